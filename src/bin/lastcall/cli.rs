@@ -1,0 +1,133 @@
+//! Flags and environment variables. Each setting is both, and the flag wins.
+
+use std::env;
+use std::error::Error;
+use std::ffi::OsString;
+
+use lastcall::{Config, ConfigError};
+
+pub const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
+
+const INTRODUCTION: &str = "\
+A single-threaded HTTP/1.1 server whose shutdown drops no request.
+
+Usage: lastcall [--SETTING VALUE]...
+
+Each setting is a flag and an environment variable: --drain-delay-ms is
+DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's.
+";
+
+const CONCLUSION: &str = "
+  -h, --help
+  -V, --version
+
+Routes: /readyz, /livez, /, /slow?ms=N, POST /echo, /bytes?n=N
+Stop it with SIGTERM or Ctrl-C; a second Ctrl-C forces the exit.
+Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
+";
+
+pub enum Command {
+    Serve(Box<Options>),
+    Help,
+    Version,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub config: Config,
+    pub log_filter: String,
+}
+
+/// A setting that the library does not have.
+struct OwnSetting {
+    name: &'static str,
+    default: &'static str,
+    help: &'static str,
+    accepts: &'static str,
+    store: fn(&mut Options, &str) -> Option<()>,
+}
+
+static OWN_SETTINGS: &[OwnSetting] = &[OwnSetting {
+    name: "RUST_LOG",
+    default: "info",
+    help: "What to log on stderr: off, error, warn, info or debug",
+    accepts: "a level such as info, or filters such as warn,lastcall::lifecycle=info",
+    store: |options, text| {
+        crate::logging::is_filter(text).then(|| options.log_filter = text.into())
+    },
+}];
+
+/// The name, default and help of every setting.
+fn settings() -> impl Iterator<Item = (&'static str, String, &'static str)> {
+    let library = Config::settings().iter().map(|it| (it.name(), it.default_value(), it.help()));
+    library.chain(OWN_SETTINGS.iter().map(|it| (it.name, it.default.into(), it.help)))
+}
+
+fn flag_of(name: &str) -> String {
+    format!("--{}", name.to_ascii_lowercase().replace('_', "-"))
+}
+
+pub fn help() -> String {
+    let mut text = INTRODUCTION.to_owned();
+    for (name, default, help) in settings() {
+        let default = if default.is_empty() { default } else { format!(" [default: {default}]") };
+        text += &format!("\n  {}, {name}{default}\n      {help}", flag_of(name));
+    }
+    text + CONCLUSION
+}
+
+pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command, Box<dyn Error>> {
+    let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
+    let mut flags = Vec::new();
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            "-h" | "--help" => return Ok(Command::Help),
+            "-V" | "--version" => return Ok(Command::Version),
+            _ => flags.push(read_flag(&argument, &mut arguments)?),
+        }
+    }
+    Ok(Command::Serve(Box::new(Options::gather(&flags)?)))
+}
+
+/// Takes `--name value` or `--name=value`.
+fn read_flag(
+    argument: &str,
+    rest: &mut impl Iterator<Item = String>,
+) -> Result<(&'static str, String), String> {
+    let (flag, attached) = argument.split_once('=').unzip();
+    let flag = flag.unwrap_or(argument);
+    let is_flag = |name: &&str| flag_of(name).eq_ignore_ascii_case(&flag.replace('_', "-"));
+    let name = settings().map(|(name, ..)| name).find(is_flag);
+    let name = name.ok_or_else(|| format!("there is no option {flag:?}; see lastcall --help"))?;
+    let value = attached.map(String::from).or_else(|| rest.next());
+    Ok((name, value.ok_or_else(|| format!("{flag} needs a value"))?))
+}
+
+impl Options {
+    /// All variables go in before any flag, so `--port` wins over `LISTEN` as well.
+    fn gather(flags: &[(&str, String)]) -> Result<Options, ConfigError> {
+        let flag = |name| flags.iter().rfind(|(given, _)| *given == name).map(|(_, value)| value);
+        let mut options = Options::default();
+        for setting in OWN_SETTINGS.iter().filter(|setting| !setting.default.is_empty()) {
+            options.set(setting.name, setting.default)?;
+        }
+        for (name, ..) in settings().filter(|(name, ..)| flag(*name).is_none()) {
+            if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
+                options.set(name, &value.to_string_lossy())?;
+            }
+        }
+        for (name, value) in settings().filter_map(|(name, ..)| Some((name, flag(name)?))) {
+            options.set(name, value)?;
+        }
+        options.config.check()?;
+        Ok(options)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
+        match OWN_SETTINGS.iter().find(|setting| setting.name == name) {
+            Some(own) => (own.store)(self, value.trim())
+                .ok_or_else(|| ConfigError::new(name, value, own.accepts)),
+            None => self.config.set(name, value),
+        }
+    }
+}

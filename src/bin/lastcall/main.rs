@@ -1,0 +1,45 @@
+//! The `lastcall` command: a small server to watch, load and shut down.
+
+mod cli;
+mod logging;
+mod routes;
+
+use std::io::{self, Write};
+
+use cli::{Command, Options};
+use lastcall::{Exit, Lifecycle, Loop};
+
+fn main() -> Exit {
+    match cli::parse(std::env::args_os().skip(1)) {
+        Ok(Command::Serve(options)) => serve(*options),
+        Ok(Command::Help) => print(io::stdout(), &cli::help(), Exit::SUCCESS),
+        Ok(Command::Version) => print(io::stdout(), cli::VERSION, Exit::SUCCESS),
+        Err(error) => print(io::stderr(), &format!("lastcall: {error}"), Exit::USAGE),
+    }
+}
+
+fn serve(options: Options) -> Exit {
+    logging::init(&options.log_filter);
+    let exit = run(options).unwrap_or_else(|error| {
+        log::error!("{error}");
+        Exit::FAILURE
+    });
+    log::info!("exit code {}", exit.code());
+    exit
+}
+
+fn run(options: Options) -> io::Result<Exit> {
+    let mut lp = Loop::new()?;
+    let lifecycle = Lifecycle::new(&mut lp, options.config)?;
+    match lifecycle.serve(&mut lp, routes::all(&lifecycle)) {
+        Ok(_) => lp.run(),
+        // The lifecycle has logged why.
+        Err(_) => Ok(Exit::FAILURE),
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
+fn print(mut to: impl Write, text: &str, exit: Exit) -> Exit {
+    let _ = writeln!(to, "{}", text.trim_end());
+    exit
+}

@@ -1,0 +1,208 @@
+//! Abort signals: how work learns that nobody wants its result any more.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Inbox, Loop};
+
+/// Why work was called off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AbortReason {
+    /// The application asked.
+    Cancelled,
+    /// A timeout or a request's deadline passed.
+    TimedOut,
+    /// The peer hung up.
+    Disconnected,
+    /// The process is shutting down.
+    Shutdown,
+}
+
+impl fmt::Display for AbortReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            AbortReason::Cancelled => "cancelled",
+            AbortReason::TimedOut => "timed out",
+            AbortReason::Disconnected => "the peer hung up",
+            AbortReason::Shutdown => "shutting down",
+        })
+    }
+}
+
+/// The id of a listener given to [`AbortSignal::on_abort`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AbortListener(u64);
+
+type Listener = Box<dyn FnOnce(&mut Loop, AbortReason)>;
+
+struct State {
+    inbox: Inbox,
+    reason: Cell<Option<AbortReason>>,
+    listeners: RefCell<BTreeMap<AbortListener, Listener>>,
+    listeners_added: Cell<u64>,
+    /// The signals that [`AbortSignal::any`] has made from this one.
+    followers: RefCell<Vec<AbortSignal>>,
+    /// How many signals have this one among their followers.
+    leaders: Cell<usize>,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        for follower in self.followers.get_mut() {
+            follower.0.leaders.set(follower.0.leaders.get() - 1);
+        }
+    }
+}
+
+/// Fires at most once, to say that some work should stop. Clones are the same signal.
+#[derive(Clone)]
+pub struct AbortSignal(Rc<State>);
+
+impl AbortSignal {
+    fn new(inbox: &Inbox) -> AbortSignal {
+        AbortSignal(Rc::new(State {
+            inbox: inbox.clone(),
+            reason: Cell::new(None),
+            listeners: RefCell::default(),
+            listeners_added: Cell::new(0),
+            followers: RefCell::default(),
+            leaders: Cell::new(0),
+        }))
+    }
+
+    /// A signal that fires after `delay`. Its timer does not keep the loop alive.
+    #[track_caller]
+    pub fn timeout(lp: &mut Loop, delay: Duration) -> AbortSignal {
+        let signal = AbortSignal::new(&lp.inbox);
+        let fired = signal.clone();
+        let timer = lp.set_timeout(delay, move |_| fired.fire(AbortReason::TimedOut));
+        lp.unref(timer);
+        signal
+    }
+
+    /// A signal that fires with the first of `signals` to fire, and for the same reason.
+    pub fn any<'a>(lp: &Loop, signals: impl IntoIterator<Item = &'a AbortSignal>) -> AbortSignal {
+        let combined = AbortSignal::new(&lp.inbox);
+        for leader in signals {
+            match leader.reason() {
+                Some(reason) => combined.fire(reason),
+                None => leader.lead(&combined),
+            }
+        }
+        combined
+    }
+
+    /// Whether it has fired.
+    pub fn is_aborted(&self) -> bool {
+        self.reason().is_some()
+    }
+
+    /// Why it fired, if it has.
+    pub fn reason(&self) -> Option<AbortReason> {
+        self.0.reason.get()
+    }
+
+    /// Has the loop call `listener` once the signal fires, or soon if it already has.
+    pub fn on_abort(
+        &self,
+        listener: impl FnOnce(&mut Loop, AbortReason) + 'static,
+    ) -> AbortListener {
+        let id = AbortListener(self.0.listeners_added.replace(self.0.listeners_added.get() + 1));
+        self.0.listeners.borrow_mut().insert(id, Box::new(listener));
+        if let Some(reason) = self.reason() {
+            self.tell_listeners(reason);
+        }
+        id
+    }
+
+    /// Drops a listener that has not run. Work that ends should do this if the signal outlives it.
+    pub fn remove_listener(&self, listener: AbortListener) {
+        let removed = self.0.listeners.borrow_mut().remove(&listener);
+        drop(removed); // After the borrow: its captures may use this signal as they go.
+    }
+
+    fn fire(&self, reason: AbortReason) {
+        if self.is_aborted() {
+            return;
+        }
+        self.0.reason.set(Some(reason));
+        self.tell_listeners(reason);
+        for follower in self.0.followers.take() {
+            follower.fire(reason);
+        }
+    }
+
+    fn tell_listeners(&self, reason: AbortReason) {
+        let signal = self.clone();
+        self.0.inbox.defer(move |lp| {
+            // One at a time, as a listener may remove a later one.
+            for _ in 0..signal.count_listeners() {
+                let Some((_, listener)) = signal.0.listeners.borrow_mut().pop_first() else {
+                    break;
+                };
+                lp.protect(|lp| listener(lp, reason));
+            }
+        });
+    }
+
+    fn count_listeners(&self) -> usize {
+        self.0.listeners.borrow().len()
+    }
+
+    fn lead(&self, follower: &AbortSignal) {
+        let mut followers = self.0.followers.take();
+        // A signal that lasts as long as the process may lead one per request. Sweeping only when
+        // the list is about to grow keeps that both bounded and cheap.
+        if followers.len() == followers.capacity() {
+            followers.retain(AbortSignal::stays_a_follower);
+            followers.reserve(followers.len());
+        }
+        follower.0.leaders.set(follower.0.leaders.get() + 1);
+        followers.push(follower.clone());
+        self.0.followers.replace(followers);
+    }
+
+    /// A follower is let go once nobody could notice it firing.
+    fn stays_a_follower(&self) -> bool {
+        let is_held = Rc::strong_count(&self.0) > self.0.leaders.get();
+        let is_heard = self.count_listeners() > 0 || !self.0.followers.borrow().is_empty();
+        let stays = !self.is_aborted() && (is_held || is_heard);
+        self.0.leaders.set(self.0.leaders.get() - usize::from(!stays));
+        stays
+    }
+}
+
+impl fmt::Debug for AbortSignal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortSignal").field("reason", &self.reason()).finish()
+    }
+}
+
+/// Fires an [`AbortSignal`]. Keep the controller, and hand the signal to the work.
+#[derive(Clone, Debug)]
+pub struct AbortController(AbortSignal);
+
+impl AbortController {
+    /// A controller whose signal has not fired.
+    pub fn new(lp: &Loop) -> AbortController {
+        AbortController::with_inbox(&lp.inbox)
+    }
+
+    pub(crate) fn with_inbox(inbox: &Inbox) -> AbortController {
+        AbortController(AbortSignal::new(inbox))
+    }
+
+    /// The signal that it fires.
+    pub fn signal(&self) -> AbortSignal {
+        self.0.clone()
+    }
+
+    /// Fires the signal, unless it has fired. The listeners run later, from the loop.
+    pub fn abort(&self, reason: AbortReason) {
+        self.0.fire(reason);
+    }
+}

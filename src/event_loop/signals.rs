@@ -1,0 +1,137 @@
+//! Signals, through a self-pipe.
+//!
+//! A signal handler interrupts the program anywhere, so it may do almost nothing. signal-hook's
+//! sets a flag and writes a byte to a socket that the loop polls like any other. The listeners
+//! then run as ordinary callbacks, and may do whatever they like.
+
+use std::{fmt, io};
+
+use mio::Interest;
+use signal_hook::consts;
+use signal_hook::low_level::{emulate_default_handler, signal_name};
+use signal_hook_mio::v1_0::Signals;
+
+use super::handles::{Label, Role, handle_id};
+use super::poll::SIGNAL_TOKEN;
+use super::{Handle, Listener, Loop};
+use crate::sys;
+
+/// A Unix signal that a program can listen for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Signal(i32);
+
+impl Signal {
+    /// `SIGTERM`: how `kill`, systemd, Docker and Kubernetes ask a process to stop.
+    pub const TERM: Signal = Signal(consts::SIGTERM);
+    /// `SIGINT`: Ctrl-C.
+    pub const INT: Signal = Signal(consts::SIGINT);
+    /// `SIGHUP`: the terminal has gone, or by custom, reload. Listening for it defeats `nohup`.
+    pub const HUP: Signal = Signal(consts::SIGHUP);
+    /// `SIGQUIT`: Ctrl-\\.
+    pub const QUIT: Signal = Signal(consts::SIGQUIT);
+    /// `SIGCHLD`: a child process has ended.
+    pub const CHLD: Signal = Signal(consts::SIGCHLD);
+    /// `SIGUSR1`: the application's to define.
+    pub const USR1: Signal = Signal(consts::SIGUSR1);
+    /// `SIGUSR2`: the application's to define.
+    pub const USR2: Signal = Signal(consts::SIGUSR2);
+
+    /// Its number on this system.
+    pub fn number(self) -> i32 {
+        self.0
+    }
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(signal_name(self.0).unwrap_or("signal"))
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+handle_id! {
+    /// The id of a listener given to [`Loop::on_signal`].
+    SignalListener
+}
+
+pub(super) struct SignalState(Option<Listener>);
+
+#[derive(Default)]
+pub(super) struct SelfPipe {
+    /// Made on first use: a loop that listens for no signal leaves the process's handlers alone.
+    pipe: Option<Signals>,
+    listeners: Vec<(Signal, Handle)>,
+}
+
+impl SelfPipe {
+    pub fn forget(&mut self, listener: Handle) {
+        self.listeners.retain(|&(_, handle)| handle != listener);
+    }
+
+    fn listeners_for(&self, signal: Signal) -> Vec<Handle> {
+        self.listeners.iter().filter(|(s, _)| *s == signal).map(|&(_, handle)| handle).collect()
+    }
+}
+
+impl Loop {
+    /// Calls `listener` when the process gets `signal`, in place of the signal's default action.
+    ///
+    /// As in Node, the listener starts unreferenced: waiting for a signal is no reason to stay
+    /// alive. Repeats of a signal between two turns arrive as one. Once its last listener is
+    /// [closed](Self::close) a running loop takes the default action again, but after the loop is
+    /// dropped the signal is ignored.
+    #[track_caller]
+    pub fn on_signal(
+        &mut self,
+        signal: Signal,
+        listener: impl FnMut(&mut Loop) + 'static,
+    ) -> io::Result<SignalListener> {
+        self.catch(signal)?;
+        let role = Role::Signal(SignalState(Some(Box::new(listener))));
+        let handle = self.handles.add(Label::here("signal listener"), role);
+        self.unref(handle);
+        self.signals.listeners.push((signal, handle));
+        Ok(SignalListener(handle))
+    }
+
+    fn catch(&mut self, signal: Signal) -> io::Result<()> {
+        if let Some(pipe) = &self.signals.pipe {
+            pipe.add_signal(signal.0)?;
+        } else {
+            let mut pipe = Signals::new([signal.0])?;
+            self.registry().register(&mut pipe, SIGNAL_TOKEN, Interest::READABLE)?;
+            self.signals.pipe = Some(pipe);
+        }
+        sys::unblock_signal(signal.0)
+    }
+
+    pub(super) fn run_signal_listeners(&mut self) {
+        let Some(pipe) = &mut self.signals.pipe else { return };
+        // Collected whole: a flag that the iterator has not reached would get no new event.
+        let received: Vec<Signal> = pipe.pending().map(Signal).collect();
+        for signal in received {
+            let listeners = self.signals.listeners_for(signal);
+            if listeners.is_empty() {
+                // Fails only for a signal that it does not know, and it knows all of ours.
+                let _ = emulate_default_handler(signal.0);
+            }
+            for handle in listeners {
+                self.call_signal_listener(handle);
+            }
+        }
+    }
+
+    fn call_signal_listener(&mut self, handle: Handle) {
+        let Some(Role::Signal(state)) = self.handles.role_mut(handle) else { return };
+        let Some(mut listener) = state.0.take() else { return };
+        self.protect(&mut listener);
+        if let Some(Role::Signal(state)) = self.handles.role_mut(handle) {
+            state.0 = Some(listener);
+        }
+    }
+}

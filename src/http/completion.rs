@@ -1,0 +1,45 @@
+//! The record in which every request ends.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use crate::proto::CloseReason;
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ending {
+    /// Its handler answered, with any status.
+    Answered,
+    /// It was refused, and its handler never ran.
+    Refused,
+    /// Its handler panicked, dropped the responder or gave an invalid response: 500.
+    Failed,
+    /// Its handler ran into the deadline, or into a forced shutdown: 504.
+    TimedOut,
+    /// The connection closed before the response was whole.
+    Cut(CloseReason),
+}
+
+/// One finished request, for logs and metrics. See [`Server::on_complete`](crate::Server::on_complete).
+///
+/// A request is complete when the last of its response is queued for the socket. That does not
+/// prove that the client read it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Completion<'a> {
+    /// Empty if the head never arrived whole and valid.
+    pub method: &'a str,
+    /// As the client sent it, so escape it before showing it. Empty when `method` is.
+    pub target: &'a str,
+    /// The client's address.
+    pub peer: Option<SocketAddr>,
+    /// `None` if no response was begun.
+    pub status: Option<u16>,
+    /// Of the response's body.
+    pub bytes: u64,
+    /// From the end of the request's head.
+    pub duration: Duration,
+    /// How it ended.
+    pub ending: Ending,
+}

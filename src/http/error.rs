@@ -1,0 +1,84 @@
+//! The error that a handler returns, which is also a response.
+
+use std::borrow::Cow;
+use std::error::Error;
+use std::fmt;
+
+/// A failed request: a status, and a message that becomes the plain-text body.
+///
+/// `?` turns any other error into a 500. Its text goes to the log and not to the client, as it
+/// may say more than a stranger should know.
+///
+/// ```
+/// use lastcall::{HttpError, Router};
+///
+/// let routes = Router::new().get("/motd", |_, req, res| {
+///     if req.header("authorization").is_none() {
+///         return Err(HttpError::new(401, "who are you?").header("WWW-Authenticate", "Basic"));
+///     }
+///     res.text(std::fs::read_to_string("/etc/motd")?);
+///     Ok(())
+/// });
+/// ```
+#[derive(Clone, Debug)]
+pub struct HttpError(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    status: u16,
+    message: Cow<'static, str>,
+    headers: Vec<(Cow<'static, str>, String)>,
+    private_cause: Option<String>,
+}
+
+impl HttpError {
+    /// An error whose `message` the client will see.
+    pub fn new(status: u16, message: impl Into<Cow<'static, str>>) -> HttpError {
+        let message = message.into();
+        HttpError(Box::new(Details { status, message, headers: Vec::new(), private_cause: None }))
+    }
+
+    /// 503 with `Retry-After`, which tells the client that nothing was done and it may try again.
+    pub fn unavailable(message: impl Into<Cow<'static, str>>) -> HttpError {
+        HttpError::new(503, message).header("Retry-After", "1")
+    }
+
+    /// Adds a header to the response.
+    pub fn header(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
+        self.0.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// The response's status.
+    pub fn status(&self) -> u16 {
+        self.0.status
+    }
+
+    /// What the client is told.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.headers.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    pub(super) fn private_cause(&self) -> Option<&str> {
+        self.0.private_cause.as_deref()
+    }
+}
+
+// This is why `HttpError` cannot itself be an `Error`: it would convert into itself twice over.
+impl<E: Into<Box<dyn Error>>> From<E> for HttpError {
+    fn from(cause: E) -> HttpError {
+        let mut error = HttpError::new(500, "internal server error");
+        error.0.private_cause = Some(cause.into().to_string());
+        error
+    }
+}
+
+impl fmt::Display for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.status(), self.private_cause().unwrap_or(self.message()))
+    }
+}

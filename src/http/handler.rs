@@ -1,0 +1,172 @@
+//! Handlers, and the ways to wrap one in another.
+
+use super::{HttpError, Plan, Request, Responder};
+use crate::Loop;
+
+/// Answers requests. Closures are handlers, and so is a [`Router`](crate::Router).
+///
+/// A handler runs on the loop's thread, so it needs no `Send` or `Sync`, and it must not block.
+/// To answer later, move the [`Responder`] into a callback.
+pub trait Handler: 'static {
+    /// Decides what to do with a request from its head, before any of its body is read.
+    fn plan(&mut self, _lp: &mut Loop, _head: &Request) -> Plan {
+        Plan::buffer()
+    }
+
+    /// Answers a request. An error becomes the response, unless one was already given.
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError>;
+
+    /// Puts `middleware` in front of this handler. It may answer by itself, or add to the
+    /// responder and pass it on to `next`.
+    ///
+    /// ```
+    /// use lastcall::{Handler, Router};
+    ///
+    /// let routes = Router::new()
+    ///     .get("/", |_, _, res| res.text("ok\n"))
+    ///     .wrap(|lp, req, res, next| next.call(lp, req, res.header("X-Frame-Options", "DENY")));
+    /// ```
+    fn wrap<M>(self, middleware: M) -> impl Handler
+    where
+        Self: Sized,
+        M: FnMut(&mut Loop, &Request, Responder, &mut dyn Handler) -> Result<(), HttpError>,
+        M: 'static,
+    {
+        Wrapped { next: self, middleware }
+    }
+
+    /// Puts a look at each request's head in front of this handler, to refuse it or to set its
+    /// limits. Where both set a limit, the inner handler's stands.
+    ///
+    /// ```
+    /// use lastcall::{Handler, HttpError, Plan, Router};
+    ///
+    /// let routes = Router::new()
+    ///     .post("/upload", |_, _, res| res.status(204).end())
+    ///     .on_head(|_, head| match head.header("authorization") {
+    ///         Some(_) => Plan::buffer(),
+    ///         None => Plan::refuse(HttpError::new(403, "uploads need a token")),
+    ///     });
+    /// ```
+    fn on_head<P>(self, planner: P) -> impl Handler
+    where
+        Self: Sized,
+        P: FnMut(&mut Loop, &Request) -> Plan + 'static,
+    {
+        Planned { next: self, planner }
+    }
+
+    /// Gives every request to this handler the same limits.
+    fn with_plan(self, plan: Plan) -> impl Handler
+    where
+        Self: Sized,
+    {
+        self.on_head(move |_, _| plan.clone())
+    }
+}
+
+/// What a handler closure may return: `()`, or `Result<(), HttpError>` so that it can use `?`.
+pub trait HandlerResult: sealed::IntoResult {}
+
+impl HandlerResult for () {}
+impl HandlerResult for Result<(), HttpError> {}
+
+mod sealed {
+    use super::HttpError;
+
+    pub trait IntoResult {
+        fn into_result(self) -> Result<(), HttpError>;
+    }
+
+    impl IntoResult for () {
+        fn into_result(self) -> Result<(), HttpError> {
+            Ok(())
+        }
+    }
+
+    impl IntoResult for Result<(), HttpError> {
+        fn into_result(self) -> Result<(), HttpError> {
+            self
+        }
+    }
+}
+
+impl<F, R> Handler for F
+where
+    F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
+    R: HandlerResult,
+{
+    #[inline]
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self(lp, req, res).into_result()
+    }
+}
+
+/// Returns `closure` as it is. Rust cannot infer a closure's argument types from `impl Handler`,
+/// and this saves spelling them out.
+pub fn handler<F, R>(closure: F) -> F
+where
+    F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
+    R: HandlerResult,
+{
+    closure
+}
+
+/// Makes a handler that is also given `state`. This is how handlers share state: keep it in an
+/// `Rc`, with a `Cell` or `RefCell` around what changes.
+///
+/// ```
+/// use std::{cell::Cell, rc::Rc};
+/// use lastcall::{Router, with_state};
+///
+/// let visits = Rc::new(Cell::new(0));
+/// let routes = Router::new().get("/", with_state(&visits, |visits, _, _, res| {
+///     visits.set(visits.get() + 1);
+///     res.text(format!("visit {}\n", visits.get()));
+/// }));
+/// ```
+pub fn with_state<S, F, R>(
+    state: &S,
+    mut closure: F,
+) -> impl FnMut(&mut Loop, &Request, Responder) -> R + use<S, F, R>
+where
+    S: Clone,
+    F: FnMut(&S, &mut Loop, &Request, Responder) -> R,
+{
+    let state = state.clone();
+    move |lp, req, res| closure(&state, lp, req, res)
+}
+
+struct Wrapped<H, M> {
+    next: H,
+    middleware: M,
+}
+
+impl<H: Handler, M> Handler for Wrapped<H, M>
+where
+    M: FnMut(&mut Loop, &Request, Responder, &mut dyn Handler) -> Result<(), HttpError> + 'static,
+{
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        self.next.plan(lp, head)
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        (self.middleware)(lp, req, res, &mut self.next)
+    }
+}
+
+struct Planned<H, P> {
+    next: H,
+    planner: P,
+}
+
+impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Planned<H, P> {
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        let outer = (self.planner)(lp, head);
+        if outer.refusal().is_some() { outer } else { self.next.plan(lp, head).or(outer) }
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self.next.call(lp, req, res)
+    }
+}

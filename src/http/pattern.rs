@@ -1,0 +1,74 @@
+//! Route patterns such as `/users/{id}/files/{*path}`, and matching paths against them.
+//!
+//! Both sides are split at `/` before anything is decoded, so `%2F` never acts as a separator.
+
+use crate::proto::url::unescape;
+
+enum Segment<'a> {
+    Literal(&'a str),
+    /// One segment that is not empty.
+    Param(&'a str),
+    /// All that is left, even nothing.
+    Rest(&'a str),
+}
+
+fn segments(pattern: &str) -> impl Iterator<Item = Segment<'_>> {
+    pattern.split('/').map(|text| match text.strip_prefix('{').and_then(|t| t.strip_suffix('}')) {
+        Some(name) => name.strip_prefix('*').map_or(Segment::Param(name), Segment::Rest),
+        None => Segment::Literal(text),
+    })
+}
+
+/// What is wrong with `pattern`, if anything.
+pub(super) fn fault(pattern: &str) -> Option<&'static str> {
+    if !pattern.starts_with('/') {
+        return Some("it must start with /");
+    }
+    let last = segments(pattern).count() - 1;
+    segments(pattern).enumerate().find_map(|(position, segment)| match segment {
+        Segment::Literal(text) if text.contains(['{', '}']) => {
+            Some("a {parameter} must be a whole segment")
+        }
+        Segment::Literal(text) if text.starts_with([':', '*']) => {
+            Some("write a parameter as {name} and a wildcard as {*name}")
+        }
+        Segment::Literal(text) if text.contains(['%', '?']) => {
+            Some("it must be a decoded path, with no % and no query")
+        }
+        Segment::Param("") | Segment::Rest("") => Some("a parameter needs a name"),
+        Segment::Rest(_) if position != last => Some("a {*wildcard} must come last"),
+        _ => None,
+    })
+}
+
+/// Sorts patterns so that the first to match a path is the most specific one.
+pub(super) fn specificity(pattern: &str) -> Vec<u8> {
+    let rank = |segment| match segment {
+        Segment::Literal(_) => 0,
+        Segment::Param(_) => 1,
+        Segment::Rest(_) => 2,
+    };
+    segments(pattern).map(rank).collect()
+}
+
+pub(super) fn matches(pattern: &str, path: &str) -> bool {
+    let mut parts = path.split('/');
+    for segment in segments(pattern) {
+        match (segment, parts.next()) {
+            (Segment::Rest(_), Some(_)) => return true,
+            (Segment::Param(_), Some(part)) if !part.is_empty() => {}
+            (Segment::Literal(text), Some(part)) if unescape(part).eq(text.bytes()) => {}
+            _ => return false,
+        }
+    }
+    parts.next().is_none()
+}
+
+/// The part of a matching `path` that stands for the parameter `name`, still encoded.
+pub(super) fn capture<'a>(pattern: &str, path: &'a str, name: &str) -> Option<&'a str> {
+    segments(pattern).enumerate().find_map(|(position, segment)| match segment {
+        Segment::Param(found) if found == name => path.split('/').nth(position),
+        Segment::Rest(found) if found == name => path.splitn(position + 1, '/').nth(position),
+        _ => None,
+    })
+}

@@ -1,0 +1,87 @@
+//! What to do with a request, decided from its head alone.
+
+use std::time::Duration;
+
+use super::HttpError;
+use crate::proto::Limits;
+
+/// What to do with a request whose head has arrived, and under which limits.
+///
+/// A limit that the plan does not set is the server's, from [`Limits`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Plan(Option<Box<Choices>>);
+
+/// Boxed, so that the usual plan, which chooses nothing, is one word.
+#[derive(Clone, Debug, Default)]
+struct Choices {
+    refusal: Option<HttpError>,
+    max_body_bytes: Option<u64>,
+    request_timeout: Option<Option<Duration>>,
+    deadline: Option<Option<Duration>>,
+}
+
+impl Plan {
+    /// Buffer the whole body, then call the handler. This is the default.
+    pub fn buffer() -> Plan {
+        Plan(None)
+    }
+
+    /// Answer with `error` without calling the handler or waiting for the body.
+    pub fn refuse(error: HttpError) -> Plan {
+        Plan::buffer().choose(|choices| choices.refusal = Some(error))
+    }
+
+    /// Overrides [`Limits::max_body_bytes`].
+    pub fn max_body_bytes(self, bytes: u64) -> Plan {
+        self.choose(|choices| choices.max_body_bytes = Some(bytes))
+    }
+
+    /// Overrides [`Limits::request_timeout`]. `None` turns it off.
+    pub fn request_timeout(self, timeout: impl Into<Option<Duration>>) -> Plan {
+        self.choose(|choices| choices.request_timeout = Some(timeout.into()))
+    }
+
+    /// Overrides [`Limits::deadline`]. `None` turns it off.
+    pub fn deadline(self, deadline: impl Into<Option<Duration>>) -> Plan {
+        self.choose(|choices| choices.deadline = Some(deadline.into()))
+    }
+
+    fn choose(self, change: impl FnOnce(&mut Choices)) -> Plan {
+        let mut choices = self.0.unwrap_or_default();
+        change(&mut choices);
+        Plan(Some(choices))
+    }
+
+    /// Takes from `outer` whatever this plan leaves open.
+    pub(super) fn or(self, outer: Plan) -> Plan {
+        match (self.0, outer.0) {
+            (Some(mut inner), Some(outer)) => {
+                inner.refusal = inner.refusal.or(outer.refusal);
+                inner.max_body_bytes = inner.max_body_bytes.or(outer.max_body_bytes);
+                inner.request_timeout = inner.request_timeout.or(outer.request_timeout);
+                inner.deadline = inner.deadline.or(outer.deadline);
+                Plan(Some(inner))
+            }
+            (inner, outer) => Plan(inner.or(outer)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn refusal(&self) -> Option<&HttpError> {
+        self.0.as_ref()?.refusal.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn max_body_bytes_or(&self, limits: &Limits) -> u64 {
+        self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes)
+    }
+
+    pub(super) fn request_timeout_or(&self, limits: &Limits) -> Option<Duration> {
+        self.0.as_ref().and_then(|set| set.request_timeout).unwrap_or(limits.request_timeout)
+    }
+
+    pub(super) fn deadline_or(&self, limits: &Limits) -> Option<Duration> {
+        self.0.as_ref().and_then(|set| set.deadline).unwrap_or(limits.deadline)
+    }
+}

@@ -1,0 +1,131 @@
+//! A response between the handler that builds it and the connection that encodes it.
+
+use std::io::Read;
+use std::rc::Rc;
+
+use super::{Body, HttpError};
+use crate::proto::syntax::{is_header_value, is_token, list_has};
+
+/// Up to this size, copying a body next to its head is cheaper than keeping it apart.
+pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
+
+pub(super) const TEXT: &str = "Content-Type: text/plain; charset=utf-8\r\n";
+pub(super) const HTML: &str = "Content-Type: text/html; charset=utf-8\r\n";
+pub(super) const JSON: &str = "Content-Type: application/json\r\n";
+pub(super) const BYTES: &str = "Content-Type: application/octet-stream\r\n";
+
+/// The server writes these itself. A second one from a handler could only contradict it.
+const SERVERS_OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "date"];
+
+/// A body that is not copied whole into the output buffer.
+pub(super) enum Source {
+    Shared(Rc<Vec<u8>>),
+    Reader { reader: Box<dyn Read>, length: Option<u64> },
+}
+
+/// Its buffers are reused from one request to the next.
+#[derive(Default)]
+pub(super) struct Reply {
+    status: Option<u16>,
+    pub header_lines: Vec<u8>,
+    /// The handler's own `Content-Type` line, which goes before the one that the body implies.
+    chosen_type: Vec<u8>,
+    implied_type: &'static str,
+    pub small_body: Vec<u8>,
+    pub source: Option<Source>,
+    pub closes: bool,
+    /// What makes this reply unfit to send.
+    pub fault: Option<String>,
+    /// For the log: what was behind a 500.
+    pub private_cause: Option<String>,
+}
+
+impl Reply {
+    pub fn of_error(error: &HttpError) -> Reply {
+        let mut reply = Reply::default();
+        reply.set_error(error);
+        reply
+    }
+
+    #[inline]
+    pub fn status(&self) -> u16 {
+        self.status.unwrap_or(200)
+    }
+
+    pub fn set_status(&mut self, status: u16) {
+        self.status = Some(status);
+        if !(200..600).contains(&status) {
+            self.fault = Some(format!("{status} is not a final status"));
+        }
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &[u8]) {
+        let is = |other: &str| name.eq_ignore_ascii_case(other);
+        if !is_token(name.as_bytes()) {
+            self.fault = Some(format!("{name:?} is not a valid header name"));
+        } else if !is_header_value(value) {
+            self.fault = Some(format!("the {name} header has CR, LF or another control character"));
+        } else if is("connection") {
+            self.closes |= list_has(value, "close");
+        } else if is("content-type") {
+            self.chosen_type.clear();
+            push_line(&mut self.chosen_type, name, value);
+        } else if !SERVERS_OWN_HEADERS.into_iter().any(is) {
+            push_line(&mut self.header_lines, name, value);
+        }
+    }
+
+    #[inline]
+    pub fn set_body(&mut self, implied_type: &'static str, body: Body) {
+        self.implied_type = implied_type;
+        if body.len() <= SMALL_BODY_BYTES {
+            self.small_body.extend_from_slice(&body);
+        } else {
+            self.source = Some(Source::Shared(body.into_shared()));
+        }
+    }
+
+    pub fn set_source(&mut self, source: Source) {
+        (self.implied_type, self.source) = (BYTES, Some(source));
+    }
+
+    /// Keeps the headers already added, as middleware's belong on errors too.
+    pub fn set_error(&mut self, error: &HttpError) {
+        self.set_status(error.status());
+        self.chosen_type.clear();
+        for (name, value) in error.headers() {
+            self.add_header(name, value.as_bytes());
+        }
+        self.set_body(TEXT, format!("{}\n", error.message()).into());
+        self.private_cause = error.private_cause().map(String::from);
+    }
+
+    #[inline]
+    pub fn type_line(&self) -> &[u8] {
+        if self.chosen_type.is_empty() { self.implied_type.as_bytes() } else { &self.chosen_type }
+    }
+
+    #[inline]
+    pub fn length(&self) -> Option<u64> {
+        match &self.source {
+            None => Some(self.small_body.len() as u64),
+            Some(Source::Shared(bytes)) => Some(bytes.len() as u64),
+            Some(Source::Reader { length, .. }) => *length,
+        }
+    }
+
+    /// For a reply that has been encoded, and so has lost its source and its messages already.
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.status, self.implied_type, self.closes) = (None, "", false);
+        self.header_lines.clear();
+        self.chosen_type.clear();
+        self.small_body.clear();
+    }
+}
+
+fn push_line(lines: &mut Vec<u8>, name: &str, value: &[u8]) {
+    for piece in [name.as_bytes(), b": ", value, b"\r\n"] {
+        lines.extend_from_slice(piece);
+    }
+}

@@ -1,0 +1,133 @@
+//! The right, and the duty, to answer one request.
+
+use std::fmt;
+use std::io::Read;
+use std::rc::Rc;
+
+use super::reply::{BYTES, HTML, JSON, Source, TEXT};
+use super::ticket::Ticket;
+use super::{Body, HttpError};
+use crate::AbortSignal;
+
+/// Answers one request, at once or from a later callback.
+///
+/// [`status`](Self::status) and [`header`](Self::header) build the head, and each of the methods
+/// that take a body sends the response and uses the responder up.
+///
+/// - Dropping it unanswered sends 500. Once its [`signal`](Self::signal) has fired, dropping it
+///   is the right way to give up, and sends nothing.
+/// - An answer that comes after the deadline's 504 is discarded.
+/// - A shutdown waits for it even if its client has left, as it stands for work in progress.
+///
+/// ```
+/// use std::time::Duration;
+/// use lastcall::Router;
+///
+/// let routes = Router::new().get("/report", |lp, _, res| {
+///     let signal = res.signal();
+///     let timer = lp.set_timeout(Duration::from_secs(1), |_| res.text("done\n"));
+///     signal.on_abort(move |lp, _| lp.clear_timeout(timer));
+/// });
+/// ```
+#[must_use = "a responder that is dropped unanswered sends 500"]
+pub struct Responder {
+    ticket: Rc<Ticket>,
+}
+
+impl Responder {
+    pub(super) fn new(ticket: &Rc<Ticket>) -> Responder {
+        Responder { ticket: ticket.clone() }
+    }
+
+    /// Sets the status, which is 200 otherwise. One outside 200 to 599 makes the response a 500.
+    pub fn status(self, status: u16) -> Responder {
+        self.ticket.reply.borrow_mut().set_status(status);
+        self
+    }
+
+    /// Adds a header. A name that is not valid, or a value with CR, LF or another control
+    /// character, makes the response a 500 and is logged.
+    ///
+    /// `Content-Type` replaces the type that the body implies, and `Connection: close` closes
+    /// the connection afterwards. `Content-Length`, `Transfer-Encoding` and `Date` are the
+    /// server's to write, and are ignored.
+    pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
+        let value = value.as_ref();
+        self.ticket.reply.borrow_mut().add_header(name, value);
+        self
+    }
+
+    /// Fires when the answer is no longer wanted: at the deadline, when the client hangs up, or
+    /// when a shutdown is forced. A client that has closed only its sending side still gets an
+    /// answer given after that.
+    pub fn signal(&self) -> AbortSignal {
+        self.ticket.signal()
+    }
+
+    /// Sends `body` as `text/plain`.
+    pub fn text<'a>(self, body: impl Into<Body<'a>>) {
+        self.send(TEXT, body.into());
+    }
+
+    /// Sends `body` as `text/html`. It is not escaped.
+    pub fn html<'a>(self, body: impl Into<Body<'a>>) {
+        self.send(HTML, body.into());
+    }
+
+    /// Sends `body`, which is already serialised, as `application/json`.
+    pub fn json<'a>(self, body: impl Into<Body<'a>>) {
+        self.send(JSON, body.into());
+    }
+
+    /// Sends `body` as `application/octet-stream`.
+    pub fn bytes<'a>(self, body: impl Into<Body<'a>>) {
+        self.send(BYTES, body.into());
+    }
+
+    /// Sends the response with no body.
+    pub fn end(self) {
+        self.send("", Body::default());
+    }
+
+    /// Sends `error`, as returning it from the handler would.
+    pub fn error(self, error: impl Into<HttpError>) {
+        let error = error.into();
+        self.ticket.answer(|reply| reply.set_error(&error));
+    }
+
+    /// Sends what `reader` gives, in chunks, reading only as fast as the client does.
+    ///
+    /// The reader runs on the loop and must not block. If it fails, the connection is closed in a
+    /// way that shows the client that the body is incomplete.
+    pub fn pipe(self, reader: impl Read + 'static) {
+        self.send_from(Source::Reader { reader: Box::new(reader), length: None });
+    }
+
+    /// Like [`pipe`](Self::pipe), with a `Content-Length`. It reads no more than `length` bytes,
+    /// and a reader that ends sooner has failed.
+    pub fn pipe_exact(self, length: u64, reader: impl Read + 'static) {
+        self.send_from(Source::Reader { reader: Box::new(reader), length: Some(length) });
+    }
+
+    #[inline]
+    fn send(self, type_line: &'static str, body: Body) {
+        self.ticket.answer(|reply| reply.set_body(type_line, body));
+    }
+
+    fn send_from(self, source: Source) {
+        self.ticket.answer(|reply| reply.set_source(source));
+    }
+}
+
+impl Drop for Responder {
+    #[inline]
+    fn drop(&mut self) {
+        self.ticket.release();
+    }
+}
+
+impl fmt::Debug for Responder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Responder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,178 @@
+//! Choosing a handler by method and path.
+
+use std::fmt;
+
+use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
+use crate::Loop;
+use crate::proto::syntax::is_token;
+
+struct Route {
+    method: String,
+    pattern: String,
+    has_params: bool,
+    handler: Box<dyn Handler>,
+}
+
+impl Route {
+    #[inline]
+    fn matches(&self, path: &str, is_escaped: bool) -> bool {
+        match self.has_params || is_escaped {
+            true => pattern::matches(&self.pattern, path),
+            false => self.pattern == path,
+        }
+    }
+
+    /// Calls `use_handler` with a request that knows the route's parameters.
+    #[inline]
+    fn enter<T>(
+        &mut self,
+        req: &Request,
+        use_handler: impl FnOnce(&mut dyn Handler, &Request) -> T,
+    ) -> T {
+        match self.has_params {
+            true => use_handler(&mut *self.handler, &req.routed_by(&self.pattern)),
+            false => use_handler(&mut *self.handler, req),
+        }
+    }
+}
+
+/// A handler that picks another by the request's method and path.
+///
+/// In a pattern, `{name}` matches one segment and a final `{*name}` matches the rest of the path;
+/// [`Request::param`] gives their values. The most specific pattern wins, whatever the order they
+/// were added in. A GET route also answers HEAD. An unknown path gets 404, and a known path with
+/// another method gets 405 with `Allow`.
+///
+/// ```
+/// use lastcall::Router;
+///
+/// let routes = Router::new()
+///     .get("/users/me", |_, _, res| res.text("you\n"))
+///     .get("/users/{id}", |_, req, res| {
+///         let id: u32 = req.parse_param("id")?;
+///         res.text(format!("user {id}\n"));
+///         Ok(())
+///     });
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Router {
+    routes: Vec<Route>,
+    fallback: Option<Box<dyn Handler>>,
+}
+
+macro_rules! method_shortcuts {
+    ($($name:ident $method:literal,)*) => {$(
+        #[doc = concat!("Adds a ", $method, " route with a closure. See [`route`](Self::route).")]
+        #[track_caller]
+        pub fn $name<F, R>(self, pattern: &str, closure: F) -> Router
+        where
+            F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
+            R: HandlerResult,
+        {
+            self.route($method, pattern, closure)
+        }
+    )*};
+}
+
+impl Router {
+    /// A router with no routes.
+    pub fn new() -> Router {
+        Router::default()
+    }
+
+    method_shortcuts! {
+        get "GET",
+        post "POST",
+        put "PUT",
+        patch "PATCH",
+        delete "DELETE",
+    }
+
+    /// Adds a route for any method, with any kind of handler.
+    ///
+    /// # Panics
+    /// If the method or the pattern is not valid, or the route is already there.
+    #[track_caller]
+    pub fn route(self, method: &str, pattern: &str, handler: impl Handler) -> Router {
+        self.add(method.to_ascii_uppercase(), pattern, Box::new(handler))
+    }
+
+    /// Has `handler` answer the paths that no route knows, in place of the 404.
+    pub fn fallback(mut self, handler: impl Handler) -> Router {
+        self.fallback = Some(Box::new(handler));
+        self
+    }
+
+    #[track_caller]
+    fn add(mut self, method: String, pattern: &str, handler: Box<dyn Handler>) -> Router {
+        let is_repeat = self.routes.iter().any(|r| r.method == method && r.pattern == pattern);
+        let fault = pattern::fault(pattern)
+            .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
+            .or(is_repeat.then_some("it is already there"));
+        if let Some(fault) = fault {
+            panic!("cannot add the route {method} {pattern}: {fault}");
+        }
+        let rank = pattern::specificity(pattern);
+        let place = self.routes.partition_point(|r| pattern::specificity(&r.pattern) <= rank);
+        let has_params = pattern.contains('{');
+        self.routes.insert(place, Route { method, pattern: pattern.into(), has_params, handler });
+        self
+    }
+
+    #[inline]
+    fn find(&self, req: &Request) -> Option<usize> {
+        let (path, is_escaped) = (req.path(), req.path().bytes().any(|byte| byte == b'%'));
+        let find = |method: &str| {
+            self.routes.iter().position(|r| r.matches(path, is_escaped) && r.method == method)
+        };
+        find(req.method()).or_else(|| if req.method() == "HEAD" { find("GET") } else { None })
+    }
+
+    /// For a request that no route takes: the fallback, or else the 404 or 405.
+    #[cold]
+    fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
+        let mut allowed = Vec::new();
+        for route in self.routes.iter().filter(|r| pattern::matches(&r.pattern, req.path())) {
+            let head = (route.method == "GET").then_some("HEAD");
+            for method in std::iter::once(&*route.method).chain(head) {
+                if !allowed.contains(&method) {
+                    allowed.push(method);
+                }
+            }
+        }
+        if !allowed.is_empty() {
+            let allowed = allowed.join(", ");
+            let error = HttpError::new(405, format!("this path allows only {allowed}"));
+            return Err(error.header("Allow", allowed));
+        }
+        self.fallback.as_deref_mut().ok_or(HttpError::new(404, "no route has this path"))
+    }
+}
+
+impl Handler for Router {
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        if let Some(found) = self.find(head) {
+            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
+        }
+        match self.miss(head) {
+            Ok(fallback) => fallback.plan(lp, head),
+            Err(error) if head.awaits_body() => Plan::refuse(error),
+            // With no upload to spare, it goes through `call`, so that middleware sees it.
+            Err(_) => Plan::buffer(),
+        }
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        match self.find(req) {
+            Some(found) => self.routes[found].enter(req, |handler, req| handler.call(lp, req, res)),
+            None => self.miss(req)?.call(lp, req, res),
+        }
+    }
+}
+
+impl fmt::Debug for Router {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.routes.iter().map(|r| (&r.method, &r.pattern))).finish()
+    }
+}

@@ -1,0 +1,134 @@
+//! Accepting connections, and ceasing to without resetting any.
+
+use std::io;
+use std::time::Duration;
+
+use mio::Interest;
+
+use super::driver::{Driver, Part};
+use crate::event_loop::Watch;
+use crate::http::Listener;
+use crate::moment::Moment;
+use crate::{Handle, Loop, sys};
+
+/// So that a flood of new connections cannot starve the ones that we have.
+const ACCEPTS_PER_TURN: usize = 64;
+
+/// After `accept` has failed for want of descriptors or memory. A connection of ours that closes
+/// ends the wait sooner.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// Running out of descriptors can repeat many times a second.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+pub(super) struct Acceptor {
+    listener: Listener,
+    watch: Watch,
+    /// Set once it refuses new connections: when the handshakes under way will have finished.
+    closes_at: Option<Moment>,
+    /// Connections may be queued that no new event will announce.
+    is_waiting_for_room: bool,
+    next_warning: Moment,
+}
+
+impl Acceptor {
+    pub fn new(
+        lp: &mut Loop,
+        mut listener: Listener,
+        owner: (Handle, u32),
+    ) -> io::Result<Acceptor> {
+        let watch = lp.watch(listener.as_source(), Interest::READABLE, owner)?;
+        let next_warning = Moment::default();
+        Ok(Acceptor { listener, watch, closes_at: None, is_waiting_for_room: false, next_warning })
+    }
+
+    /// Closing a listener resets its accept queue and its half-done handshakes. So it first
+    /// refuses newcomers, then accepts until neither is left, and only then closes.
+    pub fn begin_closing(&mut self, lp: &mut Loop, idle_grace: Duration) {
+        let handshakes = self.listener.refuse_new_connections(idle_grace);
+        self.closes_at = Some(lp.moment().after(handshakes));
+        lp.resume_next_turn(self.watch);
+    }
+
+    pub fn room_was_made(&mut self, lp: &mut Loop) {
+        if std::mem::take(&mut self.is_waiting_for_room) {
+            lp.resume_next_turn(self.watch);
+        }
+    }
+
+    pub fn close(mut self, lp: &mut Loop) {
+        // Another process may hold a duplicate, and epoll would go on reporting that. A failure
+        // means that there was nothing to deregister.
+        let _ = lp.registry().deregister(self.listener.as_source());
+        lp.unwatch(self.watch);
+    }
+
+    fn retry_later(&mut self, lp: &mut Loop, error: &io::Error) {
+        if lp.moment() >= self.next_warning {
+            log::warn!("cannot accept on {} for now: {error}", self.listener);
+            self.next_warning = lp.moment().after(WARNING_INTERVAL);
+        }
+        self.is_waiting_for_room = true;
+        lp.wake_by(self.watch, lp.moment().after(RETRY_DELAY));
+    }
+}
+
+/// Why a round of accepting stopped.
+pub(super) enum Queue {
+    Empty,
+    /// This turn's share is used.
+    Longer,
+    AtConnectionLimit,
+    Failing(io::Error),
+}
+
+impl Driver {
+    pub(super) fn accept(&mut self, lp: &mut Loop, index: usize) {
+        let Some(mut acceptor) = self.acceptors[index].take() else { return };
+        match self.accept_some(lp, &acceptor) {
+            Queue::Empty => match acceptor.closes_at {
+                Some(time) if time <= lp.moment() => {
+                    log::info!("closed the listener on {}", acceptor.listener);
+                    return acceptor.close(lp);
+                }
+                Some(time) => lp.wake_by(acceptor.watch, time),
+                None => {}
+            },
+            Queue::Longer => lp.resume_next_turn(acceptor.watch),
+            Queue::AtConnectionLimit => acceptor.is_waiting_for_room = true,
+            Queue::Failing(error) => acceptor.retry_later(lp, &error),
+        }
+        self.acceptors[index] = Some(acceptor);
+    }
+
+    pub(super) fn accept_some(&mut self, lp: &mut Loop, acceptor: &Acceptor) -> Queue {
+        for _ in 0..ACCEPTS_PER_TURN {
+            // A closing listener goes past the limit: what it leaves in the queue is reset.
+            let is_full = self.connections.len() >= self.service.limits.max_connections;
+            if is_full && acceptor.closes_at.is_none() {
+                return Queue::AtConnectionLimit;
+            }
+            let added =
+                acceptor.listener.accept().and_then(|(socket, peer)| self.add(lp, socket, peer));
+            match added {
+                Ok(_) => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Queue::Empty,
+                Err(error) if sys::is_one_connections_fault(&error) => {}
+                Err(error) => return Queue::Failing(error),
+            }
+        }
+        Queue::Longer
+    }
+
+    pub(super) fn open_listeners(
+        &mut self,
+        lp: &mut Loop,
+        listeners: Vec<Listener>,
+    ) -> io::Result<()> {
+        for (index, listener) in listeners.into_iter().enumerate() {
+            let owner = (self.service.outbox.server, Part::Listener(index).number());
+            self.acceptors.push(Some(Acceptor::new(lp, listener, owner)?));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Timeouts, and closing a connection without destroying its last response.
+//!
+//! Closing a socket that has unread input, or that gets input later, sends a reset, and a reset
+//! discards whatever the peer has not yet received. So the careful way is in stages: send FIN,
+//! wait until all output is acknowledged, and read until the peer closes too.
+
+use super::visit::Visit;
+use crate::AbortReason;
+use crate::proto::{CloseReason, Refusal, Shutdown, State, Timeout};
+
+impl Visit<'_> {
+    /// The loop's call at, or before, the connection's deadline.
+    pub fn check_timeouts(&mut self) {
+        self.collect_answer();
+        if self.conn.protocol.is_stalled() {
+            self.check_delivery();
+        }
+        if self.expired().is_some_and(|timeout| timeout != Timeout::Write) {
+            self.receive_once_more();
+            self.check_delivery();
+        }
+        match self.expired() {
+            None => {}
+            // Input that waits only for its turn is not late.
+            Some(_) if self.state().is_at_rest() && self.can_begin_request() => {}
+            Some(Timeout::Headers) => self.refuse(Refusal::HeadTooSlow),
+            Some(Timeout::Request) => self.refuse(Refusal::BodyTooSlow),
+            Some(Timeout::Handler) => {
+                let cause = "the handler did not answer before its deadline";
+                self.give_up_on_handler(AbortReason::TimedOut, cause);
+            }
+            Some(Timeout::Write) => {
+                self.conn.socket.reset_on_close();
+                self.close_now(CloseReason::WriteTimeout);
+            }
+            Some(Timeout::KeepAlive) => self.close_now(CloseReason::KeepAliveTimeout),
+            Some(Timeout::IdleGrace) => self.close_now(CloseReason::Shutdown),
+            Some(Timeout::Linger) => self.conn.protocol.finish_closing(),
+        }
+    }
+
+    fn expired(&self) -> Option<Timeout> {
+        self.conn.protocol.expired(&self.service.limits, self.service.shutdown, self.lp.moment())
+    }
+
+    /// Asks the kernel how much of the output the peer has acknowledged.
+    pub fn check_delivery(&mut self) {
+        let state = self.state();
+        if !matches!(state, State::Idle | State::Closing) && !self.conn.protocol.is_stalled() {
+            return;
+        }
+        // The FIN counts as a byte, but the response is safe without it.
+        let fin = u32::from(state == State::Closing);
+        let unacknowledged = self.conn.socket.unacknowledged().saturating_sub(fin);
+        self.conn.protocol.checked_delivery(unacknowledged, self.lp.moment());
+        if self.state() == State::Lingering && self.is_peer_gone_or_time_up() {
+            self.conn.protocol.finish_closing();
+        }
+    }
+
+    fn is_peer_gone_or_time_up(&self) -> bool {
+        self.conn.protocol.has_peer_finished() || self.service.shutdown == Shutdown::Forced
+    }
+
+    /// For a connection that will get no further input: closes it, once all that it has received
+    /// is answered and written.
+    pub fn close_if_done(&mut self) {
+        match self.state() {
+            State::Lingering => self.conn.protocol.finish_closing(),
+            State::Closing => self.check_delivery(),
+            state if state.is_at_rest() && !self.can_begin_request() => self.begin_closing(),
+            _ => {}
+        }
+    }
+
+    fn begin_closing(&mut self) {
+        self.conn.protocol.close_after(CloseReason::ClientLeft);
+        let is_quiet = self.work.input.is_empty() && !self.conn.readable;
+        let is_abrupt_safe = self.service.shutdown == Shutdown::NotBegun
+            && is_quiet
+            && self.conn.protocol.may_close_abruptly();
+        if is_abrupt_safe || self.conn.socket.send_fin().is_err() {
+            return self.conn.protocol.finish_closing();
+        }
+        self.work.input.discard();
+        self.conn.protocol.sent_fin();
+        self.check_delivery();
+    }
+
+    /// Closes at once, cutting short whatever is in progress.
+    pub fn close_now(&mut self, reason: CloseReason) {
+        if let Some(ticket) = self.work.ticket.take() {
+            let is_forced = reason == CloseReason::Forced;
+            let why = if is_forced { AbortReason::Shutdown } else { AbortReason::Disconnected };
+            self.stop_waiting_for(&ticket, why);
+        }
+        self.complete(Some(reason));
+        self.work.input.discard();
+        (self.work.upload, self.work.download) = (None, None);
+        match self.state().is_winding_down() && reason == CloseReason::SocketError {
+            true => self.conn.protocol.finish_closing(),
+            false => self.conn.protocol.close_now(reason),
+        }
+    }
+
+    /// Closes the connection if it is idle, after one last look for a request.
+    pub fn close_if_idle(&mut self) {
+        if self.state() == State::Idle {
+            self.receive_once_more();
+            self.check_delivery();
+        }
+        if self.state() == State::Idle && self.work.input.is_empty() {
+            self.close_now(CloseReason::Shutdown);
+        }
+    }
+
+    /// A forced shutdown: gives every request here its last answer.
+    pub fn give_last_answers(&mut self) {
+        self.collect_answer();
+        if self.state() == State::Handling {
+            self.note_cut_short("answering 504 to");
+            let cause = "the server shut down before the handler answered";
+            self.give_up_on_handler(AbortReason::Shutdown, cause);
+        }
+        self.receive_once_more();
+        self.check_delivery();
+        match self.state() {
+            State::Head | State::Body => {
+                self.note_cut_short("answering 408 to");
+                self.refuse(Refusal::UnfinishedAtShutdown);
+            }
+            State::New | State::Idle if self.work.input.is_empty() => {
+                self.close_now(CloseReason::Shutdown);
+            }
+            State::Lingering => self.conn.protocol.finish_closing(),
+            _ => {}
+        }
+    }
+
+    /// The end of a forced shutdown, for a connection whose output has still not all left.
+    pub fn cut_off(&mut self) {
+        self.check_delivery();
+        self.note_cut_short("cutting off");
+        if self.state() == State::Responding {
+            self.conn.socket.reset_on_close();
+        }
+        if self.state() != State::Closed {
+            self.close_now(CloseReason::Forced);
+        }
+    }
+
+    pub fn note_cut_short(&mut self, action: &str) {
+        if let Some(request) = self.conn.describe(Some(self.work)) {
+            self.service.cut_short += 1;
+            log::warn!("out of time: {action} {request}");
+        }
+    }
+}

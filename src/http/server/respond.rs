@@ -1,0 +1,218 @@
+//! From the handler to the output buffer: answers, refusals and completion records.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::buffers::clear_for_reuse;
+use super::connection::Download;
+use super::service::Call;
+use super::visit::Visit;
+use crate::AbortReason;
+use crate::http::reply::{Reply, Source};
+use crate::http::ticket::Ticket;
+use crate::http::{Completion, Ending, HttpError, Plan};
+use crate::proto::{BodyEncoding, CloseReason, Refusal, ResponseHead, Shutdown};
+
+impl Visit<'_> {
+    /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
+    /// handler was not called.
+    #[inline]
+    pub fn after_call(&mut self, call: Option<Call>, plan: &Plan) {
+        let Some(Call { ticket, result, began }) = call else { return self.turn_away(plan) };
+        match result {
+            Some(Ok(())) if !ticket.is_released() => {
+                ticket.await_on(self.key);
+                self.work.ticket = Some(ticket);
+                let deadline = began.after_timeout(plan.deadline_or(&self.service.limits));
+                self.conn.protocol.await_answer(deadline);
+            }
+            Some(Ok(())) => self.respond_from(ticket),
+            Some(Err(error)) => self.handler_returned(&error, ticket),
+            None => self.handler_panicked(ticket),
+        }
+    }
+
+    /// Responds if a handler that was running has now let go of its responder.
+    #[inline]
+    pub fn collect_answer(&mut self) {
+        if let Some(ticket) = self.work.ticket.take_if(|ticket| ticket.is_released()) {
+            self.respond_from(ticket);
+        }
+    }
+
+    #[cold]
+    fn turn_away(&mut self, plan: &Plan) {
+        match plan.refusal() {
+            Some(error) => self.respond_with_error(error, Ending::Refused),
+            None => {
+                self.note_cut_short("answering 503 to");
+                let error = HttpError::unavailable("the server is shutting down");
+                self.respond_with_error(&error, Ending::Refused);
+            }
+        }
+    }
+
+    #[cold]
+    fn handler_returned(&mut self, error: &HttpError, ticket: Rc<Ticket>) {
+        if ticket.is_answered() {
+            log::warn!("{} was answered, and then failed: {error}", self.work.exchange);
+        }
+        ticket.answer(|reply| reply.set_error(error));
+        self.stop_waiting_for(&ticket, AbortReason::Cancelled);
+        self.respond_from(ticket);
+    }
+
+    #[cold]
+    fn handler_panicked(&mut self, ticket: Rc<Ticket>) {
+        self.stop_waiting_for(&ticket, AbortReason::Cancelled);
+        match ticket.is_answered() {
+            true => self.respond_from(ticket),
+            false => self.fail("the handler panicked"),
+        }
+    }
+
+    /// Aborts a handler that is still at work. The shutdown goes on waiting for it.
+    pub fn stop_waiting_for(&mut self, ticket: &Ticket, reason: AbortReason) {
+        if !ticket.is_released() {
+            ticket.orphan(reason, self.lp.guard(format!("the handler of {}", self.work.exchange)));
+        }
+    }
+
+    /// Answers 504 for a handler that is out of time. Its abort listeners run after that.
+    pub fn give_up_on_handler(&mut self, reason: AbortReason, cause: &'static str) {
+        if let Some(ticket) = self.work.ticket.take() {
+            self.stop_waiting_for(&ticket, reason);
+            self.respond_with_error(&HttpError::new(504, cause), Ending::TimedOut);
+        }
+    }
+
+    #[inline]
+    fn respond_from(&mut self, ticket: Rc<Ticket>) {
+        if !ticket.is_answered() {
+            return self.responder_dropped(&ticket);
+        }
+        let mut reply = ticket.reply.borrow_mut();
+        if let Some(fault) = reply.fault.take() {
+            drop(reply);
+            return self.fail(&format!("the response was not valid: {fault}"));
+        }
+        let body = self.encode(&mut reply, Ending::Answered);
+        drop(reply);
+        self.service.return_ticket(ticket);
+        self.start_body(body);
+    }
+
+    #[cold]
+    fn responder_dropped(&mut self, ticket: &Ticket) {
+        if ticket.is_aborted() {
+            self.conn.protocol.abandon_request();
+            self.complete(Some(CloseReason::ClientLeft));
+        } else {
+            self.fail("the handler dropped the request without an answer");
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, cause: &str) {
+        log::error!("{}: {cause}", self.work.exchange);
+        self.respond_with_error(&HttpError::new(500, cause.to_owned()), Ending::Failed);
+    }
+
+    /// Answers a request that cannot be read to its end, and makes it the last.
+    #[cold]
+    pub fn refuse(&mut self, refusal: Refusal) {
+        if !self.work.exchange.is_open {
+            self.work.exchange.open("", "", self.lp.moment());
+        }
+        self.work.upload = None;
+        clear_for_reuse(&mut self.work.body);
+        self.conn.protocol.close_after(refusal.close_reason());
+        let error = match refusal.status() {
+            503 => HttpError::unavailable(refusal.to_string()),
+            status => HttpError::new(status, refusal.to_string()),
+        };
+        self.respond_with_error(&error, Ending::Refused);
+    }
+
+    fn respond_with_error(&mut self, error: &HttpError, ending: Ending) {
+        let mut reply = Reply::of_error(error);
+        if let Some(fault) = reply.fault.take() {
+            return self.fail(&format!("the response was not valid: {fault}"));
+        }
+        let body = self.encode(&mut reply, ending);
+        self.start_body(body);
+    }
+
+    /// Puts the head, and a small body, in the output. Returns any other kind of body.
+    fn encode(&mut self, reply: &mut Reply, ending: Ending) -> Option<(Source, BodyEncoding)> {
+        if self.service.shutdown != Shutdown::NotBegun && !self.conn.protocol.has_cut_off() {
+            self.fix_cut_off();
+        }
+        if let Some(cause) = reply.private_cause.take() {
+            log::error!("{}: {}", self.work.exchange, cause.escape_debug());
+        }
+        if reply.closes {
+            self.conn.protocol.close_after(CloseReason::HandlerAsked);
+        }
+        let headers =
+            [self.service.date.at(self.lp.moment()), reply.type_line(), &reply.header_lines];
+        let head = ResponseHead { status: reply.status(), headers, length: reply.length() };
+        let encoding = self.conn.protocol.begin_response(&head, &mut self.work.output.buffer);
+        self.work.exchange.response = Some((head.status, ending));
+        if encoding != BodyEncoding::Omitted {
+            self.work.output.buffer.extend_from_slice(&reply.small_body);
+            self.work.exchange.bytes = reply.small_body.len() as u64;
+        }
+        reply.source.take().map(|source| (source, encoding))
+    }
+
+    #[cold]
+    fn fix_cut_off(&mut self) {
+        // If the read fails then so will the write, which closes the connection.
+        let _ = self.read_into_input();
+        self.conn.protocol.fix_cut_off(self.work.input.unread());
+    }
+
+    #[inline]
+    fn start_body(&mut self, body: Option<(Source, BodyEncoding)>) {
+        match body {
+            None | Some((_, BodyEncoding::Omitted)) => self.end_response(None),
+            Some((Source::Shared(bytes), _)) => {
+                self.work.exchange.bytes = bytes.len() as u64;
+                self.work.output.end_with(bytes);
+            }
+            Some((Source::Reader { reader, .. }, encoding)) => {
+                self.work.download = Some(Download { reader, encoding });
+            }
+        }
+    }
+
+    #[inline]
+    pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
+        self.conn.protocol.end_response();
+        self.complete(cut_by);
+    }
+
+    /// Ends the request in progress, if there is one, with its completion record.
+    #[inline]
+    pub fn complete(&mut self, cut_by: Option<CloseReason>) {
+        let exchange = &mut self.work.exchange;
+        if !mem::take(&mut exchange.is_open) {
+            return;
+        }
+        self.service.release(mem::take(&mut exchange.reserved));
+        let (status, answered) = exchange.response.unzip();
+        for observer in &mut self.service.observers {
+            let record = Completion {
+                method: &exchange.head.method,
+                target: &exchange.head.target,
+                peer: self.conn.peer(),
+                status,
+                bytes: exchange.bytes,
+                duration: self.lp.moment().since(exchange.began),
+                ending: cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed),
+            };
+            self.lp.protect(|lp| observer(lp, &record));
+        }
+    }
+}

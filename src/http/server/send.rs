@@ -1,0 +1,117 @@
+//! From the output buffer to the socket, and bodies that are produced as the client reads.
+
+use std::io::{self, Read};
+
+use super::connection::Download;
+use super::visit::Visit;
+use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, Shutdown, State, frame_chunk};
+
+/// A connection's share of one turn: so many writes, each of at most one piece of a body.
+const WRITES_PER_TURN: usize = 4;
+const BODY_PIECE_BYTES: u64 = 128 * 1024;
+
+impl Download {
+    /// Appends the next piece of the body to `out`. Returns its size, and whether it is the last.
+    fn produce(&mut self, already: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+        let left = match self.encoding {
+            BodyEncoding::Length(length) => Some(length - already),
+            _ => None,
+        };
+        let wanted = left.map_or(BODY_PIECE_BYTES, |left| left.min(BODY_PIECE_BYTES));
+        let start = out.len();
+        out.reserve(wanted as usize);
+        let size = self.reader.by_ref().take(wanted).read_to_end(out)? as u64;
+        let has_ended = size < wanted;
+        if has_ended && left.is_some() {
+            return Err(io::Error::other("it ended before its Content-Length"));
+        }
+        if self.encoding == BodyEncoding::Chunked {
+            frame_chunk(out, start);
+            out.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
+        }
+        Ok((size, has_ended || left == Some(size)))
+    }
+}
+
+impl Visit<'_> {
+    /// Writes until all is written, the socket is full, or this turn's share is used.
+    #[inline]
+    pub fn send(&mut self) {
+        for _ in 0..WRITES_PER_TURN {
+            if self.work.download.is_some() && self.work.output.len() < BODY_PIECE_BYTES as usize {
+                self.produce_body();
+            }
+            if self.state() == State::Closed || !self.conn.writable {
+                return;
+            }
+            if !self.work.output.is_empty() {
+                self.write();
+            }
+            if self.work.output.is_empty() && self.work.download.is_none() {
+                return self.all_written();
+            }
+        }
+    }
+
+    #[inline]
+    fn write(&mut self) {
+        match self.work.output.write_to(&mut self.conn.socket) {
+            Ok(count) => self.conn.protocol.wrote(count),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                self.conn.writable = false;
+                let unacknowledged = self.conn.socket.unacknowledged();
+                self.conn.protocol.write_blocked(unacknowledged, self.lp.moment());
+            }
+            Err(_) => self.close_now(CloseReason::SocketError),
+        }
+    }
+
+    fn produce_body(&mut self) {
+        let Some(mut download) = self.work.download.take() else { return };
+        let (already, out) = (self.work.exchange.bytes, &mut self.work.output.buffer);
+        let start = out.len();
+        match self.lp.protect(|_| download.produce(already, out)) {
+            Some(Ok((size, is_last))) => {
+                self.work.exchange.bytes += size;
+                match is_last {
+                    true => self.end_response(None),
+                    false => self.work.download = Some(download),
+                }
+            }
+            failure => {
+                out.truncate(start);
+                if let Some(Err(error)) = failure {
+                    log::error!(
+                        "{}: reading the response's body failed: {error}",
+                        self.work.exchange
+                    );
+                }
+                self.cut_body(download.encoding);
+            }
+        }
+    }
+
+    /// Ends a body early, in a way that never looks complete.
+    fn cut_body(&mut self, encoding: BodyEncoding) {
+        if encoding == BodyEncoding::UntilClose {
+            self.conn.socket.reset_on_close();
+            return self.close_now(CloseReason::BodyFailed);
+        }
+        // What came before is still sent. The missing bytes, or last chunk, then tell the story.
+        self.conn.protocol.close_after(CloseReason::BodyFailed);
+        self.end_response(Some(CloseReason::BodyFailed));
+    }
+
+    #[inline]
+    fn all_written(&mut self) {
+        if self.state() == State::Responding {
+            self.end_response(None);
+        }
+        self.conn.protocol.all_written(self.lp.moment());
+        if self.conn.protocol.is_done_reading() || self.conn.protocol.has_peer_finished() {
+            self.close_if_done();
+        } else if self.service.shutdown >= Shutdown::Draining {
+            self.check_delivery();
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What all of a server's connections share.
+
+use std::io::Write;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use super::Outbox;
+use super::connection::Workspace;
+use super::outbox::Observer;
+use crate::http::ticket::Ticket;
+use crate::http::{Handler, HttpError, Plan, Request, Responder};
+use crate::moment::Moment;
+use crate::proto::{HttpDate, Refusal, Shutdown};
+use crate::{Limits, Loop};
+
+/// Enough for every connection that one turn can wake.
+const MAX_SPARE_WORKSPACES: usize = 256;
+
+pub(super) struct Service {
+    pub limits: Limits,
+    pub shutdown: Shutdown,
+    pub outbox: Rc<Outbox>,
+    pub observers: Vec<Observer>,
+    pub read_buffer: Vec<u8>,
+    pub date: DateLine,
+    /// The requests that a forced shutdown has given up on.
+    pub cut_short: usize,
+    handler: Box<dyn Handler>,
+    buffered_bytes: u64,
+    #[expect(clippy::vec_box, reason = "a connection takes the box, to stay small without it")]
+    spare_workspaces: Vec<Box<Workspace>>,
+    spare_ticket: Option<Rc<Ticket>>,
+}
+
+/// How a handler's call returned. `result` is `None` after a panic.
+pub(super) struct Call {
+    pub ticket: Rc<Ticket>,
+    pub result: Option<Result<(), HttpError>>,
+    pub began: Moment,
+}
+
+impl Service {
+    pub fn new(limits: Limits, outbox: Rc<Outbox>, handler: Box<dyn Handler>) -> Service {
+        Service {
+            limits,
+            shutdown: Shutdown::NotBegun,
+            outbox,
+            observers: Vec::new(),
+            read_buffer: Vec::new(),
+            date: DateLine::default(),
+            cut_short: 0,
+            handler,
+            buffered_bytes: 0,
+            spare_workspaces: Vec::new(),
+            spare_ticket: None,
+        }
+    }
+
+    #[inline]
+    pub fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        if self.shutdown == Shutdown::Forced {
+            return Plan::buffer();
+        }
+        let plan = lp.protect(|lp| self.handler.plan(lp, head));
+        plan.unwrap_or_else(|| Plan::refuse(HttpError::new(500, "the handler panicked")))
+    }
+
+    /// `None` if no handler may run any more.
+    #[inline]
+    pub fn call(&mut self, lp: &mut Loop, request: &Request) -> Option<Call> {
+        if self.shutdown == Shutdown::Forced {
+            return None;
+        }
+        let began = lp.moment();
+        let ticket = self.spare_ticket.take().unwrap_or_else(|| Ticket::new(&self.outbox));
+        let result = lp.protect(|lp| self.handler.call(lp, request, Responder::new(&ticket)));
+        // However long that took must not come out of the next request's time.
+        lp.refresh_clock();
+        Some(Call { ticket, result, began })
+    }
+
+    #[inline]
+    pub fn return_ticket(&mut self, ticket: Rc<Ticket>) {
+        self.spare_ticket = Ticket::recycle(ticket);
+    }
+
+    #[inline]
+    pub fn take_workspace(&mut self) -> Box<Workspace> {
+        self.spare_workspaces.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn return_workspace(&mut self, mut workspace: Box<Workspace>) {
+        if self.spare_workspaces.len() < MAX_SPARE_WORKSPACES {
+            workspace.clear();
+            self.spare_workspaces.push(workspace);
+        }
+    }
+
+    /// Whether `bytes` more of request bodies would fit the budget.
+    pub fn check_room(&self, bytes: u64) -> Result<(), Refusal> {
+        let fits = self.buffered_bytes.saturating_add(bytes) <= self.limits.max_buffered_bytes;
+        fits.then_some(()).ok_or(Refusal::BuffersFull)
+    }
+
+    /// Bytes count when they arrive, not when a head promises them, or a few silent clients could
+    /// claim the whole budget.
+    pub fn reserve(&mut self, bytes: u64) -> Result<(), Refusal> {
+        self.check_room(bytes).inspect(|()| self.buffered_bytes += bytes)
+    }
+
+    #[inline]
+    pub fn release(&mut self, bytes: u64) {
+        self.buffered_bytes -= bytes;
+    }
+}
+
+/// The `Date` header's line, formatted once a second at most.
+#[derive(Default)]
+pub(super) struct DateLine {
+    line: Vec<u8>,
+    stale_at: Moment,
+}
+
+impl DateLine {
+    #[inline]
+    pub fn at(&mut self, now: Moment) -> &[u8] {
+        if now >= self.stale_at {
+            self.renew(now);
+        }
+        &self.line
+    }
+
+    #[cold]
+    fn renew(&mut self, now: Moment) {
+        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.stale_at = now.after(Duration::from_secs(wall.as_secs() + 1) - wall);
+        self.line.clear();
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(self.line, "Date: {}\r\n", HttpDate(wall.as_secs()));
+    }
+}

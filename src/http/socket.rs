@@ -1,0 +1,95 @@
+//! The byte stream under a connection.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io::{self, IoSlice, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+
+use mio::net::TcpStream;
+
+use crate::sys;
+
+/// Both directions of a connection that exists only in memory.
+#[derive(Default)]
+pub(super) struct Wire {
+    pub to_server: VecDeque<u8>,
+    pub to_client: Vec<u8>,
+    pub is_finished: bool,
+}
+
+/// The server's end of a [`Wire`].
+pub(super) struct WireEnd(pub Rc<RefCell<Wire>>);
+
+impl Drop for WireEnd {
+    fn drop(&mut self) {
+        self.0.borrow_mut().is_finished = true;
+    }
+}
+
+pub(super) enum Socket {
+    Tcp(TcpStream),
+    /// For [`TestClient`](super::testing::TestClient).
+    Memory(WireEnd),
+}
+
+impl Socket {
+    pub fn as_source(&mut self) -> Option<&mut dyn mio::event::Source> {
+        match self {
+            Socket::Tcp(stream) => Some(stream),
+            Socket::Memory(_) => None,
+        }
+    }
+
+    /// Appends at most `most` bytes to `buffer`. Zero means EOF.
+    #[inline]
+    pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
+            Socket::Memory(end) => {
+                let waiting = &mut end.0.borrow_mut().to_server;
+                let count = waiting.len().min(most);
+                buffer.extend(waiting.drain(..count));
+                if count == 0 { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
+            }
+        }
+    }
+
+    /// Writes from `first` and then `second`, in one system call.
+    #[inline]
+    pub fn send(&mut self, first: &[u8], second: &[u8]) -> io::Result<usize> {
+        let both = [IoSlice::new(first), IoSlice::new(second)];
+        match self {
+            Socket::Tcp(stream) if second.is_empty() => stream.write(first),
+            Socket::Tcp(stream) => stream.write_vectored(&both),
+            Socket::Memory(end) => end.0.borrow_mut().to_client.write_vectored(&both),
+        }
+    }
+
+    pub fn send_fin(&mut self) -> io::Result<()> {
+        match self {
+            Socket::Tcp(stream) => stream.shutdown(Shutdown::Write),
+            Socket::Memory(end) => {
+                end.0.borrow_mut().is_finished = true;
+                Ok(())
+            }
+        }
+    }
+
+    /// How many written bytes may still be on their way to the peer.
+    pub fn unacknowledged(&self) -> u32 {
+        let Socket::Tcp(stream) = self else { return 0 };
+        let bytes = sys::unacknowledged_bytes(stream.as_fd()).unwrap_or(0);
+        // The kernel keeps its count after a reset, though those bytes are going nowhere.
+        if bytes > 0 && stream.peer_addr().is_ok() { bytes } else { 0 }
+    }
+
+    /// Makes the coming close a reset, which no client mistakes for the end of a body.
+    pub fn reset_on_close(&self) {
+        if let Socket::Tcp(stream) = self {
+            // At worst the close is an ordinary one.
+            let _ = sys::reset_on_close(stream.as_fd());
+        }
+    }
+}

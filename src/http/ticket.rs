@@ -1,0 +1,114 @@
+//! What a [`Responder`](super::Responder) shares with the connection that waits for it.
+//!
+//! There is one ticket for each request being handled. A connection that stops waiting lets go of
+//! its ticket, so a late answer lands where nobody looks, and never on a later request.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use super::reply::Reply;
+use super::server::Outbox;
+use crate::event_loop::{AbortController, AbortReason, AbortSignal, Guard};
+use crate::slab::Key;
+
+/// Who hears when the responder is used up.
+#[derive(Default)]
+enum Waiter {
+    /// The handler's call has not returned. The server will look when it does.
+    #[default]
+    Caller,
+    Connection(Key),
+    /// Nobody wants the answer, but the handler's work goes on, and holds back the shutdown.
+    Nobody {
+        _work: Guard,
+    },
+}
+
+/// Its cells are never borrowed while application code runs.
+pub(super) struct Ticket {
+    outbox: Rc<Outbox>,
+    pub reply: RefCell<Reply>,
+    is_answered: Cell<bool>,
+    is_released: Cell<bool>,
+    waiter: Cell<Waiter>,
+    /// Made only when someone asks, so that most requests never pay for it.
+    abort: OnceCell<AbortController>,
+}
+
+impl Ticket {
+    pub fn new(outbox: &Rc<Outbox>) -> Rc<Ticket> {
+        Rc::new(Ticket {
+            outbox: outbox.clone(),
+            reply: RefCell::default(),
+            is_answered: Cell::new(false),
+            is_released: Cell::new(false),
+            waiter: Cell::default(),
+            abort: OnceCell::new(),
+        })
+    }
+
+    /// Makes the ticket as new, unless a responder still has it.
+    #[inline]
+    pub fn recycle(mut ticket: Rc<Ticket>) -> Option<Rc<Ticket>> {
+        let spare = Rc::get_mut(&mut ticket)?;
+        spare.reply.get_mut().clear();
+        spare.is_answered.set(false);
+        spare.is_released.set(false);
+        spare.abort.take();
+        Some(ticket)
+    }
+
+    /// Gives the reply its body. Only the first answer counts.
+    #[inline]
+    pub fn answer(&self, finish: impl FnOnce(&mut Reply)) {
+        if !self.is_answered.replace(true) {
+            finish(&mut self.reply.borrow_mut());
+        }
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.is_answered.get()
+    }
+
+    /// The responder is gone, with an answer or without.
+    #[inline]
+    pub fn release(&self) {
+        self.is_released.set(true);
+        match self.waiter.take() {
+            Waiter::Caller => {}
+            Waiter::Connection(key) => self.outbox.queue_flush(key),
+            Waiter::Nobody { .. } => self.outbox.orphan_ended(),
+        }
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.is_released.get()
+    }
+
+    pub fn await_on(&self, connection: Key) {
+        self.waiter.set(Waiter::Connection(connection));
+    }
+
+    /// Stops waiting for a responder that is still held.
+    pub fn orphan(&self, reason: AbortReason, work: Guard) {
+        self.outbox.orphan_began();
+        self.waiter.set(Waiter::Nobody { _work: work });
+        self.abort(reason);
+    }
+
+    pub fn abort(&self, reason: AbortReason) {
+        self.controller().abort(reason);
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.abort.get().is_some_and(|controller| controller.signal().is_aborted())
+    }
+
+    pub fn signal(&self) -> AbortSignal {
+        self.controller().signal()
+    }
+
+    fn controller(&self) -> &AbortController {
+        self.abort.get_or_init(|| AbortController::with_inbox(self.outbox.inbox()))
+    }
+}

@@ -1,0 +1,60 @@
+//! A single-threaded HTTP/1.1 server on a hand-rolled event loop that mirrors Node's.
+//!
+//! Its promise: **at shutdown a request is answered or its connection is refused; it is not
+//! dropped.** There are no futures and no runtime. [`Loop::run`] blocks until nothing is left to
+//! do, and returns the exit code for `main` to return.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use lastcall::{Config, Exit, Lifecycle, Loop, Router};
+//!
+//! fn main() -> std::io::Result<Exit> {
+//!     let mut lp = Loop::new()?;
+//!     let lifecycle = Lifecycle::new(&mut lp, Config::from_env()?)?;
+//!     let routes = Router::new()
+//!         .get("/readyz", lifecycle.readiness())
+//!         .get("/reports/{id}", |lp, _req, res| {
+//!             lp.set_timeout(Duration::from_millis(1500), |_| res.text("done\n"));
+//!         });
+//!     lifecycle.on_close("db pool", |_lp, closing| closing.ok());
+//!     lifecycle.serve(&mut lp, routes)?;
+//!     lp.run()
+//! }
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Run timers, signals and your own sockets, with or without HTTP | [`Loop`] |
+//! | Answer requests | [`Router`], [`Request`], [`Responder`] |
+//! | Share state, add middleware, set limits per route | [`with_state`], [`Handler`] |
+//! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
+//! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
+//! | Call off work that nobody waits for | [`AbortSignal`] |
+//! | Test a handler | [`testing`] |
+//!
+//! The crate logs through [`log`], so install a logger to see the shutdown's steps.
+
+mod event_loop;
+mod http;
+mod lifecycle;
+mod moment;
+mod proto;
+mod slab;
+mod sys;
+
+pub use event_loop::{
+    AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,
+    Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender, Signal, SignalListener,
+    Timer,
+};
+pub use http::{
+    Body, Completion, Drained, Ending, Handler, HandlerResult, HttpError, Listener, Plan, Request,
+    Responder, Router, Server, handler, testing, with_state,
+};
+pub use lifecycle::{
+    Closing, Config, ConfigError, Lifecycle, ReadinessHold, Setting, ShutdownReason,
+    ShutdownTrigger,
+};
+/// The version of mio whose sources [`Loop::register`] takes.
+pub use mio;
+pub use proto::{CloseReason, Limits};

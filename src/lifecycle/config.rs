@@ -1,0 +1,145 @@
+//! A process's settings, and the checks that they make sense together.
+
+use std::time::Duration;
+use std::{env, fmt, io};
+
+use super::{Setting, ShutdownReason};
+use crate::{Limits, Listener};
+
+/// Longer than any supervisor waits, and short enough to add to any `Instant`.
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The settings of a [`Lifecycle`](crate::Lifecycle) and of the server that it starts.
+///
+/// ```
+/// let mut config = lastcall::Config::from_env()?;
+/// config.limits.max_body_bytes = 1 << 20;
+/// config.set("DRAIN_DELAY_MS", "500")?;
+/// # Ok::<(), lastcall::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Comma-separated addresses, as [`Listener::bind`] takes them. `127.0.0.1:3800` by default.
+    pub listen: String,
+    /// The server's timeouts and size limits.
+    pub limits: Limits,
+    /// How long to go on accepting after turning not ready, while balancers notice. None by
+    /// default.
+    pub drain_delay: Duration,
+    /// From the signal to the exit. 8 s by default, which is within Docker's 10 s.
+    pub shutdown_timeout: Duration,
+    /// From a fatal error to the exit, if that is sooner. 3 s by default.
+    pub fatal_timeout: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            listen: "127.0.0.1:3800".into(),
+            limits: Limits::default(),
+            drain_delay: Duration::ZERO,
+            shutdown_timeout: Duration::from_secs(8),
+            fatal_timeout: Duration::from_secs(3),
+        }
+    }
+}
+
+impl Config {
+    /// The defaults, changed by those of the [settings](Self::settings) that the environment has.
+    pub fn from_env() -> Result<Config, ConfigError> {
+        Config::default().with_env()
+    }
+
+    /// This configuration, changed by those of the [settings](Self::settings) that the environment
+    /// has. An empty variable counts as absent.
+    pub fn with_env(mut self) -> Result<Config, ConfigError> {
+        for name in Config::settings().iter().map(Setting::name) {
+            let value = env::var_os(name).unwrap_or_default();
+            if !value.is_empty() {
+                self.set(name, &value.to_string_lossy())?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// Checks that the settings make sense together.
+    ///
+    /// # Errors
+    /// If the drain delay would leave no time for the drain.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        self.check_drain_delay(self.shutdown_timeout)
+    }
+
+    pub(super) fn check_drain_delay(&self, drain_share: Duration) -> Result<(), ConfigError> {
+        if self.drain_delay < drain_share {
+            return Ok(());
+        }
+        let share = drain_share.as_millis();
+        let accepts = format!("less than the {share} ms that SHUTDOWN_TIMEOUT_MS gives the drain");
+        Err(ConfigError::new("DRAIN_DELAY_MS", &self.drain_delay.as_millis().to_string(), &accepts))
+    }
+
+    /// Settings that work, but probably not as meant.
+    pub(super) fn warnings(&self, drain_share: Duration) -> impl Iterator<Item = &'static str> {
+        let Limits { deadline, headers_timeout, request_timeout, .. } = self.limits;
+        let in_kubernetes = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        let checks = [
+            (
+                deadline.is_some_and(|it| it.saturating_add(self.drain_delay) > drain_share),
+                "DRAIN_DELAY_MS plus DEADLINE_MS is more than SHUTDOWN_TIMEOUT_MS gives the drain, \
+                 so one slow request can force the exit",
+            ),
+            (
+                headers_timeout.zip(request_timeout).is_some_and(|(head, whole)| head > whole),
+                "HEADERS_TIMEOUT_MS is above REQUEST_TIMEOUT_MS, which also covers the head",
+            ),
+            (
+                in_kubernetes && Listener::are_all_loopback(&self.listen),
+                "Kubernetes cannot reach a loopback address: set LISTEN to 0.0.0.0 and a port",
+            ),
+            (
+                in_kubernetes && self.drain_delay.is_zero(),
+                "Kubernetes goes on sending requests after SIGTERM: set DRAIN_DELAY_MS",
+            ),
+        ];
+        checks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    }
+
+    pub(super) fn time_to_shut_down(&self, reason: ShutdownReason) -> Duration {
+        let usual = self.shutdown_timeout.min(LONGEST_SHUTDOWN);
+        if reason == ShutdownReason::Fatal { usual.min(self.fatal_timeout) } else { usual }
+    }
+}
+
+/// A setting with a value that it does not accept. The message names both, and what it accepts.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ConfigError(pub(super) String);
+
+impl ConfigError {
+    /// For an application's own settings.
+    pub fn new(name: &str, value: &str, accepts: &str) -> ConfigError {
+        ConfigError(format!("{name} cannot be {value:?}: it takes {accepts}"))
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The message as it is, since this is what Rust prints when `main` returns the error.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+impl From<ConfigError> for io::Error {
+    fn from(error: ConfigError) -> io::Error {
+        io::Error::new(io::ErrorKind::InvalidInput, error)
+    }
+}

@@ -1,0 +1,66 @@
+//! Saying in the log what the process is doing, and what it is still waiting for.
+
+use std::time::Duration;
+
+use super::Lifecycle;
+use super::sequence::Stage;
+use crate::{ActiveHandle, Handle, HandleKind, Loop, Server};
+
+const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_LINES_PER_REPORT: usize = 10;
+
+impl Lifecycle {
+    pub(super) fn report_progress_regularly(&self, lp: &mut Loop) {
+        let report = self.step(Lifecycle::report_progress);
+        let timer = lp.set_interval(REPORT_INTERVAL, move |lp, _| report(lp));
+        lp.unref(timer);
+    }
+
+    pub(super) fn report_progress(&self, lp: &mut Loop) {
+        let awaited = match self.stage() {
+            Stage::Draining => {
+                lp.active_handles().into_iter().flat_map(|handle| self.work_of(handle)).collect()
+            }
+            Stage::ClosingResources => self.closing_resource().into_iter().collect(),
+            Stage::RunningEmpty => lp.active_handles().into_iter().map(|h| h.label).collect(),
+            _ => Vec::new(),
+        };
+        log_lines("waiting for", awaited.into_iter());
+    }
+
+    /// What of `handle` holds back the drain.
+    fn work_of(&self, handle: ActiveHandle) -> Vec<String> {
+        match handle.kind {
+            HandleKind::Guard => vec![handle.label],
+            _ if self.is_our_server(handle.handle) => handle.details,
+            _ => Vec::new(),
+        }
+    }
+
+    /// What keeps the loop alive, apart from the servers that we close.
+    pub(super) fn other_handles(&self, lp: &Loop) -> Vec<ActiveHandle> {
+        let mut handles = lp.active_handles();
+        handles.retain(|active| !self.is_our_server(active.handle));
+        handles
+    }
+
+    fn is_our_server(&self, handle: Handle) -> bool {
+        self.0.servers.borrow().iter().any(|&server| handle == server.into())
+    }
+}
+
+pub(super) fn log_lines(heading: &str, lines: impl ExactSizeIterator<Item = String>) {
+    let unshown = lines.len().saturating_sub(MAX_LINES_PER_REPORT);
+    for line in lines.take(MAX_LINES_PER_REPORT) {
+        log::info!("{heading}: {line}");
+    }
+    if unshown > 0 {
+        log::info!("{heading}: {unshown} more");
+    }
+}
+
+pub(super) fn log_listening(lp: &Loop, server: Server) {
+    for address in server.local_addrs(lp) {
+        log::info!("listening on http://{address} (pid {})", std::process::id());
+    }
+}

@@ -1,0 +1,177 @@
+//! The table of settings, which drives the environment, the binary's flags and its `--help`.
+
+use std::time::Duration;
+
+use super::{Config, ConfigError};
+use crate::Listener;
+use crate::proto::syntax::decimal;
+
+/// A [`Config`] value that can be set by name. See [`Config::settings`].
+#[derive(Debug)]
+pub struct Setting {
+    name: &'static str,
+    help: &'static str,
+    field: Field,
+}
+
+/// What kind of value a setting takes, and where that goes.
+#[derive(Debug)]
+enum Field {
+    Port,
+    Addresses,
+    Delay(fn(&mut Config) -> &mut Duration),
+    /// Cannot be turned off.
+    Budget(fn(&mut Config) -> &mut Duration),
+    Timeout(fn(&mut Config) -> &mut Option<Duration>),
+    Count(fn(&mut Config) -> &mut usize),
+    Bytes(fn(&mut Config) -> &mut u64),
+}
+
+/// `LISTEN` is after `PORT` so that it wins.
+static SETTINGS: &[Setting] = &[
+    Setting { name: "PORT", help: "Port on 127.0.0.1; 0 picks a free one", field: Field::Port },
+    Setting {
+        name: "LISTEN",
+        help: "Comma-separated addresses, instead of PORT",
+        field: Field::Addresses,
+    },
+    Setting {
+        name: "DRAIN_DELAY_MS",
+        help: "Keep accepting this long after turning not ready",
+        field: Field::Delay(|config| &mut config.drain_delay),
+    },
+    Setting {
+        name: "SHUTDOWN_TIMEOUT_MS",
+        help: "From the signal to the exit",
+        field: Field::Budget(|config| &mut config.shutdown_timeout),
+    },
+    Setting {
+        name: "IDLE_GRACE_MS",
+        help: "How long a handshake or request may be on the wire at shutdown",
+        field: Field::Delay(|config| &mut config.limits.idle_grace),
+    },
+    Setting {
+        name: "HEADERS_TIMEOUT_MS",
+        help: "From connecting, or a later request's first byte, to the end of the head",
+        field: Field::Timeout(|config| &mut config.limits.headers_timeout),
+    },
+    Setting {
+        name: "REQUEST_TIMEOUT_MS",
+        help: "From the same start to the end of the body",
+        field: Field::Timeout(|config| &mut config.limits.request_timeout),
+    },
+    Setting {
+        name: "DEADLINE_MS",
+        help: "From the end of a request to the start of its response; then 504",
+        field: Field::Timeout(|config| &mut config.limits.deadline),
+    },
+    Setting {
+        name: "WRITE_TIMEOUT_MS",
+        help: "Longest time without progress in sending a response",
+        field: Field::Timeout(|config| &mut config.limits.write_timeout),
+    },
+    Setting {
+        name: "KEEP_ALIVE_TIMEOUT_MS",
+        help: "Idle time between requests",
+        field: Field::Timeout(|config| &mut config.limits.keep_alive_timeout),
+    },
+    Setting {
+        name: "MAX_CONNECTIONS",
+        help: "Above it, new connections wait in the accept queue",
+        field: Field::Count(|config| &mut config.limits.max_connections),
+    },
+    Setting {
+        name: "MAX_HEAD_BYTES",
+        help: "A request's head; 431 above it, or 414 for the target alone",
+        field: Field::Bytes(|config| &mut config.limits.max_head_bytes),
+    },
+    Setting {
+        name: "MAX_BODY_BYTES",
+        help: "A request's body; 413 above it",
+        field: Field::Bytes(|config| &mut config.limits.max_body_bytes),
+    },
+    Setting {
+        name: "MAX_BUFFERED_BYTES",
+        help: "All buffered request bodies together; 503 above it",
+        field: Field::Bytes(|config| &mut config.limits.max_buffered_bytes),
+    },
+];
+
+impl Setting {
+    /// Its environment variable, such as `DRAIN_DELAY_MS`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it means, in one line.
+    pub fn help(&self) -> &'static str {
+        self.help
+    }
+
+    /// Its value in [`Config::default`], as one would write it. Empty if it has none.
+    pub fn default_value(&self) -> String {
+        let config = &mut Config::default();
+        match self.field {
+            Field::Port => config.listen.rsplit(':').take(1).collect(),
+            Field::Addresses => String::new(),
+            Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
+            Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
+            Field::Count(field) => field(config).to_string(),
+            Field::Bytes(field) => field(config).to_string(),
+        }
+    }
+}
+
+impl Field {
+    fn accepts(&self) -> &'static str {
+        match self {
+            Field::Port => "a port from 0 to 65535",
+            Field::Addresses => "comma-separated addresses such as 127.0.0.1:3800 or [::]:3800",
+            Field::Delay(_) => "a whole number of milliseconds",
+            Field::Budget(_) => "a whole number of milliseconds above 0",
+            Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
+            Field::Count(_) => "a whole number above 0",
+            Field::Bytes(_) => "a whole number of bytes above 0",
+        }
+    }
+
+    /// `None` if it does not accept `text`.
+    fn store(&self, config: &mut Config, text: &str) -> Option<()> {
+        let number = decimal(text.as_bytes());
+        let positive = number.filter(|&number| number > 0);
+        match self {
+            Field::Port => config.listen = format!("127.0.0.1:{}", u16::try_from(number?).ok()?),
+            Field::Addresses => {
+                config.listen = Listener::are_well_formed(text).then_some(text)?.into()
+            }
+            Field::Delay(field) => *field(config) = Duration::from_millis(number?),
+            Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
+            Field::Timeout(field) => {
+                *field(config) = number.map(|_| positive)?.map(Duration::from_millis)
+            }
+            Field::Count(field) => *field(config) = usize::try_from(positive?).ok()?,
+            Field::Bytes(field) => *field(config) = positive?,
+        }
+        Some(())
+    }
+}
+
+impl Config {
+    /// Every setting that [`set`](Self::set) and [`from_env`](Self::from_env) know.
+    pub fn settings() -> &'static [Setting] {
+        SETTINGS
+    }
+
+    /// Sets the setting called `name` from text.
+    ///
+    /// # Errors
+    /// If there is no such setting, or it does not accept `value`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
+        let setting = SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name));
+        let Setting { name, field, .. } =
+            setting.ok_or_else(|| ConfigError(format!("there is no setting called {name}")))?;
+        field
+            .store(self, value.trim())
+            .ok_or_else(|| ConfigError::new(name, value, field.accepts()))
+    }
+}

@@ -1,0 +1,104 @@
+//! What starts a shutdown, and what hurries one.
+
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use super::Lifecycle;
+use super::sequence::Stage;
+use crate::{Loop, Sender, Signal};
+
+/// A wrapper such as `npm start` passes on a Ctrl-C that the terminal has also sent us.
+const SAME_CTRL_C: Duration = Duration::from_millis(500);
+
+/// Why a shutdown began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ShutdownReason {
+    /// SIGTERM or SIGINT.
+    Signal(Signal),
+    /// [`Lifecycle::shut_down`] or a [`ShutdownTrigger`].
+    Requested,
+    /// A panic, or [`Loop::fatal`]. There is no drain delay, and [`Config::fatal_timeout`] applies.
+    ///
+    /// [`Config::fatal_timeout`]: crate::Config::fatal_timeout
+    Fatal,
+    /// [`Lifecycle::abandon_start`].
+    FailedStart,
+    /// The loop ran out of work by itself. The resources are still closed.
+    OutOfWork,
+}
+
+impl ShutdownReason {
+    pub(super) fn waits_for_balancers(self) -> bool {
+        matches!(self, ShutdownReason::Signal(_) | ShutdownReason::Requested)
+    }
+}
+
+impl fmt::Display for ShutdownReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ShutdownReason::Signal(signal) => signal.fmt(f),
+            ShutdownReason::Requested => f.write_str("asked to stop"),
+            ShutdownReason::Fatal => f.write_str("fatal error"),
+            ShutdownReason::FailedStart => f.write_str("failed start"),
+            ShutdownReason::OutOfWork => f.write_str("out of work"),
+        }
+    }
+}
+
+/// Starts a shutdown from another thread. See [`Lifecycle::trigger`].
+#[derive(Clone, Debug)]
+pub struct ShutdownTrigger(Sender<()>);
+
+impl ShutdownTrigger {
+    /// Asks for the shutdown, and returns without waiting for it.
+    pub fn shut_down(&self) {
+        // A full channel has the request already, and a closed one has no loop to stop.
+        let _ = self.0.try_send(());
+    }
+}
+
+impl Lifecycle {
+    /// A way for other threads to start the shutdown. It does not keep the loop alive.
+    pub fn trigger(&self, lp: &mut Loop) -> io::Result<ShutdownTrigger> {
+        let shut_down = self.step(Lifecycle::shut_down);
+        let (sender, channel) = lp.channel(1, move |lp, ()| shut_down(lp))?;
+        lp.unref(channel);
+        Ok(ShutdownTrigger(sender))
+    }
+
+    pub(super) fn listen_for_triggers(&self, lp: &mut Loop) -> io::Result<()> {
+        lp.on_signal(
+            Signal::TERM,
+            self.step(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::Signal(Signal::TERM))),
+        )?;
+        let (lifecycle, mut first) = (self.clone(), None);
+        lp.on_signal(Signal::INT, move |lp| {
+            lifecycle.interrupted(lp, *first.get_or_insert(lp.now()))
+        })?;
+        let fail_fast = self.step(Lifecycle::fail_fast);
+        lp.on_fatal(move |lp, _| fail_fast(lp));
+        lp.on_before_exit(
+            self.step(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::OutOfWork)),
+        );
+        Ok(())
+    }
+
+    fn interrupted(&self, lp: &mut Loop, first: Instant) {
+        self.begin(lp, ShutdownReason::Signal(Signal::INT));
+        if lp.now() - first > SAME_CTRL_C {
+            self.mark_forced(lp, format_args!("a second SIGINT"));
+            let for_resources = match self.stage() < Stage::ClosingResources {
+                true => self.time_kept_for_resources(),
+                false => Duration::ZERO,
+            };
+            self.force(lp);
+            self.hurry(lp, lp.now() + for_resources);
+        }
+    }
+
+    fn fail_fast(&self, lp: &mut Loop) {
+        self.begin(lp, ShutdownReason::Fatal);
+        self.hurry(lp, lp.now() + self.config().time_to_shut_down(ShutdownReason::Fatal));
+    }
+}

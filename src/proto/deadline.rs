@@ -1,0 +1,78 @@
+//! What each state is waiting for, and for how long.
+
+use std::time::Duration;
+
+use super::{Connection, Limits, Shutdown, State};
+use crate::moment::Moment;
+
+/// A lingering close ends after this much silence, or this long in all.
+pub(super) const LINGER_SILENCE: Duration = Duration::from_secs(1);
+const LINGER_TOTAL: Duration = Duration::from_secs(10);
+
+/// An acknowledgement raises no event, so the kernel has to be asked. In a drain the exit waits on
+/// the answer.
+const DELIVERY_CHECK: Duration = Duration::from_secs(1);
+const DELIVERY_CHECK_IN_DRAIN: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Timeout {
+    Headers,
+    Request,
+    Handler,
+    Write,
+    KeepAlive,
+    IdleGrace,
+    Linger,
+}
+
+impl Connection {
+    /// When to look at this connection again if nothing happens to it.
+    #[inline]
+    pub fn deadline(&self, limits: &Limits, shutdown: Shutdown, now: Moment) -> Moment {
+        let (state_deadline, _) = self.state_timeout(limits, shutdown);
+        if !self.is_stalled() {
+            return state_deadline;
+        }
+        let check = match shutdown >= Shutdown::Draining {
+            true => DELIVERY_CHECK_IN_DRAIN,
+            false => DELIVERY_CHECK,
+        };
+        let check = limits.write_timeout.map_or(check, |timeout| check.min(timeout / 4));
+        state_deadline.min(self.write_deadline(limits)).min(now.after(check))
+    }
+
+    /// The timeout that has passed, if one has.
+    pub fn expired(&self, limits: &Limits, shutdown: Shutdown, now: Moment) -> Option<Timeout> {
+        let timeouts =
+            [(self.write_deadline(limits), Timeout::Write), self.state_timeout(limits, shutdown)];
+        timeouts.into_iter().find(|&(deadline, _)| deadline <= now).map(|(_, timeout)| timeout)
+    }
+
+    /// Runs beside the state's own timeout, as a pipelined request may be under way while an
+    /// earlier response is stuck.
+    fn write_deadline(&self, limits: &Limits) -> Moment {
+        self.stalled_since.after_timeout(limits.write_timeout)
+    }
+
+    #[inline]
+    fn state_timeout(&self, limits: &Limits, shutdown: Shutdown) -> (Moment, Timeout) {
+        let after = |timeout| self.since.after_timeout(timeout);
+        match self.state {
+            State::New | State::Idle if shutdown >= Shutdown::Draining => {
+                (self.since.after(limits.idle_grace), Timeout::IdleGrace)
+            }
+            State::New | State::Head => {
+                (after(limits.headers_timeout).min(after(limits.request_timeout)), Timeout::Headers)
+            }
+            State::Body => (self.limit, Timeout::Request),
+            State::Handling => (self.limit, Timeout::Handler),
+            State::Idle => (after(limits.keep_alive_timeout), Timeout::KeepAlive),
+            State::Lingering => (self.limit.min(self.since.after(LINGER_TOTAL)), Timeout::Linger),
+            // These wait for the peer to take output, which is the write timeout's to bound.
+            State::Responding | State::Sending | State::Delivering | State::Closing => {
+                (Moment::NEVER, Timeout::Write)
+            }
+            State::Closed => (Moment::NEVER, Timeout::Linger),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! A request's head. httparse checks the syntax; what the headers mean is checked here.
+
+use std::mem::MaybeUninit;
+
+use httparse::{Header, Status};
+
+use super::Refusal::{self, Malformed};
+use super::body::{Framing, FramingHeaders};
+use super::syntax::{is_host, list};
+use super::url::Target;
+
+pub(super) const MAX_HEADERS: usize = 120;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Version {
+    Http10,
+    Http11,
+}
+
+/// A valid head, borrowed from the input.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Head<'a> {
+    pub method: &'a str,
+    pub target: &'a str,
+    pub path: &'a str,
+    pub version: Version,
+    /// The header lines as they came.
+    pub headers: &'a [u8],
+    pub framing: Framing,
+    pub keep_alive: bool,
+    pub expects_continue: bool,
+    /// How many bytes of the input it took.
+    pub len: usize,
+}
+
+impl<'a> Head<'a> {
+    /// `None` if the head has not ended yet. `input` starts after any blank lines.
+    #[inline]
+    pub fn parse(input: &'a [u8]) -> Result<Option<Head<'a>>, Refusal> {
+        let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+        let mut parsed = httparse::Request::new(&mut []);
+        let len = match parsed.parse_with_uninit_headers(input, &mut slots) {
+            Ok(Status::Complete(len)) => len,
+            Ok(Status::Partial) => return Ok(None),
+            Err(error) => return explain(error, input).map_or(Ok(None), Err),
+        };
+        let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
+        let version = if parsed.version == Some(0) { Version::Http10 } else { Version::Http11 };
+        let parts = Target::split(target);
+        parts.check(method)?;
+        let meaning = Meaning::of(parsed.headers, version)?;
+        let request_line = method.len() + target.len() + "  HTTP/1.1".len();
+        Ok(Some(Head {
+            method,
+            target,
+            path: parts.path,
+            version,
+            headers: &input[request_line..len],
+            framing: meaning.framing.finish(version)?.unwrap_or(Framing::Length(0)),
+            keep_alive: !meaning.close && (version == Version::Http11 || meaning.keep_alive),
+            expects_continue: meaning.expects_continue,
+            len,
+        }))
+    }
+}
+
+/// What the headers that concern the server itself add up to.
+#[derive(Default)]
+struct Meaning {
+    has_host: bool,
+    framing: FramingHeaders,
+    close: bool,
+    keep_alive: bool,
+    expects_continue: bool,
+}
+
+impl Meaning {
+    #[inline]
+    fn of(headers: &[Header], version: Version) -> Result<Meaning, Refusal> {
+        let mut meaning = Meaning::default();
+        for &Header { name, value } in headers {
+            let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
+            if is("host") {
+                meaning.host(value)?;
+            } else if is("content-length") {
+                meaning.framing.content_length(value)?;
+            } else if is("transfer-encoding") {
+                meaning.framing.transfer_encoding(value)?;
+            } else if is("connection") {
+                meaning.connection(value);
+            } else if is("expect") && version == Version::Http11 {
+                meaning.expect(value)?;
+            }
+        }
+        if !meaning.has_host && version == Version::Http11 {
+            return Err(Malformed("HTTP/1.1 needs a Host header"));
+        }
+        Ok(meaning)
+    }
+
+    fn host(&mut self, value: &[u8]) -> Result<(), Refusal> {
+        if std::mem::replace(&mut self.has_host, true) {
+            return Err(Malformed("there is more than one Host header"));
+        }
+        is_host(value).then_some(()).ok_or(Malformed("the Host header is not valid"))
+    }
+
+    fn connection(&mut self, value: &[u8]) {
+        for option in list(value) {
+            self.close |= option.eq_ignore_ascii_case(b"close");
+            self.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
+        }
+    }
+
+    fn expect(&mut self, value: &[u8]) -> Result<(), Refusal> {
+        for expectation in list(value) {
+            if !expectation.eq_ignore_ascii_case(b"100-continue") {
+                return Err(Refusal::UnknownExpectation);
+            }
+            self.expects_continue = true;
+        }
+        Ok(())
+    }
+}
+
+/// `None` if it takes more input to say which refusal is the right one.
+#[cold]
+fn explain(error: httparse::Error, input: &[u8]) -> Option<Refusal> {
+    const TLS_HANDSHAKE: u8 = 0x16;
+    Some(match error {
+        httparse::Error::TooManyHeaders => Refusal::TooManyHeaders,
+        httparse::Error::HeaderName => Malformed("a header's name is not valid"),
+        httparse::Error::HeaderValue => Malformed("a header's value has a control character"),
+        httparse::Error::NewLine => Malformed("a line of the head does not end where it should"),
+        httparse::Error::Version => return explain_version(input),
+        _ if input.first() == Some(&TLS_HANDSHAKE) => Malformed("this is TLS on a plain HTTP port"),
+        _ => Malformed("the request line is not METHOD TARGET HTTP/1.1"),
+    })
+}
+
+/// A well-formed version that we do not speak gets 505, and anything else 400.
+fn explain_version(input: &[u8]) -> Option<Refusal> {
+    const SHAPE: &[u8] = b"HTTP/0.0";
+    let version = input.splitn(3, |&byte| byte == b' ').nth(2).unwrap_or_default();
+    let fits =
+        |(&shape, byte): (&u8, &u8)| shape == *byte || shape == b'0' && byte.is_ascii_digit();
+    if !SHAPE.iter().zip(version).all(fits) {
+        return Some(Malformed("the request line does not end in a version such as HTTP/1.1"));
+    }
+    (version.len() >= SHAPE.len()).then_some(Refusal::UnsupportedVersion)
+}
+
+/// How many bytes of blank lines `input` starts with. Some clients send one after a body.
+pub(super) fn blank_prefix(input: &[u8]) -> usize {
+    input.iter().take_while(|&&byte| byte == b'\r' || byte == b'\n').count()
+}
+
+/// Whether to parse a head again that was incomplete at `seen` bytes.
+///
+/// httparse always starts from the first byte, so parsing at every read would make a head sent
+/// bytewise cost the square of its length. Parsing when it may have ended, and each time it
+/// doubles (to refuse nonsense early), keeps the cost linear.
+pub(super) fn is_worth_parsing(input: &[u8], seen: usize) -> bool {
+    let fresh = &input[seen.saturating_sub(2).min(input.len())..];
+    let ends_head =
+        |at: usize| matches!(fresh[at..], [b'\n', b'\n', ..] | [b'\n', b'\r', b'\n', ..]);
+    seen.leading_zeros() != input.len().leading_zeros() || (0..fresh.len()).any(ends_head)
+}

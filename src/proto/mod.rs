@@ -1,0 +1,26 @@
+//! HTTP/1.1 with no I/O and no clock: bytes and a `now` go in, decisions and bytes come out.
+
+mod body;
+mod connection;
+mod date;
+mod deadline;
+mod head;
+mod limits;
+mod pipeline;
+mod refusal;
+mod response;
+mod state;
+mod status;
+pub(crate) mod syntax;
+pub(crate) mod url;
+
+pub(crate) use body::{BodyDecoder, Framing};
+pub(crate) use connection::{Connection, Shutdown};
+pub(crate) use date::HttpDate;
+pub(crate) use deadline::Timeout;
+pub(crate) use head::{Head, Version};
+pub use limits::Limits;
+pub(crate) use refusal::Refusal;
+pub(crate) use response::{BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk};
+pub use state::CloseReason;
+pub(crate) use state::State;

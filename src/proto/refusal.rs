@@ -1,0 +1,75 @@
+//! The answers that the server gives by itself, each with its cause.
+
+use std::fmt;
+
+use super::CloseReason;
+use super::head::MAX_HEADERS;
+
+/// Why a request never reached its handler. `Display` gives the body of the response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Malformed(&'static str),
+    HeadTooSlow,
+    BodyTooSlow,
+    BodyTooLarge { limit: u64 },
+    TargetTooLong { limit: u64 },
+    UnknownExpectation,
+    HeadTooLarge { limit: u64 },
+    TooManyHeaders,
+    UnknownTransferCoding,
+    BuffersFull,
+    UnsupportedVersion,
+    UnfinishedAtShutdown,
+}
+
+impl Refusal {
+    pub fn status(self) -> u16 {
+        match self {
+            Refusal::Malformed(_) => 400,
+            Refusal::HeadTooSlow | Refusal::BodyTooSlow | Refusal::UnfinishedAtShutdown => 408,
+            Refusal::BodyTooLarge { .. } => 413,
+            Refusal::TargetTooLong { .. } => 414,
+            Refusal::UnknownExpectation => 417,
+            Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
+            Refusal::UnknownTransferCoding => 501,
+            Refusal::BuffersFull => 503,
+            Refusal::UnsupportedVersion => 505,
+        }
+    }
+
+    /// Each of these ends its connection, as we no longer know where the next request begins.
+    pub fn close_reason(self) -> CloseReason {
+        match self {
+            Refusal::HeadTooSlow => CloseReason::HeadersTimeout,
+            Refusal::BodyTooSlow => CloseReason::RequestTimeout,
+            Refusal::UnfinishedAtShutdown => CloseReason::Forced,
+            _ => CloseReason::Refused,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut over =
+            |what, limit| write!(f, "the request {what} is over the limit of {limit} bytes");
+        let cause = match *self {
+            Refusal::BodyTooLarge { limit } => return over("body", limit),
+            Refusal::TargetTooLong { limit } => return over("target", limit),
+            Refusal::HeadTooLarge { limit } => return over("head", limit),
+            Refusal::TooManyHeaders => {
+                return write!(f, "there are more than {MAX_HEADERS} headers");
+            }
+            Refusal::Malformed(cause) => cause,
+            Refusal::HeadTooSlow => "the request head did not arrive in time",
+            Refusal::BodyTooSlow => "the request body did not arrive in time",
+            Refusal::UnknownExpectation => "the only Expect supported is 100-continue",
+            Refusal::UnknownTransferCoding => "the only Transfer-Encoding supported is chunked",
+            Refusal::BuffersFull => "the server's buffers for request bodies are full",
+            Refusal::UnsupportedVersion => "only HTTP/1.1 and HTTP/1.0 are supported",
+            Refusal::UnfinishedAtShutdown => {
+                "the server shut down before the whole request arrived"
+            }
+        };
+        f.write_str(cause)
+    }
+}

@@ -1,0 +1,78 @@
+//! Encoding responses.
+
+use std::io::Write;
+
+use super::Version;
+use super::status::push_status_line;
+use super::syntax::push_decimal;
+
+pub(crate) const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+pub(crate) const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
+
+/// What the application decides about a response's head. The connection adds the framing.
+pub(crate) struct ResponseHead<'a> {
+    pub status: u16,
+    /// Runs of whole header lines, each line ending in CRLF.
+    pub headers: [&'a [u8]; 3],
+    /// `None` if it is not known in advance.
+    pub length: Option<u64>,
+}
+
+/// How the body that follows a head goes on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BodyEncoding {
+    /// Not at all: the answer to HEAD, a 204 or a 304.
+    Omitted,
+    Length(u64),
+    Chunked,
+    /// HTTP/1.0 has no chunks, so a body of unknown length ends with the connection.
+    UntilClose,
+}
+
+impl ResponseHead<'_> {
+    /// How the head says the body is framed, whether or not one is sent.
+    #[inline]
+    pub(super) fn framing(&self, version: Version) -> BodyEncoding {
+        match (self.status, self.length, version) {
+            (..200 | 204 | 304, _, _) => BodyEncoding::Omitted,
+            (_, Some(length), _) => BodyEncoding::Length(length),
+            (_, None, Version::Http11) => BodyEncoding::Chunked,
+            (_, None, Version::Http10) => BodyEncoding::UntilClose,
+        }
+    }
+
+    #[inline]
+    pub(super) fn encode(&self, version: Version, keep_alive: bool, out: &mut Vec<u8>) {
+        push_status_line(out, self.status);
+        for lines in self.headers.into_iter().filter(|lines| !lines.is_empty()) {
+            out.extend_from_slice(lines);
+        }
+        match (keep_alive, version) {
+            (false, _) => out.extend_from_slice(b"Connection: close\r\n"),
+            (true, Version::Http10) => out.extend_from_slice(b"Connection: keep-alive\r\n"),
+            (true, Version::Http11) => {}
+        }
+        match self.framing(version) {
+            BodyEncoding::Length(length) => {
+                out.extend_from_slice(b"Content-Length: ");
+                push_decimal(out, length);
+                out.extend_from_slice(b"\r\n\r\n");
+            }
+            BodyEncoding::Chunked => out.extend_from_slice(b"Transfer-Encoding: chunked\r\n\r\n"),
+            BodyEncoding::Omitted | BodyEncoding::UntilClose => out.extend_from_slice(b"\r\n"),
+        }
+    }
+}
+
+/// Makes a chunk of the bytes in `out` from `start` on. With none it does nothing, as an empty
+/// chunk would end the body.
+pub(crate) fn frame_chunk(out: &mut Vec<u8>, start: usize) {
+    let size = out.len() - start;
+    if size > 0 {
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(out, "{size:x}\r\n");
+        let size_line = out.len() - start - size;
+        out[start..].rotate_right(size_line);
+        out.extend_from_slice(b"\r\n");
+    }
+}

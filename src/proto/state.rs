@@ -1,0 +1,130 @@
+//! The states of a connection, every transition between them, and every reason to close.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// Accepted, and nothing has arrived. This is not idle: a request is on its way.
+    New,
+    /// Part of a request's head has arrived.
+    Head,
+    /// The head is whole, and the body is arriving.
+    Body,
+    /// The request is whole, and its handler has not answered.
+    Handling,
+    /// The response's head is encoded, and its body is being produced.
+    Responding,
+    /// The response is whole, and the kernel has yet to take all of it.
+    Sending,
+    /// Between requests.
+    Idle,
+    /// Would be idle, but the peer has not acknowledged all of the last response.
+    Delivering,
+    /// FIN is sent, and the peer has not acknowledged all that came before it.
+    Closing,
+    /// All is delivered. Input is discarded until EOF, since closing on it would send a reset.
+    Lingering,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    RequestBegan,
+    HeadEnded,
+    BodyEnded,
+    ResponseBegan,
+    ResponseEnded,
+    /// The client hung up, and the handler let go without an answer.
+    Abandoned,
+    Written,
+    Unacknowledged,
+    Acknowledged,
+    FinSent,
+    Close,
+}
+
+impl State {
+    pub const COUNT: usize = State::Closed as usize + 1;
+
+    /// `None` for an event that cannot happen in this state.
+    #[inline]
+    pub(super) fn after(self, event: Event) -> Option<State> {
+        use {Event::*, State::*};
+        Some(match (self, event) {
+            // From `Sending` is pipelining: the next request need not wait for the write.
+            (New | Idle | Delivering | Sending, RequestBegan) => Head,
+            (Head, HeadEnded) => Body,
+            (Body, BodyEnded) => Handling,
+            // From any state but `Handling` is a refusal.
+            (New | Head | Body | Handling, ResponseBegan) => Responding,
+            (Responding, ResponseEnded) => Sending,
+            (Handling, Abandoned) => Sending,
+            (Sending, Written) => Idle,
+            (Idle, Unacknowledged) => Delivering,
+            (Delivering, Acknowledged) => Idle,
+            (New | Idle | Delivering, FinSent) => Closing,
+            (Closing, Acknowledged) => Lingering,
+            (_, Close) => Closed,
+            _ => return None,
+        })
+    }
+
+    /// No request is begun, and nothing is left to write.
+    pub fn is_at_rest(self) -> bool {
+        matches!(self, State::New | State::Idle | State::Delivering)
+    }
+
+    /// FIN has been sent.
+    pub fn is_winding_down(self) -> bool {
+        matches!(self, State::Closing | State::Lingering)
+    }
+}
+
+/// Why a connection was closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CloseReason {
+    /// The request said `Connection: close`, or was HTTP/1.0 without keep-alive.
+    ClientAsked,
+    /// The client closed its side.
+    ClientLeft,
+    /// A read or write failed, most often because the client reset the connection.
+    SocketError,
+    /// The response said `Connection: close`, or had no other way to mark its end.
+    HandlerAsked,
+    /// A request was malformed, over a limit, or answered before its body had been read.
+    Refused,
+    /// The source of a response's body failed part-way.
+    BodyFailed,
+    /// A request's head did not arrive in time.
+    HeadersTimeout,
+    /// A request's body did not arrive in time.
+    RequestTimeout,
+    /// The client stopped reading its response.
+    WriteTimeout,
+    /// No further request came in time.
+    KeepAliveTimeout,
+    /// The server is shutting down, and the connection's work was done.
+    Shutdown,
+    /// The server ran out of time to shut down.
+    Forced,
+}
+
+impl fmt::Display for CloseReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            CloseReason::ClientAsked => "client_asked",
+            CloseReason::ClientLeft => "client_left",
+            CloseReason::SocketError => "socket_error",
+            CloseReason::HandlerAsked => "handler_asked",
+            CloseReason::Refused => "refused",
+            CloseReason::BodyFailed => "body_failed",
+            CloseReason::HeadersTimeout => "headers_timeout",
+            CloseReason::RequestTimeout => "request_timeout",
+            CloseReason::WriteTimeout => "write_timeout",
+            CloseReason::KeepAliveTimeout => "keep_alive_timeout",
+            CloseReason::Shutdown => "shutdown",
+            CloseReason::Forced => "forced",
+        })
+    }
+}

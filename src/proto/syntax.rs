@@ -1,0 +1,91 @@
+//! The small pieces of grammar that heads are made of (RFC 9110, section 5).
+
+/// A set of bytes with a one-load membership test.
+pub(crate) struct ByteSet([bool; 256]);
+
+impl ByteSet {
+    pub const fn alphanumeric_and(others: &[u8]) -> ByteSet {
+        let mut members = [false; 256];
+        let mut at = 0;
+        while at < 256 {
+            members[at] = (at as u8).is_ascii_alphanumeric();
+            at += 1;
+        }
+        at = 0;
+        while at < others.len() {
+            members[others[at] as usize] = true;
+            at += 1;
+        }
+        ByteSet(members)
+    }
+
+    pub fn has_all(&self, bytes: &[u8]) -> bool {
+        bytes.iter().all(|&byte| self.0[usize::from(byte)])
+    }
+}
+
+static TOKEN: ByteSet = ByteSet::alphanumeric_and(b"!#$%&'*+-.^_`|~");
+static HOST_AND_PORT: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:[]");
+
+/// A method or a header's name.
+pub(crate) fn is_token(text: &[u8]) -> bool {
+    !text.is_empty() && TOKEN.has_all(text)
+}
+
+/// Without CR and LF above all, which would start another header.
+pub(crate) fn is_header_value(value: &[u8]) -> bool {
+    value.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control())
+}
+
+/// Whether `host` has only the characters of a name or an address, and of a port.
+pub(crate) fn is_host(host: &[u8]) -> bool {
+    HOST_AND_PORT.has_all(host)
+}
+
+/// The members of a comma-separated header value.
+pub(crate) fn list(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// Whether a comma-separated header value has `member`, in any letter case.
+pub(crate) fn list_has(value: &[u8], member: &str) -> bool {
+    list(value).any(|item| item.eq_ignore_ascii_case(member.as_bytes()))
+}
+
+/// The names and values in header lines that are known to be well-formed.
+pub(crate) fn header_lines(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    block.split(|&byte| byte == b'\n').filter_map(|line| {
+        let colon = line.iter().position(|&byte| byte == b':')?;
+        Some((&line[..colon], line[colon + 1..].trim_ascii()))
+    })
+}
+
+/// The first value under `name` in such lines.
+pub(crate) fn find_header<'a>(block: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut lines = header_lines(block);
+    lines.find(|(found, _)| found.eq_ignore_ascii_case(name.as_bytes())).map(|(_, value)| value)
+}
+
+/// Digits alone, where `str::parse` would take a sign. A number too large for 64 bits comes back
+/// as the largest, which is over any limit.
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+    let add = |sum: u64, digit: &u8| {
+        let value = char::from(*digit).to_digit(10)?;
+        Some(sum.saturating_mul(10).saturating_add(value.into()))
+    };
+    digits.iter().try_fold(0, add).filter(|_| !digits.is_empty())
+}
+
+/// Appends `number` at a fraction of the cost of `write!`.
+#[inline]
+pub(crate) fn push_decimal(out: &mut Vec<u8>, number: u64) {
+    let start = out.len();
+    let mut left = number;
+    loop {
+        out.push(b'0' + (left % 10) as u8);
+        left /= 10;
+        if left == 0 {
+            return out[start..].reverse();
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Request targets: their forms, their escapes and their queries.
+
+use std::borrow::Cow;
+
+use super::Refusal::{self, Malformed};
+use super::syntax::is_host;
+
+/// A request target in its parts, still percent-encoded.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Target<'a> {
+    /// Only in the absolute form, `http://host/path`, where it overrides the Host header.
+    pub authority: Option<&'a str>,
+    pub path: &'a str,
+    pub query: &'a str,
+}
+
+impl<'a> Target<'a> {
+    /// Splits without checking.
+    #[inline]
+    pub fn split(target: &'a str) -> Target<'a> {
+        let (before, query) = match target.bytes().position(|byte| byte == b'?') {
+            Some(mark) => (&target[..mark], &target[mark + 1..]),
+            None => (target, ""),
+        };
+        let absolute = if before.starts_with('/') { None } else { split_absolute(before) };
+        match absolute {
+            Some((authority, path)) => Target { authority: Some(authority), path, query },
+            None => Target { authority: None, path: before, query },
+        }
+    }
+
+    /// Refuses what could not be routed. The query is not checked: browsers send a `%` there as
+    /// it was typed.
+    #[inline]
+    pub fn check(&self, method: &str) -> Result<(), Refusal> {
+        if !self.path.starts_with('/') && (self.path, method) != ("*", "OPTIONS") {
+            return Err(Malformed("the request target must be a path or an http URL"));
+        }
+        if self.authority.is_some_and(|host| host.is_empty() || !is_host(host.as_bytes())) {
+            return Err(Malformed("the host in the request target is not valid"));
+        }
+        if self.path.bytes().any(|byte| byte == b'%' || byte == b'#') {
+            check_escapes(self.path)?;
+        }
+        Ok(())
+    }
+}
+
+fn split_absolute(url: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = url.split_once("://")?;
+    let is_http = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
+    is_http.then(|| rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash)))
+}
+
+fn check_escapes(path: &str) -> Result<(), Refusal> {
+    if path.contains('#') {
+        return Err(Malformed("the request target has a #fragment"));
+    }
+    if path.split('%').skip(1).any(|after| hex_pair(after.as_bytes()).is_none()) {
+        return Err(Malformed("a % in the path is not followed by two hex digits"));
+    }
+    match String::from_utf8(unescape(path).collect()) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Malformed("the path is not UTF-8 once decoded")),
+    }
+}
+
+fn hex_pair(bytes: &[u8]) -> Option<u8> {
+    let digit = |at: usize| char::from(*bytes.get(at)?).to_digit(16);
+    Some((digit(0)? * 16 + digit(1)?) as u8)
+}
+
+/// The bytes that `text` stands for. A `%` that starts no escape stands for itself.
+pub(crate) fn unescape(text: &str) -> impl Iterator<Item = u8> {
+    let mut rest = text.as_bytes();
+    std::iter::from_fn(move || {
+        let (&first, after) = rest.split_first()?;
+        let escaped = if first == b'%' { hex_pair(after) } else { None };
+        rest = if escaped.is_some() { &after[2..] } else { after };
+        Some(escaped.unwrap_or(first))
+    })
+}
+
+/// Decodes a piece of a path.
+pub(crate) fn decode(text: &str) -> Cow<'_, str> {
+    if !text.contains('%') {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(String::from_utf8_lossy(&unescape(text).collect::<Vec<u8>>()).into_owned())
+}
+
+/// The decoded names and values of a query, in which `+` is a space.
+pub(crate) fn query_pairs(query: &str) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    fn decode_field(text: &str) -> Cow<'_, str> {
+        match text.contains('+') {
+            true => Cow::Owned(decode(&text.replace('+', " ")).into_owned()),
+            false => decode(text),
+        }
+    }
+    query.split('&').filter(|pair| !pair.is_empty()).map(|pair| {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        (decode_field(name), decode_field(value))
+    })
+}

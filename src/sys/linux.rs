@@ -1,0 +1,31 @@
+//! The calls that only Linux has.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use libc::c_int;
+
+/// A read that does not fill its buffer has emptied the socket, which saves the read that would
+/// only say `WouldBlock`. See epoll(7).
+pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = true;
+
+/// Accepted sockets copy `TCP_NODELAY` from their listener.
+pub(crate) const NO_DELAY_IS_INHERITED: bool = true;
+
+/// Makes a listener refuse new connections while it keeps its accept queue and its half-done
+/// handshakes, both of which closing it would reset.
+///
+/// The listener is tied to a network interface that does not exist, so no new SYN matches it.
+/// That needs no privilege since Linux 5.7.
+pub(crate) fn refuse_new_connections(listener: BorrowedFd) -> io::Result<()> {
+    const NO_SUCH_INTERFACE: c_int = c_int::MAX;
+    super::set_option(listener, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, NO_SUCH_INTERFACE)
+}
+
+/// How many written bytes the peer has yet to acknowledge (`SIOCOUTQ`). A FIN counts as one.
+pub(crate) fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<u32> {
+    let mut bytes: c_int = 0;
+    // SAFETY: this request writes one `c_int`.
+    super::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) })?;
+    Ok(bytes as u32)
+}

@@ -1,0 +1,21 @@
+//! What other systems do in place of the calls in `linux.rs`.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+/// mio promises another event only after `WouldBlock`.
+pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = false;
+
+/// POSIX leaves it open, so it is set on each socket.
+pub(crate) const NO_DELAY_IS_INHERITED: bool = false;
+
+/// POSIX has no such call. A connection that arrives between the last `accept` and the `close`
+/// is reset.
+pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// POSIX cannot tell, so output counts as delivered once the kernel has taken it.
+pub(crate) fn unacknowledged_bytes(_socket: BorrowedFd) -> io::Result<u32> {
+    Ok(0)
+}
