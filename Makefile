@@ -1,0 +1,24 @@
+.DEFAULT_GOAL := help
+.PHONY: help run test test-posix lint doc
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# `exec`, so that a signal sent to make reaches the server and not a shell in between.
+run: ## Start the server on 127.0.0.1:3800; Ctrl-C shuts it down
+	@exec cargo run --release -- $(ARGS)
+
+test: ## Run the tests
+	cargo test
+
+test-posix: ## Run them again on the portable system calls
+	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
+
+lint: ## Check formatting, lints and docs, with warnings denied
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --no-default-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+
+doc: ## Build and open the API documentation
+	cargo doc --no-deps --all-features --open
