@@ -169,10 +169,17 @@ impl AbortSignal {
     /// A follower is let go once nobody could notice it firing.
     fn stays_a_follower(&self) -> bool {
         let is_held = Rc::strong_count(&self.0) > self.0.leaders.get();
-        let is_heard = self.count_listeners() > 0 || !self.0.followers.borrow().is_empty();
-        let stays = !self.is_aborted() && (is_held || is_heard);
+        let is_heard = || self.count_listeners() > 0 || self.keeps_any_follower();
+        let stays = !self.is_aborted() && (is_held || is_heard());
         self.0.leaders.set(self.0.leaders.get() - usize::from(!stays));
         stays
+    }
+
+    fn keeps_any_follower(&self) -> bool {
+        let mut followers = self.0.followers.take();
+        followers.retain(AbortSignal::stays_a_follower);
+        self.0.followers.replace(followers);
+        !self.0.followers.borrow().is_empty()
     }
 }
 
@@ -204,5 +211,24 @@ impl AbortController {
     /// Fires the signal, unless it has fired. The listeners run later, from the loop.
     pub fn abort(&self, reason: AbortReason) {
         self.0.fire(reason);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{AbortSignal, Loop};
+
+    #[test]
+    fn a_long_lived_leader_lets_go_of_followers_that_nobody_has() {
+        for depth in 1..=3 {
+            let lp = Loop::with_manual_clock().unwrap();
+            let leader = AbortSignal::new(&lp.inbox);
+            for _ in 0..1000 {
+                let last = (0..depth).fold(leader.clone(), |it, _| AbortSignal::any(&lp, [&it]));
+                last.remove_listener(last.on_abort(|_, _| {}));
+            }
+            let kept = leader.0.followers.borrow().len();
+            assert!(kept < 10, "{kept} kept at depth {depth}");
+        }
     }
 }

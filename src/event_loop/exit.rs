@@ -56,9 +56,8 @@ impl Loop {
             return;
         }
         let mut listeners = mem::take(&mut self.before_exit);
-        for listener in &mut listeners {
-            self.protect(listener);
-        }
+        // A listener that panics is dropped: announcing its panic is work, so it would run again.
+        listeners.retain_mut(|listener| self.protect(listener).is_some());
         listeners.append(&mut self.before_exit);
         self.before_exit = listeners;
     }

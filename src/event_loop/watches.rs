@@ -2,7 +2,7 @@
 //! deadline, and whether it has work left over from the last turn.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io;
+use std::{io, mem};
 
 use mio::{Interest, Token};
 
@@ -27,6 +27,7 @@ struct Entry {
     owner: Handle,
     part: u32,
     deadline: Moment,
+    is_unfinished: bool,
 }
 
 #[derive(Default)]
@@ -69,7 +70,8 @@ impl Watches {
 impl Loop {
     /// A watch with no socket behind it yet.
     pub(crate) fn add_watch(&mut self, owner: Handle, part: u32) -> Watch {
-        Watch(self.watches.entries.insert(Entry { owner, part, deadline: Moment::NEVER }))
+        let entry = Entry { owner, part, deadline: Moment::NEVER, is_unfinished: false };
+        Watch(self.watches.entries.insert(entry))
     }
 
     pub(crate) fn watch(
@@ -107,7 +109,11 @@ impl Loop {
     /// Calls the owner's `on_ready` again next turn. Events are edge-triggered: a socket that
     /// stops before `WouldBlock`, to give others their turn, would never get another.
     pub(crate) fn resume_next_turn(&mut self, watch: Watch) {
-        self.watches.unfinished.push_back(watch);
+        let Some(entry) = self.watches.entries.get_mut(watch.0) else { return };
+        // Only once, or a busy source would gain a further share of the turn with every event.
+        if !mem::replace(&mut entry.is_unfinished, true) {
+            self.watches.unfinished.push_back(watch);
+        }
     }
 
     pub(super) fn dispatch_event(&mut self, token: Token, ready: Ready) {
@@ -119,6 +125,8 @@ impl Loop {
     pub(super) fn resume_unfinished(&mut self, count: usize) {
         for _ in 0..count {
             let Some(watch) = self.watches.unfinished.pop_front() else { break };
+            let Some(entry) = self.watches.entries.get_mut(watch.0) else { continue };
+            entry.is_unfinished = false;
             self.dispatch_ready(watch, Ready::default());
         }
     }

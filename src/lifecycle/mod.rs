@@ -13,7 +13,7 @@ mod triggers;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 pub use config::{Config, ConfigError};
@@ -48,11 +48,12 @@ struct Shared {
     config: Config,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
-    /// When the shutdown began, and when it must have ended.
-    began: Cell<Instant>,
+    /// How long the shutdown was last given, and when it must have ended.
+    budget: Cell<Duration>,
     deadline: Cell<Instant>,
     /// After a fatal error or a forced exit, leftover handles are not waited for.
     leaves_at_once: Cell<bool>,
+    is_forced: Cell<bool>,
     was_ever_ready: Cell<bool>,
     readiness_holds: RefCell<Vec<Cow<'static, str>>>,
     servers: RefCell<Vec<Server>>,
@@ -75,12 +76,13 @@ impl Lifecycle {
     pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
         config.check()?;
         let lifecycle = Lifecycle(Rc::new(Shared {
+            budget: Cell::new(config.shutdown_timeout),
             config,
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
-            began: Cell::new(lp.now()),
             deadline: Cell::new(lp.now()),
             leaves_at_once: Cell::new(false),
+            is_forced: Cell::new(false),
             was_ever_ready: Cell::new(false),
             readiness_holds: RefCell::default(),
             servers: RefCell::default(),
@@ -118,7 +120,8 @@ impl Lifecycle {
         Ok(server)
     }
 
-    /// Makes `server` part of the shutdown. If that has begun, the server catches up with it.
+    /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
+    /// after the drain it is closed at once.
     pub fn manage(&self, lp: &mut Loop, server: Server) {
         self.0.servers.borrow_mut().push(server);
         match self.stage() {

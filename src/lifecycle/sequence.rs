@@ -1,6 +1,6 @@
 //! The steps of a shutdown, in order. Each starts the next when it is done, and each has a bound.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Lifecycle, ShutdownReason, progress};
 use crate::http::LAST_ANSWERS;
@@ -31,7 +31,7 @@ impl Lifecycle {
         let budget = self.config().time_to_shut_down(reason);
         log::info!("{reason}: shutting down, within {} ms", budget.as_millis());
         self.0.reason.set(Some(reason));
-        self.0.began.set(lp.now());
+        self.0.budget.set(budget);
         self.0.deadline.set(lp.now() + budget);
         self.0.shutting_down.abort(AbortReason::Shutdown);
         self.report_progress_regularly(lp);
@@ -71,6 +71,8 @@ impl Lifecycle {
 
     pub(super) fn close_server(&self, lp: &mut Loop, server: Server) {
         self.0.servers_draining.set(self.0.servers_draining.get() + 1);
+        // An unreferenced server would let the loop end in the middle of the drain.
+        lp.reference(server);
         let lifecycle = self.clone();
         server.close(lp, move |lp, drained| lifecycle.server_drained(lp, drained));
     }
@@ -144,6 +146,7 @@ impl Lifecycle {
             }
             Stage::Forcing => return,
             Stage::ClosingResources => (self.time_for_resource(lp), Lifecycle::resource_hung),
+            Stage::RunningEmpty if self.0.leaves_at_once.get() => return,
             Stage::RunningEmpty => (left, Lifecycle::leave_at_deadline),
         };
         let timer = lp.set_timeout(wait, self.step(expired));
@@ -161,16 +164,16 @@ impl Lifecycle {
     }
 
     pub(super) fn time_kept_for_resources(&self) -> Duration {
-        let budget = match self.shutdown_reason() {
-            Some(_) => self.0.deadline.get() - self.0.began.get(),
-            None => self.config().shutdown_timeout,
-        };
+        let budget = self.0.budget.get();
         if self.has_resources() { MOST_KEPT_FOR_RESOURCES.min(budget / 5) } else { Duration::ZERO }
     }
 
-    /// Brings the deadline forward, and skips what is left of the drain delay.
-    pub(super) fn hurry(&self, lp: &mut Loop, deadline: Instant) {
-        self.0.deadline.set(self.0.deadline.get().min(deadline));
+    /// Leaves at most `budget` from now, and skips what is left of the drain delay.
+    pub(super) fn hurry(&self, lp: &mut Loop, budget: Duration) {
+        if budget < self.time_left(lp) {
+            self.0.budget.set(budget);
+            self.0.deadline.set(lp.now() + budget);
+        }
         self.0.leaves_at_once.set(true);
         match self.stage() {
             Stage::NotReady => self.drain(lp),
@@ -215,7 +218,8 @@ impl Lifecycle {
 
     pub(super) fn mark_forced(&self, lp: &mut Loop, what: std::fmt::Arguments) {
         self.fail(lp, format_args!("forced exit: {what}"));
-        if !self.0.leaves_at_once.replace(true) && self.stage() < Stage::RunningEmpty {
+        self.0.leaves_at_once.set(true);
+        if !self.0.is_forced.replace(true) && self.stage() < Stage::RunningEmpty {
             progress::log_lines("still open", self.other_handles(lp).into_iter().map(|h| h.label));
         }
     }

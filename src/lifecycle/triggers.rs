@@ -72,10 +72,8 @@ impl Lifecycle {
             Signal::TERM,
             self.step(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::Signal(Signal::TERM))),
         )?;
-        let (lifecycle, mut first) = (self.clone(), None);
-        lp.on_signal(Signal::INT, move |lp| {
-            lifecycle.interrupted(lp, *first.get_or_insert(lp.now()))
-        })?;
+        let (lifecycle, mut last) = (self.clone(), None);
+        lp.on_signal(Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
         let fail_fast = self.step(Lifecycle::fail_fast);
         lp.on_fatal(move |lp, _| fail_fast(lp));
         lp.on_before_exit(
@@ -84,21 +82,26 @@ impl Lifecycle {
         Ok(())
     }
 
-    fn interrupted(&self, lp: &mut Loop, first: Instant) {
-        self.begin(lp, ShutdownReason::Signal(Signal::INT));
-        if lp.now() - first > SAME_CTRL_C {
-            self.mark_forced(lp, format_args!("a second SIGINT"));
-            let for_resources = match self.stage() < Stage::ClosingResources {
-                true => self.time_kept_for_resources(),
-                false => Duration::ZERO,
-            };
-            self.force(lp);
-            self.hurry(lp, lp.now() + for_resources);
+    /// `last` is when the last Ctrl-C that counted came.
+    fn interrupted(&self, lp: &mut Loop, last: &mut Option<Instant>) {
+        if last.is_some_and(|last| lp.now() - last <= SAME_CTRL_C) {
+            return;
         }
+        if last.replace(lp.now()).is_none() {
+            return self.begin(lp, ShutdownReason::Signal(Signal::INT));
+        }
+        self.mark_forced(lp, format_args!("a second SIGINT"));
+        let for_resources = match self.stage() < Stage::ClosingResources {
+            true => self.time_kept_for_resources(),
+            false => Duration::ZERO,
+        };
+        // The deadline moves first, so that each resource's bound is a share of the real time left.
+        self.hurry(lp, for_resources);
+        self.force(lp);
     }
 
     fn fail_fast(&self, lp: &mut Loop) {
         self.begin(lp, ShutdownReason::Fatal);
-        self.hurry(lp, lp.now() + self.config().time_to_shut_down(ShutdownReason::Fatal));
+        self.hurry(lp, self.config().time_to_shut_down(ShutdownReason::Fatal));
     }
 }
