@@ -5,7 +5,72 @@
 pub mod client;
 pub mod process;
 
-use std::time::Duration;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use lastcall::Loop;
 
 /// The bound on every wait in a test. Only a failing test ever reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+pub fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// What happened on a loop, each as `what@milliseconds`. Clones are the same trace.
+#[derive(Clone)]
+pub struct Trace {
+    began: Instant,
+    notes: Rc<RefCell<Vec<String>>>,
+}
+
+/// A loop on the manual clock, and a trace that starts with it.
+pub fn traced_loop() -> (Loop, Trace) {
+    let lp = Loop::with_manual_clock().unwrap();
+    let trace = Trace { began: lp.now(), notes: Rc::default() };
+    (lp, trace)
+}
+
+impl Trace {
+    pub fn note(&self, lp: &Loop, what: impl Display) {
+        self.notes.borrow_mut().push(format!("{what}@{}", (lp.now() - self.began).as_millis()));
+    }
+
+    /// A callback that notes `what`.
+    pub fn noting(&self, what: &'static str) -> impl Fn(&mut Loop) + use<> {
+        let trace = self.clone();
+        move |lp| trace.note(lp, what)
+    }
+
+    /// The notes since the last call.
+    pub fn take(&self) -> String {
+        self.notes.take().join(" ")
+    }
+
+    /// Runs the loop to its end, and returns the notes with a last one for the exit code.
+    pub fn run(&self, lp: &mut Loop) -> String {
+        let exit = lp.run().unwrap();
+        self.note(lp, format_args!("exit{}", exit.code()));
+        self.take()
+    }
+}
+
+/// Turns a loop, with its manual clock standing still, until the kernel has delivered something.
+#[track_caller]
+pub fn turn_until(lp: &mut Loop, mut done: impl FnMut(&Loop) -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !done(lp) {
+        assert!(Instant::now() < deadline, "timed out with {lp:?}");
+        lp.run_for(Duration::ZERO).unwrap();
+        std::thread::yield_now();
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}

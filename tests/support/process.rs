@@ -22,6 +22,14 @@ pub fn example(name: &str) -> Command {
     on_a_free_port(&path)
 }
 
+/// The binary, on a free port, as the last argument of `wrapper`.
+pub fn lastcall_under(wrapper: &[&str]) -> Command {
+    let mut command = on_a_free_port(Path::new(wrapper[0]));
+    command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.args(&wrapper[1..]).arg(env!("CARGO_BIN_EXE_lastcall"));
+    command
+}
+
 /// With none of the settings that the developer's shell may have.
 fn on_a_free_port(program: &Path) -> Command {
     let mut command = Command::new(program);
@@ -66,6 +74,15 @@ impl Process {
     /// Sends a signal by its name, such as `TERM`.
     pub fn signal(&self, name: &str) {
         signal(self.id(), name);
+    }
+
+    /// Freezes the process while `act` runs, so that it wakes to find both that and the signal.
+    pub fn signal_with<T>(&self, name: &str, act: impl FnOnce() -> T) -> T {
+        self.signal("STOP");
+        let result = act();
+        self.signal(name);
+        self.signal("CONT");
+        result
     }
 
     /// Returns the next line of the log that has `text` in it.
