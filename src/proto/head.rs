@@ -37,6 +37,8 @@ impl<'a> Head<'a> {
     /// `None` if the head has not ended yet. `input` starts after any blank lines.
     #[inline]
     pub fn parse(input: &'a [u8]) -> Result<Option<Head<'a>>, Refusal> {
+        #[cfg(test)]
+        super::tests::BYTES_PARSED.with(|sum| sum.set(sum.get() + input.len()));
         let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
         let mut parsed = httparse::Request::new(&mut []);
         let len = match parsed.parse_with_uninit_headers(input, &mut slots) {

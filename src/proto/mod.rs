@@ -12,6 +12,8 @@ mod response;
 mod state;
 mod status;
 pub(crate) mod syntax;
+#[cfg(test)]
+mod tests;
 pub(crate) mod url;
 
 pub(crate) use body::{BodyDecoder, Framing};

@@ -25,7 +25,8 @@ impl ByteSet {
 }
 
 static TOKEN: ByteSet = ByteSet::alphanumeric_and(b"!#$%&'*+-.^_`|~");
-static HOST_AND_PORT: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:[]");
+static HOST_NAME: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=");
+static BRACKETED_ADDRESS: ByteSet = ByteSet::alphanumeric_and(b"-._~%:");
 
 /// A method or a header's name.
 pub(crate) fn is_token(text: &[u8]) -> bool {
@@ -37,9 +38,13 @@ pub(crate) fn is_header_value(value: &[u8]) -> bool {
     value.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control())
 }
 
-/// Whether `host` has only the characters of a name or an address, and of a port.
-pub(crate) fn is_host(host: &[u8]) -> bool {
-    HOST_AND_PORT.has_all(host)
+/// A name or an address, and perhaps a port (RFC 3986, section 3.2.2).
+pub(crate) fn is_host(text: &[u8]) -> bool {
+    let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    match text[..text.len() - digits].strip_suffix(b":").unwrap_or(text) {
+        [b'[', address @ .., b']'] => BRACKETED_ADDRESS.has_all(address),
+        name => HOST_NAME.has_all(name),
+    }
 }
 
 /// The members of a comma-separated header value.

@@ -1,0 +1,151 @@
+//! Every state has a deadline.
+
+use std::time::Duration;
+
+use super::diagram::STATES;
+use super::{CHUNKED, GET, at, handling, respond};
+use crate::moment::Moment;
+use crate::proto::Shutdown::{Draining, KeepAliveOff, NotBegun};
+use crate::proto::{Connection, Limits, ResponseHead, Shutdown, State, Timeout};
+
+/// A connection that was accepted at 0 ms, and has been waiting in `state` since 100 ms.
+fn waiting_in(state: State) -> Connection {
+    let (limits, now) = (Limits::default(), at(100));
+    let mut conn = match state {
+        State::New | State::Head | State::Body => Connection::new(at(0)),
+        State::Handling | State::Responding | State::Sending | State::Idle => handling(GET),
+        State::Delivering | State::Closing | State::Closed => waiting_in(State::Idle),
+        State::Lingering => waiting_in(State::Closing),
+    };
+    match state {
+        State::New => {}
+        State::Head => assert_eq!(conn.read_head(b"GE", &limits, now), Ok(None)),
+        State::Body => {
+            conn.read_head(CHUNKED.as_bytes(), &limits, now).unwrap();
+            conn.await_body(limits.request_timeout);
+        }
+        State::Handling => conn.await_answer(now.after_timeout(limits.deadline)),
+        State::Responding | State::Sending => {
+            let head = ResponseHead { status: 200, headers: [b""; 3], length: None };
+            conn.begin_response(&head, &mut Vec::new());
+            if state == State::Sending {
+                conn.end_response();
+            }
+            conn.write_blocked(500, now);
+        }
+        State::Idle => {
+            respond(&mut conn, 200, Some(0));
+            conn.all_written(now);
+        }
+        State::Delivering => conn.checked_delivery(500, now),
+        State::Closing => {
+            conn.sent_fin();
+            conn.checked_delivery(500, now);
+        }
+        State::Lingering => conn.checked_delivery(0, now),
+        State::Closed => conn.finish_closing(),
+    }
+    assert_eq!(conn.state(), state);
+    conn
+}
+
+/// Follows the deadlines as the loop would, and returns the first at which a timeout has passed.
+fn first_timeout(conn: &Connection, limits: &Limits, stage: Shutdown) -> Option<(Moment, Timeout)> {
+    let mut now = at(100);
+    while now < at(1_000_000) {
+        if let Some(timeout) = conn.expired(limits, stage, now) {
+            assert_eq!(conn.expired(limits, stage, at(0).after(now.since(at(1)))), None);
+            return Some((now, timeout));
+        }
+        let next = conn.deadline(limits, stage, now);
+        assert!(next > now, "the loop would spin");
+        now = next;
+    }
+    None
+}
+
+#[track_caller]
+fn assert_times_out(conn: &Connection, millis: u64, timeout: Timeout) {
+    assert_eq!(first_timeout(conn, &Limits::default(), NotBegun), Some((at(millis), timeout)));
+}
+
+#[test]
+fn every_open_state_has_a_deadline_at_every_stage_of_a_shutdown() {
+    for state in STATES {
+        for stage in [NotBegun, KeepAliveOff, Draining, Shutdown::Forced] {
+            let expected = match state {
+                State::New if stage >= Draining => Some((250, Timeout::IdleGrace)),
+                State::Idle if stage >= Draining => Some((350, Timeout::IdleGrace)),
+                State::New | State::Head => Some((10_000, Timeout::Headers)),
+                State::Body => Some((60_000, Timeout::Request)),
+                State::Handling => Some((5_100, Timeout::Handler)),
+                State::Responding | State::Sending => Some((30_100, Timeout::Write)),
+                State::Delivering | State::Closing => Some((30_100, Timeout::Write)),
+                State::Idle => Some((75_100, Timeout::KeepAlive)),
+                State::Lingering => Some((1_100, Timeout::Linger)),
+                State::Closed => None,
+            };
+            let found = first_timeout(&waiting_in(state), &Limits::default(), stage);
+            assert_eq!(found, expected.map(|(ms, why)| (at(ms), why)), "{state:?}, {stage:?}");
+        }
+    }
+}
+
+#[test]
+fn a_timeout_that_is_off_never_passes() {
+    let mut limits = Limits::default();
+    (limits.headers_timeout, limits.keep_alive_timeout, limits.write_timeout) = (None, None, None);
+    let head = waiting_in(State::Head);
+    assert_eq!(first_timeout(&head, &limits, NotBegun), Some((at(60_000), Timeout::Headers)));
+    limits.request_timeout = Some(Duration::MAX);
+    for state in [State::New, State::Head, State::Sending, State::Idle] {
+        assert_eq!(first_timeout(&waiting_in(state), &limits, NotBegun), None, "{state:?}");
+    }
+}
+
+#[test]
+fn a_later_head_is_timed_from_its_first_byte_however_it_trickles() {
+    let (mut conn, limits) = (waiting_in(State::Idle), Limits::default());
+    assert_eq!(conn.skip_blank_lines(b"\r\n", &limits), 2);
+    assert_times_out(&conn, 75_100, Timeout::KeepAlive);
+    conn.read_head(b"G", &limits, at(20_000)).unwrap();
+    conn.read_head(b"GET", &limits, at(29_000)).unwrap();
+    assert_times_out(&conn, 30_000, Timeout::Headers);
+}
+
+#[test]
+fn only_progress_puts_off_the_write_timeout() {
+    let mut conn = waiting_in(State::Sending);
+    conn.checked_delivery(500, at(10_000));
+    assert_times_out(&conn, 30_100, Timeout::Write);
+    conn.checked_delivery(499, at(20_000));
+    assert_times_out(&conn, 50_000, Timeout::Write);
+    conn.wrote(1);
+    conn.write_blocked(500, at(40_000));
+    assert_times_out(&conn, 70_000, Timeout::Write);
+}
+
+#[test]
+fn the_write_timeout_runs_on_under_a_pipelined_request() {
+    let mut conn = waiting_in(State::Sending);
+    conn.read_head(b"G", &Limits::default(), at(25_000)).unwrap();
+    assert_times_out(&conn, 30_100, Timeout::Write);
+}
+
+#[test]
+fn a_drain_checks_delivery_often_and_counts_the_grace_from_it() {
+    let (mut conn, limits) = (waiting_in(State::Delivering), Limits::default());
+    assert_eq!(conn.deadline(&limits, NotBegun, at(100)), at(1_100));
+    assert_eq!(conn.deadline(&limits, Draining, at(100)), at(125));
+    conn.checked_delivery(0, at(900));
+    assert_eq!(first_timeout(&conn, &limits, Draining), Some((at(1_150), Timeout::IdleGrace)));
+}
+
+#[test]
+fn input_prolongs_lingering_up_to_ten_seconds() {
+    let mut conn = waiting_in(State::Lingering);
+    conn.discarded_input(at(900));
+    assert_times_out(&conn, 1_900, Timeout::Linger);
+    conn.discarded_input(at(10_000));
+    assert_times_out(&conn, 10_100, Timeout::Linger);
+}
