@@ -26,7 +26,9 @@ pub(super) fn fault(pattern: &str) -> Option<&'static str> {
     }
     let last = segments(pattern).count() - 1;
     segments(pattern).enumerate().find_map(|(position, segment)| match segment {
-        Segment::Literal(text) if text.contains(['{', '}']) => {
+        Segment::Literal(text) | Segment::Param(text) | Segment::Rest(text)
+            if text.contains(['{', '}']) =>
+        {
             Some("a {parameter} must be a whole segment")
         }
         Segment::Literal(text) if text.starts_with([':', '*']) => {
@@ -39,6 +41,16 @@ pub(super) fn fault(pattern: &str) -> Option<&'static str> {
         Segment::Rest(_) if position != last => Some("a {*wildcard} must come last"),
         _ => None,
     })
+}
+
+/// Whether two patterns differ only in the names of their parameters, and so match the same paths.
+pub(super) fn are_equivalent(one: &str, other: &str) -> bool {
+    let nameless = |segment| match segment {
+        Segment::Literal(text) => text,
+        Segment::Param(_) => "{}",
+        Segment::Rest(_) => "{*}",
+    };
+    segments(one).map(nameless).eq(segments(other).map(nameless))
 }
 
 /// Sorts patterns so that the first to match a path is the most specific one.

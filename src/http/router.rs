@@ -106,7 +106,9 @@ impl Router {
 
     #[track_caller]
     fn add(mut self, method: String, pattern: &str, handler: Box<dyn Handler>) -> Router {
-        let is_repeat = self.routes.iter().any(|r| r.method == method && r.pattern == pattern);
+        let is_same =
+            |r: &Route| r.method == method && pattern::are_equivalent(&r.pattern, pattern);
+        let is_repeat = self.routes.iter().any(is_same);
         let fault = pattern::fault(pattern)
             .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
             .or(is_repeat.then_some("it is already there"));
