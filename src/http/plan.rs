@@ -32,7 +32,7 @@ impl Plan {
         Plan::buffer().choose(|choices| choices.refusal = Some(error))
     }
 
-    /// Overrides [`Limits::max_body_bytes`].
+    /// Overrides [`Limits::max_body_bytes`]. [`Limits::max_buffered_bytes`] still applies.
     pub fn max_body_bytes(self, bytes: u64) -> Plan {
         self.choose(|choices| choices.max_body_bytes = Some(bytes))
     }

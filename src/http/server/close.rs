@@ -66,7 +66,9 @@ impl Visit<'_> {
     /// is answered and written.
     pub fn close_if_done(&mut self) {
         match self.state() {
-            State::Lingering => self.conn.protocol.finish_closing(),
+            State::Lingering if self.conn.protocol.has_peer_finished() => {
+                self.conn.protocol.finish_closing();
+            }
             State::Closing => self.check_delivery(),
             state if state.is_at_rest() && !self.can_begin_request() => self.begin_closing(),
             _ => {}

@@ -163,7 +163,7 @@ impl Visit<'_> {
         let call = match plan.refusal() {
             Some(_) => None,
             None => {
-                check_size(body.len() as u64, plan.max_body_bytes_or(&self.service.limits))?;
+                check_size(body.len() as u64, self.max_buffered_body(&plan))?;
                 self.service.call(self.lp, &request)
             }
         };
@@ -254,6 +254,8 @@ impl Visit<'_> {
                 self.conn.protocol.close_after(CloseReason::ClientLeft);
                 self.refuse(Refusal::Malformed("the connection ended in the middle of a request"));
             }
+            // The handler has let go already, and the coming flush will respond.
+            (_, Some(ticket)) if ticket.is_released() => {}
             (_, Some(ticket)) => ticket.abort(AbortReason::Disconnected),
             _ => self.close_if_done(),
         }

@@ -45,7 +45,8 @@ impl Visit<'_> {
         match plan.refusal() {
             Some(error) => self.respond_with_error(error, Ending::Refused),
             None => {
-                self.note_cut_short("answering 503 to");
+                self.service.cut_short += 1;
+                log::warn!("out of time: answering 503 to {} (it never ran)", self.work.exchange);
                 let error = HttpError::unavailable("the server is shutting down");
                 self.respond_with_error(&error, Ending::Refused);
             }

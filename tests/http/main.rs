@@ -1,0 +1,11 @@
+//! The server, in-process, as its clients and its handlers see it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod answers;
+mod closing;
+mod exchanges;
+mod limits;
+mod rig;
+mod streams;
