@@ -1,17 +1,17 @@
 //! The smallest server that shuts down well. Try `curl localhost:3800/hello/world`, then Ctrl-C.
 
-use lastcall::{Config, Exit, Lifecycle, Loop, Router};
+use lastcall::{Exit, Lifecycle, Router};
 
-fn main() -> std::io::Result<Exit> {
-    let mut lp = Loop::new()?;
-    let lifecycle = Lifecycle::new(&mut lp, Config::from_env()?)?;
+fn main() -> Exit {
     let routes = Router::new().get("/", |_, _, res| res.text("hello\n")).get(
         "/hello/{name}",
         |_, req, res| {
             res.text(format!("hello, {}\n", req.param("name").unwrap_or_default()));
         },
     );
-    let server = lifecycle.serve(&mut lp, routes)?;
-    println!("listening on http://{}", server.local_addr(&lp)?);
-    lp.run()
+    Lifecycle::run(|lp, lifecycle| {
+        let server = lifecycle.serve(lp, routes)?;
+        println!("listening on http://{}", server.local_addr(lp)?);
+        Ok(())
+    })
 }

@@ -9,11 +9,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io;
+use std::error::Error;
 use std::rc::Rc;
 
 use lastcall::{
-    Config, Exit, Handler, HttpError, Lifecycle, Loop, Plan, Request, Responder, Router, handler,
+    Exit, Handler, HttpError, Lifecycle, Loop, Plan, Request, Responder, Router, handler,
     with_state,
 };
 use serde_json::{Value, json};
@@ -31,11 +31,12 @@ struct Notes {
 type Store = Rc<RefCell<Notes>>;
 type Handled = Result<(), HttpError>;
 
-fn main() -> io::Result<Exit> {
+fn main() -> Exit {
     env_logger::init_from_env(env_logger::Env::new().default_filter_or("info"));
-    let mut lp = Loop::new()?;
-    let lifecycle = Lifecycle::new(&mut lp, Config::from_env()?)?;
+    Lifecycle::run(start)
+}
 
+fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     let store = Store::default();
     let small_body = Plan::buffer().max_body_bytes(MAX_NOTE_BYTES);
     let routes = Router::new()
@@ -51,8 +52,8 @@ fn main() -> io::Result<Exit> {
         log::info!("the store held {} notes", store.borrow().texts.len());
         closing.ok();
     });
-    lifecycle.serve(&mut lp, routes)?;
-    lp.run()
+    lifecycle.serve(lp, routes)?;
+    Ok(())
 }
 
 fn list(store: &Store, _: &mut Loop, req: &Request, res: Responder) {

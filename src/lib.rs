@@ -6,19 +6,19 @@
 //!
 //! ```no_run
 //! use std::time::Duration;
-//! use lastcall::{Config, Exit, Lifecycle, Loop, Router};
+//! use lastcall::{Exit, Lifecycle, Router};
 //!
-//! fn main() -> std::io::Result<Exit> {
-//!     let mut lp = Loop::new()?;
-//!     let lifecycle = Lifecycle::new(&mut lp, Config::from_env()?)?;
-//!     let routes = Router::new()
-//!         .get("/readyz", lifecycle.readiness())
-//!         .get("/reports/{id}", |lp, _req, res| {
-//!             lp.set_timeout(Duration::from_millis(1500), |_| res.text("done\n"));
-//!         });
-//!     lifecycle.on_close("db pool", |_lp, closing| closing.ok());
-//!     lifecycle.serve(&mut lp, routes)?;
-//!     lp.run()
+//! fn main() -> Exit {
+//!     Lifecycle::run(|lp, lifecycle| {
+//!         let routes = Router::new()
+//!             .get("/readyz", lifecycle.readiness())
+//!             .get("/reports/{id}", |lp, _req, res| {
+//!                 lp.set_timeout(Duration::from_millis(1500), |_| res.text("done\n"));
+//!             });
+//!         lifecycle.on_close("db pool", |_lp, closing| closing.ok());
+//!         lifecycle.serve(lp, routes)?;
+//!         Ok(())
+//!     })
 //! }
 //! ```
 //!
@@ -48,8 +48,8 @@ pub use event_loop::{
     Timer,
 };
 pub use http::{
-    Body, Completion, Drained, Ending, Handler, HandlerResult, HttpError, Listener, Plan, Request,
-    Responder, Router, Server, handler, testing, with_state,
+    Body, Completion, Drained, Ending, Handler, HandlerResult, HttpError, Listener, Next, Plan,
+    Request, Responder, Router, Server, handler, testing, with_state,
 };
 pub use lifecycle::{
     Closing, Config, ConfigError, Lifecycle, ReadinessHold, Setting, ShutdownReason,

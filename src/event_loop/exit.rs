@@ -29,9 +29,15 @@ impl From<u8> for Exit {
     }
 }
 
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> ExitCode {
+        ExitCode::from(exit.0)
+    }
+}
+
 impl Termination for Exit {
     fn report(self) -> ExitCode {
-        ExitCode::from(self.0)
+        self.into()
     }
 }
 

@@ -25,7 +25,7 @@ pub enum Ending {
 ///
 /// A request is complete when the last of its response is queued for the socket. That does not
 /// prove that the client read it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Completion<'a> {
     /// Empty if the head never arrived whole and valid.

@@ -1,5 +1,9 @@
 //! Handlers, and the ways to wrap one in another.
 
+use std::cell::RefCell;
+use std::fmt;
+use std::rc::Rc;
+
 use super::{HttpError, Plan, Request, Responder};
 use crate::Loop;
 
@@ -17,7 +21,8 @@ pub trait Handler: 'static {
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError>;
 
     /// Puts `middleware` in front of this handler. It may answer by itself, or add to the
-    /// responder and pass it on to `next`.
+    /// responder and pass it on to `next`, at once or from a callback. A request that is refused
+    /// before its body is read never reaches it.
     ///
     /// ```
     /// use lastcall::{Handler, Router};
@@ -29,10 +34,10 @@ pub trait Handler: 'static {
     fn wrap<M>(self, middleware: M) -> impl Handler
     where
         Self: Sized,
-        M: FnMut(&mut Loop, &Request, Responder, &mut dyn Handler) -> Result<(), HttpError>,
+        M: FnMut(&mut Loop, &Request, Responder, &Next) -> Result<(), HttpError>,
         M: 'static,
     {
-        Wrapped { next: self, middleware }
+        Wrapped { next: Next(Rc::new(RefCell::new(self))), middleware }
     }
 
     /// Puts a look at each request's head in front of this handler, to refuse it or to set its
@@ -137,21 +142,63 @@ where
     move |lp, req, res| closure(&state, lp, req, res)
 }
 
-struct Wrapped<H, M> {
-    next: H,
-    middleware: M,
-}
-
-impl<H: Handler, M> Handler for Wrapped<H, M>
-where
-    M: FnMut(&mut Loop, &Request, Responder, &mut dyn Handler) -> Result<(), HttpError> + 'static,
-{
+impl Handler for Box<dyn Handler> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        self.next.plan(lp, head)
+        (**self).plan(lp, head)
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        (self.middleware)(lp, req, res, &mut self.next)
+        (**self).call(lp, req, res)
+    }
+}
+
+/// The handler behind a middleware. Clone it to call it from a callback.
+///
+/// ```
+/// use std::time::Duration;
+/// use lastcall::{Handler, Router};
+///
+/// let delayed = Router::new().wrap(|lp, req, res, next| {
+///     let (req, next) = (req.to_owned(), next.clone());
+///     lp.set_timeout(Duration::from_millis(10), move |lp| {
+///         res.answer_with(|res| next.call(lp, &req, res));
+///     });
+///     Ok(())
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Next(Rc<RefCell<dyn Handler>>);
+
+impl Next {
+    /// Calls the handler.
+    pub fn call(&self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        // The loop runs one callback at a time, so it is free unless it was handed its own `Next`.
+        let mut handler = self.0.try_borrow_mut().map_err(|_| "a handler called itself")?;
+        handler.call(lp, req, res)
+    }
+}
+
+impl fmt::Debug for Next {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Next").finish_non_exhaustive()
+    }
+}
+
+struct Wrapped<M> {
+    next: Next,
+    middleware: M,
+}
+
+impl<M> Handler for Wrapped<M>
+where
+    M: FnMut(&mut Loop, &Request, Responder, &Next) -> Result<(), HttpError> + 'static,
+{
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        self.next.0.borrow_mut().plan(lp, head)
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        (self.middleware)(lp, req, res, &self.next)
     }
 }
 

@@ -19,7 +19,7 @@ mod ticket;
 pub use body::Body;
 pub use completion::{Completion, Ending};
 pub use error::HttpError;
-pub use handler::{Handler, HandlerResult, handler, with_state};
+pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use listener::Listener;
 pub use plan::Plan;
 pub use request::Request;

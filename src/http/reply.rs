@@ -4,7 +4,7 @@ use std::io::Read;
 use std::rc::Rc;
 
 use super::{Body, HttpError};
-use crate::proto::syntax::{is_header_value, is_token, list_has};
+use crate::proto::syntax::{header_lines, is_header_value, is_token, list_has};
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
@@ -16,6 +16,9 @@ pub(super) const BYTES: &str = "Content-Type: application/octet-stream\r\n";
 
 /// The server writes these itself. A second one from a handler could only contradict it.
 const SERVERS_OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "date"];
+
+const BODY_HEADERS: [&str; 5] =
+    ["content-encoding", "content-range", "content-disposition", "etag", "last-modified"];
 
 /// A body that is not copied whole into the output buffer.
 pub(super) enum Source {
@@ -69,9 +72,9 @@ impl Reply {
             self.closes |= list_has(value, "close");
         } else if is("content-type") {
             self.chosen_type.clear();
-            push_line(&mut self.chosen_type, name, value);
+            push_line(&mut self.chosen_type, name.as_bytes(), value);
         } else if !SERVERS_OWN_HEADERS.into_iter().any(is) {
-            push_line(&mut self.header_lines, name, value);
+            push_line(&mut self.header_lines, name.as_bytes(), value);
         }
     }
 
@@ -89,10 +92,16 @@ impl Reply {
         (self.implied_type, self.source) = (BYTES, Some(source));
     }
 
-    /// Keeps the headers already added, as middleware's belong on errors too.
+    /// Keeps the headers already added, as middleware's belong on errors too, but for those that
+    /// described the body that was meant to go.
     pub fn set_error(&mut self, error: &HttpError) {
         self.set_status(error.status());
         self.chosen_type.clear();
+        for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
+            if !BODY_HEADERS.iter().any(|body| name.eq_ignore_ascii_case(body.as_bytes())) {
+                push_line(&mut self.header_lines, name, value);
+            }
+        }
         for (name, value) in error.headers() {
             self.add_header(name, value.as_bytes());
         }
@@ -124,8 +133,8 @@ impl Reply {
     }
 }
 
-fn push_line(lines: &mut Vec<u8>, name: &str, value: &[u8]) {
-    for piece in [name.as_bytes(), b": ", value, b"\r\n"] {
+fn push_line(lines: &mut Vec<u8>, name: &[u8], value: &[u8]) {
+    for piece in [name, b": ", value, b"\r\n"] {
         lines.extend_from_slice(piece);
     }
 }

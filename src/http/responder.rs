@@ -95,6 +95,30 @@ impl Responder {
         self.ticket.answer(|reply| reply.set_error(&error));
     }
 
+    /// Calls `answer` with this responder, and sends its error if it returns one. This is how a
+    /// callback uses `?`.
+    ///
+    /// ```
+    /// let routes = lastcall::Router::new().get("/double/{n}", |lp, req, res| {
+    ///     let req = req.to_owned();
+    ///     lp.set_immediate(move |_| res.answer_with(|res| {
+    ///         let n: u32 = req.parse_param("n")?;
+    ///         res.text(format!("{}\n", u64::from(n) * 2));
+    ///         Ok(())
+    ///     }));
+    /// });
+    /// ```
+    pub fn answer_with(self, answer: impl FnOnce(Responder) -> Result<(), HttpError>) {
+        // The server looks at the ticket only after this callback, so the error is in time.
+        let ticket = self.ticket.clone();
+        if let Err(error) = answer(self) {
+            if ticket.is_answered() {
+                log::warn!("a request was answered, and then failed: {error}");
+            }
+            ticket.answer(|reply| reply.set_error(&error));
+        }
+    }
+
     /// Sends what `reader` gives, in chunks, reading only as fast as the client does.
     ///
     /// The reader runs on the loop and must not block. If it fails, the connection is closed in a

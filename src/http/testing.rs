@@ -39,6 +39,12 @@ impl TestClient {
         Ok(TestClient { server })
     }
 
+    /// A client for a server that you have started, with its own limits or under a
+    /// [`Lifecycle`](crate::Lifecycle). The server needs no listener.
+    pub fn for_server(server: Server) -> TestClient {
+        TestClient { server }
+    }
+
     /// Sends a GET. See [`request`](Self::request).
     pub fn get(&self, lp: &mut Loop, target: &str) -> io::Result<TestResponse> {
         self.request(lp, "GET", target, &[], "")

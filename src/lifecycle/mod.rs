@@ -6,6 +6,7 @@ mod config;
 mod progress;
 mod readiness;
 mod resources;
+mod run;
 mod sequence;
 mod settings;
 mod triggers;
@@ -38,8 +39,8 @@ use crate::{AbortController, AbortSignal, Exit, Handler, Listener, Loop, Server,
 /// What does not finish in time is named in the log, and the exit code is 1. The same sequence
 /// runs for the other [`ShutdownReason`]s.
 ///
-/// Make it first thing in `main`: from then on a signal waits for the loop instead of killing the
-/// process half-started.
+/// Make it first thing in `main`, with [`run`](Self::run) or [`new`](Self::new): from then on a
+/// signal waits for the loop instead of killing the process half-started.
 #[derive(Clone)]
 pub struct Lifecycle(Rc<Shared>);
 

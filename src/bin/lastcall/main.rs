@@ -7,7 +7,7 @@ mod routes;
 use std::io::{self, Write};
 
 use cli::{Command, Options};
-use lastcall::{Exit, Lifecycle, Loop};
+use lastcall::{Exit, Lifecycle};
 
 fn main() -> Exit {
     match cli::parse(std::env::args_os().skip(1)) {
@@ -20,22 +20,12 @@ fn main() -> Exit {
 
 fn serve(options: Options) -> Exit {
     logging::init(&options.log_filter);
-    let exit = run(options).unwrap_or_else(|error| {
-        log::error!("{error}");
-        Exit::FAILURE
+    let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
+        lifecycle.serve(lp, routes::all(lifecycle))?;
+        Ok(())
     });
     log::info!("exit code {}", exit.code());
     exit
-}
-
-fn run(options: Options) -> io::Result<Exit> {
-    let mut lp = Loop::new()?;
-    let lifecycle = Lifecycle::new(&mut lp, options.config)?;
-    match lifecycle.serve(&mut lp, routes::all(&lifecycle)) {
-        Ok(_) => lp.run(),
-        // The lifecycle has logged why.
-        Err(_) => Ok(Exit::FAILURE),
-    }
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone, as `head` does.

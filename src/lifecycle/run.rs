@@ -1,0 +1,69 @@
+//! A whole `main` in one call.
+
+use std::error::Error;
+use std::io::{self, Write};
+
+use super::{Config, ConfigError, Lifecycle, ShutdownReason};
+use crate::{Exit, Loop};
+
+impl Lifecycle {
+    /// Makes a loop and a lifecycle with [`Config::from_env`], calls `start`, and runs the loop.
+    ///
+    /// Whatever fails is logged, or printed if there is no logger. The resources registered by
+    /// then are closed, and the exit code is 2 for a [`ConfigError`] and 1 for any other error.
+    ///
+    /// ```no_run
+    /// use lastcall::{Exit, Lifecycle, Router};
+    ///
+    /// fn main() -> Exit {
+    ///     Lifecycle::run(|lp, lifecycle| {
+    ///         let motd = std::fs::read_to_string("/etc/motd")?;
+    ///         lifecycle.serve(lp, Router::new().get("/", move |_, _, res| res.text(&motd)))?;
+    ///         Ok(())
+    ///     })
+    /// }
+    /// ```
+    pub fn run(start: impl FnOnce(&mut Loop, &Lifecycle) -> Result<(), Box<dyn Error>>) -> Exit {
+        match Config::from_env() {
+            Ok(config) => Lifecycle::run_with(config, start),
+            Err(error) => failed(&error),
+        }
+    }
+
+    /// Like [`run`](Self::run), with a configuration of your own.
+    pub fn run_with(
+        config: Config,
+        start: impl FnOnce(&mut Loop, &Lifecycle) -> Result<(), Box<dyn Error>>,
+    ) -> Exit {
+        let run = || -> Result<Exit, Box<dyn Error>> {
+            config.check()?;
+            let mut lp = Loop::new()?;
+            let lifecycle = Lifecycle::new(&mut lp, config)?;
+            let Err(error) = start(&mut lp, &lifecycle) else { return Ok(lp.run()?) };
+            // `serve` has seen to its own failure.
+            if lifecycle.shutdown_reason() != Some(ShutdownReason::FailedStart) {
+                lifecycle.abandon_start(&mut lp, &error);
+            }
+            print_if_unlogged(&*error);
+            Ok(exit_for(&*error))
+        };
+        run().unwrap_or_else(|error| failed(&*error))
+    }
+}
+
+fn failed(error: &(dyn Error + 'static)) -> Exit {
+    log::error!("{error}");
+    print_if_unlogged(error);
+    exit_for(error)
+}
+
+fn print_if_unlogged(error: &dyn Error) {
+    if !log::log_enabled!(log::Level::Error) {
+        // With stderr closed too, the exit code is all that we can give.
+        let _ = writeln!(io::stderr(), "error: {error}");
+    }
+}
+
+fn exit_for(error: &(dyn Error + 'static)) -> Exit {
+    if error.is::<ConfigError>() { Exit::USAGE } else { Exit::FAILURE }
+}
