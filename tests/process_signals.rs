@@ -21,7 +21,7 @@ fn listeners_run_in_the_poll_phase_and_do_not_hold_the_loop() {
     raise(Signal::USR1);
     assert_eq!(trace.run(&mut lp), "first@0 second@0 immediate@0 exit0@0");
 
-    lp.close(first);
+    lp.destroy(first);
     lp.set_timeout(ms(5), |_| raise(Signal::USR1));
     lp.set_timeout(ms(9), |_| {});
     assert_eq!(trace.run(&mut lp), "second@5 exit0@9");

@@ -89,7 +89,7 @@ impl<T, F: FnMut(&mut Loop, T)> Source for Receiving<T, F> {
             match self.queue.try_recv() {
                 Ok(message) => lp.protect(|lp| (self.callback)(lp, message)),
                 Err(TryRecvError::Empty) => return,
-                Err(TryRecvError::Disconnected) => return lp.close(self.handle),
+                Err(TryRecvError::Disconnected) => return lp.destroy(self.handle),
             };
         }
         lp.resume_next_turn(self.watch);
@@ -106,7 +106,7 @@ impl Loop {
     /// on the loop with each.
     ///
     /// The channel keeps the loop alive until every [`Sender`] is dropped and every message
-    /// delivered, unless it is [unreferenced](Self::unref) or [closed](Self::close).
+    /// delivered, unless it is [unreferenced](Self::unref) or [destroyed](Self::destroy).
     ///
     /// ```
     /// let mut lp = lastcall::Loop::new()?;

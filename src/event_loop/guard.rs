@@ -16,7 +16,7 @@ pub struct Guard {
 impl Drop for Guard {
     fn drop(&mut self) {
         let handle = self.handle;
-        self.inbox.defer(move |lp| lp.close(handle));
+        self.inbox.defer(move |lp| lp.destroy(handle));
     }
 }
 

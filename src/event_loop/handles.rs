@@ -170,7 +170,7 @@ impl Loop {
 
     /// Makes `handle` keep the loop alive. This is Node's `ref`, which is a keyword in Rust.
     #[doc(alias = "ref")]
-    pub fn reference(&mut self, handle: impl Into<Handle>) {
+    pub fn add_ref(&mut self, handle: impl Into<Handle>) {
         self.handles.set_referenced(handle.into(), true);
     }
 
@@ -194,9 +194,9 @@ impl Loop {
 
     /// Ends `handle` at once: its callback is dropped and never called again.
     ///
-    /// A server closed this way drops its requests. [`Server::close`](crate::Server::close)
+    /// A server ended this way drops its requests. [`Server::close`](crate::Server::close)
     /// finishes them.
-    pub fn close(&mut self, handle: impl Into<Handle>) {
+    pub fn destroy(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
         match self.handles.remove(handle) {
             Some(Role::Timer(timer)) => self.timers.cancel(&timer),

@@ -21,9 +21,9 @@ impl Loop {
         Immediate(handle)
     }
 
-    /// Cancels an immediate and drops its callback. Node's name for [`close`](Self::close).
+    /// Cancels an immediate and drops its callback. Node's name for [`destroy`](Self::destroy).
     pub fn clear_immediate(&mut self, immediate: Immediate) {
-        self.close(immediate);
+        self.destroy(immediate);
     }
 
     /// An immediate set by an immediate waits a turn, so a chain of them cannot starve I/O.

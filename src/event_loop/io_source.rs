@@ -38,7 +38,7 @@ where
 
 impl Loop {
     /// Calls `callback` whenever `source` becomes ready. The loop owns the source until
-    /// [`close`](Self::close) deregisters and drops it.
+    /// [`destroy`](Self::destroy) deregisters and drops it.
     ///
     /// The source must be non-blocking. Events are edge-triggered: read or write until
     /// `WouldBlock`, or call [`resume`](Self::resume), or no further event is promised.
@@ -52,7 +52,7 @@ impl Loop {
     /// let (ours, mut theirs) = UnixStream::pair()?;
     /// lp.register(ours, Interest::READABLE, |lp, id, socket, _ready| {
     ///     if socket.read(&mut [0; 16]).is_ok() {
-    ///         lp.close(id);
+    ///         lp.destroy(id);
     ///     }
     /// })?;
     /// theirs.write_all(b"hello")?;

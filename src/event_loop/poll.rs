@@ -140,7 +140,7 @@ impl Loop {
     ) -> io::Result<Handle> {
         let empty = Role::Source { source: None, shared: None };
         let handle = self.handles.add(Label::here(what), empty);
-        let source = build(self, handle).inspect_err(|_| self.close(handle))?;
+        let source = build(self, handle).inspect_err(|_| self.destroy(handle))?;
         self.put_back(handle, Box::new(source));
         Ok(handle)
     }

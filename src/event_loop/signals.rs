@@ -83,7 +83,7 @@ impl Loop {
     ///
     /// As in Node, the listener starts unreferenced: waiting for a signal is no reason to stay
     /// alive. Repeats of a signal between two turns arrive as one. Once its last listener is
-    /// [closed](Self::close) a running loop takes the default action again, but after the loop is
+    /// [destroyed](Self::destroy) a running loop takes the default action again, but after the loop is
     /// dropped the signal is ignored.
     #[track_caller]
     pub fn on_signal(

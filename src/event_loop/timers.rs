@@ -85,14 +85,14 @@ impl Loop {
         self.add_timer(Label::here("interval"), period, Task::Every(period, Box::new(callback)))
     }
 
-    /// Cancels a timeout and drops its callback. Node's name for [`close`](Self::close).
+    /// Cancels a timeout and drops its callback. Node's name for [`destroy`](Self::destroy).
     pub fn clear_timeout(&mut self, timer: Timer) {
-        self.close(timer);
+        self.destroy(timer);
     }
 
-    /// Cancels an interval and drops its callback. Node's name for [`close`](Self::close).
+    /// Cancels an interval and drops its callback. Node's name for [`destroy`](Self::destroy).
     pub fn clear_interval(&mut self, timer: Timer) {
-        self.close(timer);
+        self.destroy(timer);
     }
 
     fn add_timer(&mut self, label: Label, delay: Duration, task: Task) -> Timer {

@@ -130,7 +130,7 @@ impl Lifecycle {
             Stage::Serving => progress::log_listening(lp, server),
             Stage::NotReady => server.disable_keep_alive(lp),
             Stage::Draining => self.close_server(lp, server),
-            Stage::Forcing | Stage::ClosingResources | Stage::RunningEmpty => lp.close(server),
+            Stage::Forcing | Stage::ClosingResources | Stage::RunningEmpty => lp.destroy(server),
         }
     }
 

@@ -72,7 +72,7 @@ impl Lifecycle {
     pub(super) fn close_server(&self, lp: &mut Loop, server: Server) {
         self.0.servers_draining.set(self.0.servers_draining.get() + 1);
         // An unreferenced server would let the loop end in the middle of the drain.
-        lp.reference(server);
+        lp.add_ref(server);
         let lifecycle = self.clone();
         server.close(lp, move |lp, drained| lifecycle.server_drained(lp, drained));
     }

@@ -96,12 +96,12 @@ fn an_unreferenced_timer_runs_only_while_something_else_holds_the_loop() {
 fn references_are_a_switch_and_not_a_count() {
     let (mut lp, trace) = traced_loop();
     let timer = lp.set_timeout(ms(5), trace.noting("timer"));
-    lp.reference(timer);
+    lp.add_ref(timer);
     lp.unref(timer);
     assert!(!lp.has_ref(timer));
     assert_eq!(trace.run(&mut lp), "exit0@0");
     lp.unref(timer);
-    lp.reference(timer);
+    lp.add_ref(timer);
     assert_eq!(trace.run(&mut lp), "timer@5 exit0@5");
 }
 
@@ -114,7 +114,7 @@ fn a_stale_id_does_not_reach_the_handle_that_took_its_place() {
     assert!(!lp.has_ref(stale));
     lp.set_label(stale, "stale");
     lp.unref(stale);
-    lp.close(stale);
+    lp.destroy(stale);
     assert_ne!(lp.active_handles()[0].label, "stale");
     assert_eq!(trace.run(&mut lp), "new@2 exit0@2");
 }

@@ -19,7 +19,7 @@ fn a_source_that_stops_early_can_resume_and_closing_it_closes_its_socket() {
         let mut byte = [0];
         socket.read_exact(&mut byte).unwrap();
         notes.note(lp, format_args!("{}:{}", char::from(byte[0]), ready.readable));
-        if byte == *b"c" { lp.close(id) } else { lp.resume(id) }
+        if byte == *b"c" { lp.destroy(id) } else { lp.resume(id) }
     });
     theirs.write_all(b"abc").unwrap();
     assert_eq!(trace.run(&mut lp), "a:true@0 b:false@0 c:false@0 exit0@0");
@@ -48,7 +48,7 @@ fn a_source_is_put_back_after_a_panic_and_hears_of_a_hang_up() {
     let source = lp.register(ours, Interest::READABLE, move |lp, id, _, ready| {
         assert!(ready.hung_up && ready.readable);
         hung_up(lp);
-        lp.close(id);
+        lp.destroy(id);
     });
     lp.resume(source.unwrap());
     lp.set_timeout(ms(5), |_| drop(theirs));
@@ -63,7 +63,7 @@ fn a_source_closed_by_another_misses_its_event_of_the_same_turn() {
         let called = trace.noting("called");
         let close_both = lp.register(socket, Interest::WRITABLE, move |lp, _, _, _| {
             called(lp);
-            lp.active_handles().into_iter().for_each(|active| lp.close(active.handle));
+            lp.active_handles().into_iter().for_each(|active| lp.destroy(active.handle));
         });
         close_both.unwrap();
     }
@@ -90,7 +90,7 @@ fn a_full_or_closed_channel_hands_the_message_back() {
     assert_eq!(sender.try_send("b"), Err(TrySendError::Full("b")));
     lp.run_for(ms(1)).unwrap();
     sender.try_send("c").unwrap();
-    lp.close(channel);
+    lp.destroy(channel);
     assert_eq!(trace.run(&mut lp), "a@0 exit0@1");
     assert_eq!(sender.try_send("d"), Err(TrySendError::Disconnected("d")));
 }

@@ -87,7 +87,7 @@ impl Driver {
         }
         self.report_drained(lp);
         if self.connections.is_empty() {
-            lp.close(self.service.outbox.server);
+            lp.destroy(self.service.outbox.server);
             if let Some(timer) = self.drain.last_answers.take() {
                 lp.clear_timeout(timer);
             }
