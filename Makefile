@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run test test-posix lint doc
+.PHONY: help run test test-posix lint doc drill
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,6 +13,14 @@ test: ## Run the tests
 
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
+
+# Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
+drill: export DRILL_SERVER = $(value SERVER)
+drill: export DRILL_TARGET = $(or $(value TARGET),/)
+drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/] [SHUTDOWNS=20]
+	$(if $(value SERVER),,cargo build --release -p lastcall -p twin)
+	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
+		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
 
 lint: ## Check formatting, lints and docs, with warnings denied
 	cargo fmt --all --check
