@@ -43,7 +43,7 @@ impl Loop {
     ///
     /// The loop's own state is sound after a panic, as a callback reaches it only through methods
     /// that have returned. The application's may not be, which is why a panic is fatal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         catch_unwind(AssertUnwindSafe(|| code(self))).map_err(|panic| self.panicked(panic)).ok()
     }

@@ -56,7 +56,8 @@ impl Loop {
         }
     }
 
-    /// Last before the loop sleeps, so that all a turn has produced for a socket is one write.
+    /// Last before the loop sleeps, so that all that this turn's callbacks have produced for a
+    /// socket is one write.
     pub(super) fn flush_writes(&mut self) {
         let waiting = self.inbox.0.flushes.borrow().len();
         for _ in 0..waiting {

@@ -161,7 +161,7 @@ impl Loop {
 
     /// Takes a source out of its slot, so that it and the loop can both be borrowed mutably,
     /// calls it, and puts it back, after a panic too.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch(
         &mut self,
         handle: Handle,

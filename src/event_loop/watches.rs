@@ -56,6 +56,14 @@ impl Watches {
         self.entries.key_at(index as u32).map(Watch).filter(|watch| watch.token() == token)
     }
 
+    #[inline(never)]
+    fn set_deadline(&mut self, watch: Watch, deadline: Moment) {
+        let Some(entry) = self.entries.get_mut(watch.0) else { return };
+        self.deadlines.remove(&(entry.deadline, watch.0.index));
+        self.deadlines.insert((deadline, watch.0.index));
+        entry.deadline = deadline;
+    }
+
     fn pop_due(&mut self, now: Moment) -> Option<(Handle, u32)> {
         if self.next_deadline() > now {
             return None;
@@ -96,13 +104,10 @@ impl Loop {
     ///
     /// It may be called sooner, and must then ask again. Every request moves its connection's
     /// deadline later, and leaving the old one in place makes that a single comparison.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake_by(&mut self, watch: Watch, deadline: Moment) {
-        let Some(entry) = self.watches.entries.get_mut(watch.0) else { return };
-        if deadline < entry.deadline {
-            self.watches.deadlines.remove(&(entry.deadline, watch.0.index));
-            self.watches.deadlines.insert((deadline, watch.0.index));
-            entry.deadline = deadline;
+        if self.watches.entries.get(watch.0).is_some_and(|entry| deadline < entry.deadline) {
+            self.watches.set_deadline(watch, deadline);
         }
     }
 

@@ -16,14 +16,24 @@ enum Storage<'a> {
     Borrowed(&'a [u8]),
     Owned(Vec<u8>),
     Shared(Rc<Vec<u8>>),
+    /// A request's, when only its head has arrived.
+    Unread,
 }
 
 impl Body<'_> {
+    pub(super) const UNREAD: Body<'static> = Body(Storage::Unread);
+
+    #[inline]
+    pub(super) fn is_unread(&self) -> bool {
+        matches!(self.0, Storage::Unread)
+    }
+
     pub(super) fn into_shared(self) -> Rc<Vec<u8>> {
         match self.0 {
             Storage::Borrowed(bytes) => Rc::new(bytes.to_vec()),
             Storage::Owned(bytes) => Rc::new(bytes),
             Storage::Shared(bytes) => bytes,
+            Storage::Unread => Rc::default(),
         }
     }
 }
@@ -43,6 +53,7 @@ impl Deref for Body<'_> {
             Storage::Borrowed(bytes) => bytes,
             Storage::Owned(bytes) => bytes,
             Storage::Shared(bytes) => bytes,
+            Storage::Unread => &[],
         }
     }
 }

@@ -4,21 +4,23 @@ use std::io::Read;
 use std::rc::Rc;
 
 use super::{Body, HttpError};
+use crate::proto::MediaType;
 use crate::proto::syntax::{header_lines, is_header_value, is_token, list_has};
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
 
-pub(super) const TEXT: &str = "Content-Type: text/plain; charset=utf-8\r\n";
-pub(super) const HTML: &str = "Content-Type: text/html; charset=utf-8\r\n";
-pub(super) const JSON: &str = "Content-Type: application/json\r\n";
-pub(super) const BYTES: &str = "Content-Type: application/octet-stream\r\n";
-
 /// The server writes these itself. A second one from a handler could only contradict it.
 const SERVERS_OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "date"];
 
-const BODY_HEADERS: [&str; 5] =
-    ["content-encoding", "content-range", "content-disposition", "etag", "last-modified"];
+const BODY_HEADERS: [&str; 6] = [
+    "content-type",
+    "content-encoding",
+    "content-range",
+    "content-disposition",
+    "etag",
+    "last-modified",
+];
 
 /// A body that is not copied whole into the output buffer.
 pub(super) enum Source {
@@ -31,9 +33,9 @@ pub(super) enum Source {
 pub(super) struct Reply {
     status: Option<u16>,
     pub header_lines: Vec<u8>,
-    /// The handler's own `Content-Type` line, which goes before the one that the body implies.
-    chosen_type: Vec<u8>,
-    implied_type: &'static str,
+    /// The header lines have a `Content-Type`, so the one that the body implies is left out.
+    has_own_type: bool,
+    implied_type: MediaType,
     pub small_body: Vec<u8>,
     pub source: Option<Source>,
     pub closes: bool,
@@ -71,47 +73,58 @@ impl Reply {
         } else if is("connection") {
             self.closes |= list_has(value, "close");
         } else if is("content-type") {
-            self.chosen_type.clear();
-            push_line(&mut self.chosen_type, name.as_bytes(), value);
+            if std::mem::replace(&mut self.has_own_type, true) {
+                self.remove_headers(&["content-type"]);
+            }
+            push_line(&mut self.header_lines, name.as_bytes(), value);
         } else if !SERVERS_OWN_HEADERS.into_iter().any(is) {
             push_line(&mut self.header_lines, name.as_bytes(), value);
         }
     }
 
-    #[inline]
-    pub fn set_body(&mut self, implied_type: &'static str, body: Body) {
+    fn remove_headers(&mut self, names: &[&str]) {
+        for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
+            if !names.iter().any(|unwanted| name.eq_ignore_ascii_case(unwanted.as_bytes())) {
+                push_line(&mut self.header_lines, name, value);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_body(&mut self, implied_type: MediaType, body: Body) {
         self.implied_type = implied_type;
         if body.len() <= SMALL_BODY_BYTES {
             self.small_body.extend_from_slice(&body);
         } else {
-            self.source = Some(Source::Shared(body.into_shared()));
+            self.set_large_body(body);
         }
     }
 
+    #[inline(never)]
+    fn set_large_body(&mut self, body: Body) {
+        self.source = Some(Source::Shared(body.into_shared()));
+    }
+
     pub fn set_source(&mut self, source: Source) {
-        (self.implied_type, self.source) = (BYTES, Some(source));
+        (self.implied_type, self.source) = (MediaType::Bytes, Some(source));
     }
 
     /// Keeps the headers already added, as middleware's belong on errors too, but for those that
     /// described the body that was meant to go.
     pub fn set_error(&mut self, error: &HttpError) {
         self.set_status(error.status());
-        self.chosen_type.clear();
-        for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
-            if !BODY_HEADERS.iter().any(|body| name.eq_ignore_ascii_case(body.as_bytes())) {
-                push_line(&mut self.header_lines, name, value);
-            }
-        }
+        self.remove_headers(&BODY_HEADERS);
+        self.has_own_type = false;
         for (name, value) in error.headers() {
             self.add_header(name, value.as_bytes());
         }
-        self.set_body(TEXT, format!("{}\n", error.message()).into());
+        self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
         self.private_cause = error.private_cause().map(String::from);
     }
 
     #[inline]
-    pub fn type_line(&self) -> &[u8] {
-        if self.chosen_type.is_empty() { self.implied_type.as_bytes() } else { &self.chosen_type }
+    pub fn media_type(&self) -> MediaType {
+        if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }
 
     #[inline]
@@ -126,9 +139,8 @@ impl Reply {
     /// For a reply that has been encoded, and so has lost its source and its messages already.
     #[inline]
     pub fn clear(&mut self) {
-        (self.status, self.implied_type, self.closes) = (None, "", false);
+        (self.status, self.has_own_type, self.closes) = (None, false, false);
         self.header_lines.clear();
-        self.chosen_type.clear();
         self.small_body.clear();
     }
 }

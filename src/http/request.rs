@@ -2,118 +2,145 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 use std::str::{self, FromStr};
 
 use super::{Body, HttpError, pattern};
 use crate::proto::syntax::{find_header, header_lines};
 use crate::proto::url::{self, Target};
+use crate::proto::{HeadText, Method};
 
 /// A request. It borrows the server's read buffer, so it lasts only for the handler's call;
 /// [`to_owned`](Self::to_owned) makes one to keep.
-pub struct Request<'a> {
-    head: Text<'a>,
-    body: Body<'a>,
-    peer: Option<SocketAddr>,
-    awaits_body: bool,
+pub struct Request<'a>(Parts<'a>);
+
+/// The borrowed form is a few words, as one is made for every request.
+enum Parts<'a> {
+    Borrowed { head: &'a HeadText<'a>, body: &'a Body<'a>, peer: &'a Peer, pattern: &'a str },
+    Owned(Rc<OwnedParts>),
 }
 
-/// The text of a head, and the pattern of the route that matched it.
-#[derive(Clone, Copy)]
-pub(super) struct HeadView<'a> {
-    pub method: &'a str,
-    pub target: &'a str,
-    pub path: &'a str,
-    pub headers: &'a [u8],
-    pub pattern: &'a str,
-}
-
-/// The same, owned. The server reuses one, so that a body that comes late costs no allocation.
-#[derive(Default)]
-pub(super) struct StoredHead {
-    pub method: String,
-    pub target: String,
-    pub headers: Vec<u8>,
+struct OwnedParts {
+    head: StoredHead,
+    body: Body<'static>,
+    peer: Peer,
     pattern: String,
 }
 
-impl StoredHead {
-    pub fn view(&self) -> HeadView<'_> {
-        let StoredHead { method, target, headers, pattern } = self;
-        HeadView { method, target, path: Target::split(target).path, headers, pattern }
-    }
+/// Not a `SocketAddr`, which is half as large again, and every connection has one.
+pub(super) type Peer = Option<(IpAddr, u16)>;
+
+/// The text of a head, owned. The server reuses one, so keeping a head costs no allocation.
+#[derive(Default)]
+pub(super) struct StoredHead {
+    method: Method,
+    other_method: String,
+    target: String,
+    headers: Vec<u8>,
 }
 
-enum Text<'a> {
-    Borrowed(HeadView<'a>),
-    Owned(Rc<StoredHead>),
+impl StoredHead {
+    /// Keeps the method and the target, which is all that a log needs.
+    #[inline(always)]
+    pub fn set_request_line(&mut self, head: &HeadText) {
+        self.method = head.method;
+        if head.method == Method::Other {
+            head.method_name.clone_into(&mut self.other_method);
+        }
+        self.target.clear();
+        self.target.push_str(head.target);
+    }
+
+    pub fn set_headers(&mut self, head: &HeadText) {
+        head.headers.clone_into(&mut self.headers);
+    }
+
+    #[inline]
+    pub fn method_name(&self) -> &str {
+        self.method.name().unwrap_or(&self.other_method)
+    }
+
+    #[inline]
+    pub fn target(&self) -> &str {
+        &self.target
+    }
+
+    #[inline]
+    pub fn text(&self) -> HeadText<'_> {
+        let StoredHead { method, target, headers, .. } = self;
+        let (method_name, path) = (self.method_name(), Target::split(target).path);
+        let is_path_escaped = path.contains('%');
+        HeadText { method: *method, method_name, target, path, is_path_escaped, headers }
+    }
 }
 
 impl<'a> Request<'a> {
     #[inline]
-    pub(super) fn new(head: HeadView<'a>, body: Body<'a>, peer: Option<SocketAddr>) -> Self {
-        Request { head: Text::Borrowed(head), body, peer, awaits_body: false }
+    pub(super) fn new(head: &'a HeadText<'a>, body: &'a Body<'a>, peer: &'a Peer) -> Self {
+        Request(Parts::Borrowed { head, body, peer, pattern: "" })
     }
 
-    /// For [`Handler::plan`](super::Handler::plan), when the body has yet to be read.
-    pub(super) fn before_body(head: HeadView<'a>, peer: Option<SocketAddr>) -> Self {
-        Request { awaits_body: true, ..Request::new(head, Body::default(), peer) }
+    /// Lends out this request with the pattern of the route that matched it.
+    pub(super) fn routed_by<T>(&self, pattern: &str, with: impl FnOnce(&Request) -> T) -> T {
+        let (head, body, peer) = (&self.head(), self.body(), self.raw_peer());
+        with(&Request(Parts::Borrowed { head, body, peer, pattern }))
     }
 
-    pub(super) fn awaits_body(&self) -> bool {
-        self.awaits_body
+    #[inline(always)]
+    pub(super) fn head(&self) -> HeadText<'_> {
+        match &self.0 {
+            Parts::Borrowed { head, .. } => **head,
+            Parts::Owned(parts) => parts.head.text(),
+        }
     }
 
-    pub(super) fn routed_by<'b>(&'b self, pattern: &'b str) -> Request<'b> {
-        let head = Text::Borrowed(HeadView { pattern, ..self.view() });
-        Request { head, body: (&self.body).into(), ..*self }
+    fn raw_peer(&self) -> &Peer {
+        match &self.0 {
+            Parts::Borrowed { peer, .. } => peer,
+            Parts::Owned(parts) => &parts.peer,
+        }
     }
 
-    #[inline]
-    fn view(&self) -> HeadView<'_> {
-        match &self.head {
-            Text::Borrowed(view) => *view,
-            Text::Owned(stored) => stored.view(),
+    fn pattern(&self) -> &str {
+        match &self.0 {
+            Parts::Borrowed { pattern, .. } => pattern,
+            Parts::Owned(parts) => &parts.pattern,
         }
     }
 
     /// A copy that can move into a callback.
     pub fn to_owned(&self) -> Request<'static> {
-        let view = self.view();
-        let head = StoredHead {
-            method: view.method.into(),
-            target: view.target.into(),
-            headers: view.headers.into(),
-            pattern: view.pattern.into(),
-        };
-        let body = Body::from(&self.body).into_shared().into();
-        Request { head: Text::Owned(Rc::new(head)), body, ..*self }
+        let mut head = StoredHead::default();
+        head.set_request_line(&self.head());
+        head.set_headers(&self.head());
+        let body = Body::from(self.body()).into_shared().into();
+        let (peer, pattern) = (*self.raw_peer(), self.pattern().into());
+        Request(Parts::Owned(Rc::new(OwnedParts { head, body, peer, pattern })))
     }
 
     /// `GET`, `POST` and so on. Methods are case-sensitive.
     #[inline]
     pub fn method(&self) -> &str {
-        self.view().method
+        self.head().method_name
     }
 
     /// The path and query as the client sent them.
     pub fn target(&self) -> &str {
-        self.view().target
+        self.head().target
     }
 
     /// The path without the query, still percent-encoded.
     #[inline]
     pub fn path(&self) -> &str {
-        self.view().path
+        self.head().path
     }
 
     /// The decoded value of `{name}` or `{*name}` in the route's pattern.
     ///
     /// It is the client's text: it may have `/` or `..` in it.
     pub fn param(&self, name: &str) -> Option<Cow<'_, str>> {
-        let view = self.view();
-        pattern::capture(view.pattern, view.path, name).map(url::decode)
+        pattern::capture(self.pattern(), self.path(), name).map(url::decode)
     }
 
     /// A path parameter as a number or another type.
@@ -150,12 +177,12 @@ impl<'a> Request<'a> {
     /// The first header called `name`, in any letter case, if it is UTF-8.
     /// [`headers`](Self::headers) has the others, as bytes.
     pub fn header(&self, name: &str) -> Option<&str> {
-        str::from_utf8(find_header(self.view().headers, name)?).ok()
+        str::from_utf8(find_header(self.head().headers, name)?).ok()
     }
 
     /// Every header's name and value, in the order and letter case that they came in.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(self.view().headers);
+        let lines = header_lines(self.head().headers);
         lines.filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
     }
 
@@ -167,7 +194,10 @@ impl<'a> Request<'a> {
     /// The body. In [`Handler::plan`](super::Handler::plan) it may not have been read yet.
     #[inline]
     pub fn body(&self) -> &Body<'a> {
-        &self.body
+        match &self.0 {
+            Parts::Borrowed { body, .. } => body,
+            Parts::Owned(parts) => &parts.body,
+        }
     }
 
     /// The body as text.
@@ -175,13 +205,13 @@ impl<'a> Request<'a> {
     /// # Errors
     /// A 400 if it is not UTF-8.
     pub fn text(&self) -> Result<&str, HttpError> {
-        str::from_utf8(&self.body)
+        str::from_utf8(self.body())
             .map_err(|error| HttpError::new(400, format!("the body is not UTF-8: {error}")))
     }
 
     /// The client's address, or its proxy's. `None` if the connection is not TCP.
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.peer
+        self.raw_peer().map(SocketAddr::from)
     }
 }
 

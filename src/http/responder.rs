@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::Read;
 use std::rc::Rc;
 
-use super::reply::{BYTES, HTML, JSON, Source, TEXT};
+use super::reply::Source;
 use super::ticket::Ticket;
 use super::{Body, HttpError};
 use crate::AbortSignal;
+use crate::proto::MediaType;
 
 /// Answers one request, at once or from a later callback.
 ///
@@ -66,33 +67,35 @@ impl Responder {
 
     /// Sends `body` as `text/plain`.
     pub fn text<'a>(self, body: impl Into<Body<'a>>) {
-        self.send(TEXT, body.into());
+        self.send(MediaType::Text, body.into());
     }
 
     /// Sends `body` as `text/html`. It is not escaped.
     pub fn html<'a>(self, body: impl Into<Body<'a>>) {
-        self.send(HTML, body.into());
+        self.send(MediaType::Html, body.into());
     }
 
     /// Sends `body`, which is already serialised, as `application/json`.
     pub fn json<'a>(self, body: impl Into<Body<'a>>) {
-        self.send(JSON, body.into());
+        self.send(MediaType::Json, body.into());
     }
 
     /// Sends `body` as `application/octet-stream`.
     pub fn bytes<'a>(self, body: impl Into<Body<'a>>) {
-        self.send(BYTES, body.into());
+        self.send(MediaType::Bytes, body.into());
     }
 
     /// Sends the response with no body.
     pub fn end(self) {
-        self.send("", Body::default());
+        self.send(MediaType::Unstated, Body::default());
     }
 
     /// Sends `error`, as returning it from the handler would.
     pub fn error(self, error: impl Into<HttpError>) {
         let error = error.into();
-        self.ticket.answer(|reply| reply.set_error(&error));
+        if let Some(mut reply) = self.ticket.answer() {
+            reply.set_error(&error);
+        }
     }
 
     /// Calls `answer` with this responder, and sends its error if it returns one. This is how a
@@ -115,7 +118,9 @@ impl Responder {
             if ticket.is_answered() {
                 log::warn!("a request was answered, and then failed: {error}");
             }
-            ticket.answer(|reply| reply.set_error(&error));
+            if let Some(mut reply) = ticket.answer() {
+                reply.set_error(&error);
+            }
         }
     }
 
@@ -133,13 +138,17 @@ impl Responder {
         self.send_from(Source::Reader { reader: Box::new(reader), length: Some(length) });
     }
 
-    #[inline]
-    fn send(self, type_line: &'static str, body: Body) {
-        self.ticket.answer(|reply| reply.set_body(type_line, body));
+    #[inline(always)]
+    fn send(self, media_type: MediaType, body: Body) {
+        if let Some(mut reply) = self.ticket.answer() {
+            reply.set_body(media_type, body);
+        }
     }
 
     fn send_from(self, source: Source) {
-        self.ticket.answer(|reply| reply.set_source(source));
+        if let Some(mut reply) = self.ticket.answer() {
+            reply.set_source(source);
+        }
     }
 }
 

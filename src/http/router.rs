@@ -5,32 +5,36 @@ use std::fmt;
 use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
 use crate::Loop;
 use crate::proto::syntax::is_token;
+use crate::proto::{HeadText, Method};
 
 struct Route {
-    method: String,
+    method: Method,
+    method_name: String,
     pattern: String,
     has_params: bool,
     handler: Box<dyn Handler>,
 }
 
 impl Route {
-    #[inline]
-    fn matches(&self, path: &str, is_escaped: bool) -> bool {
-        match self.has_params || is_escaped {
-            true => pattern::matches(&self.pattern, path),
-            false => self.pattern == path,
-        }
+    #[inline(always)]
+    fn takes(&self, method: Method, head: &HeadText) -> bool {
+        self.method == method
+            && (method != Method::Other || self.method_name == head.method_name)
+            && match self.has_params || head.is_path_escaped {
+                true => pattern::matches(&self.pattern, head.path),
+                false => self.pattern == head.path,
+            }
     }
 
     /// Calls `use_handler` with a request that knows the route's parameters.
-    #[inline]
+    #[inline(always)]
     fn enter<T>(
         &mut self,
         req: &Request,
         use_handler: impl FnOnce(&mut dyn Handler, &Request) -> T,
     ) -> T {
         match self.has_params {
-            true => use_handler(&mut *self.handler, &req.routed_by(&self.pattern)),
+            true => req.routed_by(&self.pattern, |req| use_handler(&mut *self.handler, req)),
             false => use_handler(&mut *self.handler, req),
         }
     }
@@ -59,6 +63,8 @@ impl Route {
 pub struct Router {
     routes: Vec<Route>,
     fallback: Option<Box<dyn Handler>>,
+    /// A closure has no plan of its own, so with only closures a request need be routed only once.
+    has_planners: bool,
 }
 
 macro_rules! method_shortcuts {
@@ -70,7 +76,7 @@ macro_rules! method_shortcuts {
             F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
             R: HandlerResult,
         {
-            self.route($method, pattern, closure)
+            self.add($method.into(), pattern, Box::new(closure))
         }
     )*};
 }
@@ -94,20 +100,22 @@ impl Router {
     /// # Panics
     /// If the method or the pattern is not valid, or the route is already there.
     #[track_caller]
-    pub fn route(self, method: &str, pattern: &str, handler: impl Handler) -> Router {
+    pub fn route(mut self, method: &str, pattern: &str, handler: impl Handler) -> Router {
+        self.has_planners = true;
         self.add(method.to_ascii_uppercase(), pattern, Box::new(handler))
     }
 
     /// Has `handler` answer the paths that no route knows, in place of the 404.
     pub fn fallback(mut self, handler: impl Handler) -> Router {
         self.fallback = Some(Box::new(handler));
+        self.has_planners = true;
         self
     }
 
     #[track_caller]
     fn add(mut self, method: String, pattern: &str, handler: Box<dyn Handler>) -> Router {
         let is_same =
-            |r: &Route| r.method == method && pattern::are_equivalent(&r.pattern, pattern);
+            |r: &Route| r.method_name == method && pattern::are_equivalent(&r.pattern, pattern);
         let is_repeat = self.routes.iter().any(is_same);
         let fault = pattern::fault(pattern)
             .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
@@ -118,17 +126,47 @@ impl Router {
         let rank = pattern::specificity(pattern);
         let place = self.routes.partition_point(|r| pattern::specificity(&r.pattern) <= rank);
         let has_params = pattern.contains('{');
-        self.routes.insert(place, Route { method, pattern: pattern.into(), has_params, handler });
+        self.routes.insert(
+            place,
+            Route {
+                method: Method::of(&method),
+                method_name: method,
+                pattern: pattern.into(),
+                has_params,
+                handler,
+            },
+        );
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, req: &Request) -> Option<usize> {
-        let (path, is_escaped) = (req.path(), req.path().bytes().any(|byte| byte == b'%'));
-        let find = |method: &str| {
-            self.routes.iter().position(|r| r.matches(path, is_escaped) && r.method == method)
-        };
-        find(req.method()).or_else(|| if req.method() == "HEAD" { find("GET") } else { None })
+        let head = req.head();
+        for (index, route) in self.routes.iter().enumerate() {
+            if route.takes(head.method, &head) {
+                return Some(index);
+            }
+        }
+        self.find_get_for_head(req)
+    }
+
+    #[cold]
+    fn find_get_for_head(&self, req: &Request) -> Option<usize> {
+        let head = Some(req.head()).filter(|head| head.method == Method::Head)?;
+        self.routes.iter().position(|route| route.takes(Method::Get, &head))
+    }
+
+    #[inline(never)]
+    fn plan_by_route(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        if let Some(found) = self.find(head) {
+            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
+        }
+        match self.miss(head) {
+            Ok(fallback) => fallback.plan(lp, head),
+            Err(error) if head.body().is_unread() => Plan::refuse(error),
+            // With no upload to spare, it goes through `call`, so that middleware sees it.
+            Err(_) => Plan::buffer(),
+        }
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
@@ -136,8 +174,8 @@ impl Router {
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
         let mut allowed = Vec::new();
         for route in self.routes.iter().filter(|r| pattern::matches(&r.pattern, req.path())) {
-            let head = (route.method == "GET").then_some("HEAD");
-            for method in std::iter::once(&*route.method).chain(head) {
+            let head = (route.method == Method::Get).then_some("HEAD");
+            for method in std::iter::once(&*route.method_name).chain(head) {
                 if !allowed.contains(&method) {
                     allowed.push(method);
                 }
@@ -154,14 +192,9 @@ impl Router {
 
 impl Handler for Router {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        if let Some(found) = self.find(head) {
-            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
-        }
-        match self.miss(head) {
-            Ok(fallback) => fallback.plan(lp, head),
-            Err(error) if head.awaits_body() => Plan::refuse(error),
-            // With no upload to spare, it goes through `call`, so that middleware sees it.
-            Err(_) => Plan::buffer(),
+        match self.has_planners || head.body().is_unread() {
+            true => self.plan_by_route(lp, head),
+            false => Plan::buffer(),
         }
     }
 
@@ -175,6 +208,6 @@ impl Handler for Router {
 
 impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.routes.iter().map(|r| (&r.method, &r.pattern))).finish()
+        f.debug_list().entries(self.routes.iter().map(|r| (&r.method_name, &r.pattern))).finish()
     }
 }

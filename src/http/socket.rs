@@ -43,7 +43,7 @@ impl Socket {
     }
 
     /// Appends at most `most` bytes to `buffer`. Zero means EOF.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
@@ -57,7 +57,7 @@ impl Socket {
     }
 
     /// Writes from `first` and then `second`, in one system call.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, first: &[u8], second: &[u8]) -> io::Result<usize> {
         let both = [IoSlice::new(first), IoSlice::new(second)];
         match self {

@@ -3,7 +3,7 @@
 //! There is one ticket for each request being handled. A connection that stops waiting lets go of
 //! its ticket, so a late answer lands where nobody looks, and never on a later request.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
 use super::reply::Reply;
@@ -12,11 +12,7 @@ use crate::event_loop::{AbortController, AbortReason, AbortSignal, Guard};
 use crate::slab::Key;
 
 /// Who hears when the responder is used up.
-#[derive(Default)]
 enum Waiter {
-    /// The handler's call has not returned. The server will look when it does.
-    #[default]
-    Caller,
     Connection(Key),
     /// Nobody wants the answer, but the handler's work goes on, and holds back the shutdown.
     Nobody {
@@ -30,7 +26,8 @@ pub(super) struct Ticket {
     pub reply: RefCell<Reply>,
     is_answered: Cell<bool>,
     is_released: Cell<bool>,
-    waiter: Cell<Waiter>,
+    /// `None` during the handler's call: the server will look when that returns.
+    waiter: Cell<Option<Waiter>>,
     /// Made only when someone asks, so that most requests never pay for it.
     abort: OnceCell<AbortController>,
 }
@@ -58,12 +55,10 @@ impl Ticket {
         Some(ticket)
     }
 
-    /// Gives the reply its body. Only the first answer counts.
-    #[inline]
-    pub fn answer(&self, finish: impl FnOnce(&mut Reply)) {
-        if !self.is_answered.replace(true) {
-            finish(&mut self.reply.borrow_mut());
-        }
+    /// The reply, to be given its body. Only the first answer counts.
+    #[inline(always)]
+    pub fn answer(&self) -> Option<RefMut<'_, Reply>> {
+        (!self.is_answered.replace(true)).then(|| self.reply.borrow_mut())
     }
 
     pub fn is_answered(&self) -> bool {
@@ -74,8 +69,14 @@ impl Ticket {
     #[inline]
     pub fn release(&self) {
         self.is_released.set(true);
-        match self.waiter.take() {
-            Waiter::Caller => {}
+        if let Some(waiter) = self.waiter.take() {
+            self.tell(waiter);
+        }
+    }
+
+    #[inline(never)]
+    fn tell(&self, waiter: Waiter) {
+        match waiter {
             Waiter::Connection(key) => self.outbox.queue_flush(key),
             Waiter::Nobody { .. } => self.outbox.orphan_ended(),
         }
@@ -86,13 +87,13 @@ impl Ticket {
     }
 
     pub fn await_on(&self, connection: Key) {
-        self.waiter.set(Waiter::Connection(connection));
+        self.waiter.set(Some(Waiter::Connection(connection)));
     }
 
     /// Stops waiting for a responder that is still held.
     pub fn orphan(&self, reason: AbortReason, work: Guard) {
         self.outbox.orphan_began();
-        self.waiter.set(Waiter::Nobody { _work: work });
+        self.waiter.set(Some(Waiter::Nobody { _work: work }));
         self.abort(reason);
     }
 

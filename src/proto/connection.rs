@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::head::{blank_prefix, is_worth_parsing};
 use super::pipeline::count_whole_requests;
 use super::state::Event;
-use super::{BodyEncoding, CloseReason, Head, Limits, Refusal, ResponseHead, State, Version};
+use super::{
+    BodyEncoding, CloseReason, Head, KnownHost, Limits, Method, Refusal, ResponseHead, State,
+    Version,
+};
 use crate::moment::Moment;
 
 /// Up to this much output fits any client's receive window, so it is not worth the system calls
@@ -77,9 +80,17 @@ impl Connection {
 
     #[inline]
     fn on(&mut self, event: Event) {
-        let next = self.state.after(event);
-        debug_assert!(next.is_some(), "{event:?} in {:?}", self.state);
-        self.state = next.unwrap_or(State::Closed);
+        match self.state.after(event) {
+            Some(next) => self.state = next,
+            None => self.impossible(event),
+        }
+    }
+
+    /// A bug of ours, which in a release build costs this one connection.
+    #[cold]
+    fn impossible(&mut self, event: Event) {
+        debug_assert!(false, "{event:?} in {:?}", self.state);
+        self.state = State::Closed;
     }
 
     /// Whether the next input would be the start of a request.
@@ -98,18 +109,19 @@ impl Connection {
     /// They count toward the size of the head, but alone they do not begin a request.
     #[inline]
     pub fn skip_blank_lines(&mut self, input: &[u8], limits: &Limits) -> usize {
-        let allowed = limits.max_head_bytes.saturating_sub(self.blank_bytes.into());
-        let blank = (blank_prefix(input) as u64).min(allowed);
+        let blank @ 1.. = blank_prefix(input) as u64 else { return 0 };
+        let blank = blank.min(limits.max_head_bytes.saturating_sub(self.blank_bytes.into()));
         self.blank_bytes = self.blank_bytes.saturating_add(blank as u32);
         blank as usize
     }
 
     /// Looks for a head at the start of `input`, which is not empty. After `None`, call it again
     /// with the same bytes and more.
-    #[inline]
+    #[inline(always)]
     pub fn read_head<'a>(
         &mut self,
         input: &'a [u8],
+        known_host: &mut KnownHost,
         limits: &Limits,
         now: Moment,
     ) -> Result<Option<Head<'a>>, Refusal> {
@@ -121,13 +133,13 @@ impl Connection {
         let input = if is_at_limit { &input[..allowed as usize] } else { input };
         let seen = std::mem::replace(&mut self.head_seen, input.len() as u32) as usize;
         let should_parse = seen == 0 || is_at_limit || is_worth_parsing(input, seen);
-        let head = if should_parse { Head::parse(input)? } else { None };
-        match &head {
-            Some(head) => self.end_head(head),
-            None if is_at_limit => return Err(too_large(input, limits.max_head_bytes)),
-            None => {}
+        if should_parse {
+            if let Some(head) = Head::parse(input, known_host)? {
+                self.end_head(&head);
+                return Ok(Some(head));
+            }
         }
-        Ok(head)
+        if is_at_limit { Err(too_large(input, limits.max_head_bytes)) } else { Ok(None) }
     }
 
     #[inline]
@@ -142,9 +154,9 @@ impl Connection {
         self.on(Event::RequestBegan);
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_head(&mut self, head: &Head) {
-        (self.version, self.is_head_request) = (head.version, head.method == "HEAD");
+        (self.version, self.is_head_request) = (head.version, head.text.method == Method::Head);
         self.blank_bytes = 0;
         if !head.keep_alive {
             self.close_after(CloseReason::ClientAsked);
@@ -198,7 +210,7 @@ impl Connection {
     }
 
     /// Appends the head to `out`, and says how to send the body.
-    #[inline]
+    #[inline(always)]
     pub fn begin_response(&mut self, head: &ResponseHead, out: &mut Vec<u8>) -> BodyEncoding {
         if self.state != State::Handling {
             // The rest of the request may come or not, so the next could start anywhere.
@@ -210,14 +222,12 @@ impl Connection {
             Some(following) => *following -= 1,
             None => {}
         }
-        let encoding = match self.is_head_request {
-            true => BodyEncoding::Omitted,
-            false => head.framing(self.version),
-        };
+        let framing = head.framing(self.version);
+        let encoding = if self.is_head_request { BodyEncoding::Omitted } else { framing };
         if encoding == BodyEncoding::UntilClose {
             self.close_after(CloseReason::HandlerAsked);
         }
-        head.encode(self.version, self.close_reason.is_none(), out);
+        head.encode(framing, self.version, self.close_reason.is_none(), out);
         self.on(Event::ResponseBegan);
         encoding
     }

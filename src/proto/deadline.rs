@@ -27,7 +27,7 @@ pub(crate) enum Timeout {
 
 impl Connection {
     /// When to look at this connection again if nothing happens to it.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self, limits: &Limits, shutdown: Shutdown, now: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
@@ -54,7 +54,7 @@ impl Connection {
         self.stalled_since.after_timeout(limits.write_timeout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn state_timeout(&self, limits: &Limits, shutdown: Shutdown) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
         match self.state {

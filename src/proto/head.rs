@@ -4,10 +4,11 @@ use std::mem::MaybeUninit;
 
 use httparse::{Header, Status};
 
+use super::Method;
 use super::Refusal::{self, Malformed};
 use super::body::{Framing, FramingHeaders};
-use super::syntax::{is_host, list};
-use super::url::Target;
+use super::syntax::{is_host, is_name, list};
+use super::url::checked_path;
 
 pub(super) const MAX_HEADERS: usize = 120;
 
@@ -17,15 +18,23 @@ pub(crate) enum Version {
     Http11,
 }
 
+/// What a head says to the application.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct HeadText<'a> {
+    pub method: Method,
+    pub method_name: &'a str,
+    pub target: &'a str,
+    pub path: &'a str,
+    pub is_path_escaped: bool,
+    /// The header lines as they came.
+    pub headers: &'a [u8],
+}
+
 /// A valid head, borrowed from the input.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Head<'a> {
-    pub method: &'a str,
-    pub target: &'a str,
-    pub path: &'a str,
+    pub text: HeadText<'a>,
     pub version: Version,
-    /// The header lines as they came.
-    pub headers: &'a [u8],
     pub framing: Framing,
     pub keep_alive: bool,
     pub expects_continue: bool,
@@ -35,8 +44,8 @@ pub(crate) struct Head<'a> {
 
 impl<'a> Head<'a> {
     /// `None` if the head has not ended yet. `input` starts after any blank lines.
-    #[inline]
-    pub fn parse(input: &'a [u8]) -> Result<Option<Head<'a>>, Refusal> {
+    #[inline(always)]
+    pub fn parse(input: &'a [u8], known_host: &mut KnownHost) -> Result<Option<Head<'a>>, Refusal> {
         #[cfg(test)]
         super::tests::BYTES_PARSED.with(|sum| sum.set(sum.get() + input.len()));
         let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
@@ -46,23 +55,37 @@ impl<'a> Head<'a> {
             Ok(Status::Partial) => return Ok(None),
             Err(error) => return explain(error, input).map_or(Ok(None), Err),
         };
-        let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
+        let method_name = parsed.method.unwrap_or_default();
+        let (method, target) = (Method::of(method_name), parsed.path.unwrap_or_default());
         let version = if parsed.version == Some(0) { Version::Http10 } else { Version::Http11 };
-        let parts = Target::split(target);
-        parts.check(method)?;
-        let meaning = Meaning::of(parsed.headers, version)?;
-        let request_line = method.len() + target.len() + "  HTTP/1.1".len();
+        let (path, is_path_escaped) = checked_path(target, method)?;
+        let meaning = Meaning::of(parsed.headers, version, known_host)?;
+        let headers = &input[method_name.len() + target.len() + "  HTTP/1.1".len()..len];
         Ok(Some(Head {
-            method,
-            target,
-            path: parts.path,
+            text: HeadText { method, method_name, target, path, is_path_escaped, headers },
             version,
-            headers: &input[request_line..len],
             framing: meaning.framing.finish(version)?.unwrap_or(Framing::Length(0)),
             keep_alive: !meaning.close && (version == Version::Http11 || meaning.keep_alive),
             expects_continue: meaning.expects_continue,
             len,
         }))
+    }
+}
+
+/// The last valid Host. A server's clients nearly all send the same one, and comparing it costs a
+/// quarter of checking it again.
+#[derive(Default)]
+pub(crate) struct KnownHost(Vec<u8>);
+
+impl KnownHost {
+    #[inline(always)]
+    fn check(&mut self, host: &[u8]) -> bool {
+        self.0 == host || self.learn(host)
+    }
+
+    #[inline(never)]
+    fn learn(&mut self, host: &[u8]) -> bool {
+        is_host(host).then(|| host.clone_into(&mut self.0)).is_some()
     }
 }
 
@@ -77,20 +100,23 @@ struct Meaning {
 }
 
 impl Meaning {
-    #[inline]
-    fn of(headers: &[Header], version: Version) -> Result<Meaning, Refusal> {
+    #[inline(always)]
+    fn of(
+        headers: &[Header],
+        version: Version,
+        known_host: &mut KnownHost,
+    ) -> Result<Meaning, Refusal> {
         let mut meaning = Meaning::default();
         for &Header { name, value } in headers {
-            let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
-            if is("host") {
-                meaning.host(value)?;
-            } else if is("content-length") {
+            if is_name(name, b"host") {
+                meaning.host(value, known_host)?;
+            } else if is_name(name, b"content-length") {
                 meaning.framing.content_length(value)?;
-            } else if is("transfer-encoding") {
+            } else if is_name(name, b"transfer-encoding") {
                 meaning.framing.transfer_encoding(value)?;
-            } else if is("connection") {
+            } else if is_name(name, b"connection") {
                 meaning.connection(value);
-            } else if is("expect") && version == Version::Http11 {
+            } else if is_name(name, b"expect") && version == Version::Http11 {
                 meaning.expect(value)?;
             }
         }
@@ -100,11 +126,12 @@ impl Meaning {
         Ok(meaning)
     }
 
-    fn host(&mut self, value: &[u8]) -> Result<(), Refusal> {
+    #[inline(always)]
+    fn host(&mut self, value: &[u8], known_host: &mut KnownHost) -> Result<(), Refusal> {
         if std::mem::replace(&mut self.has_host, true) {
             return Err(Malformed("there is more than one Host header"));
         }
-        is_host(value).then_some(()).ok_or(Malformed("the Host header is not valid"))
+        known_host.check(value).then_some(()).ok_or(Malformed("the Host header is not valid"))
     }
 
     fn connection(&mut self, value: &[u8]) {

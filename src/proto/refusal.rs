@@ -7,6 +7,7 @@ use super::head::MAX_HEADERS;
 
 /// Why a request never reached its handler. `Display` gives the body of the response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)] // Or each `Result<Head, Refusal>` is taken apart and rebuilt bytewise.
 pub(crate) enum Refusal {
     Malformed(&'static str),
     HeadTooSlow,

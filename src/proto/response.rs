@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use super::Version;
-use super::status::push_status_line;
 use super::syntax::push_decimal;
 
 pub(crate) const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
@@ -12,8 +11,10 @@ pub(crate) const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
 /// What the application decides about a response's head. The connection adds the framing.
 pub(crate) struct ResponseHead<'a> {
     pub status: u16,
-    /// Runs of whole header lines, each line ending in CRLF.
-    pub headers: [&'a [u8]; 3],
+    /// The status line and the first header lines. See [`Opening`](super::Opening).
+    pub opening: &'a [u8],
+    /// Further header lines, each ending in CRLF.
+    pub headers: &'a [u8],
     /// `None` if it is not known in advance.
     pub length: Option<u64>,
 }
@@ -41,18 +42,24 @@ impl ResponseHead<'_> {
         }
     }
 
-    #[inline]
-    pub(super) fn encode(&self, version: Version, keep_alive: bool, out: &mut Vec<u8>) {
-        push_status_line(out, self.status);
-        for lines in self.headers.into_iter().filter(|lines| !lines.is_empty()) {
-            out.extend_from_slice(lines);
+    #[inline(always)]
+    pub(super) fn encode(
+        &self,
+        framing: BodyEncoding,
+        version: Version,
+        keep_alive: bool,
+        out: &mut Vec<u8>,
+    ) {
+        out.extend_from_slice(self.opening);
+        if !self.headers.is_empty() {
+            out.extend_from_slice(self.headers);
         }
         match (keep_alive, version) {
             (false, _) => out.extend_from_slice(b"Connection: close\r\n"),
             (true, Version::Http10) => out.extend_from_slice(b"Connection: keep-alive\r\n"),
             (true, Version::Http11) => {}
         }
-        match self.framing(version) {
+        match framing {
             BodyEncoding::Length(length) => {
                 out.extend_from_slice(b"Content-Length: ");
                 push_decimal(out, length);

@@ -33,6 +33,14 @@ pub(crate) fn is_token(text: &[u8]) -> bool {
     !text.is_empty() && TOKEN.has_all(text)
 }
 
+/// Whether the token `name` is `lower_case` in any letter case. Setting one bit lowers a letter
+/// and leaves `-` alone, and at a known length that is done to whole words at once.
+#[inline(always)]
+pub(crate) fn is_name<const N: usize>(name: &str, lower_case: &[u8; N]) -> bool {
+    <[u8; N]>::try_from(name.as_bytes())
+        .is_ok_and(|name| name.map(|byte| byte | 0x20) == *lower_case)
+}
+
 /// Without CR and LF above all, which would start another header.
 pub(crate) fn is_header_value(value: &[u8]) -> bool {
     value.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control())
@@ -84,13 +92,8 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
 /// Appends `number` at a fraction of the cost of `write!`.
 #[inline]
 pub(crate) fn push_decimal(out: &mut Vec<u8>, number: u64) {
-    let start = out.len();
-    let mut left = number;
-    loop {
-        out.push(b'0' + (left % 10) as u8);
-        left /= 10;
-        if left == 0 {
-            return out[start..].reverse();
-        }
+    if number >= 10 {
+        push_decimal(out, number / 10);
     }
+    out.push(b'0' + (number % 10) as u8);
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Method;
 use super::Refusal::{self, Malformed};
 use super::syntax::is_host;
 
@@ -16,34 +17,39 @@ pub(crate) struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// Splits without checking.
-    #[inline]
     pub fn split(target: &'a str) -> Target<'a> {
-        let (before, query) = match target.bytes().position(|byte| byte == b'?') {
-            Some(mark) => (&target[..mark], &target[mark + 1..]),
-            None => (target, ""),
-        };
+        let (before, query) = target.split_once('?').unwrap_or((target, ""));
         let absolute = if before.starts_with('/') { None } else { split_absolute(before) };
         match absolute {
             Some((authority, path)) => Target { authority: Some(authority), path, query },
             None => Target { authority: None, path: before, query },
         }
     }
+}
 
-    /// Refuses what could not be routed. The query is not checked: browsers send a `%` there as
-    /// it was typed.
-    #[inline]
-    pub fn check(&self, method: &str) -> Result<(), Refusal> {
-        if !self.path.starts_with('/') && (self.path, method) != ("*", "OPTIONS") {
-            return Err(Malformed("the request target must be a path or an http URL"));
-        }
-        if self.authority.is_some_and(|host| host.is_empty() || !is_host(host.as_bytes())) {
-            return Err(Malformed("the host in the request target is not valid"));
-        }
-        if self.path.bytes().any(|byte| byte == b'%' || byte == b'#') {
-            check_escapes(self.path)?;
-        }
-        Ok(())
+/// The path of a target that can be routed, and whether it has escapes. The query is not checked:
+/// browsers send a `%` there as it was typed.
+#[inline(always)]
+pub(super) fn checked_path(target: &str, method: Method) -> Result<(&str, bool), Refusal> {
+    let bytes = target.as_bytes();
+    let plain = bytes.iter().take_while(|byte| !matches!(byte, b'?' | b'%' | b'#')).count();
+    match (bytes.first(), bytes.get(plain)) {
+        (Some(b'/'), None) => Ok((target, false)),
+        (Some(b'/'), Some(b'?')) => Ok((&target[..plain], false)),
+        _ => checked_unusual_path(target, method).map(|path| (path, path.contains('%'))),
     }
+}
+
+#[inline(never)]
+fn checked_unusual_path(target: &str, method: Method) -> Result<&str, Refusal> {
+    let Target { authority, path, .. } = Target::split(target);
+    if !path.starts_with('/') && (path, method) != ("*", Method::Options) {
+        return Err(Malformed("the request target must be a path or an http URL"));
+    }
+    if authority.is_some_and(|host| host.is_empty() || !is_host(host.as_bytes())) {
+        return Err(Malformed("the host in the request target is not valid"));
+    }
+    check_escapes(path).map(|()| path)
 }
 
 fn split_absolute(url: &str) -> Option<(&str, &str)> {

@@ -103,7 +103,7 @@ impl Output {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.buffer.is_empty() && self.large_body.is_none()
     }
 
     /// Nothing more may be added until all has been written.
@@ -111,14 +111,15 @@ impl Output {
         self.large_body = Some(large_body);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_to(&mut self, socket: &mut Socket) -> io::Result<usize> {
+        let unwritten = self.len();
         let count = match self.written.checked_sub(self.buffer.len()) {
             None => socket.send(&self.buffer[self.written..], self.large_body())?,
             Some(into_body) => socket.send(&self.large_body()[into_body..], &[])?,
         };
         self.written += count;
-        if self.is_empty() {
+        if count == unwritten {
             self.buffer.clear();
             (self.large_body, self.written) = (None, 0);
         } else if self.large_body.is_none() && self.written >= self.len() {

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::io::Read;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::buffers::{Input, Output, clear_for_reuse};
 use crate::event_loop::Watch;
-use crate::http::request::StoredHead;
+use crate::http::request::{Peer, StoredHead};
 use crate::http::socket::Socket;
 use crate::http::ticket::Ticket;
 use crate::http::{Ending, Plan};
@@ -20,8 +20,7 @@ pub(super) struct Connection {
     pub protocol: proto::Connection,
     pub watch: Watch,
     pub work: Option<Box<Workspace>>,
-    /// Not a `SocketAddr`, which is half as large again.
-    peer: Option<(IpAddr, u16)>,
+    pub peer: Peer,
     /// Events are edge-triggered, so readiness is remembered until `WouldBlock` disproves it.
     pub readable: bool,
     pub writable: bool,
@@ -122,11 +121,7 @@ pub(super) struct Exchange {
 
 impl Exchange {
     #[inline]
-    pub fn open(&mut self, method: &str, target: &str, now: Moment) {
-        for (stored, text) in [(&mut self.head.method, method), (&mut self.head.target, target)] {
-            stored.clear();
-            stored.push_str(text);
-        }
+    pub fn open(&mut self, now: Moment) {
         (self.is_open, self.began, self.response, self.bytes) = (true, now, None, 0);
     }
 }
@@ -135,7 +130,7 @@ impl Exchange {
 impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MAX_SHOWN: usize = 200;
-        let line = self.head.method.chars().chain([' ']).chain(self.head.target.chars());
+        let line = self.head.method_name().chars().chain([' ']).chain(self.head.target().chars());
         line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))
     }
 }

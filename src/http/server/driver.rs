@@ -80,7 +80,7 @@ impl Source for Driver {
         self.obey_commands(lp);
         let mut keys = self.service.outbox.swap_flushes(mem::take(&mut self.spare_flushes));
         for key in keys.drain(..) {
-            self.visit(lp, key, |visit| {
+            self.visit_rarely(lp, key, |visit| {
                 visit.conn.is_flush_queued = false;
                 visit.collect_answer();
                 visit.send();
@@ -167,12 +167,15 @@ impl Driver {
         }
         // One that is about to be resumed must not get two shares of the turn.
         if !conn.is_resume_queued {
-            self.visit(lp, key, |visit| visit.receive());
+            self.visit(lp, key, |visit| {
+                visit.receive();
+                visit.send();
+            });
         }
     }
 
     /// Lends a connection a workspace, works on it, and puts away whatever it no longer needs.
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, lp: &mut Loop, key: Key, work_on: impl FnOnce(&mut Visit)) {
         let Some(conn) = self.connections.get_mut(key) else { return };
         let service = &mut self.service;

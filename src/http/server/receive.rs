@@ -1,16 +1,16 @@
 //! From the socket to the handler: reading, heads and bodies.
 
 use std::io;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
 
 use super::buffers::clear_for_reuse;
 use super::connection::{Connection, Upload};
+use super::service::Service;
 use super::visit::Visit;
 use crate::http::reply::SMALL_BODY_BYTES;
-use crate::http::request::HeadView;
 use crate::http::{Body, Plan, Request};
-use crate::proto::{BodyDecoder, CONTINUE, CloseReason, Framing, Head, Refusal, State};
+use crate::proto::{BodyDecoder, CONTINUE, CloseReason, Framing, Refusal, State};
 use crate::{AbortReason, sys};
 
 /// A connection's share of one turn: one read, and so many requests.
@@ -25,7 +25,7 @@ const MAX_UNSENT_BYTES: usize = 64 * 1024;
 
 impl Connection {
     /// One read, appended to `buffer`. It keeps track of readiness and of EOF.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         match self.socket.receive(buffer, most) {
             Ok(0) => {
@@ -49,13 +49,13 @@ impl Connection {
 
 impl Visit<'_> {
     /// Reads if there is input, and takes the requests in it as far as they can go.
-    #[inline]
+    #[inline(never)]
     pub fn receive(&mut self) {
         if self.conn.readable && self.wants_input() {
             self.read();
         }
         for _ in 0..REQUESTS_PER_TURN {
-            if !self.advance() {
+            if !self.advance() || self.work.input.is_empty() {
                 break;
             }
         }
@@ -96,7 +96,7 @@ impl Visit<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read_into_input(&mut self) -> io::Result<()> {
         let shared = &mut self.service.read_buffer;
         self.work.input.give_back(shared);
@@ -108,6 +108,7 @@ impl Visit<'_> {
     }
 
     /// A long run of body data skips the shared buffer, and so a copy.
+    #[inline(never)]
     fn read_into_body(&mut self, data_ahead: u64) -> io::Result<()> {
         let most = data_ahead.min(BODY_READ_BYTES as u64) as usize;
         self.work.body.reserve(most);
@@ -119,12 +120,11 @@ impl Visit<'_> {
     }
 
     /// Takes one step with the input, and says whether another might follow.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> bool {
         let step = match self.state() {
             State::Body => self.take_body(),
-            State::Head => self.take_head(),
-            _ if self.can_begin_request() => self.begin_request(),
+            state if state == State::Head || self.finds_request() => self.take_head(),
             _ => return false,
         };
         step.unwrap_or_else(|refusal| {
@@ -134,54 +134,55 @@ impl Visit<'_> {
     }
 
     #[inline]
-    fn begin_request(&mut self) -> Result<bool, Refusal> {
-        let input = &mut self.work.input;
-        input.consume(self.conn.protocol.skip_blank_lines(input.unread(), &self.service.limits));
-        if input.is_empty() { Ok(false) } else { self.take_head() }
+    fn finds_request(&mut self) -> bool {
+        self.can_begin_request() && {
+            let input = &mut self.work.input;
+            input
+                .consume(self.conn.protocol.skip_blank_lines(input.unread(), &self.service.limits));
+            !input.is_empty()
+        }
     }
 
     /// The usual request is whole in the read buffer, and is handled right there.
+    #[inline(always)]
     fn take_head(&mut self) -> Result<bool, Refusal> {
         let (input, now) = (self.work.input.unread(), self.lp.moment());
-        let Some(head) = self.conn.protocol.read_head(input, &self.service.limits, now)? else {
+        let Service { known_host, limits, .. } = self.service;
+        let Some(head) = self.conn.protocol.read_head(input, known_host, limits, now)? else {
             return Ok(false);
         };
-        self.work.exchange.open(head.method, head.target, now);
+        self.work.exchange.open(now);
+        self.work.exchange.head.set_request_line(&head.text);
         let Some(body) = head.framing.whole_body(&input[head.len..]) else {
-            let request = Request::before_body(view(&head), self.conn.peer());
-            let plan = self.service.plan(self.lp, &request);
-            drop(request);
-            self.work.exchange.head.headers.clear();
-            self.work.exchange.head.headers.extend_from_slice(head.headers);
+            self.work.exchange.head.set_headers(&head.text);
             let (framing, expects_continue) = (head.framing, head.expects_continue);
             self.work.input.consume(head.len);
-            return self.await_body(plan, framing, expects_continue);
+            return self.await_body(framing, expects_continue);
         };
-        let length = head.len + body.len();
-        let request = Request::new(view(&head), body.into(), self.conn.peer());
+        let (length, size) = (head.len + body.len(), body.len() as u64);
+        // Borrowed all through, so there is nothing to drop, and no need to look.
+        let body = ManuallyDrop::new(Body::from(body));
+        let request = ManuallyDrop::new(Request::new(&head.text, &body, &self.conn.peer));
         let plan = self.service.plan(self.lp, &request);
         let call = match plan.refusal() {
             Some(_) => None,
             None => {
-                check_size(body.len() as u64, self.max_buffered_body(&plan))?;
+                check_size(size, self.max_buffered_body(&plan))?;
                 self.service.call(self.lp, &request)
             }
         };
-        drop(request);
         self.work.input.consume(length);
         self.conn.protocol.end_body();
         self.after_call(call, &plan);
         Ok(true)
     }
 
-    fn await_body(
-        &mut self,
-        plan: Plan,
-        framing: Framing,
-        expects_continue: bool,
-    ) -> Result<bool, Refusal> {
+    #[inline(never)]
+    fn await_body(&mut self, framing: Framing, expects_continue: bool) -> Result<bool, Refusal> {
+        let head = self.work.exchange.head.text();
+        let plan = self.service.plan(self.lp, &Request::new(&head, &Body::UNREAD, &self.conn.peer));
         if plan.refusal().is_some() {
-            self.after_call(None, &plan);
+            self.turn_away(&plan);
             return Ok(false);
         }
         if let Framing::Length(length) = framing {
@@ -202,6 +203,7 @@ impl Visit<'_> {
         plan.max_body_bytes_or(limits).min(limits.max_buffered_bytes)
     }
 
+    #[inline(never)]
     fn take_body(&mut self) -> Result<bool, Refusal> {
         let Some(mut upload) = self.work.upload.take() else { return Ok(false) };
         let mut input = self.work.input.unread();
@@ -231,15 +233,16 @@ impl Visit<'_> {
             true => Body::from(Rc::new(mem::take(&mut self.work.body))),
             false => Body::from(&self.work.body),
         };
-        let request = Request::new(self.work.exchange.head.view(), body, self.conn.peer());
-        let call = self.service.call(self.lp, &request);
-        drop(request);
+        let head = self.work.exchange.head.text();
+        let call = self.service.call(self.lp, &Request::new(&head, &body, &self.conn.peer));
+        drop(body);
         clear_for_reuse(&mut self.work.body);
         self.conn.protocol.end_body();
         self.after_call(call, plan);
     }
 
     /// No further request will come, by our choice or the peer's.
+    #[inline(never)]
     fn end_input(&mut self) {
         if self.conn.protocol.is_done_reading() && !self.work.input.is_empty() {
             // Reading on also frees a client that will not read until its writes have gone.
@@ -260,12 +263,6 @@ impl Visit<'_> {
             _ => self.close_if_done(),
         }
     }
-}
-
-#[inline]
-fn view<'a>(head: &Head<'a>) -> HeadView<'a> {
-    let Head { method, target, path, headers, .. } = *head;
-    HeadView { method, target, path, headers, pattern: "" }
 }
 
 #[inline]

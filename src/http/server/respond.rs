@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use super::buffers::clear_for_reuse;
 use super::connection::Download;
@@ -16,7 +17,7 @@ use crate::proto::{BodyEncoding, CloseReason, Refusal, ResponseHead, Shutdown};
 impl Visit<'_> {
     /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
     /// handler was not called.
-    #[inline]
+    #[inline(always)]
     pub fn after_call(&mut self, call: Option<Call>, plan: &Plan) {
         let Some(Call { ticket, result, began }) = call else { return self.turn_away(plan) };
         match result {
@@ -36,12 +37,18 @@ impl Visit<'_> {
     #[inline]
     pub fn collect_answer(&mut self) {
         if let Some(ticket) = self.work.ticket.take_if(|ticket| ticket.is_released()) {
-            self.respond_from(ticket);
+            self.respond_later_from(ticket);
         }
     }
 
+    /// One copy of the code for every answer but the prompt one.
+    #[inline(never)]
+    fn respond_later_from(&mut self, ticket: Rc<Ticket>) {
+        self.respond_from(ticket);
+    }
+
     #[cold]
-    fn turn_away(&mut self, plan: &Plan) {
+    pub fn turn_away(&mut self, plan: &Plan) {
         match plan.refusal() {
             Some(error) => self.respond_with_error(error, Ending::Refused),
             None => {
@@ -58,16 +65,18 @@ impl Visit<'_> {
         if ticket.is_answered() {
             log::warn!("{} was answered, and then failed: {error}", self.work.exchange);
         }
-        ticket.answer(|reply| reply.set_error(error));
+        if let Some(mut reply) = ticket.answer() {
+            reply.set_error(error);
+        }
         self.stop_waiting_for(&ticket, AbortReason::Cancelled);
-        self.respond_from(ticket);
+        self.respond_later_from(ticket);
     }
 
     #[cold]
     fn handler_panicked(&mut self, ticket: Rc<Ticket>) {
         self.stop_waiting_for(&ticket, AbortReason::Cancelled);
         match ticket.is_answered() {
-            true => self.respond_from(ticket),
+            true => self.respond_later_from(ticket),
             false => self.fail("the handler panicked"),
         }
     }
@@ -87,7 +96,7 @@ impl Visit<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn respond_from(&mut self, ticket: Rc<Ticket>) {
         if !ticket.is_answered() {
             return self.responder_dropped(&ticket);
@@ -123,7 +132,8 @@ impl Visit<'_> {
     #[cold]
     pub fn refuse(&mut self, refusal: Refusal) {
         if !self.work.exchange.is_open {
-            self.work.exchange.open("", "", self.lp.moment());
+            self.work.exchange.head = Default::default();
+            self.work.exchange.open(self.lp.moment());
         }
         self.work.upload = None;
         clear_for_reuse(&mut self.work.body);
@@ -135,6 +145,7 @@ impl Visit<'_> {
         self.respond_with_error(&error, Ending::Refused);
     }
 
+    #[inline(never)]
     fn respond_with_error(&mut self, error: &HttpError, ending: Ending) {
         let mut reply = Reply::of_error(error);
         if let Some(fault) = reply.fault.take() {
@@ -145,6 +156,7 @@ impl Visit<'_> {
     }
 
     /// Puts the head, and a small body, in the output. Returns any other kind of body.
+    #[inline(always)]
     fn encode(&mut self, reply: &mut Reply, ending: Ending) -> Option<(Source, BodyEncoding)> {
         if self.service.shutdown != Shutdown::NotBegun && !self.conn.protocol.has_cut_off() {
             self.fix_cut_off();
@@ -155,9 +167,12 @@ impl Visit<'_> {
         if reply.closes {
             self.conn.protocol.close_after(CloseReason::HandlerAsked);
         }
-        let headers =
-            [self.service.date.at(self.lp.moment()), reply.type_line(), &reply.header_lines];
-        let head = ResponseHead { status: reply.status(), headers, length: reply.length() };
+        let (opening, now, status) = (&mut self.service.opening, self.lp.moment(), reply.status());
+        if opening.needs_date(now) {
+            opening.set_date(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), now);
+        }
+        let (opening, headers) = (opening.lines(status, reply.media_type()), &*reply.header_lines);
+        let head = ResponseHead { status, opening, headers, length: reply.length() };
         let encoding = self.conn.protocol.begin_response(&head, &mut self.work.output.buffer);
         self.work.exchange.response = Some((head.status, ending));
         if encoding != BodyEncoding::Omitted {
@@ -174,7 +189,7 @@ impl Visit<'_> {
         self.conn.protocol.fix_cut_off(self.work.input.unread());
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_body(&mut self, body: Option<(Source, BodyEncoding)>) {
         match body {
             None | Some((_, BodyEncoding::Omitted)) => self.end_response(None),
@@ -188,14 +203,14 @@ impl Visit<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
         self.conn.protocol.end_response();
         self.complete(cut_by);
     }
 
     /// Ends the request in progress, if there is one, with its completion record.
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, cut_by: Option<CloseReason>) {
         let exchange = &mut self.work.exchange;
         if !mem::take(&mut exchange.is_open) {
@@ -205,8 +220,8 @@ impl Visit<'_> {
         let (status, answered) = exchange.response.unzip();
         for observer in &mut self.service.observers {
             let record = Completion {
-                method: &exchange.head.method,
-                target: &exchange.head.target,
+                method: exchange.head.method_name(),
+                target: exchange.head.target(),
                 peer: self.conn.peer(),
                 status,
                 bytes: exchange.bytes,

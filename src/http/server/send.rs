@@ -35,13 +35,16 @@ impl Download {
 
 impl Visit<'_> {
     /// Writes until all is written, the socket is full, or this turn's share is used.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self) {
         for _ in 0..WRITES_PER_TURN {
+            if !self.has_output_to_write() {
+                return;
+            }
             if self.work.download.is_some() && self.work.output.len() < BODY_PIECE_BYTES as usize {
                 self.produce_body();
             }
-            if self.state() == State::Closed || !self.conn.writable {
+            if self.state() == State::Closed {
                 return;
             }
             if !self.work.output.is_empty() {
@@ -53,7 +56,7 @@ impl Visit<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self) {
         match self.work.output.write_to(&mut self.conn.socket) {
             Ok(count) => self.conn.protocol.wrote(count),
@@ -66,6 +69,7 @@ impl Visit<'_> {
         }
     }
 
+    #[inline(never)]
     fn produce_body(&mut self) {
         let Some(mut download) = self.work.download.take() else { return };
         let (already, out) = (self.work.exchange.bytes, &mut self.work.output.buffer);
@@ -102,7 +106,7 @@ impl Visit<'_> {
         self.end_response(Some(CloseReason::BodyFailed));
     }
 
-    #[inline]
+    #[inline(always)]
     fn all_written(&mut self) {
         if self.state() == State::Responding {
             self.end_response(None);

@@ -1,8 +1,6 @@
 //! What all of a server's connections share.
 
-use std::io::Write;
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
 
 use super::Outbox;
 use super::connection::Workspace;
@@ -10,11 +8,11 @@ use super::outbox::Observer;
 use crate::http::ticket::Ticket;
 use crate::http::{Handler, HttpError, Plan, Request, Responder};
 use crate::moment::Moment;
-use crate::proto::{HttpDate, Refusal, Shutdown};
+use crate::proto::{KnownHost, Opening, Refusal, Shutdown};
 use crate::{Limits, Loop};
 
-/// Enough for every connection that one turn can wake.
-const MAX_SPARE_WORKSPACES: usize = 256;
+/// Requests that are answered at once all share one. The rest are for those that wait.
+const MAX_SPARE_WORKSPACES: usize = 64;
 
 pub(super) struct Service {
     pub limits: Limits,
@@ -22,7 +20,8 @@ pub(super) struct Service {
     pub outbox: Rc<Outbox>,
     pub observers: Vec<Observer>,
     pub read_buffer: Vec<u8>,
-    pub date: DateLine,
+    pub known_host: KnownHost,
+    pub opening: Opening,
     /// The requests that a forced shutdown has given up on.
     pub cut_short: usize,
     handler: Box<dyn Handler>,
@@ -47,7 +46,8 @@ impl Service {
             outbox,
             observers: Vec::new(),
             read_buffer: Vec::new(),
-            date: DateLine::default(),
+            known_host: KnownHost::default(),
+            opening: Opening::default(),
             cut_short: 0,
             handler,
             buffered_bytes: 0,
@@ -56,7 +56,7 @@ impl Service {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
         if self.shutdown == Shutdown::Forced {
             return Plan::buffer();
@@ -66,7 +66,7 @@ impl Service {
     }
 
     /// `None` if no handler may run any more.
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, lp: &mut Loop, request: &Request) -> Option<Call> {
         if self.shutdown == Shutdown::Forced {
             return None;
@@ -79,7 +79,7 @@ impl Service {
         Some(Call { ticket, result, began })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn return_ticket(&mut self, ticket: Rc<Ticket>) {
         self.spare_ticket = Ticket::recycle(ticket);
     }
@@ -89,10 +89,10 @@ impl Service {
         self.spare_workspaces.pop().unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn return_workspace(&mut self, mut workspace: Box<Workspace>) {
+        workspace.clear();
         if self.spare_workspaces.len() < MAX_SPARE_WORKSPACES {
-            workspace.clear();
             self.spare_workspaces.push(workspace);
         }
     }
@@ -112,31 +112,5 @@ impl Service {
     #[inline]
     pub fn release(&mut self, bytes: u64) {
         self.buffered_bytes -= bytes;
-    }
-}
-
-/// The `Date` header's line, formatted once a second at most.
-#[derive(Default)]
-pub(super) struct DateLine {
-    line: Vec<u8>,
-    stale_at: Moment,
-}
-
-impl DateLine {
-    #[inline]
-    pub fn at(&mut self, now: Moment) -> &[u8] {
-        if now >= self.stale_at {
-            self.renew(now);
-        }
-        &self.line
-    }
-
-    #[cold]
-    fn renew(&mut self, now: Moment) {
-        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        self.stale_at = now.after(Duration::from_secs(wall.as_secs() + 1) - wall);
-        self.line.clear();
-        // Writing to a `Vec` cannot fail.
-        let _ = write!(self.line, "Date: {}\r\n", HttpDate(wall.as_secs()));
     }
 }

@@ -22,7 +22,7 @@ impl Visit<'_> {
     }
 
     /// Ends every visit: whatever the connection waits for next, something will wake it.
-    #[inline]
+    #[inline(always)]
     pub fn schedule_next(&mut self) {
         self.work.input.give_back(&mut self.service.read_buffer);
         if self.state() == State::Closed {
@@ -50,7 +50,7 @@ impl Visit<'_> {
     }
 
     #[inline]
-    fn has_output_to_write(&self) -> bool {
+    pub fn has_output_to_write(&self) -> bool {
         let is_responding = matches!(self.state(), State::Responding | State::Sending);
         self.conn.writable && (is_responding || !self.work.output.is_empty())
     }

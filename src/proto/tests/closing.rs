@@ -73,7 +73,7 @@ fn a_close_is_abrupt_only_if_the_client_asked_sent_no_more_and_got_little() {
 #[test]
 fn an_answer_before_the_body_ends_the_connection() {
     let mut conn = Connection::new(at(0));
-    conn.read_head(CHUNKED.as_bytes(), &Limits::default(), at(0)).unwrap();
+    conn.read_head(CHUNKED.as_bytes(), &mut Default::default(), &Limits::default(), at(0)).unwrap();
     assert!(respond(&mut conn, 403, Some(0)).0.contains("Connection: close"));
     assert_eq!(conn.close_reason(), Some(CloseReason::Refused));
 }

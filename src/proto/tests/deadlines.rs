@@ -19,14 +19,16 @@ fn waiting_in(state: State) -> Connection {
     };
     match state {
         State::New => {}
-        State::Head => assert_eq!(conn.read_head(b"GE", &limits, now), Ok(None)),
+        State::Head => {
+            assert_eq!(conn.read_head(b"GE", &mut Default::default(), &limits, now), Ok(None))
+        }
         State::Body => {
-            conn.read_head(CHUNKED.as_bytes(), &limits, now).unwrap();
+            conn.read_head(CHUNKED.as_bytes(), &mut Default::default(), &limits, now).unwrap();
             conn.await_body(limits.request_timeout);
         }
         State::Handling => conn.await_answer(now.after_timeout(limits.deadline)),
         State::Responding | State::Sending => {
-            let head = ResponseHead { status: 200, headers: [b""; 3], length: None };
+            let head = ResponseHead { status: 200, opening: b"", headers: b"", length: None };
             conn.begin_response(&head, &mut Vec::new());
             if state == State::Sending {
                 conn.end_response();
@@ -108,8 +110,8 @@ fn a_later_head_is_timed_from_its_first_byte_however_it_trickles() {
     let (mut conn, limits) = (waiting_in(State::Idle), Limits::default());
     assert_eq!(conn.skip_blank_lines(b"\r\n", &limits), 2);
     assert_times_out(&conn, 75_100, Timeout::KeepAlive);
-    conn.read_head(b"G", &limits, at(20_000)).unwrap();
-    conn.read_head(b"GET", &limits, at(29_000)).unwrap();
+    conn.read_head(b"G", &mut Default::default(), &limits, at(20_000)).unwrap();
+    conn.read_head(b"GET", &mut Default::default(), &limits, at(29_000)).unwrap();
     assert_times_out(&conn, 30_000, Timeout::Headers);
 }
 
@@ -128,7 +130,7 @@ fn only_progress_puts_off_the_write_timeout() {
 #[test]
 fn the_write_timeout_runs_on_under_a_pipelined_request() {
     let mut conn = waiting_in(State::Sending);
-    conn.read_head(b"G", &Limits::default(), at(25_000)).unwrap();
+    conn.read_head(b"G", &mut Default::default(), &Limits::default(), at(25_000)).unwrap();
     assert_times_out(&conn, 30_100, Timeout::Write);
 }
 

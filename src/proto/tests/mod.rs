@@ -79,11 +79,14 @@ impl Receiver {
         if self.input.is_empty() {
             return Ok(None);
         }
-        let Some(head) = self.conn.read_head(&self.input, &self.limits, at(0))? else {
+        let Some(head) =
+            self.conn.read_head(&self.input, &mut Default::default(), &self.limits, at(0))?
+        else {
             return Ok(None);
         };
-        let headers = header_lines(head.headers).map(|(name, value)| (name.into(), value.into()));
-        let (method, path) = (head.method.into(), head.path.into());
+        let headers =
+            header_lines(head.text.headers).map(|(name, value)| (name.into(), value.into()));
+        let (method, path) = (head.text.method_name.into(), head.text.path.into());
         let request = Received { method, path, headers: headers.collect(), body: Vec::new() };
         let decoder = BodyDecoder::new(head.framing);
         self.input.drain(..head.len);
@@ -113,7 +116,9 @@ fn receive_every_way(bytes: &[u8], limits: &Limits) -> Vec<Result<Received, Refu
 
 /// Takes `conn` through a request with no body.
 fn request(conn: &mut Connection, head: &str, now: Moment) {
-    conn.read_head(head.as_bytes(), &Limits::default(), now).unwrap().expect("a whole head");
+    conn.read_head(head.as_bytes(), &mut Default::default(), &Limits::default(), now)
+        .unwrap()
+        .expect("a whole head");
     conn.end_body();
 }
 
@@ -126,7 +131,9 @@ fn handling(head: &str) -> Connection {
 /// Takes `conn` through a response, and returns its head.
 fn respond(conn: &mut Connection, status: u16, length: Option<u64>) -> (String, BodyEncoding) {
     let mut out = Vec::new();
-    let head = ResponseHead { status, headers: [b""; 3], length };
+    let mut opening = super::Opening::default();
+    let opening = opening.lines(status, super::MediaType::Unstated);
+    let head = ResponseHead { status, opening, headers: b"", length };
     let encoding = conn.begin_response(&head, &mut out);
     conn.end_response();
     (String::from_utf8(out).unwrap(), encoding)

@@ -198,7 +198,7 @@ fn reads_what_the_client_wants_of_the_connection() {
         ("1.0\r\nConnection: keep-alive\r\nConnection: close", false, false),
     ] {
         let bytes = format!("GET / HTTP/{rest}\r\nHost: a\r\n\r\n");
-        let head = Head::parse(bytes.as_bytes()).unwrap().unwrap();
+        let head = Head::parse(bytes.as_bytes(), &mut Default::default()).unwrap().unwrap();
         assert_eq!((head.keep_alive, head.expects_continue), (keep_alive, expects_continue));
     }
 }
