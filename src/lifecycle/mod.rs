@@ -3,6 +3,7 @@
 //! This file has what the application calls. The steps themselves are in `sequence`.
 
 mod config;
+mod deadline;
 mod progress;
 mod readiness;
 mod resources;

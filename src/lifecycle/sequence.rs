@@ -32,7 +32,7 @@ impl Lifecycle {
         log::info!("{reason}: shutting down, within {} ms", budget.as_millis());
         self.0.reason.set(Some(reason));
         self.0.budget.set(budget);
-        self.0.deadline.set(lp.now() + budget);
+        self.set_deadline(lp, budget);
         self.0.shutting_down.abort(AbortReason::Shutdown);
         self.report_progress_regularly(lp);
         self.turn_not_ready(lp, reason);
@@ -159,10 +159,6 @@ impl Lifecycle {
         self.0.bound_timer.set(Some(timer));
     }
 
-    pub(super) fn time_left(&self, lp: &Loop) -> Duration {
-        self.0.deadline.get().saturating_duration_since(lp.now())
-    }
-
     pub(super) fn time_kept_for_resources(&self) -> Duration {
         let budget = self.0.budget.get();
         if self.has_resources() { MOST_KEPT_FOR_RESOURCES.min(budget / 5) } else { Duration::ZERO }
@@ -172,7 +168,7 @@ impl Lifecycle {
     pub(super) fn hurry(&self, lp: &mut Loop, budget: Duration) {
         if budget < self.time_left(lp) {
             self.0.budget.set(budget);
-            self.0.deadline.set(lp.now() + budget);
+            self.set_deadline(lp, budget);
         }
         self.0.leaves_at_once.set(true);
         match self.stage() {
