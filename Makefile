@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run test test-posix lint doc drill
+.PHONY: help run test test-posix lint doc drill bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,6 +21,9 @@ drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/]
 	$(if $(value SERVER),,cargo build --release -p lastcall -p twin)
 	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
 		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
+
+bench: ## Measure lastcall against hyper and axum: [ARGS="--only memory --rounds 1"]
+	@exec cargo run --release -p bench -- $(ARGS)
 
 lint: ## Check formatting, lints and docs, with warnings denied
 	cargo fmt --all --check

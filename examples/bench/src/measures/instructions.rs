@@ -1,0 +1,51 @@
+//! Instructions in user space, which unlike time do not depend on what else the machine does.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::procfs::{field, first_number};
+use crate::results::{Reading, Target, Unit};
+use crate::rig::Rig;
+use crate::server::Contender;
+use crate::tools::VALGRIND;
+use crate::workload::Workload;
+use crate::wrk;
+
+const SHORT_RUN: u64 = 1_000;
+const LONG_RUN: u64 = 11_000;
+
+/// Starting, connecting and exiting cost the same in a long run as in a short one, and cancel out.
+pub fn per_request(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let extra = count(rig, contender, LONG_RUN)? - count(rig, contender, SHORT_RUN)?;
+    let each = extra / (LONG_RUN - SHORT_RUN) as f64;
+    let reading = Reading::new("Instructions per keep-alive request", each, Unit::Count);
+    Ok(vec![reading.target(Target::OfHyper(0.25))])
+}
+
+/// The instructions in the whole life of a server that answers so many requests.
+fn count(rig: &Rig, contender: Contender, requests: u64) -> Result<f64> {
+    let profile = rig.scratch(&format!("callgrind.{}", contender.name()));
+    let output = format!("--callgrind-out-file={}", profile.display());
+    let launch = rig.launch(contender).under(&[VALGRIND.program, "--tool=callgrind", &output]);
+    let server = launch.start()?;
+    wrk::check(rig, &server, &Workload::plain(), requests)?;
+    server.stop()?;
+    Ok(total_in(&fs::read_to_string(profile)?)? as f64)
+}
+
+fn total_in(profile: &str) -> Result<u64> {
+    field(profile, "totals").and_then(first_number).context("callgrind wrote no total")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_finished_profile_has_a_total() {
+        let body = "events: Ir\nsummary: 1200\n\nfn=(1) core::fmt::write\n0 1200\n";
+        assert_eq!(total_in(&format!("{body}\ntotals: 1200\n")).unwrap(), 1200);
+        assert!(total_in(body).is_err());
+    }
+}

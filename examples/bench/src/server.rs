@@ -1,0 +1,138 @@
+//! The three servers, started on a core of their own.
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use drill::server::{Server, Signal};
+
+use crate::procfs;
+use crate::programs::{self, Program};
+use crate::rig::Rig;
+use crate::tools::TASKSET;
+
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contender {
+    Lastcall,
+    Hyper,
+    Axum,
+}
+
+impl Contender {
+    pub const ALL: [Contender; 3] = [Contender::Lastcall, Contender::Hyper, Contender::Axum];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Contender::Lastcall => "lastcall",
+            Contender::Hyper => "hyper",
+            Contender::Axum => "axum",
+        }
+    }
+
+    pub fn program(self) -> Program {
+        match self {
+            Contender::Lastcall => programs::LASTCALL,
+            Contender::Hyper => programs::HYPER,
+            Contender::Axum => programs::AXUM,
+        }
+    }
+}
+
+/// A server that is about to start, with its default settings unless told otherwise.
+#[derive(Debug)]
+pub struct Launch<'a> {
+    rig: &'a Rig,
+    contender: Contender,
+    program: Program,
+    command: Command,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(rig: &'a Rig, contender: Contender) -> Launch<'a> {
+        let mut command = TASKSET.command();
+        command.args(["--cpu-list", &rig.server_core().to_string()]);
+        // Settings are environment variables, so none may come in from the user's shell.
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        Launch { rig, contender, program: contender.program(), command }
+    }
+
+    pub fn rig(&self) -> &'a Rig {
+        self.rig
+    }
+
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.command.env(name, value.to_string());
+        self
+    }
+
+    /// Turns on hyper's `pipeline_flush`, which is slower for large bodies. The others ignore this.
+    pub fn for_pipelining(self) -> Self {
+        self.env("PIPELINE_FLUSH", 1)
+    }
+
+    pub fn with_users_route(mut self) -> Self {
+        if self.contender == Contender::Lastcall {
+            self.program = programs::USERS;
+        }
+        self
+    }
+
+    /// Runs the server under a tool that takes it as its last argument.
+    pub fn under(mut self, tool: &[&str]) -> Self {
+        self.command.args(tool);
+        self
+    }
+
+    /// Returns once the server has answered a request.
+    pub fn start(mut self) -> Result<Running> {
+        self.command.arg(self.rig.path_of(self.program));
+        Server::start(self.command).map(Running)
+    }
+}
+
+/// A server that answers. Dropping it kills it.
+#[derive(Debug)]
+pub struct Running(Server);
+
+impl Running {
+    pub fn address(&self) -> SocketAddr {
+        self.0.address()
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address())
+    }
+
+    pub fn startup_time(&self) -> Duration {
+        self.0.startup_time()
+    }
+
+    pub fn resident_bytes(&self) -> Result<u64> {
+        procfs::resident_bytes(self.0.pid())
+    }
+
+    /// What `load` returns, and the CPU time that the server used meanwhile.
+    pub fn cpu_during<T>(&self, load: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+        let before = procfs::cpu_time(self.0.pid())?;
+        let outcome = load()?;
+        Ok((outcome, procfs::cpu_time(self.0.pid())? - before))
+    }
+
+    /// Sends SIGTERM, and returns the time until a clean exit.
+    pub fn stop(mut self) -> Result<Duration> {
+        let signalled = Instant::now();
+        self.0.signal(Signal::TERM)?;
+        let exit = self.0.wait(EXIT_TIMEOUT);
+        let exit = exit.with_context(|| format!("no exit within {EXIT_TIMEOUT:?} of SIGTERM"))?;
+        ensure!(
+            exit.status.success(),
+            "the server ended with {}:\n{}",
+            exit.status,
+            self.0.output()
+        );
+        Ok(exit.at - signalled)
+    }
+}

@@ -1,0 +1,171 @@
+//! Load from wrk, as fast as the server answers.
+
+use std::fs;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::client::Client;
+use crate::procfs::{field, first_number};
+use crate::rig::Rig;
+use crate::server::Running;
+use crate::tools::{CHRT, WRK, output_of};
+use crate::workload::Workload;
+
+/// The least that wrk accepts. Many short rounds cancel a machine's drift better than a few long.
+const TIMED_RUN: Duration = Duration::from_secs(1);
+/// The bound on a run that should end by count or by signal.
+const LONGEST_RUN: Duration = Duration::from_secs(60);
+/// The warm-up's length, in batches on each connection.
+const WARM_UP_BATCHES: u64 = 4;
+
+/// What a timed run cost.
+#[derive(Debug)]
+pub struct Cost {
+    pub per_second: f64,
+    pub cpu_micros: f64,
+}
+
+/// Warms the server up, checking every body, and then loads it for a fixed time.
+pub fn time(rig: &Rig, server: &Running, workload: &Workload) -> Result<Cost> {
+    let response_bytes = Client::connect(server.address())?.exchange(workload)?;
+    let in_flight = workload.connections * workload.depth();
+    check(rig, server, workload, WARM_UP_BATCHES * in_flight)?;
+
+    let mut wrk = WRK.command();
+    configure(&mut wrk, rig, server, workload, TIMED_RUN)?;
+    let (output, cpu) = server.cpu_during(|| output_of(&mut wrk))?;
+    let totals = Totals::parse(&output)?;
+    totals.check_bytes(response_bytes, in_flight)?;
+    Ok(Cost {
+        per_second: totals.per_second(),
+        cpu_micros: cpu.as_secs_f64() * 1e6 / totals.responses as f64,
+    })
+}
+
+/// Loads the server until `count` responses have come, and compares each with the right one.
+pub fn check(rig: &Rig, server: &Running, workload: &Workload, count: u64) -> Result<()> {
+    let mut wrk = WRK.command();
+    configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
+    let output = output_of(wrk.arg(count.to_string()))?;
+    ensure!(field(&output, "checked").is_some(), "fewer than {count} responses came:\n{output}");
+    Ok(())
+}
+
+/// Load that goes on while something else is measured. Dropping it ends it.
+#[derive(Debug)]
+pub struct Background(Child);
+
+impl Background {
+    /// It runs in the idle class, so that it gives way at once to the client whose core it shares.
+    pub fn start(rig: &Rig, server: &Running, workload: &Workload) -> Result<Background> {
+        let mut wrk = CHRT.command();
+        wrk.args(["--idle", "0", WRK.program]).stdout(Stdio::piped());
+        configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
+        Ok(Background(wrk.spawn()?))
+    }
+
+    /// Returns the responses that it got per second.
+    pub fn finish(mut self) -> Result<f64> {
+        kill_process(Pid::from_child(&self.0), Signal::INT)?;
+        let stdout = self.0.stdout.take().context("wrk's output is not piped")?;
+        Ok(Totals::parse(&std::io::read_to_string(stdout)?)?.per_second())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn configure(
+    wrk: &mut Command,
+    rig: &Rig,
+    server: &Running,
+    workload: &Workload,
+    duration: Duration,
+) -> Result<()> {
+    let [script, body, answer] = ["wrk.lua", "body", "answer"].map(|name| rig.scratch(name));
+    fs::write(&script, include_str!("wrk.lua"))?;
+    fs::write(&body, &workload.body)?;
+    fs::write(&answer, &workload.answer)?;
+    wrk.args(["--threads=1", "--timeout=10s"])
+        .arg(format!("--connections={}", workload.connections))
+        .arg(format!("--duration={}s", duration.as_secs()))
+        .args(workload.header().map(|header| format!("--header={header}")))
+        .arg("--script")
+        .arg(script)
+        .args([&server.url(&workload.path), "--", workload.method()])
+        .args([body, answer])
+        .arg(workload.depth().to_string());
+    Ok(())
+}
+
+/// What the script prints at the end of a run that had no errors.
+#[derive(Debug, PartialEq)]
+struct Totals {
+    responses: u64,
+    bytes: u64,
+    micros: u64,
+}
+
+impl Totals {
+    fn parse(output: &str) -> Result<Totals> {
+        let number = |name| {
+            let found = field(output, name).and_then(first_number);
+            found.with_context(|| format!("wrk did not report its {name}:\n{output}"))
+        };
+        ensure!(number("errors")? == 0, "wrk met errors:\n{output}");
+        let responses = number("responses")?;
+        ensure!(responses > 0, "wrk got no response:\n{output}");
+        Ok(Totals { responses, bytes: number("bytes")?, micros: number("micros")? })
+    }
+
+    fn per_second(&self) -> f64 {
+        self.responses as f64 * 1e6 / self.micros as f64
+    }
+
+    /// The bytes must add up to whole responses, apart from those that the run's end cut off.
+    fn check_bytes(&self, each: u64, in_flight: u64) -> Result<()> {
+        let Totals { responses, bytes, .. } = *self;
+        ensure!(
+            (responses * each..=(responses + in_flight) * each).contains(&bytes),
+            "wrk read {bytes} bytes, which is not {responses} responses of {each} bytes"
+        );
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OUTPUT: &str = "Running 1s test @ http://127.0.0.1:3800/\nRequests/sec:   2000.00\n\
+                          responses: 1000\nbytes: 100050\nmicros: 500000\nerrors: 0\n";
+
+    #[test]
+    fn totals_are_read_from_the_scripts_lines() {
+        let totals = Totals::parse(OUTPUT).unwrap();
+        assert_eq!(totals, Totals { responses: 1000, bytes: 100_050, micros: 500_000 });
+        assert_eq!(totals.per_second(), 2000.0);
+    }
+
+    #[test]
+    fn errors_and_silence_fail_the_run() {
+        assert!(Totals::parse(&OUTPUT.replace("errors: 0", "errors: 1")).is_err());
+        assert!(Totals::parse(&OUTPUT.replace("responses: 1000", "responses: 0")).is_err());
+        assert!(Totals::parse("unable to connect").is_err());
+    }
+
+    #[test]
+    fn responses_of_another_size_fail_the_run() {
+        let totals = Totals::parse(OUTPUT).unwrap();
+        assert!(totals.check_bytes(100, 1).is_ok());
+        assert!(totals.check_bytes(99, 1).is_err());
+        assert!(totals.check_bytes(101, 1).is_err());
+    }
+}
