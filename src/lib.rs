@@ -41,6 +41,7 @@ mod moment;
 mod proto;
 mod slab;
 mod sys;
+mod text;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,

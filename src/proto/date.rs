@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::text::Utc;
+
 const WEEKDAYS: [&str; 7] = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"];
 const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
@@ -12,30 +14,10 @@ pub(crate) struct HttpDate(pub u64);
 
 impl fmt::Display for HttpDate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (days, seconds) = (self.0 / 86_400, self.0 % 86_400);
-        let (year, month, day) = calendar_date(days);
-        let (weekday, month) = (WEEKDAYS[(days % 7) as usize], MONTHS[month]);
-        let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+        let Utc { year, month, day, hour, minute, second } = Utc::at(self.0);
+        let weekday = WEEKDAYS[(self.0 / 86_400 % 7) as usize];
+        let month = MONTHS[month as usize - 1];
         write!(f, "{weekday}, {day:02} {month} {year} {hour:02}:{minute:02}:{second:02} GMT")
-    }
-}
-
-/// The year, the month from 0 and the day from 1. It runs once a second at most, so it can afford
-/// to count.
-fn calendar_date(days_since_1970: u64) -> (u64, usize, u64) {
-    const DAYS_IN_400_YEARS: u64 = 146_097;
-    let mut year = 1970 + days_since_1970 / DAYS_IN_400_YEARS * 400;
-    let mut days = days_since_1970 % DAYS_IN_400_YEARS;
-    loop {
-        let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-        let lengths = [31, 28 + u64::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-        for (month, length) in lengths.into_iter().enumerate() {
-            if days < length {
-                return (year, month, days + 1);
-            }
-            days -= length;
-        }
-        year += 1;
     }
 }
 
