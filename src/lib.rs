@@ -30,6 +30,7 @@
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
+//! | Make a blocking call, such as a database query | [`pool`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger to see the shutdown's steps.
@@ -38,6 +39,7 @@ mod event_loop;
 mod http;
 mod lifecycle;
 mod moment;
+pub mod pool;
 mod proto;
 mod slab;
 mod sys;

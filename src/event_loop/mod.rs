@@ -24,6 +24,7 @@ pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal};
 pub use channel::{Channel, Sender};
 pub use exit::Exit;
 pub use fatal::Fatal;
+pub(crate) use fatal::describe_panic;
 pub use guard::Guard;
 pub use handles::{ActiveHandle, Handle, HandleKind};
 pub use immediates::Immediate;

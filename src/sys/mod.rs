@@ -70,6 +70,24 @@ pub(crate) fn unblock_signal(signal: c_int) -> io::Result<()> {
     if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error)) }
 }
 
+/// A thread that `spawn` starts inherits the mask, so no signal ever interrupts its system calls.
+/// Faults stay unblocked: they go to the thread that made them, and Rust reports a stack overflow.
+pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let [mut blocked, mut before] = [MaybeUninit::<libc::sigset_t>::uninit(); 2];
+    // SAFETY: `sigfillset` initialises `blocked` before it is read, and `before` is only written.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let result = spawn();
+    // SAFETY: the call above has initialised `before`, as it fails only for an unknown first argument.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
 /// Whether `accept` failed over the one connection it was taking, and the next may well succeed.
 pub(crate) fn is_one_connections_fault(error: &io::Error) -> bool {
     use libc::*;
