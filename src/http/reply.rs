@@ -25,7 +25,13 @@ const BODY_HEADERS: [&str; 6] = [
 /// A body that is not copied whole into the output buffer.
 pub(super) enum Source {
     Shared(Rc<Vec<u8>>),
-    Reader { reader: Box<dyn Read>, length: Option<u64> },
+    Produced { producer: Producer, length: Option<u64> },
+}
+
+/// Makes a body as the client reads it.
+pub(super) enum Producer {
+    Reader(Box<dyn Read>),
+    Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
 }
 
 /// Its buffers are reused from one request to the next.
@@ -132,7 +138,7 @@ impl Reply {
         match &self.source {
             None => Some(self.small_body.len() as u64),
             Some(Source::Shared(bytes)) => Some(bytes.len() as u64),
-            Some(Source::Reader { length, .. }) => *length,
+            Some(Source::Produced { length, .. }) => *length,
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Read;
 use std::rc::Rc;
 
-use super::reply::Source;
+use super::reply::{Producer, Source};
 use super::ticket::Ticket;
 use super::{Body, HttpError};
 use crate::AbortSignal;
@@ -129,13 +129,19 @@ impl Responder {
     /// The reader runs on the loop and must not block. If it fails, the connection is closed in a
     /// way that shows the client that the body is incomplete.
     pub fn pipe(self, reader: impl Read + 'static) {
-        self.send_from(Source::Reader { reader: Box::new(reader), length: None });
+        self.send_from(Producer::Reader(Box::new(reader)), None);
     }
 
     /// Like [`pipe`](Self::pipe), with a `Content-Length`. It reads no more than `length` bytes,
     /// and a reader that ends sooner has failed.
     pub fn pipe_exact(self, length: u64, reader: impl Read + 'static) {
-        self.send_from(Source::Reader { reader: Box::new(reader), length: Some(length) });
+        self.send_from(Producer::Reader(Box::new(reader)), Some(length));
+    }
+
+    /// Like [`pipe_exact`](Self::pipe_exact), for a body that is in memory in pieces. They are
+    /// taken one at a time, and large ones are sent without being copied.
+    pub fn pipe_pieces(self, length: u64, pieces: impl Iterator<Item = Rc<Vec<u8>>> + 'static) {
+        self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
     }
 
     #[inline(always)]
@@ -145,9 +151,9 @@ impl Responder {
         }
     }
 
-    fn send_from(self, source: Source) {
+    fn send_from(self, producer: Producer, length: Option<u64>) {
         if let Some(mut reply) = self.ticket.answer() {
-            reply.set_source(source);
+            reply.set_source(Source::Produced { producer, length });
         }
     }
 }

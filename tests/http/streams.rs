@@ -40,12 +40,27 @@ fn pipe_sends_chunks_and_pipe_exact_no_more_than_its_length() {
 }
 
 #[test]
+fn pieces_of_any_size_are_sent_in_order_up_to_the_length_and_before_the_next_response() {
+    let rig = Rig::new();
+    let pieces =
+        [3, 0, PIECE, 5, 9 * PIECE].map(|size| std::rc::Rc::new(numbered(size).into_inner()));
+    let whole: Vec<u8> = pieces.iter().flat_map(|piece| piece.iter().copied()).collect();
+    for length in [0, 2, PIECE + 3, whole.len() - 7, whole.len()] {
+        let mut peer = rig.send(get("/hold") + &get("/say/behind"));
+        rig.take_held().pipe_pieces(length as u64, pieces.clone().into_iter());
+        assert!(peer.response().body == whole[..length]);
+        assert_eq!(peer.response().text(), "behind");
+    }
+}
+
+#[test]
 fn a_body_whose_reader_fails_never_looks_complete() {
     fn failing(error: fn() -> io::Error) -> impl Read {
         numbered(PIECE + 1).chain(Failing(error))
     }
     type Answer = fn(Responder);
-    let cases: [(_, Answer, _); 5] = [
+    let cases: [(_, Answer, _); 6] = [
+        ("1.1", |res| res.pipe_pieces(9, std::iter::empty()), ErrorKind::UnexpectedEof),
         ("1.1", |res| res.pipe(failing(|| ErrorKind::Other.into())), ErrorKind::UnexpectedEof),
         ("1.1", |res| res.pipe(failing(|| panic!("on purpose"))), ErrorKind::UnexpectedEof),
         ("1.1", |res| res.pipe_exact(9, numbered(8)), ErrorKind::UnexpectedEof),

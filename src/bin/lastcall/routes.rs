@@ -1,20 +1,24 @@
 //! The probes, and routes that show each kind of work in flight.
 
-use std::io;
+use std::cell::LazyCell;
+use std::iter;
+use std::rc::Rc;
 use std::time::Duration;
 
 use lastcall::{HttpError, Lifecycle, Loop, Request, Responder, Router};
 
 const DEFAULT_SLOW_MS: u64 = 1500;
+const FILLER_BYTES: usize = 256 * 1024;
 
 pub fn all(lifecycle: &Lifecycle) -> Router {
+    let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
     Router::new()
         .get("/", |_, _, res| res.text("ok\n"))
         .get("/readyz", lifecycle.readiness())
         .get("/livez", |_, _, res| res.text("alive"))
         .get("/slow", slow)
         .post("/echo", |_, req, res| res.bytes(req.body()))
-        .get("/bytes", bytes)
+        .get("/bytes", move |_, req, res| bytes(&filler, req, res))
 }
 
 fn slow(lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
@@ -26,9 +30,9 @@ fn slow(lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
     Ok(())
 }
 
-fn bytes(_: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+fn bytes(filler: &Rc<Vec<u8>>, req: &Request, res: Responder) -> Result<(), HttpError> {
     let count = req.parse_query("n")?;
     let count = count.ok_or_else(|| HttpError::new(400, "n is missing: try /bytes?n=1000"))?;
-    res.pipe_exact(count, io::repeat(b'x'));
+    res.pipe_pieces(count, iter::repeat(Rc::clone(filler)));
     Ok(())
 }

@@ -85,7 +85,8 @@ impl Input {
 #[derive(Default)]
 pub(super) struct Output {
     pub buffer: Vec<u8>,
-    large_body: Option<Rc<Vec<u8>>>,
+    /// The bytes, and how many of them to send.
+    large_body: Option<(Rc<Vec<u8>>, usize)>,
     /// Counts through the buffer and on into the large body.
     written: usize,
 }
@@ -93,11 +94,11 @@ pub(super) struct Output {
 impl Output {
     #[inline]
     fn large_body(&self) -> &[u8] {
-        self.large_body.as_ref().map_or(&[], |bytes| bytes)
+        self.large_body.as_ref().map_or(&[], |(bytes, length)| &bytes[..*length])
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.buffer.len() + self.large_body().len() - self.written
     }
 
@@ -106,9 +107,15 @@ impl Output {
         self.buffer.is_empty() && self.large_body.is_none()
     }
 
+    /// Whether more may be added, and less than `limit` is waiting.
+    #[inline]
+    pub fn has_room(&self, limit: usize) -> bool {
+        self.large_body.is_none() && self.buffer.len() - self.written < limit
+    }
+
     /// Nothing more may be added until all has been written.
-    pub fn end_with(&mut self, large_body: Rc<Vec<u8>>) {
-        self.large_body = Some(large_body);
+    pub fn end_with(&mut self, large_body: Rc<Vec<u8>>, length: usize) {
+        self.large_body = Some((large_body, length));
     }
 
     #[inline(always)]

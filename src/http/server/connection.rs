@@ -1,12 +1,12 @@
 //! What the server keeps for a connection: a little always, and more while it has work.
 
 use std::fmt;
-use std::io::Read;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::buffers::{Input, Output, clear_for_reuse};
 use crate::event_loop::Watch;
+use crate::http::reply::Producer;
 use crate::http::request::{Peer, StoredHead};
 use crate::http::socket::Socket;
 use crate::http::ticket::Ticket;
@@ -103,7 +103,7 @@ pub(super) struct Upload {
 
 /// A response body that is produced as the client reads it.
 pub(super) struct Download {
-    pub reader: Box<dyn Read>,
+    pub producer: Producer,
     pub encoding: BodyEncoding,
 }
 

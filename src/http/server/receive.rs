@@ -18,6 +18,9 @@ const READ_BYTES: usize = 64 * 1024;
 const BODY_READ_BYTES: usize = 512 * 1024;
 const REQUESTS_PER_TURN: usize = 32;
 
+/// The most room that is made for a body on the word of its head.
+const BODY_RESERVE_BYTES: u64 = 2 * 1024 * 1024;
+
 /// Back-pressure. With this much input waiting its turn we stop reading, and with this much
 /// output unsent we begin no further request; TCP then holds the client back.
 const MAX_READ_AHEAD_BYTES: usize = 16 * 1024;
@@ -81,7 +84,7 @@ impl Visit<'_> {
     pub fn can_begin_request(&self) -> bool {
         !self.work.input.is_empty()
             && self.conn.protocol.is_between_requests()
-            && self.work.output.len() < MAX_UNSENT_BYTES
+            && self.work.output.has_room(MAX_UNSENT_BYTES)
     }
 
     #[inline]
@@ -111,7 +114,8 @@ impl Visit<'_> {
     #[inline(never)]
     fn read_into_body(&mut self, data_ahead: u64) -> io::Result<()> {
         let most = data_ahead.min(BODY_READ_BYTES as u64) as usize;
-        self.work.body.reserve(most);
+        // Growing in steps would copy what has come so far. Pages cost nothing until they are filled.
+        self.work.body.reserve(data_ahead.min(BODY_RESERVE_BYTES) as usize);
         let count = self.conn.read(&mut self.work.body, most)?;
         if let Some(upload) = &mut self.work.upload {
             upload.decoder.skip_data(count);

@@ -195,10 +195,10 @@ impl Visit<'_> {
             None | Some((_, BodyEncoding::Omitted)) => self.end_response(None),
             Some((Source::Shared(bytes), _)) => {
                 self.work.exchange.bytes = bytes.len() as u64;
-                self.work.output.end_with(bytes);
+                self.work.output.end_with(bytes, self.work.exchange.bytes as usize);
             }
-            Some((Source::Reader { reader, .. }, encoding)) => {
-                self.work.download = Some(Download { reader, encoding });
+            Some((Source::Produced { producer, .. }, encoding)) => {
+                self.work.download = Some(Download { producer, encoding });
             }
         }
     }

@@ -1,9 +1,12 @@
 //! From the output buffer to the socket, and bodies that are produced as the client reads.
 
 use std::io::{self, Read};
+use std::rc::Rc;
 
+use super::buffers::Output;
 use super::connection::Download;
 use super::visit::Visit;
+use crate::http::reply::{Producer, SMALL_BODY_BYTES};
 use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, Shutdown, State, frame_chunk};
 
 /// A connection's share of one turn: so many writes, each of at most one piece of a body.
@@ -11,26 +14,46 @@ const WRITES_PER_TURN: usize = 4;
 const BODY_PIECE_BYTES: u64 = 128 * 1024;
 
 impl Download {
-    /// Appends the next piece of the body to `out`. Returns its size, and whether it is the last.
-    fn produce(&mut self, already: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+    /// Adds the next piece of the body to `out`. Returns its size, and whether it is the last.
+    fn produce(&mut self, already: u64, out: &mut Output) -> io::Result<(u64, bool)> {
         let left = match self.encoding {
             BodyEncoding::Length(length) => Some(length - already),
             _ => None,
         };
-        let wanted = left.map_or(BODY_PIECE_BYTES, |left| left.min(BODY_PIECE_BYTES));
-        let start = out.len();
-        out.reserve(wanted as usize);
-        let size = self.reader.by_ref().take(wanted).read_to_end(out)? as u64;
-        let has_ended = size < wanted;
+        let start = out.buffer.len();
+        let most = left.unwrap_or(u64::MAX);
+        let (size, has_ended) = match &mut self.producer {
+            _ if most == 0 => (0, false),
+            Producer::Reader(reader) => read_piece(reader, most, &mut out.buffer)?,
+            Producer::Pieces(pieces) => {
+                pieces.next().map_or((0, true), |it| add_piece(it, most, out))
+            }
+        };
         if has_ended && left.is_some() {
             return Err(io::Error::other("it ended before its Content-Length"));
         }
         if self.encoding == BodyEncoding::Chunked {
-            frame_chunk(out, start);
-            out.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
+            frame_chunk(&mut out.buffer, start);
+            out.buffer.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
         }
         Ok((size, has_ended || left == Some(size)))
     }
+}
+
+fn read_piece(reader: &mut dyn Read, most: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+    let wanted = most.min(BODY_PIECE_BYTES);
+    out.reserve(wanted as usize);
+    let size = reader.take(wanted).read_to_end(out)? as u64;
+    Ok((size, size < wanted))
+}
+
+fn add_piece(piece: Rc<Vec<u8>>, most: u64, out: &mut Output) -> (u64, bool) {
+    let size = most.min(piece.len() as u64) as usize;
+    match size > SMALL_BODY_BYTES {
+        true => out.end_with(piece, size),
+        false => out.buffer.extend_from_slice(&piece[..size]),
+    }
+    (size as u64, false)
 }
 
 impl Visit<'_> {
@@ -41,7 +64,8 @@ impl Visit<'_> {
             if !self.has_output_to_write() {
                 return;
             }
-            if self.work.download.is_some() && self.work.output.len() < BODY_PIECE_BYTES as usize {
+            if self.work.download.is_some() && self.work.output.has_room(BODY_PIECE_BYTES as usize)
+            {
                 self.produce_body();
             }
             if self.state() == State::Closed {
@@ -72,8 +96,8 @@ impl Visit<'_> {
     #[inline(never)]
     fn produce_body(&mut self) {
         let Some(mut download) = self.work.download.take() else { return };
-        let (already, out) = (self.work.exchange.bytes, &mut self.work.output.buffer);
-        let start = out.len();
+        let (already, out) = (self.work.exchange.bytes, &mut self.work.output);
+        let start = out.buffer.len();
         match self.lp.protect(|_| download.produce(already, out)) {
             Some(Ok((size, is_last))) => {
                 self.work.exchange.bytes += size;
@@ -83,7 +107,7 @@ impl Visit<'_> {
                 }
             }
             failure => {
-                out.truncate(start);
+                out.buffer.truncate(start);
                 if let Some(Err(error)) = failure {
                     log::error!(
                         "{}: reading the response's body failed: {error}",
