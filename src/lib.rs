@@ -31,6 +31,7 @@
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
+//! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger to see the shutdown's steps.
@@ -39,6 +40,7 @@ mod event_loop;
 mod http;
 mod lifecycle;
 mod moment;
+pub mod overload;
 pub mod pool;
 mod proto;
 mod slab;

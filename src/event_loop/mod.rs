@@ -5,6 +5,7 @@
 mod abort;
 mod channel;
 mod clock;
+mod delay;
 mod exit;
 mod fatal;
 mod guard;

@@ -8,14 +8,17 @@ use std::time::Duration;
 use mio::event::Event;
 use mio::{Events, Poll, Registry, Token};
 
+use super::delay::Delay;
 use super::handles::{Label, Role};
 use super::{Handle, Loop};
+use crate::moment::Moment;
 
 /// The rest stay queued in the kernel for the next turn, so timers are never far away.
 const EVENTS_PER_TURN: usize = 256;
 
 pub(super) const SIGNAL_TOKEN: Token = Token(usize::MAX);
 pub(super) const WAKER_TOKEN: Token = Token(usize::MAX - 1);
+pub(super) const MARKER_TOKEN: Token = Token(usize::MAX - 2);
 
 /// What an I/O source may be ready for. It is a hint: only the read or write itself is sure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,15 +68,25 @@ pub(super) struct Poller {
     poll: Poll,
     /// Taken out while the events are dispatched.
     events: Option<Events>,
+    pub delay: Delay,
 }
 
 impl Poller {
     pub fn new() -> io::Result<Poller> {
-        Ok(Poller { poll: Poll::new()?, events: None })
+        Ok(Poller { poll: Poll::new()?, events: None, delay: Delay::new() })
     }
 
     pub fn found_events(&self) -> bool {
         self.events.as_ref().is_some_and(|events| !events.is_empty())
+    }
+
+    fn measure_delay(&mut self, events: &Events, was_behind: bool, now: Moment) {
+        self.delay.begin_turn(was_behind, now);
+        if events.iter().count() < EVENTS_PER_TURN {
+            return self.delay.saw_everything(now);
+        }
+        let has_marker = events.iter().any(|event| event.token() == MARKER_TOKEN);
+        self.delay.saw_a_part(has_marker, self.poll.registry(), now);
     }
 
     fn wait(&mut self, events: &mut Events, mut timeout: Option<Duration>) -> io::Result<()> {
@@ -99,6 +112,7 @@ impl Loop {
             match event.token() {
                 SIGNAL_TOKEN => signalled = true,
                 WAKER_TOKEN => self.wake_channels(),
+                MARKER_TOKEN => {}
                 token => self.dispatch_event(token, Ready::of(event)),
             }
         }
@@ -114,7 +128,9 @@ impl Loop {
     fn wait_for_events(&mut self, timeout: Option<Duration>) -> io::Result<Events> {
         let spare = self.poller.events.take();
         let mut events = spare.unwrap_or_else(|| Events::with_capacity(EVENTS_PER_TURN));
+        let is_behind = self.poller.delay.is_behind(self.clock.read());
         match timeout {
+            _ if is_behind => self.poller.wait(&mut events, Some(Duration::ZERO))?,
             Some(sleep) if self.clock.is_manual() => {
                 self.poller.wait(&mut events, Some(Duration::ZERO))?;
                 if events.is_empty() {
@@ -123,7 +139,8 @@ impl Loop {
             }
             _ => self.poller.wait(&mut events, timeout)?,
         }
-        self.refresh_clock();
+        let now = self.refresh_clock();
+        self.poller.measure_delay(&events, is_behind, now);
         Ok(events)
     }
 

@@ -65,6 +65,12 @@ impl Responder {
         self.ticket.signal()
     }
 
+    /// Keeps `value` until the handler has let go of this responder, however the request ended.
+    pub(crate) fn holding(self, value: impl std::any::Any) -> Responder {
+        self.ticket.hold(Box::new(value));
+        self
+    }
+
     /// Sends `body` as `text/plain`.
     pub fn text<'a>(self, body: impl Into<Body<'a>>) {
         self.send(MediaType::Text, body.into());

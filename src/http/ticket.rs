@@ -3,6 +3,7 @@
 //! There is one ticket for each request being handled. A connection that stops waiting lets go of
 //! its ticket, so a late answer lands where nobody looks, and never on a later request.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
@@ -20,6 +21,13 @@ enum Waiter {
     },
 }
 
+/// What few requests need.
+struct Extras {
+    abort: AbortController,
+    /// Dropped with the ticket, and so never before the responder.
+    held: RefCell<Vec<Box<dyn Any>>>,
+}
+
 /// Its cells are never borrowed while application code runs.
 pub(super) struct Ticket {
     outbox: Rc<Outbox>,
@@ -29,7 +37,7 @@ pub(super) struct Ticket {
     /// `None` during the handler's call: the server will look when that returns.
     waiter: Cell<Option<Waiter>>,
     /// Made only when someone asks, so that most requests never pay for it.
-    abort: OnceCell<AbortController>,
+    extras: OnceCell<Box<Extras>>,
 }
 
 impl Ticket {
@@ -40,7 +48,7 @@ impl Ticket {
             is_answered: Cell::new(false),
             is_released: Cell::new(false),
             waiter: Cell::default(),
-            abort: OnceCell::new(),
+            extras: OnceCell::new(),
         })
     }
 
@@ -51,7 +59,7 @@ impl Ticket {
         spare.reply.get_mut().clear();
         spare.is_answered.set(false);
         spare.is_released.set(false);
-        spare.abort.take();
+        spare.extras.take();
         Some(ticket)
     }
 
@@ -98,18 +106,25 @@ impl Ticket {
     }
 
     pub fn abort(&self, reason: AbortReason) {
-        self.controller().abort(reason);
+        self.extras().abort.abort(reason);
     }
 
     pub fn is_aborted(&self) -> bool {
-        self.abort.get().is_some_and(|controller| controller.signal().is_aborted())
+        self.extras.get().is_some_and(|extras| extras.abort.signal().is_aborted())
     }
 
     pub fn signal(&self) -> AbortSignal {
-        self.controller().signal()
+        self.extras().abort.signal()
     }
 
-    fn controller(&self) -> &AbortController {
-        self.abort.get_or_init(|| AbortController::with_inbox(self.outbox.inbox()))
+    pub fn hold(&self, value: Box<dyn Any>) {
+        self.extras().held.borrow_mut().push(value);
+    }
+
+    fn extras(&self) -> &Extras {
+        self.extras.get_or_init(|| {
+            let abort = AbortController::with_inbox(self.outbox.inbox());
+            Box::new(Extras { abort, held: RefCell::default() })
+        })
     }
 }

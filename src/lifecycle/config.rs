@@ -31,6 +31,9 @@ pub struct Config {
     pub shutdown_timeout: Duration,
     /// From a fatal error to the exit, if that is sooner. 3 s by default.
     pub fatal_timeout: Duration,
+    /// [`Lifecycle::serve`](crate::Lifecycle::serve) answers 503 while the loop runs later than
+    /// this. Off by default.
+    pub shed_delay: Option<Duration>,
 }
 
 impl Default for Config {
@@ -41,6 +44,7 @@ impl Default for Config {
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
             fatal_timeout: Duration::from_secs(3),
+            shed_delay: None,
         }
     }
 }

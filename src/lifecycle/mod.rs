@@ -25,6 +25,7 @@ use sequence::Stage;
 pub use settings::Setting;
 pub use triggers::{ShutdownReason, ShutdownTrigger};
 
+use crate::overload::Shedder;
 use crate::{AbortController, AbortSignal, Exit, Handler, Listener, Loop, Server, Timer};
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -48,6 +49,7 @@ pub struct Lifecycle(Rc<Shared>);
 /// No cell is borrowed while application code runs.
 struct Shared {
     config: Config,
+    shedder: Option<Shedder>,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
     /// How long the shutdown was last given, and when it must have ended.
@@ -79,6 +81,7 @@ impl Lifecycle {
         config.check()?;
         let lifecycle = Lifecycle(Rc::new(Shared {
             budget: Cell::new(config.shutdown_timeout),
+            shedder: config.shed_delay.map(Shedder::new),
             config,
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
@@ -107,6 +110,11 @@ impl Lifecycle {
         &self.0.config
     }
 
+    /// What [`serve`](Self::serve) sheds load with, if [`Config::shed_delay`] is set.
+    pub fn shedder(&self) -> Option<&Shedder> {
+        self.0.shedder.as_ref()
+    }
+
     /// Serves `handler` on [`Config::listen`] with [`Config::limits`]. For another address, start
     /// a [`Server`] and [`manage`](Self::manage) it.
     ///
@@ -116,7 +124,10 @@ impl Lifecycle {
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
         let Config { listen, limits, .. } = self.config();
         let server = Listener::bind(listen)
-            .and_then(|listeners| Server::start(lp, listeners, limits.clone(), handler))
+            .and_then(|listeners| match self.shedder() {
+                Some(it) => Server::start(lp, listeners, limits.clone(), it.around(handler)),
+                None => Server::start(lp, listeners, limits.clone(), handler),
+            })
             .inspect_err(|error| self.abandon_start(lp, error))?;
         self.manage(lp, server);
         Ok(server)

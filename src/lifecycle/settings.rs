@@ -95,6 +95,11 @@ static SETTINGS: &[Setting] = &[
         help: "All buffered request bodies together; 503 above it",
         field: Field::Bytes(|config| &mut config.limits.max_buffered_bytes),
     },
+    Setting {
+        name: "SHED_DELAY_MS",
+        help: "Answer 503 while the loop runs this late; 0 is off",
+        field: Field::Timeout(|config| &mut config.shed_delay),
+    },
 ];
 
 impl Setting {

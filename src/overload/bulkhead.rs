@@ -1,0 +1,281 @@
+//! Bulkheads: a cap on the work that one route or dependency can have running and waiting.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::event_loop::Inbox;
+use crate::{AbortListener, AbortReason, AbortSignal, HttpError, Loop, Timer};
+
+/// How much a [`Bulkhead`] lets in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BulkheadLimits {
+    /// How many [`Permit`]s there are. 10 by default.
+    pub max_running: usize,
+    /// How many may wait for one, first come, first served. None by default.
+    pub max_waiting: usize,
+    /// How long each may wait. 1 s by default.
+    pub wait_timeout: Duration,
+}
+
+impl Default for BulkheadLimits {
+    fn default() -> BulkheadLimits {
+        BulkheadLimits { max_running: 10, max_waiting: 0, wait_timeout: Duration::from_secs(1) }
+    }
+}
+
+/// Caps one kind of work, and refuses the excess at once. Clones are the same bulkhead.
+///
+/// Put it [`around`](Self::around) a route, or take a [`Permit`] for each call to a dependency:
+///
+/// ```
+/// use std::time::Duration;
+/// use lastcall::overload::Bulkhead;
+/// use lastcall::{Loop, Router};
+///
+/// let lp = Loop::new()?;
+/// let search = Bulkhead::new(&lp, "search", 5);
+/// let routes = Router::new().get("/search", move |lp, _, res| {
+///     let permit = search.try_acquire().map_err(|full| full.to_http())?;
+///     lp.set_timeout(Duration::from_millis(100), move |_| {
+///         drop(permit);
+///         res.text("found\n");
+///     });
+///     Ok(())
+/// });
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Bulkhead(Rc<Shared>);
+
+/// No cell is borrowed while application code runs.
+struct Shared {
+    name: Cow<'static, str>,
+    limits: BulkheadLimits,
+    inbox: Inbox,
+    running: Cell<usize>,
+    refused: Cell<u64>,
+    /// In the order of their numbers.
+    waiters: RefCell<VecDeque<Waiter>>,
+    next_number: Cell<u64>,
+}
+
+type Admit = Box<dyn FnOnce(&mut Loop, Result<Permit, BulkheadError>)>;
+
+struct Waiter {
+    number: u64,
+    signal: AbortSignal,
+    listener: AbortListener,
+    timer: Timer,
+    admit: Admit,
+}
+
+impl Bulkhead {
+    /// A bulkhead that runs `max_running` and lets none wait. Its errors carry `name`.
+    pub fn new(lp: &Loop, name: impl Into<Cow<'static, str>>, max_running: usize) -> Bulkhead {
+        Bulkhead::with_limits(lp, name, BulkheadLimits { max_running, ..Default::default() })
+    }
+
+    /// A bulkhead that may also have a queue.
+    pub fn with_limits(
+        lp: &Loop,
+        name: impl Into<Cow<'static, str>>,
+        limits: BulkheadLimits,
+    ) -> Bulkhead {
+        Bulkhead(Rc::new(Shared {
+            name: name.into(),
+            limits,
+            inbox: lp.inbox().clone(),
+            running: Cell::new(0),
+            refused: Cell::new(0),
+            waiters: RefCell::default(),
+            next_number: Cell::new(0),
+        }))
+    }
+
+    /// Takes a permit without waiting.
+    ///
+    /// # Errors
+    /// [`Refusal::Full`] if none is free.
+    pub fn try_acquire(&self) -> Result<Permit, BulkheadError> {
+        self.free_permit().ok_or_else(|| self.refuse(Refusal::Full))
+    }
+
+    /// Has the loop call `admit`, exactly once, with a permit or with why there is none. It waits
+    /// if the queue has room, and leaves the queue when `signal` fires.
+    pub fn acquire(
+        &self,
+        lp: &mut Loop,
+        signal: &AbortSignal,
+        admit: impl FnOnce(&mut Loop, Result<Permit, BulkheadError>) + 'static,
+    ) {
+        self.acquire_boxed(lp, signal.clone(), Box::new(admit));
+    }
+
+    /// The name that it was given.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// How many permits are held.
+    pub fn running(&self) -> usize {
+        self.0.running.get()
+    }
+
+    /// How many wait for a permit.
+    pub fn waiting(&self) -> usize {
+        self.0.waiters.borrow().len()
+    }
+
+    /// How many it has turned away, because it was full or they had waited too long.
+    pub fn refused(&self) -> u64 {
+        self.0.refused.get()
+    }
+
+    /// Whether a newcomer could run or wait.
+    pub(super) fn has_room(&self) -> bool {
+        self.running() < self.0.limits.max_running || self.waiting() < self.0.limits.max_waiting
+    }
+
+    /// Nobody is overtaken: while anyone waits, a dropped permit is handed on and is never free.
+    pub(super) fn free_permit(&self) -> Option<Permit> {
+        (self.running() < self.0.limits.max_running).then(|| {
+            self.0.running.set(self.running() + 1);
+            Permit(self.clone())
+        })
+    }
+
+    pub(super) fn refuse(&self, refusal: Refusal) -> BulkheadError {
+        if !matches!(refusal, Refusal::Aborted(_)) {
+            self.0.refused.set(self.refused() + 1);
+        }
+        BulkheadError { name: self.0.name.clone(), refusal }
+    }
+
+    fn acquire_boxed(&self, lp: &mut Loop, signal: AbortSignal, admit: Admit) {
+        let outcome = match self.free_permit() {
+            Some(permit) => Ok(permit),
+            None if self.has_room() => return self.enqueue(lp, signal, admit),
+            None => Err(Refusal::Full),
+        };
+        let bulkhead = self.clone();
+        self.0.inbox.defer(move |lp| admit(lp, bulkhead.unless_aborted(&signal, outcome)));
+    }
+
+    /// Work that nobody wants any more is not begun, even if its turn has just come.
+    fn unless_aborted(
+        &self,
+        signal: &AbortSignal,
+        outcome: Result<Permit, Refusal>,
+    ) -> Result<Permit, BulkheadError> {
+        let outcome = signal.reason().map_or(outcome, |reason| Err(Refusal::Aborted(reason)));
+        outcome.map_err(|refusal| self.refuse(refusal))
+    }
+
+    fn enqueue(&self, lp: &mut Loop, signal: AbortSignal, admit: Admit) {
+        let number = self.0.next_number.replace(self.0.next_number.get() + 1);
+        let (aborted, timed_out) = (self.clone(), self.clone());
+        let listener = signal.on_abort(move |lp, _| aborted.stop_waiting(lp, number));
+        let timer = lp
+            .set_timeout(self.0.limits.wait_timeout, move |lp| timed_out.stop_waiting(lp, number));
+        lp.set_label(timer, format!("a wait at the {} bulkhead", self.name()));
+        self.0.waiters.borrow_mut().push_back(Waiter { number, signal, listener, timer, admit });
+    }
+
+    fn stop_waiting(&self, lp: &mut Loop, number: u64) {
+        let place = self.0.waiters.borrow().binary_search_by_key(&number, |waiter| waiter.number);
+        let waiter = place.ok().and_then(|place| self.0.waiters.borrow_mut().remove(place));
+        if let Some(waiter) = waiter {
+            self.end_wait(lp, waiter, Err(Refusal::TimedOut));
+        }
+    }
+
+    fn end_wait(&self, lp: &mut Loop, waiter: Waiter, outcome: Result<Permit, Refusal>) {
+        lp.clear_timeout(waiter.timer);
+        waiter.signal.remove_listener(waiter.listener);
+        (waiter.admit)(lp, self.unless_aborted(&waiter.signal, outcome));
+    }
+
+    fn release(&self) {
+        if self.waiting() == 0 {
+            return self.0.running.set(self.running() - 1);
+        }
+        let bulkhead = self.clone();
+        self.0.inbox.defer(move |lp| {
+            let first = bulkhead.0.waiters.borrow_mut().pop_front();
+            match first {
+                Some(waiter) => bulkhead.end_wait(lp, waiter, Ok(Permit(bulkhead.clone()))),
+                None => bulkhead.release(),
+            }
+        });
+    }
+}
+
+impl fmt::Debug for Bulkhead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bulkhead")
+            .field("name", &self.name())
+            .field("running", &self.running())
+            .field("waiting", &self.waiting())
+            .finish()
+    }
+}
+
+/// A place in a [`Bulkhead`], until it is dropped. Move it into the callback that ends the work.
+#[derive(Debug)]
+#[must_use = "the place is given up once the permit is dropped"]
+pub struct Permit(Bulkhead);
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.0.release();
+    }
+}
+
+/// Why a [`Bulkhead`] gave no permit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Every permit was held, and the queue had no room.
+    Full,
+    /// [`BulkheadLimits::wait_timeout`] passed.
+    TimedOut,
+    /// The signal fired first.
+    Aborted(AbortReason),
+}
+
+/// A [`Refusal`], with the name of the bulkhead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BulkheadError {
+    name: Cow<'static, str>,
+    refusal: Refusal,
+}
+
+impl BulkheadError {
+    /// Why there was no permit.
+    pub fn refusal(&self) -> Refusal {
+        self.refusal
+    }
+
+    /// A 503 with `Retry-After`, for a request that has done nothing yet. `?` alone gives a 500.
+    pub fn to_http(&self) -> HttpError {
+        HttpError::unavailable(self.to_string())
+    }
+}
+
+impl fmt::Display for BulkheadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.name;
+        match self.refusal {
+            Refusal::Full => write!(f, "the {name} bulkhead is full"),
+            Refusal::TimedOut => write!(f, "waited too long at the {name} bulkhead"),
+            Refusal::Aborted(reason) => write!(f, "left the {name} bulkhead's queue: {reason}"),
+        }
+    }
+}
+
+impl std::error::Error for BulkheadError {}

@@ -1,0 +1,13 @@
+//! Refusing work at once that could only be done too late.
+//!
+//! | When | Use |
+//! |---|---|
+//! | The process has more to compute than it has time for | [`Shedder`] |
+//! | One slow route or dependency could tie up everything else | [`Bulkhead`] |
+
+mod bulkhead;
+mod route;
+mod shedder;
+
+pub use bulkhead::{Bulkhead, BulkheadError, BulkheadLimits, Permit, Refusal};
+pub use shedder::Shedder;

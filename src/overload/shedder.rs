@@ -1,0 +1,106 @@
+//! Load shedding: 503 for the requests that the loop reaches too late.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::{Handler, HttpError, Loop, Plan, Request};
+
+/// A busy process must not be taken for a dead one, nor go dark when its figures matter most.
+const PROBES: [&str; 3] = ["/readyz", "/livez", "/metrics"];
+
+/// An overload is over once a whole period of this length has had no shed.
+const CALM: Duration = Duration::from_secs(1);
+
+/// Answers 503 with `Retry-After`, from the head alone, while [`Loop::delay`] is above a limit.
+/// Clones are the same shedder.
+///
+/// Each request is judged by itself, so there is no switch to flap: the loop serves all that it
+/// can reach in time and refuses only the excess. `/readyz`, `/livez` and `/metrics` are spared.
+///
+/// [`Lifecycle::serve`](crate::Lifecycle::serve) uses one when `SHED_DELAY_MS` is set. For a
+/// server of your own:
+///
+/// ```
+/// use std::time::Duration;
+/// use lastcall::Router;
+/// use lastcall::overload::Shedder;
+///
+/// let shedder = Shedder::new(Duration::from_millis(50));
+/// shedder.spare("/healthz");
+/// let routes = shedder.around(Router::new().get("/", |_, _, res| res.text("ok\n")));
+/// ```
+#[derive(Clone)]
+pub struct Shedder(Rc<Shared>);
+
+struct Shared {
+    max_delay: Duration,
+    spared: RefCell<Vec<String>>,
+    count: Cell<u64>,
+    is_shedding: Cell<bool>,
+}
+
+impl Shedder {
+    /// A shedder that refuses requests while the loop runs more than `max_delay` late.
+    pub fn new(max_delay: Duration) -> Shedder {
+        let spared = RefCell::new(PROBES.map(String::from).into());
+        Shedder(Rc::new(Shared { max_delay, spared, count: 0.into(), is_shedding: false.into() }))
+    }
+
+    /// Never sheds a request for exactly this path.
+    pub fn spare(&self, path: impl Into<String>) {
+        self.0.spared.borrow_mut().push(path.into());
+    }
+
+    /// Puts the shedder in front of `handler`.
+    pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
+        let shedder = self.clone();
+        handler.on_head(move |lp, head| shedder.judge(lp, head))
+    }
+
+    /// How many requests it has refused.
+    pub fn count(&self) -> u64 {
+        self.0.count.get()
+    }
+
+    /// Whether an overload is going on: from the first shed until a second has passed with none.
+    pub fn is_shedding(&self) -> bool {
+        self.0.is_shedding.get()
+    }
+
+    fn judge(&self, lp: &mut Loop, head: &Request) -> Plan {
+        let delay = lp.delay();
+        if delay <= self.0.max_delay || self.0.spared.borrow().iter().any(|it| it == head.path()) {
+            return Plan::buffer();
+        }
+        if !self.0.is_shedding.replace(true) {
+            log::warn!("shedding load: the loop runs {} ms late", delay.as_millis());
+            self.watch_for_calm(lp);
+        }
+        self.0.count.set(self.count() + 1);
+        Plan::refuse(HttpError::unavailable("the server is overloaded"))
+    }
+
+    /// So that an overload is two lines in the log, however long it lasts.
+    fn watch_for_calm(&self, lp: &mut Loop) {
+        let (shedder, before) = (self.clone(), self.count());
+        let mut last_seen = before + 1;
+        let timer = lp.set_interval(CALM, move |lp, timer| {
+            let count = shedder.count();
+            if std::mem::replace(&mut last_seen, count) == count {
+                log::info!("no longer shedding load; requests refused: {}", count - before);
+                shedder.0.is_shedding.set(false);
+                lp.clear_interval(timer);
+            }
+        });
+        lp.set_label(timer, "the watch for the end of an overload");
+        lp.unref(timer);
+    }
+}
+
+impl fmt::Debug for Shedder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shedder").field("count", &self.count()).finish_non_exhaustive()
+    }
+}
