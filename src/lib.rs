@@ -32,10 +32,12 @@
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
+//! | Call other services | [`client`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger to see the shutdown's steps.
 
+pub mod client;
 mod event_loop;
 mod http;
 mod lifecycle;

@@ -21,8 +21,8 @@ use std::rc::Rc;
 
 use super::socket::{Socket, Wire, WireEnd};
 use super::{Handler, Server};
-use crate::proto::syntax::{decimal, find_header};
-use crate::proto::{BodyDecoder, Framing};
+use crate::proto::syntax::find_header;
+use crate::proto::{InboundResponse, ResponseReader};
 use crate::{Limits, Loop};
 
 /// Sends requests to a handler through a real server, over memory in place of a socket.
@@ -95,51 +95,32 @@ fn encode_head(method: &str, target: &str, headers: &[(&str, &str)], length: usi
 
 /// What a [`TestClient`] got back.
 #[derive(Clone, Debug)]
-pub struct TestResponse {
-    status: u16,
-    head: Vec<u8>,
-    body: Vec<u8>,
-}
+pub struct TestResponse(InboundResponse);
 
 impl TestResponse {
     /// The status code.
     pub fn status(&self) -> u16 {
-        self.status
+        self.0.status
     }
 
     /// The first header called `name`, in any letter case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        std::str::from_utf8(find_header(&self.head, name)?).ok()
+        std::str::from_utf8(find_header(&self.0.headers, name)?).ok()
     }
 
     /// The body, out of its chunks.
     pub fn body(&self) -> &[u8] {
-        &self.body
+        &self.0.body
     }
 
     /// The body as text.
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.body)
+        String::from_utf8_lossy(&self.0.body)
     }
 
     fn parse(wire: &[u8], method: &str) -> Option<TestResponse> {
-        let head_len = wire.windows(4).position(|four| four == b"\r\n\r\n")? + 4;
-        let (head, mut rest) = wire.split_at(head_len);
-        let status = decimal(head.get("HTTP/1.1 ".len()..)?.get(..3)?)? as u16;
-        if status == 100 {
-            return TestResponse::parse(rest, method);
-        }
-        let mut decoder = BodyDecoder::new(match find_header(head, "content-length") {
-            _ if method == "HEAD" || rest.is_empty() && matches!(status, 204 | 304) => {
-                Framing::Length(0)
-            }
-            Some(length) => Framing::Length(decimal(length)?),
-            None => Framing::Chunked,
-        });
-        let mut body = Vec::new();
-        while !decoder.is_done() && !rest.is_empty() {
-            body.extend_from_slice(decoder.decode(&mut rest).ok()?);
-        }
-        decoder.is_done().then(|| TestResponse { status, head: head.to_vec(), body })
+        let mut reader = ResponseReader::new(method, u64::MAX, u64::MAX);
+        reader.feed(wire).ok()?;
+        reader.may_end().then(|| TestResponse(reader.take_response()))
     }
 }

@@ -1,0 +1,43 @@
+//! What a call gets back.
+
+use std::borrow::Cow;
+
+use crate::proto::InboundResponse;
+use crate::proto::syntax::{find_header, header_lines};
+
+/// A whole response, with any status. Redirects are not followed, and nothing is decompressed.
+#[derive(Clone, Debug)]
+pub struct Response(pub(super) InboundResponse);
+
+impl Response {
+    /// The status code, from 200 to 599.
+    pub fn status(&self) -> u16 {
+        self.0.status
+    }
+
+    /// The first header called `name`, in any letter case, if its value is UTF-8.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        std::str::from_utf8(find_header(&self.0.headers, name)?).ok()
+    }
+
+    /// Every header, in the order sent.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let lines = header_lines(&self.0.headers);
+        lines.filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
+    }
+
+    /// The body, out of its chunks.
+    pub fn body(&self) -> &[u8] {
+        &self.0.body
+    }
+
+    /// The body as text, with U+FFFD for whatever is not UTF-8.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.body())
+    }
+
+    /// The body, without a copy.
+    pub fn into_body(self) -> Vec<u8> {
+        self.0.body
+    }
+}
