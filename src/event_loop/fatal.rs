@@ -26,7 +26,22 @@ impl Loop {
     /// Declares that the process cannot go on: logs `error`, sets the exit code to 1 and tells
     /// the [`on_fatal`](Self::on_fatal) listeners. With none, the loop stops, as Node does on an
     /// uncaught exception. A panic in any callback has the same effect.
+    ///
+    /// A handler that calls this, and returns without having answered, gives its request a 500.
     pub fn fatal(&mut self, error: impl fmt::Display) {
+        self.declare_fatal(&error);
+    }
+
+    /// It changes during a callback only if that callback was the cause.
+    pub(crate) fn count_fatal_errors(&self) -> u32 {
+        self.fatal_errors
+    }
+
+    #[cold]
+    fn declare_fatal(&mut self, error: &dyn fmt::Display) {
+        // First, as the application's logger may block.
+        self.arm_watchdog_for_fatal_error();
+        self.fatal_errors = self.fatal_errors.wrapping_add(1);
         let fatal = Fatal { message: error.to_string() };
         log::error!("fatal: {fatal}");
         self.set_exit_code(Exit::FAILURE);

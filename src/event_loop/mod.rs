@@ -16,6 +16,7 @@ mod io_source;
 mod poll;
 mod signals;
 mod timers;
+mod watchdog;
 mod watches;
 
 use std::time::{Duration, Instant};
@@ -71,6 +72,8 @@ pub struct Loop {
     guards: guard::Guards,
     before_exit: Vec<Listener>,
     fatal_listeners: Vec<fatal::FatalListener>,
+    fatal_errors: u32,
+    watched: Option<watchdog::Watched>,
     exit: Exit,
     running: bool,
     stop_requested: bool,
@@ -151,6 +154,8 @@ impl Loop {
             guards: Default::default(),
             before_exit: Vec::new(),
             fatal_listeners: Vec::new(),
+            fatal_errors: 0,
+            watched: None,
             exit: Exit::SUCCESS,
             running: false,
             stop_requested: false,
@@ -212,7 +217,7 @@ impl Loop {
         if mem::replace(&mut self.running, true) {
             return Err(io::Error::other("a callback tried to run the loop that is calling it"));
         }
-        let result = turns(self);
+        let result = self.under_watchdog(turns);
         self.running = false;
         self.stop_requested = false;
         result

@@ -31,6 +31,9 @@ pub struct Config {
     pub shutdown_timeout: Duration,
     /// From a fatal error to the exit, if that is sooner. 3 s by default.
     pub fatal_timeout: Duration,
+    /// Whether to end the process with `_exit(1)` if a blocked loop misses the shutdown's deadline.
+    /// On by default. It takes SIGALRM and the timer behind `alarm`, and ignores a manual clock.
+    pub watchdog: bool,
     /// [`Lifecycle::serve`](crate::Lifecycle::serve) answers 503 while the loop runs later than
     /// this. Off by default.
     pub shed_delay: Option<Duration>,
@@ -44,6 +47,7 @@ impl Default for Config {
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
             fatal_timeout: Duration::from_secs(3),
+            watchdog: true,
             shed_delay: None,
         }
     }

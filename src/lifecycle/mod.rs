@@ -11,6 +11,7 @@ mod run;
 mod sequence;
 mod settings;
 mod triggers;
+mod watchdog;
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};

@@ -25,6 +25,7 @@ enum Field {
     Timeout(fn(&mut Config) -> &mut Option<Duration>),
     Count(fn(&mut Config) -> &mut usize),
     Bytes(fn(&mut Config) -> &mut u64),
+    Switch(fn(&mut Config) -> &mut bool),
 }
 
 /// `LISTEN` is after `PORT` so that it wins.
@@ -100,6 +101,16 @@ static SETTINGS: &[Setting] = &[
         help: "Answer 503 while the loop runs this late; 0 is off",
         field: Field::Timeout(|config| &mut config.shed_delay),
     },
+    Setting {
+        name: "FATAL_TIMEOUT_MS",
+        help: "From a fatal error to the exit",
+        field: Field::Budget(|config| &mut config.fatal_timeout),
+    },
+    Setting {
+        name: "WATCHDOG",
+        help: "End the process if a blocked loop misses the shutdown's deadline; 0 is off",
+        field: Field::Switch(|config| &mut config.watchdog),
+    },
 ];
 
 impl Setting {
@@ -113,6 +124,16 @@ impl Setting {
         self.help
     }
 
+    /// Reads a setting that is on or off: `1`, `true`, `on`, `yes` or their opposites, in any
+    /// letter case.
+    pub fn parse_switch(text: &str) -> Option<bool> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "1" | "true" | "on" | "yes" => Some(true),
+            "0" | "false" | "off" | "no" => Some(false),
+            _ => None,
+        }
+    }
+
     /// Its value in [`Config::default`], as one would write it. Empty if it has none.
     pub fn default_value(&self) -> String {
         let config = &mut Config::default();
@@ -123,6 +144,7 @@ impl Setting {
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
             Field::Bytes(field) => field(config).to_string(),
+            Field::Switch(field) => u8::from(*field(config)).to_string(),
         }
     }
 }
@@ -137,6 +159,7 @@ impl Field {
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
             Field::Count(_) => "a whole number above 0",
             Field::Bytes(_) => "a whole number of bytes above 0",
+            Field::Switch(_) => "1 or 0",
         }
     }
 
@@ -156,6 +179,7 @@ impl Field {
             }
             Field::Count(field) => *field(config) = usize::try_from(positive?).ok()?,
             Field::Bytes(field) => *field(config) = positive?,
+            Field::Switch(field) => *field(config) = Setting::parse_switch(text)?,
         }
         Some(())
     }

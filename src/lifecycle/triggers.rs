@@ -5,10 +5,11 @@ use std::{fmt, io};
 
 use super::Lifecycle;
 use super::sequence::Stage;
+use crate::sys::watchdog::Alarm;
 use crate::{Loop, Sender, Signal};
 
 /// A wrapper such as `npm start` passes on a Ctrl-C that the terminal has also sent us.
-const SAME_CTRL_C: Duration = Duration::from_millis(500);
+pub(super) const SAME_CTRL_C: Duration = Duration::from_millis(500);
 
 /// Why a shutdown began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,13 +49,21 @@ impl fmt::Display for ShutdownReason {
 
 /// Starts a shutdown from another thread. See [`Lifecycle::trigger`].
 #[derive(Clone, Debug)]
-pub struct ShutdownTrigger(Sender<()>);
+pub struct ShutdownTrigger {
+    sender: Sender<()>,
+    alarm: Option<Alarm>,
+    budget: Duration,
+}
 
 impl ShutdownTrigger {
-    /// Asks for the shutdown, and returns without waiting for it.
+    /// Asks for the shutdown, and returns without waiting for it. The deadline holds even if the
+    /// loop is blocked, as this arms the [watchdog](crate::Config::watchdog).
     pub fn shut_down(&self) {
+        if let Some(alarm) = &self.alarm {
+            alarm.arm(self.budget);
+        }
         // A full channel has the request already, and a closed one has no loop to stop.
-        let _ = self.0.try_send(());
+        let _ = self.sender.try_send(());
     }
 }
 
@@ -64,7 +73,8 @@ impl Lifecycle {
         let shut_down = self.step(Lifecycle::shut_down);
         let (sender, channel) = lp.channel(1, move |lp, ()| shut_down(lp))?;
         lp.unref(channel);
-        Ok(ShutdownTrigger(sender))
+        let budget = self.config().time_to_shut_down(ShutdownReason::Requested);
+        Ok(ShutdownTrigger { sender, alarm: lp.alarm().cloned(), budget })
     }
 
     pub(super) fn listen_for_triggers(&self, lp: &mut Loop) -> io::Result<()> {
@@ -79,12 +89,14 @@ impl Lifecycle {
         lp.on_before_exit(
             self.step(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::OutOfWork)),
         );
-        Ok(())
+        // Last, so that no signal arms the watchdog without the loop hearing of it too.
+        self.start_watchdog(lp)
     }
 
     /// `last` is when the last Ctrl-C that counted came.
     fn interrupted(&self, lp: &mut Loop, last: &mut Option<Instant>) {
-        if last.is_some_and(|last| lp.now() - last <= SAME_CTRL_C) {
+        // A busy loop may hear two close together that the watchdog knows were far apart.
+        if last.is_some_and(|last| lp.now() - last <= SAME_CTRL_C) && !self.is_watchdog_ahead(lp) {
             return;
         }
         if last.replace(lp.now()).is_none() {

@@ -7,6 +7,7 @@
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
 mod platform;
+pub(crate) mod watchdog;
 
 use std::io;
 use std::mem::MaybeUninit;

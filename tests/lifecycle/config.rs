@@ -8,7 +8,8 @@ use crate::support::{assert_has, ms};
 #[test]
 fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
-    for (setting, number) in Config::settings().iter().zip(1..) {
+    let numeric = Config::settings().iter().filter(|setting| setting.name() != "WATCHDOG");
+    for (setting, number) in numeric.zip(1..) {
         config.set(&setting.name().to_lowercase(), &format!(" {number} ")).unwrap();
     }
     let limits = &config.limits;

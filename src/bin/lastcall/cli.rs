@@ -4,7 +4,7 @@ use std::env;
 use std::error::Error;
 use std::ffi::OsString;
 
-use lastcall::{Config, ConfigError};
+use lastcall::{Config, ConfigError, Setting};
 
 pub const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
 
@@ -36,6 +36,7 @@ pub enum Command {
 pub struct Options {
     pub config: Config,
     pub log_filter: String,
+    pub faults: bool,
 }
 
 /// A setting that the library does not have.
@@ -47,15 +48,24 @@ struct OwnSetting {
     store: fn(&mut Options, &str) -> Option<()>,
 }
 
-static OWN_SETTINGS: &[OwnSetting] = &[OwnSetting {
-    name: "RUST_LOG",
-    default: "info",
-    help: "What to log on stderr: off, error, warn, info or debug",
-    accepts: "a level such as info, or filters such as warn,lastcall::lifecycle=info",
-    store: |options, text| {
-        crate::logging::is_filter(text).then(|| options.log_filter = text.into())
+static OWN_SETTINGS: &[OwnSetting] = &[
+    OwnSetting {
+        name: "RUST_LOG",
+        default: "info",
+        help: "What to log on stderr: off, error, warn, info or debug",
+        accepts: "a level such as info, or filters such as warn,lastcall::lifecycle=info",
+        store: |options, text| {
+            crate::logging::is_filter(text).then(|| options.log_filter = text.into())
+        },
     },
-}];
+    OwnSetting {
+        name: "FAULTS",
+        default: "0",
+        help: "1 mounts /panic and /block?ms=N, with which any client can stop the process",
+        accepts: "1 or 0",
+        store: |options, text| Setting::parse_switch(text).map(|on| options.faults = on),
+    },
+];
 
 /// The name, default and help of every setting.
 fn settings() -> impl Iterator<Item = (&'static str, String, &'static str)> {

@@ -1,6 +1,7 @@
 //! The `lastcall` command: a small server to watch, load and shut down.
 
 mod cli;
+mod faults;
 mod logging;
 mod routes;
 
@@ -21,7 +22,8 @@ fn main() -> Exit {
 fn serve(options: Options) -> Exit {
     logging::init(&options.log_filter);
     let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
-        lifecycle.serve(lp, routes::all(lifecycle))?;
+        let routes = routes::all(lifecycle);
+        lifecycle.serve(lp, if options.faults { faults::mount(routes) } else { routes })?;
         Ok(())
     });
     log::info!("exit code {}", exit.code());

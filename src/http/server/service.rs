@@ -1,5 +1,6 @@
 //! What all of a server's connections share.
 
+use std::fmt::{self, Write};
 use std::rc::Rc;
 
 use super::Outbox;
@@ -9,6 +10,7 @@ use crate::http::ticket::Ticket;
 use crate::http::{Handler, HttpError, Plan, Request, Responder};
 use crate::moment::Moment;
 use crate::proto::{KnownHost, Opening, Refusal, Shutdown};
+use crate::sys::watchdog::doing;
 use crate::{Limits, Loop};
 
 /// Requests that are answered at once all share one. The rest are for those that wait.
@@ -38,6 +40,23 @@ pub(super) struct Call {
     pub began: Moment,
 }
 
+/// How the watchdog names a handler that does not return.
+struct HandlerOf<'a>(&'a Request<'a>);
+
+impl fmt::Display for HandlerOf<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAX_SHOWN: usize = 200;
+        f.write_str("the handler of ")?;
+        let line = self.0.method().chars().chain([' ']).chain(self.0.target().chars());
+        line.take(MAX_SHOWN).try_for_each(|letter| f.write_char(letter))
+    }
+}
+
+#[cold]
+fn fatal_error() -> HttpError {
+    HttpError::new(500, "the handler met a fatal error")
+}
+
 impl Service {
     pub fn new(limits: Limits, outbox: Rc<Outbox>, handler: Box<dyn Handler>) -> Service {
         Service {
@@ -61,8 +80,12 @@ impl Service {
         if self.shutdown == Shutdown::Forced {
             return Plan::buffer();
         }
-        let plan = lp.protect(|lp| self.handler.plan(lp, head));
-        plan.unwrap_or_else(|| Plan::refuse(HttpError::new(500, "the handler panicked")))
+        let fatal_errors = lp.count_fatal_errors();
+        match lp.protect(|lp| doing(&HandlerOf(head), || self.handler.plan(lp, head))) {
+            Some(plan) if lp.count_fatal_errors() == fatal_errors => plan,
+            Some(_) => Plan::refuse(fatal_error()),
+            None => Plan::refuse(HttpError::new(500, "the handler panicked")),
+        }
     }
 
     /// `None` if no handler may run any more.
@@ -73,7 +96,13 @@ impl Service {
         }
         let began = lp.moment();
         let ticket = self.spare_ticket.take().unwrap_or_else(|| Ticket::new(&self.outbox));
-        let result = lp.protect(|lp| self.handler.call(lp, request, Responder::new(&ticket)));
+        let fatal_errors = lp.count_fatal_errors();
+        let mut result = lp.protect(|lp| {
+            doing(&HandlerOf(request), || self.handler.call(lp, request, Responder::new(&ticket)))
+        });
+        if lp.count_fatal_errors() != fatal_errors && result.is_some() && !ticket.is_answered() {
+            result = Some(Err(fatal_error()));
+        }
         // However long that took must not come out of the next request's time.
         lp.refresh_clock();
         Some(Call { ticket, result, began })

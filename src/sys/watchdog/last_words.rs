@@ -1,0 +1,80 @@
+//! What the watchdog does when it fires: one line on stderr, and `_exit(1)`.
+
+use std::fmt::{self, Display};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use libc::c_int;
+
+use super::{activity, set_timer};
+
+/// How long the loop's thread gets to take over from another that the signal landed on.
+const HANDOVER_MILLIS: c_int = 150;
+/// How long a full stderr can put off the exit.
+const WRITE_TIMEOUT: Duration = Duration::from_millis(100);
+const MAX_LINE_BYTES: usize = 2048;
+
+/// Writes the line, given what the thread was [doing](super::doing). It must not lock or allocate.
+pub(crate) type Wording = fn(&mut dyn fmt::Write, Option<&dyn Display>) -> fmt::Result;
+
+static IS_SPEAKING: AtomicBool = AtomicBool::new(false);
+
+/// Runs in the handler of SIGALRM, on whichever thread the kernel chose.
+pub(super) fn say_and_exit(wording: Wording) -> ! {
+    if !activity::is_this_thread_watched() {
+        // Only the loop's thread can read its own stack safely. This one has SIGALRM blocked while
+        // it is in the handler, so the new signal goes to another, and in the end to that one.
+        // SAFETY: takes no pointer.
+        unsafe { libc::kill(libc::getpid(), libc::SIGALRM) };
+        pause();
+    }
+    if IS_SPEAKING.swap(true, SeqCst) {
+        pause();
+        exit(libc::SIGALRM);
+    }
+    exit_after(WRITE_TIMEOUT);
+    let mut line = Line { bytes: [0; MAX_LINE_BYTES], len: 0 };
+    // A line that is too long is still worth its start.
+    let _ = activity::with_current(|activity| wording(&mut line, activity));
+    // SAFETY: the kernel reads `len` bytes, which are within the array.
+    unsafe { libc::write(libc::STDERR_FILENO, line.bytes.as_ptr().cast(), line.len) };
+    exit(libc::SIGALRM)
+}
+
+/// Asking first whether stderr has room would not do: another process may fill it before we write.
+fn exit_after(wait: Duration) {
+    // SAFETY: `exit` is safe in a signal handler. Ignoring the signal first drops a pending one.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_IGN);
+        libc::signal(libc::SIGALRM, exit as *const () as libc::sighandler_t);
+    }
+    set_timer(Some(wait));
+    // Fails only for a signal that does not exist.
+    let _ = crate::sys::unblock_signal(libc::SIGALRM);
+}
+
+/// Not by a signal's default action, which does nothing to PID 1.
+extern "C" fn exit(_signal: c_int) -> ! {
+    // SAFETY: runs no destructor and no exit hook, so it needs nothing that may be locked.
+    unsafe { libc::_exit(1) }
+}
+
+fn pause() {
+    // SAFETY: with no descriptors, the pointer is not read.
+    unsafe { libc::poll(std::ptr::null_mut(), 0, HANDOVER_MILLIS) };
+}
+
+struct Line {
+    bytes: [u8; MAX_LINE_BYTES],
+    len: usize,
+}
+
+impl fmt::Write for Line {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let end = self.len + text.len();
+        self.bytes.get_mut(self.len..end).ok_or(fmt::Error)?.copy_from_slice(text.as_bytes());
+        self.len = end;
+        Ok(())
+    }
+}
