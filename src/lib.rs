@@ -33,6 +33,7 @@
 //! | Make a blocking call, such as a database query | [`pool`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
+//! | Report errors to Sentry | [`report`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger to see the shutdown's steps.
@@ -45,6 +46,7 @@ mod moment;
 pub mod overload;
 pub mod pool;
 mod proto;
+pub mod report;
 mod slab;
 mod sys;
 mod text;

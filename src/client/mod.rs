@@ -144,6 +144,11 @@ impl Client {
     }
 }
 
+/// Whether `url` is one that a client could call, with no look-up.
+pub(crate) fn check_url(url: &str) -> Result<(), ClientError> {
+    Origin::split(url).map(drop)
+}
+
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client").field("limits", self.limits()).finish_non_exhaustive()

@@ -4,6 +4,7 @@ use std::time::Duration;
 use std::{env, fmt, io};
 
 use super::{Setting, ShutdownReason};
+use crate::report::Dsn;
 use crate::{Limits, Listener};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
@@ -37,6 +38,8 @@ pub struct Config {
     /// [`Lifecycle::serve`](crate::Lifecycle::serve) answers 503 while the loop runs later than
     /// this. Off by default.
     pub shed_delay: Option<Duration>,
+    /// Where [errors are reported](crate::report). Nowhere by default.
+    pub sentry_dsn: Option<Dsn>,
 }
 
 impl Default for Config {
@@ -49,6 +52,7 @@ impl Default for Config {
             fatal_timeout: Duration::from_secs(3),
             watchdog: true,
             shed_delay: None,
+            sentry_dsn: None,
         }
     }
 }

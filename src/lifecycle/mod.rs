@@ -6,6 +6,7 @@ mod config;
 mod deadline;
 mod progress;
 mod readiness;
+mod reporting;
 mod resources;
 mod run;
 mod sequence;
@@ -14,7 +15,7 @@ mod triggers;
 mod watchdog;
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -27,6 +28,7 @@ pub use settings::Setting;
 pub use triggers::{ShutdownReason, ShutdownTrigger};
 
 use crate::overload::Shedder;
+use crate::report::Reporter;
 use crate::{AbortController, AbortSignal, Exit, Handler, Listener, Loop, Server, Timer};
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -51,6 +53,7 @@ pub struct Lifecycle(Rc<Shared>);
 struct Shared {
     config: Config,
     shedder: Option<Shedder>,
+    reporter: OnceCell<Reporter>,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
     /// How long the shutdown was last given, and when it must have ended.
@@ -83,6 +86,7 @@ impl Lifecycle {
         let lifecycle = Lifecycle(Rc::new(Shared {
             budget: Cell::new(config.shutdown_timeout),
             shedder: config.shed_delay.map(Shedder::new),
+            reporter: OnceCell::new(),
             config,
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
@@ -101,6 +105,7 @@ impl Lifecycle {
             draining: AbortController::new(lp),
         }));
         lifecycle.listen_for_triggers(lp)?;
+        lifecycle.start_reporter(lp);
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.step(Lifecycle::finish_starting));
         Ok(lifecycle)

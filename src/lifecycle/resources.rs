@@ -13,9 +13,9 @@ use crate::{AbortController, AbortReason, Loop};
 type Close = Box<dyn FnOnce(&mut Loop, Closing)>;
 
 pub(super) struct Resource {
-    label: Cow<'static, str>,
-    bound: Option<Duration>,
-    close: Close,
+    pub label: Cow<'static, str>,
+    pub bound: Option<Duration>,
+    pub close: Close,
 }
 
 /// A resource that has been asked to close.
@@ -72,7 +72,8 @@ impl Lifecycle {
     ///
     /// Resources close one at a time, last registered first, so register each as you open it.
     /// Each may take half the time that is left, and the very last all of it. One that fails or
-    /// hangs is logged by `label` and makes the exit code 1, and the rest still close.
+    /// hangs is logged by `label` and makes the exit code 1, and the rest still close. The
+    /// [`reporter`](Self::reporter), if there is one, is always the very last.
     pub fn on_close(
         &self,
         label: impl Into<Cow<'static, str>>,
@@ -106,7 +107,7 @@ impl Lifecycle {
     }
 
     pub(super) fn has_resources(&self) -> bool {
-        !self.0.resources.borrow().is_empty()
+        !self.0.resources.borrow().is_empty() || self.reporter().is_some()
     }
 
     pub(super) fn closing_resource(&self) -> Option<String> {
@@ -115,7 +116,8 @@ impl Lifecycle {
 
     /// Says whether there was one left to close.
     pub(super) fn close_next_resource(&self, lp: &mut Loop) -> bool {
-        let Some(Resource { label, bound, close }) = self.0.resources.borrow_mut().pop() else {
+        let next = self.0.resources.borrow_mut().pop().or_else(|| self.pending_reports(lp));
+        let Some(Resource { label, bound, close }) = next else {
             return false;
         };
         log::info!("closing {label}");

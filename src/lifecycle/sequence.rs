@@ -147,7 +147,9 @@ impl Lifecycle {
             Stage::Forcing => return,
             Stage::ClosingResources => (self.time_for_resource(lp), Lifecycle::resource_hung),
             Stage::RunningEmpty if self.0.leaves_at_once.get() => return,
-            Stage::RunningEmpty => (left, Lifecycle::leave_at_deadline),
+            Stage::RunningEmpty => {
+                (left - self.time_kept_for_last_report(left), Lifecycle::leave_at_deadline)
+            }
         };
         let timer = lp.set_timeout(wait, self.step(expired));
         lp.set_label(timer, "the shutdown's deadline");
@@ -173,7 +175,7 @@ impl Lifecycle {
         self.0.leaves_at_once.set(true);
         match self.stage() {
             Stage::NotReady => self.drain(lp),
-            Stage::RunningEmpty => lp.stop(),
+            Stage::RunningEmpty => self.leave(lp),
             _ => self.arm_bound(lp),
         }
     }
@@ -209,7 +211,7 @@ impl Lifecycle {
         for leftover in self.other_handles(lp) {
             self.mark_forced(lp, format_args!("{} still holds the loop", leftover.label));
         }
-        lp.stop();
+        self.leave(lp);
     }
 
     pub(super) fn mark_forced(&self, lp: &mut Loop, what: std::fmt::Arguments) {
@@ -223,5 +225,6 @@ impl Lifecycle {
     pub(super) fn fail(&self, lp: &mut Loop, what: std::fmt::Arguments) {
         log::error!("{what}");
         lp.set_exit_code(Exit::FAILURE);
+        self.report_failure(lp, &what.to_string());
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Config, ConfigError};
 use crate::Listener;
 use crate::proto::syntax::decimal;
+use crate::report::Dsn;
 
 /// A [`Config`] value that can be set by name. See [`Config::settings`].
 #[derive(Debug)]
@@ -19,6 +20,7 @@ pub struct Setting {
 enum Field {
     Port,
     Addresses,
+    Dsn,
     Delay(fn(&mut Config) -> &mut Duration),
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
@@ -111,6 +113,7 @@ static SETTINGS: &[Setting] = &[
         help: "End the process if a blocked loop misses the shutdown's deadline; 0 is off",
         field: Field::Switch(|config| &mut config.watchdog),
     },
+    Setting { name: "SENTRY_DSN", help: "Where fatal errors are reported", field: Field::Dsn },
 ];
 
 impl Setting {
@@ -139,7 +142,7 @@ impl Setting {
         let config = &mut Config::default();
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
-            Field::Addresses => String::new(),
+            Field::Addresses | Field::Dsn => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -154,12 +157,21 @@ impl Field {
         match self {
             Field::Port => "a port from 0 to 65535",
             Field::Addresses => "comma-separated addresses such as 127.0.0.1:3800 or [::]:3800",
+            Field::Dsn => "a DSN",
             Field::Delay(_) => "a whole number of milliseconds",
             Field::Budget(_) => "a whole number of milliseconds above 0",
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
             Field::Count(_) => "a whole number above 0",
             Field::Bytes(_) => "a whole number of bytes above 0",
             Field::Switch(_) => "1 or 0",
+        }
+    }
+
+    fn error(&self, name: &str, value: &str) -> ConfigError {
+        match (self, value.parse::<Dsn>()) {
+            // It holds a secret, so it is not quoted.
+            (Field::Dsn, Err(why)) => ConfigError(format!("{name} cannot be used: {why}")),
+            _ => ConfigError::new(name, value, self.accepts()),
         }
     }
 
@@ -171,6 +183,12 @@ impl Field {
             Field::Port => config.listen = format!("127.0.0.1:{}", u16::try_from(number?).ok()?),
             Field::Addresses => {
                 config.listen = Listener::are_well_formed(text).then_some(text)?.into()
+            }
+            Field::Dsn => {
+                config.sentry_dsn = match text {
+                    "" => None,
+                    _ => Some(text.parse().ok()?),
+                }
             }
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
@@ -199,8 +217,6 @@ impl Config {
         let setting = SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name));
         let Setting { name, field, .. } =
             setting.ok_or_else(|| ConfigError(format!("there is no setting called {name}")))?;
-        field
-            .store(self, value.trim())
-            .ok_or_else(|| ConfigError::new(name, value, field.accepts()))
+        field.store(self, value.trim()).ok_or_else(|| field.error(name, value))
     }
 }

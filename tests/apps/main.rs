@@ -1,0 +1,47 @@
+//! Small applications that tests run as child processes, for what the binary has no route for.
+
+use std::cell::RefCell;
+use std::error::Error;
+use std::rc::Rc;
+use std::time::Duration;
+
+use lastcall::overload::Bulkhead;
+use lastcall::{Exit, Handler, Lifecycle, Loop, Plan, Responder, Router, with_state};
+
+type Started = Result<(), Box<dyn Error>>;
+
+fn main() -> Exit {
+    env_logger::Builder::new().filter_level(log::LevelFilter::Info).init();
+    Lifecycle::run(|lp, lifecycle| match std::env::args().nth(1).as_deref() {
+        Some("bulkhead") => bulkhead(lp, lifecycle),
+        Some("resources") => resources(lp, lifecycle),
+        _ => Err("name an application: bulkhead or resources".into()),
+    })
+}
+
+/// `/held` is behind a bulkhead of 5, and is answered only by `/release`.
+fn bulkhead(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
+    let held = Rc::new(RefCell::new(Vec::<Responder>::new()));
+    let hold = with_state(&held, |held, _, _, res| held.borrow_mut().push(res));
+    let hold = hold.with_plan(Plan::buffer().deadline(None));
+    let routes = Router::new()
+        .get("/readyz", lifecycle.readiness())
+        .route("GET", "/held", Bulkhead::new(lp, "reports", 5).around(hold))
+        .get("/release", move |_, _, res| {
+            res.text(format!("{} were running", held.borrow().len()));
+            held.take().into_iter().for_each(Responder::end);
+        });
+    lifecycle.serve(lp, routes)?;
+    Ok(())
+}
+
+/// The first resource to close fails, the second hangs, and the third is sound.
+fn resources(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
+    lifecycle.on_close("the journal", |_, closing| closing.ok());
+    lifecycle.on_close("the pool", |lp, closing| {
+        lp.set_timeout(Duration::MAX, |_| closing.ok());
+    });
+    lifecycle.on_close("the cache", |_, closing| closing.fail("disk full"));
+    lifecycle.serve(lp, Router::new())?;
+    Ok(())
+}
