@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::rc::Rc;
 
+use lastcall::logging::Logger;
 use lastcall::{
     Exit, Handler, HttpError, Lifecycle, Loop, Plan, Request, Responder, Router, handler,
     with_state,
@@ -32,11 +33,11 @@ type Store = Rc<RefCell<Notes>>;
 type Handled = Result<(), HttpError>;
 
 fn main() -> Exit {
-    env_logger::init_from_env(env_logger::Env::new().default_filter_or("info"));
     Lifecycle::run(start)
 }
 
 fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
+    Logger::from_env()?.install()?;
     let store = Store::default();
     let small_body = Plan::buffer().max_body_bytes(MAX_NOTE_BYTES);
     let routes = Router::new()

@@ -34,20 +34,25 @@
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
 //! | Report errors to Sentry | [`report`] |
+//! | Log without ever blocking, or serve `/metrics` | [`logging`], [`metrics`] |
 //! | Test a handler | [`testing`] |
 //!
-//! The crate logs through [`log`], so install a logger to see the shutdown's steps.
+//! The crate logs through [`log`], so install a logger, such as [`logging::Logger`], to see the
+//! shutdown's steps.
 
 pub mod client;
 mod event_loop;
 mod http;
 mod lifecycle;
+pub mod logging;
+pub mod metrics;
 mod moment;
 pub mod overload;
 pub mod pool;
 mod proto;
 pub mod report;
 mod slab;
+mod stderr;
 mod sys;
 mod text;
 

@@ -87,4 +87,9 @@ impl Loop {
     pub fn delay(&self) -> Duration {
         self.clock.read().since(self.poller.delay.waiting_since)
     }
+
+    /// The delay when the clock was last read.
+    pub(crate) fn last_delay_nanos(&self) -> u64 {
+        self.moment().nanos_since(self.poller.delay.waiting_since)
+    }
 }

@@ -39,6 +39,7 @@ pub use timers::Timer;
 pub(crate) use watches::Watch;
 
 use crate::moment::Moment;
+use crate::stderr;
 
 type Callback = Box<dyn FnOnce(&mut Loop)>;
 type Listener = Box<dyn FnMut(&mut Loop)>;
@@ -81,12 +82,13 @@ pub struct Loop {
 
 impl Loop {
     /// Runs until nothing referenced is left, or until [`stop`](Self::stop), and returns the exit
-    /// code for `main` to return in its turn.
+    /// code for `main` to return in its turn. Its last act is to flush the queue of a
+    /// [`Logger`](crate::logging::Logger).
     ///
     /// # Errors
     /// If the system's poll fails, or if a callback of this loop calls it.
     pub fn run(&mut self) -> io::Result<Exit> {
-        self.enter(|lp| {
+        let exit = self.enter(|lp| {
             loop {
                 while lp.is_alive() {
                     lp.turn(lp.poll_timeout())?;
@@ -96,7 +98,9 @@ impl Loop {
                     return Ok(lp.exit);
                 }
             }
-        })
+        });
+        stderr::flush();
+        exit
     }
 
     fn turn(&mut self, timeout: Option<Duration>) -> io::Result<()> {
@@ -217,6 +221,7 @@ impl Loop {
         if mem::replace(&mut self.running, true) {
             return Err(io::Error::other("a callback tried to run the loop that is calling it"));
         }
+        let _writes_waiting_logs = stderr::attach(self.registry(), poll::STDERR_TOKEN);
         let result = self.under_watchdog(turns);
         self.running = false;
         self.stop_requested = false;

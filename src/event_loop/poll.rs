@@ -19,6 +19,7 @@ const EVENTS_PER_TURN: usize = 256;
 pub(super) const SIGNAL_TOKEN: Token = Token(usize::MAX);
 pub(super) const WAKER_TOKEN: Token = Token(usize::MAX - 1);
 pub(super) const MARKER_TOKEN: Token = Token(usize::MAX - 2);
+pub(super) const STDERR_TOKEN: Token = Token(usize::MAX - 3);
 
 /// What an I/O source may be ready for. It is a hint: only the read or write itself is sure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,6 +114,7 @@ impl Loop {
                 SIGNAL_TOKEN => signalled = true,
                 WAKER_TOKEN => self.wake_channels(),
                 MARKER_TOKEN => {}
+                STDERR_TOKEN => crate::stderr::write_backlog(),
                 token => self.dispatch_event(token, Ready::of(event)),
             }
         }

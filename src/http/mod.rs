@@ -25,5 +25,5 @@ pub use plan::Plan;
 pub use request::Request;
 pub use responder::Responder;
 pub use router::Router;
-pub(crate) use server::LAST_ANSWERS;
 pub use server::{Drained, Server};
+pub(crate) use server::{LAST_ANSWERS, TIME_BOUNDS, Tally, Times};

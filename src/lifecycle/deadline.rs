@@ -14,6 +14,7 @@ impl Lifecycle {
         let now = lp.now();
         let alarm = lp.alarm().inspect(|alarm| alarm.arm(budget));
         self.0.deadline.set(now + alarm.and_then(Alarm::time_left).unwrap_or(budget));
+        crate::stderr::limit_flush(self.time_left(lp));
     }
 
     /// Whether something that the loop has yet to act on has brought the watchdog forward.

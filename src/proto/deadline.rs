@@ -25,6 +25,10 @@ pub(crate) enum Timeout {
     Linger,
 }
 
+impl Timeout {
+    pub const COUNT: usize = Timeout::Linger as usize + 1;
+}
+
 impl Connection {
     /// When to look at this connection again if nothing happens to it.
     #[inline(always)]

@@ -110,6 +110,23 @@ pub enum CloseReason {
     Forced,
 }
 
+impl CloseReason {
+    pub(crate) const ALL: [CloseReason; CloseReason::Forced as usize + 1] = [
+        CloseReason::ClientAsked,
+        CloseReason::ClientLeft,
+        CloseReason::SocketError,
+        CloseReason::HandlerAsked,
+        CloseReason::Refused,
+        CloseReason::BodyFailed,
+        CloseReason::HeadersTimeout,
+        CloseReason::RequestTimeout,
+        CloseReason::WriteTimeout,
+        CloseReason::KeepAliveTimeout,
+        CloseReason::Shutdown,
+        CloseReason::Forced,
+    ];
+}
+
 impl fmt::Display for CloseReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -1,7 +1,9 @@
 //! The calls that only Linux has.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
 
 use libc::c_int;
 
@@ -28,4 +30,11 @@ pub(crate) fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<u32> {
     // SAFETY: this request writes one `c_int`.
     super::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) })?;
     Ok(bytes as u32)
+}
+
+/// Opens stderr's pipe or terminal anew, non-blocking. Unlike a duplicate, this shares no flags
+/// with the original. It fails without `/proc`, or if another user owns the pipe.
+pub(super) fn reopen_stderr() -> io::Result<File> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
 }

@@ -7,6 +7,7 @@
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
 mod platform;
+mod stderr;
 pub(crate) mod watchdog;
 
 use std::io;
@@ -16,6 +17,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use libc::c_int;
 
 pub(crate) use platform::*;
+pub(crate) use stderr::Stderr;
 
 /// Nanoseconds on the clock that `Instant` uses on Linux.
 #[inline]

@@ -1,5 +1,6 @@
 //! What other systems do in place of the calls in `linux.rs`.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 
@@ -18,4 +19,9 @@ pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
 /// POSIX cannot tell, so output counts as delivered once the kernel has taken it.
 pub(crate) fn unacknowledged_bytes(_socket: BorrowedFd) -> io::Result<u32> {
     Ok(0)
+}
+
+/// Where `/dev/fd` exists it gives a duplicate, which shares its flags with the original.
+pub(super) fn reopen_stderr() -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
 }

@@ -4,6 +4,7 @@ use std::env;
 use std::error::Error;
 use std::ffi::OsString;
 
+use lastcall::logging::Format;
 use lastcall::{Config, ConfigError, Setting};
 
 pub const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
@@ -21,7 +22,7 @@ const CONCLUSION: &str = "
   -h, --help
   -V, --version
 
-Routes: /readyz, /livez, /, /slow?ms=N, POST /echo, /bytes?n=N
+Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N
 Stop it with SIGTERM or Ctrl-C; a second Ctrl-C forces the exit.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";
@@ -36,6 +37,8 @@ pub enum Command {
 pub struct Options {
     pub config: Config,
     pub log_filter: String,
+    pub log_format: Format,
+    pub logs_requests: bool,
     pub faults: bool,
 }
 
@@ -57,6 +60,20 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         store: |options, text| {
             crate::logging::is_filter(text).then(|| options.log_filter = text.into())
         },
+    },
+    OwnSetting {
+        name: "LOG_FORMAT",
+        default: "text",
+        help: "How log lines look: text or json",
+        accepts: "text or json",
+        store: |options, text| text.parse().ok().map(|format| options.log_format = format),
+    },
+    OwnSetting {
+        name: "ACCESS_LOG",
+        default: "0",
+        help: "1 logs a line for each request, whatever RUST_LOG says",
+        accepts: "1 or 0",
+        store: |options, text| Setting::parse_switch(text).map(|on| options.logs_requests = on),
     },
     OwnSetting {
         name: "FAULTS",

@@ -8,6 +8,8 @@ mod routes;
 use std::io::{self, Write};
 
 use cli::{Command, Options};
+use lastcall::logging::access_log;
+use lastcall::metrics::Metrics;
 use lastcall::{Exit, Lifecycle};
 
 fn main() -> Exit {
@@ -20,13 +22,23 @@ fn main() -> Exit {
 }
 
 fn serve(options: Options) -> Exit {
-    logging::init(&options.log_filter);
+    logging::init(&options.log_filter, options.log_format);
     let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
-        let routes = routes::all(lifecycle);
-        lifecycle.serve(lp, if options.faults { faults::mount(routes) } else { routes })?;
+        let metrics = Metrics::new();
+        let routes = routes::all(lifecycle, &metrics);
+        let routes = if options.faults { faults::mount(routes) } else { routes };
+        let server = lifecycle.serve(lp, routes)?;
+        metrics.watch(lp, server);
+        if let Some(shedder) = lifecycle.shedder() {
+            metrics.watch_shedder(shedder);
+        }
+        if options.logs_requests {
+            server.on_complete(lp, access_log);
+        }
         Ok(())
     });
     log::info!("exit code {}", exit.code());
+    log::logger().flush();
     exit
 }
 

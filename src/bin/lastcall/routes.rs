@@ -5,17 +5,19 @@ use std::iter;
 use std::rc::Rc;
 use std::time::Duration;
 
+use lastcall::metrics::Metrics;
 use lastcall::{HttpError, Lifecycle, Loop, Request, Responder, Router};
 
 const DEFAULT_SLOW_MS: u64 = 1500;
 const FILLER_BYTES: usize = 256 * 1024;
 
-pub fn all(lifecycle: &Lifecycle) -> Router {
+pub fn all(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
     let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
     Router::new()
         .get("/", |_, _, res| res.text("ok\n"))
         .get("/readyz", lifecycle.readiness())
         .get("/livez", |_, _, res| res.text("alive"))
+        .get("/metrics", metrics.handler())
         .get("/slow", slow)
         .post("/echo", |_, req, res| res.bytes(req.body()))
         .get("/bytes", move |_, req, res| bytes(&filler, req, res))

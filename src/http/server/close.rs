@@ -23,19 +23,28 @@ impl Visit<'_> {
             None => {}
             // Input that waits only for its turn is not late.
             Some(_) if self.state().is_at_rest() && self.can_begin_request() => {}
-            Some(Timeout::Headers) => self.refuse(Refusal::HeadTooSlow),
-            Some(Timeout::Request) => self.refuse(Refusal::BodyTooSlow),
-            Some(Timeout::Handler) => {
+            Some(timeout) => self.time_out(timeout),
+        }
+    }
+
+    fn time_out(&mut self, timeout: Timeout) {
+        if let Some(tally) = self.service.outbox.tally.get() {
+            tally.timeouts[timeout as usize].add_one();
+        }
+        match timeout {
+            Timeout::Headers => self.refuse(Refusal::HeadTooSlow),
+            Timeout::Request => self.refuse(Refusal::BodyTooSlow),
+            Timeout::Handler => {
                 let cause = "the handler did not answer before its deadline";
                 self.give_up_on_handler(AbortReason::TimedOut, cause);
             }
-            Some(Timeout::Write) => {
+            Timeout::Write => {
                 self.conn.socket.reset_on_close();
                 self.close_now(CloseReason::WriteTimeout);
             }
-            Some(Timeout::KeepAlive) => self.close_now(CloseReason::KeepAliveTimeout),
-            Some(Timeout::IdleGrace) => self.close_now(CloseReason::Shutdown),
-            Some(Timeout::Linger) => self.conn.protocol.finish_closing(),
+            Timeout::KeepAlive => self.close_now(CloseReason::KeepAliveTimeout),
+            Timeout::IdleGrace => self.close_now(CloseReason::Shutdown),
+            Timeout::Linger => self.conn.protocol.finish_closing(),
         }
     }
 

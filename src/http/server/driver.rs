@@ -215,6 +215,11 @@ impl Driver {
         if let (Some(peer), Some(reason)) = (conn.peer(), conn.protocol.close_reason()) {
             log::debug!("closed the connection from {peer}: {reason}");
         }
+        if let Some((tally, reason)) =
+            self.service.outbox.tally.get().zip(conn.protocol.close_reason())
+        {
+            tally.closes[reason as usize].add_one();
+        }
         lp.unwatch(conn.watch);
         for acceptor in self.acceptors.iter_mut().flatten() {
             acceptor.room_was_made(lp);

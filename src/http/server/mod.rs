@@ -15,6 +15,7 @@ mod receive;
 mod respond;
 mod send;
 mod service;
+mod tally;
 mod visit;
 
 use std::io;
@@ -25,9 +26,11 @@ pub(crate) use drain::LAST_ANSWERS;
 use driver::Driver;
 use outbox::Command;
 pub(super) use outbox::Outbox;
+pub(crate) use tally::{TIME_BOUNDS, Tally, Times};
 
 use super::socket::Socket;
 use super::{Completion, Handler, Listener};
+use crate::proto::State;
 use crate::{Handle, Limits, Loop};
 
 /// The id of an HTTP server on a [`Loop`].
@@ -112,6 +115,15 @@ impl Server {
     /// How many connections are open.
     pub fn connections(self, lp: &Loop) -> usize {
         lp.shared::<Outbox>(self.0).map_or(0, Outbox::count_connections)
+    }
+
+    pub(crate) fn connections_in(self, lp: &Loop, state: State) -> usize {
+        lp.shared::<Outbox>(self.0).map_or(0, |outbox| outbox.count_in(state))
+    }
+
+    /// Its counts, which begin with the first call. `None` if it has ended.
+    pub(crate) fn tally(self, lp: &Loop) -> Option<Rc<Tally>> {
+        Some(lp.shared::<Outbox>(self.0)?.tally.get_or_init(|| Rc::new(Tally::new())).clone())
     }
 
     /// Calls `observer` once for every request, when it ends.

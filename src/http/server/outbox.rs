@@ -1,10 +1,11 @@
 //! What the application's side leaves for the server, which may be running at the time.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::rc::Rc;
 
-use super::Drained;
+use super::{Drained, Tally};
 use crate::event_loop::Inbox;
 use crate::http::Completion;
 use crate::http::socket::Socket;
@@ -30,6 +31,8 @@ pub(super) enum Command {
 pub(in crate::http) struct Outbox {
     pub(super) server: Handle,
     pub(super) addresses: Vec<SocketAddr>,
+    /// Empty until metrics ask for it.
+    pub(super) tally: OnceCell<Rc<Tally>>,
     inbox: Inbox,
     commands: RefCell<VecDeque<Command>>,
     /// Connections with an answer to collect or output to write.
@@ -45,6 +48,7 @@ impl Outbox {
         Outbox {
             server,
             addresses,
+            tally: OnceCell::new(),
             inbox: lp.inbox().clone(),
             commands: RefCell::default(),
             flushes: RefCell::default(),

@@ -218,6 +218,10 @@ impl Visit<'_> {
         }
         self.service.release(mem::take(&mut exchange.reserved));
         let (status, answered) = exchange.response.unzip();
+        if let Some(tally) = self.service.outbox.tally.get() {
+            let nanos = self.lp.moment().nanos_since(exchange.began);
+            tally.count_request(status, nanos, self.lp.last_delay_nanos());
+        }
         for observer in &mut self.service.observers {
             let record = Completion {
                 method: exchange.head.method_name(),
