@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::workload::Workload;
 
-const IO_TIMEOUT: Duration = Duration::from_secs(10);
+pub const IO_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEAD_BYTES: u64 = 1024;
 const MAX_HEADERS: usize = 16;
 

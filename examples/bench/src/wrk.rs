@@ -2,13 +2,12 @@
 
 use std::fs;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
 
 use crate::client::Client;
-use crate::procfs::{field, first_number};
+use crate::procfs::{field, first_number, read};
 use crate::rig::Rig;
 use crate::server::Running;
 use crate::tools::{CHRT, WRK, output_of};
@@ -16,7 +15,7 @@ use crate::workload::Workload;
 
 /// The least that wrk accepts. Many short rounds cancel a machine's drift better than a few long.
 const TIMED_RUN: Duration = Duration::from_secs(1);
-/// The bound on a run that should end by count or by signal.
+/// The bound on a run that should end by count, or be killed.
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 /// The warm-up's length, in batches on each connection.
 const WARM_UP_BATCHES: u64 = 4;
@@ -56,29 +55,36 @@ pub fn check(rig: &Rig, server: &Running, workload: &Workload, count: u64) -> Re
 
 /// Load that goes on while something else is measured. Dropping it ends it.
 #[derive(Debug)]
-pub struct Background(Child);
+pub struct Background {
+    wrk: Child,
+    began: Instant,
+    response_bytes: u64,
+}
 
 impl Background {
     /// It runs in the idle class, so that it gives way at once to the client whose core it shares.
     pub fn start(rig: &Rig, server: &Running, workload: &Workload) -> Result<Background> {
+        let response_bytes = Client::connect(server.address())?.exchange(workload)?;
         let mut wrk = CHRT.command();
-        wrk.args(["--idle", "0", WRK.program]).stdout(Stdio::piped());
+        wrk.args(["--idle", "0", WRK.program]).stdout(Stdio::null());
         configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
-        Ok(Background(wrk.spawn()?))
+        Ok(Background { wrk: wrk.spawn()?, began: Instant::now(), response_bytes })
     }
 
-    /// Returns the responses that it got per second.
+    /// Returns the responses that it got per second, judged by the bytes that it read. wrk's own
+    /// report loops for ever once a connection gets more than a million responses a second.
     pub fn finish(mut self) -> Result<f64> {
-        kill_process(Pid::from_child(&self.0), Signal::INT)?;
-        let stdout = self.0.stdout.take().context("wrk's output is not piped")?;
-        Ok(Totals::parse(&std::io::read_to_string(stdout)?)?.per_second())
+        ensure!(self.wrk.try_wait()?.is_none(), "the background load ended early");
+        let io = read(&format!("/proc/{}/io", self.wrk.id()))?;
+        let bytes = field(&io, "rchar").and_then(first_number).context("no count of bytes read")?;
+        Ok((bytes / self.response_bytes) as f64 / self.began.elapsed().as_secs_f64())
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.wrk.kill();
+        let _ = self.wrk.wait();
     }
 }
 

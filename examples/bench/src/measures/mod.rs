@@ -3,6 +3,7 @@
 mod footprint;
 mod instructions;
 mod latency;
+mod overload;
 mod scale;
 mod throughput;
 
@@ -37,10 +38,16 @@ pub static ALL: &[Measure] = &[
     compare("fairness", &[H2LOAD, WRK, CHRT], latency::beside_a_flood),
     compare("connections", &[], scale::connections),
     compare("timers", &[WRK], scale::timers),
+    alone("overload", &[], overload::at_twice_the_load),
     compare("memory", &[], scale::memory),
     compare("size", &[], footprint::size),
     compare("lifetime", &[], footprint::start_and_exit),
 ];
+
+/// A measure of something that only lastcall has.
+const fn alone(name: &'static str, tools: &'static [Tool], run: Run) -> Measure {
+    Measure { name, tools, contenders: &[Contender::Lastcall], run }
+}
 
 /// A measure of all three servers.
 const fn compare(name: &'static str, tools: &'static [Tool], run: Run) -> Measure {
