@@ -32,16 +32,20 @@ impl Loop {
         self.declare_fatal(&error);
     }
 
-    /// It changes during a callback only if that callback was the cause.
-    pub(crate) fn count_fatal_errors(&self) -> u32 {
-        self.fatal_errors
+    /// Before a callback, so that [`is_fatal_noted`](Self::is_fatal_noted) speaks of it alone.
+    pub(crate) fn clear_fatal_note(&mut self) {
+        self.is_fatal_noted = false;
+    }
+
+    pub(crate) fn is_fatal_noted(&self) -> bool {
+        self.is_fatal_noted
     }
 
     #[cold]
     fn declare_fatal(&mut self, error: &dyn fmt::Display) {
         // First, as the application's logger may block.
         self.arm_watchdog_for_fatal_error();
-        self.fatal_errors = self.fatal_errors.wrapping_add(1);
+        self.is_fatal_noted = true;
         let fatal = Fatal { message: error.to_string() };
         log::error!("fatal: {fatal}");
         self.set_exit_code(Exit::FAILURE);

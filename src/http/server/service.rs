@@ -10,7 +10,7 @@ use crate::http::ticket::Ticket;
 use crate::http::{Handler, HttpError, Plan, Request, Responder};
 use crate::moment::Moment;
 use crate::proto::{KnownHost, Opening, Refusal, Shutdown};
-use crate::sys::watchdog::doing;
+use crate::sys::watchdog::{Activity, doing};
 use crate::{Limits, Loop};
 
 /// Requests that are answered at once all share one. The rest are for those that wait.
@@ -41,13 +41,11 @@ pub(super) struct Call {
 }
 
 /// How the watchdog names a handler that does not return.
-struct HandlerOf<'a>(&'a Request<'a>);
-
-impl fmt::Display for HandlerOf<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Activity for Request<'_> {
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MAX_SHOWN: usize = 200;
         f.write_str("the handler of ")?;
-        let line = self.0.method().chars().chain([' ']).chain(self.0.target().chars());
+        let line = self.method().chars().chain([' ']).chain(self.target().chars());
         line.take(MAX_SHOWN).try_for_each(|letter| f.write_char(letter))
     }
 }
@@ -55,6 +53,16 @@ impl fmt::Display for HandlerOf<'_> {
 #[cold]
 fn fatal_error() -> HttpError {
     HttpError::new(500, "the handler met a fatal error")
+}
+
+/// An answer already given stands, as it does after a panic.
+#[cold]
+#[inline(never)]
+fn result_after_fatal_error(
+    result: Result<(), HttpError>,
+    ticket: &Ticket,
+) -> Result<(), HttpError> {
+    if ticket.is_answered() { result } else { Err(fatal_error()) }
 }
 
 impl Service {
@@ -80,12 +88,12 @@ impl Service {
         if self.shutdown == Shutdown::Forced {
             return Plan::buffer();
         }
-        let fatal_errors = lp.count_fatal_errors();
-        match lp.protect(|lp| doing(&HandlerOf(head), || self.handler.plan(lp, head))) {
-            Some(plan) if lp.count_fatal_errors() == fatal_errors => plan,
-            Some(_) => Plan::refuse(fatal_error()),
-            None => Plan::refuse(HttpError::new(500, "the handler panicked")),
-        }
+        let plan = lp.protect(|lp| {
+            lp.clear_fatal_note();
+            let plan = doing(head, || self.handler.plan(lp, head));
+            if lp.is_fatal_noted() { Plan::refuse(fatal_error()) } else { plan }
+        });
+        plan.unwrap_or_else(|| Plan::refuse(HttpError::new(500, "the handler panicked")))
     }
 
     /// `None` if no handler may run any more.
@@ -96,13 +104,12 @@ impl Service {
         }
         let began = lp.moment();
         let ticket = self.spare_ticket.take().unwrap_or_else(|| Ticket::new(&self.outbox));
-        let fatal_errors = lp.count_fatal_errors();
-        let mut result = lp.protect(|lp| {
-            doing(&HandlerOf(request), || self.handler.call(lp, request, Responder::new(&ticket)))
+        let result = lp.protect(|lp| {
+            lp.clear_fatal_note();
+            let res = Responder::new(&ticket);
+            let result = doing(request, || self.handler.call(lp, request, res));
+            if lp.is_fatal_noted() { result_after_fatal_error(result, &ticket) } else { result }
         });
-        if lp.count_fatal_errors() != fatal_errors && result.is_some() && !ticket.is_answered() {
-            result = Some(Err(fatal_error()));
-        }
         // However long that took must not come out of the next request's time.
         lp.refresh_clock();
         Some(Call { ticket, result, began })

@@ -1,24 +1,33 @@
 //! What the loop's thread is doing, kept where a signal handler on that thread can read it.
 //!
 //! Nothing is copied or formatted until the watchdog asks. The note is only a pointer into the
-//! stack of the code that the signal interrupts.
+//! stack of the code that the signal interrupts, and the function that can describe it.
 
-use std::fmt::Display;
-use std::ptr;
+use std::fmt::{self, Display};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, compiler_fence};
+use std::{mem, ptr};
+
+/// Something that the watchdog can name.
+pub(crate) trait Activity {
+    /// Runs inside a signal handler, so it must not lock or allocate.
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result;
+}
+
+type Describe<T> = fn(&T, &mut fmt::Formatter<'_>) -> fmt::Result;
+type DescribeAny = unsafe fn(*mut (), &mut fmt::Formatter<'_>) -> fmt::Result;
 
 // Constant and with no destructor, so reaching them runs no set-up code.
 thread_local! {
-    /// Null, or the address of a `&dyn Display`: one word, so it is never seen half-written.
+    /// Null while there is none, and while `DESCRIBE` changes.
     static ACTIVITY: AtomicPtr<()> = const { AtomicPtr::new(ptr::null_mut()) };
+    static DESCRIBE: AtomicPtr<()> = const { AtomicPtr::new(ptr::null_mut()) };
     static IS_WATCHED: AtomicBool = const { AtomicBool::new(false) };
 }
 
-/// Runs `code`, and has the watchdog name `activity` if it fires meanwhile. `activity` is then
-/// shown inside a signal handler, so it must not lock or allocate.
+/// Runs `code`, and has the watchdog name `activity` if it fires meanwhile.
 #[inline(always)]
-pub(crate) fn doing<T>(activity: &dyn Display, code: impl FnOnce() -> T) -> T {
+pub(crate) fn doing<A: Activity, T>(activity: &A, code: impl FnOnce() -> T) -> T {
     struct Clear;
     impl Drop for Clear {
         #[inline(always)]
@@ -27,7 +36,9 @@ pub(crate) fn doing<T>(activity: &dyn Display, code: impl FnOnce() -> T) -> T {
         }
     }
     let _after_a_panic_too = Clear;
-    note((&raw const activity).cast_mut().cast());
+    note(ptr::null_mut());
+    DESCRIBE.with(|slot| slot.store(A::describe as Describe<A> as *mut (), Relaxed));
+    note(ptr::from_ref(activity).cast_mut().cast());
     code()
 }
 
@@ -39,11 +50,22 @@ fn note(activity: *mut ()) {
     compiler_fence(SeqCst);
 }
 
+/// Exists only within `with_current`, and holds a pointer that is not null.
+struct Current(*mut ());
+
+impl Display for Current {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = DESCRIBE.with(|slot| slot.load(SeqCst));
+        // SAFETY: a call of `doing` is on this thread's stack, below us, and has the activity
+        // borrowed. It stored the function for that type, and a reference is passed as a pointer is.
+        unsafe { mem::transmute::<*mut (), DescribeAny>(describe)(self.0, f) }
+    }
+}
+
+/// `show` must not call `doing`.
 pub(super) fn with_current<T>(show: impl FnOnce(Option<&dyn Display>) -> T) -> T {
-    let activity = ACTIVITY.with(|slot| slot.load(SeqCst)).cast::<&dyn Display>();
-    // SAFETY: it is not null only while a call of `doing` is on this thread's stack, below us, and
-    // that call has both the reference and what it refers to borrowed.
-    show(unsafe { activity.as_ref() }.copied())
+    let current = Current(ACTIVITY.with(|slot| slot.load(SeqCst)));
+    show((!current.0.is_null()).then_some(&current))
 }
 
 pub(super) fn set_watched(is_watched: bool) {

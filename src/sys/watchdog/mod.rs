@@ -17,7 +17,7 @@ use std::time::Duration;
 use libc::c_int;
 use signal_hook::{SigId, low_level};
 
-pub(crate) use activity::doing;
+pub(crate) use activity::{Activity, doing};
 pub(crate) use last_words::Wording;
 
 use super::monotonic_nanos;
@@ -81,6 +81,8 @@ impl Alarm {
     }
 }
 
+type Action = Box<dyn Fn(&Alarm) + Send + Sync>;
+
 /// Watches the thread that started it, until it is dropped.
 pub(crate) struct Watchdog {
     alarm: Alarm,
@@ -97,7 +99,7 @@ impl Watchdog {
         let alarm = Alarm(Arc::new(NOT_ARMED.into()));
         let mut watchdog = Watchdog { alarm, actions: vec![], _stays_on_its_thread: PhantomData };
         activity::set_watched(true);
-        watchdog.in_handler_of(libc::SIGALRM, move |alarm| alarm.ring(wording))?;
+        watchdog.in_handler_of(libc::SIGALRM, Box::new(move |alarm| alarm.ring(wording)))?;
         super::unblock_signal(libc::SIGALRM)?;
         Ok(Some(watchdog))
     }
@@ -108,7 +110,7 @@ impl Watchdog {
 
     /// Has `signal` arm it with `budget`.
     pub fn arm_on(&mut self, signal: c_int, budget: Duration) -> io::Result<()> {
-        self.in_handler_of(signal, move |alarm| alarm.arm(budget))
+        self.in_handler_of(signal, Box::new(move |alarm| alarm.arm(budget)))
     }
 
     /// Has `signal` arm it with `budget` if it comes again, more than `gap` after it first did.
@@ -119,12 +121,13 @@ impl Watchdog {
         budget: Duration,
     ) -> io::Result<()> {
         let first = AtomicU64::new(u64::MAX);
-        self.in_handler_of(signal, move |alarm| {
+        let action = move |alarm: &Alarm| {
             let now = monotonic_nanos();
             if now.saturating_sub(first.fetch_min(now, SeqCst)) > nanos(gap) {
                 alarm.arm(budget);
             }
-        })
+        };
+        self.in_handler_of(signal, Box::new(action))
     }
 
     /// Disarms it, and nothing arms it again until [`resume`](Self::resume).
@@ -138,11 +141,8 @@ impl Watchdog {
         let _ = self.alarm.0.compare_exchange(OFF_DUTY, NOT_ARMED, SeqCst, SeqCst);
     }
 
-    fn in_handler_of(
-        &mut self,
-        signal: c_int,
-        action: impl Fn(&Alarm) + Send + Sync + 'static,
-    ) -> io::Result<()> {
+    /// Boxed, as each type of closure would get its own copy of the registry's code.
+    fn in_handler_of(&mut self, signal: c_int, action: Action) -> io::Result<()> {
         let alarm = self.alarm.clone();
         // SAFETY: every action is in this file, and uses only atomics and bare system calls.
         self.actions.push(unsafe { low_level::register(signal, move || action(&alarm)) }?);
