@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run test test-posix lint doc drill bench
+.PHONY: help run test test-posix test-services lint doc drill bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,6 +13,10 @@ test: ## Run the tests
 
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
+
+test-services: ## Test against real servers; needs nginx, node and openssl
+	cargo build --features tls --examples
+	cargo test --features tls --test client -- --include-ignored
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)

@@ -33,6 +33,7 @@ struct Attempt {
 impl Dial {
     pub fn new(lp: &mut Loop, client: &Client, host: &Rc<Host>, watch: Watch) -> Dial {
         let due = lp.moment().after(client.limits().connect_timeout);
+        host.addresses.want(lp, watch, client.0.resolver.as_ref(), &host.origin);
         let (client, host) = (client.clone(), host.clone());
         Dial { client, host, watch, due, untried: None, attempt: None, failures: Vec::new() }
     }
@@ -44,7 +45,7 @@ impl Dial {
     /// `None` until there is a connection.
     pub fn advance(&mut self, lp: &mut Loop) -> Result<Option<Transport>, ClientError> {
         if self.untried.is_none() {
-            let Some(mut addresses) = self.host.addresses()? else { return Ok(None) };
+            let Some(mut addresses) = self.host.addresses.get()? else { return Ok(None) };
             addresses.reverse();
             self.untried = Some(addresses);
         }
@@ -56,7 +57,7 @@ impl Dial {
             match attempt.transport.is_connected() {
                 Err(error) => self.failed(attempt.address, &error),
                 Ok(true) if self.client.secure(&mut attempt.transport, &self.host.origin)? => {
-                    self.host.prefer(attempt.address);
+                    self.host.addresses.prefer(attempt.address);
                     return Ok(Some(attempt.transport));
                 }
                 Ok(_) => {
@@ -94,5 +95,11 @@ impl Dial {
 
     fn failed(&mut self, address: SocketAddr, error: &io::Error) {
         self.failures.push(format!("{address}: {error}"));
+    }
+}
+
+impl Drop for Dial {
+    fn drop(&mut self) {
+        self.host.addresses.stop_waiting(self.watch);
     }
 }

@@ -23,6 +23,7 @@
 
 mod call;
 mod dial;
+mod dns;
 mod error;
 mod exchange;
 mod host;
@@ -46,6 +47,8 @@ pub use response::Response;
 
 use crate::Loop;
 use crate::moment::Moment;
+use crate::pool::Pool;
+use dns::Resolver;
 use host::{Host, Hosts};
 use origin::Origin;
 use transport::Transport;
@@ -60,6 +63,7 @@ pub struct Client(Rc<Shared>);
 struct Shared {
     limits: ClientLimits,
     hosts: Hosts,
+    resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     trust: tls::Trust,
 }
@@ -67,9 +71,25 @@ struct Shared {
 impl Client {
     /// A client for `lp`. With the `tls` feature this reads the system's root certificates, so
     /// make it at start-up.
+    ///
+    /// It starts no thread, so it can call only IP addresses and the names given to
+    /// [`resolve`](Self::resolve) or [`resolve_to`](Self::resolve_to).
     pub fn new(_lp: &Loop, limits: ClientLimits) -> Client {
+        Client::build(limits, None)
+    }
+
+    /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
+    /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
+    /// have come.
+    pub fn with_dns_pool(_lp: &Loop, limits: ClientLimits, pool: &Pool) -> Client {
+        let resolver = Resolver::on(pool, limits.dns_ttl);
+        Client::build(limits, Some(resolver))
+    }
+
+    fn build(limits: ClientLimits, resolver: Option<Resolver>) -> Client {
         Client(Rc::new(Shared {
             limits,
+            resolver,
             hosts: Hosts::default(),
             #[cfg(feature = "tls")]
             trust: tls::Trust::load(),
@@ -89,8 +109,8 @@ impl Client {
         if lp.is_running() {
             return Err(ClientErrorKind::Dns.because("Client::resolve would block a running loop"));
         }
-        let addresses = host::look_up(&origin)?;
-        self.host(&origin).pin(addresses, lp.moment().after(self.limits().dns_ttl));
+        let addresses = dns::look_up(&origin)?;
+        self.pin(&origin, addresses, lp.moment().after(self.limits().dns_ttl));
         Ok(())
     }
 
@@ -104,7 +124,7 @@ impl Client {
         if addresses.is_empty() {
             return Err(ClientErrorKind::Dns.because("Client::resolve_to was given no address"));
         }
-        self.host(&origin).pin(addresses.to_vec(), Moment::NEVER);
+        self.pin(&origin, addresses.to_vec(), Moment::NEVER);
         Ok(())
     }
 
@@ -130,6 +150,12 @@ impl Client {
 
     fn host(&self, origin: &Origin) -> Rc<Host> {
         self.0.hosts.get(origin)
+    }
+
+    fn pin(&self, origin: &Origin, addresses: Vec<SocketAddr>, fresh_until: Moment) {
+        let host = self.host(origin);
+        host.is_pinned.set(true);
+        host.addresses.set(addresses, fresh_until);
     }
 
     /// Whether a connected `transport` is ready for a request to `origin`.
