@@ -14,6 +14,7 @@ use std::error::Error;
 use std::rc::Rc;
 
 use lastcall::client::{Client, ClientLimits, Response};
+use lastcall::logging::Logger;
 use lastcall::overload::Bulkhead;
 use lastcall::{Exit, HttpError, Lifecycle, Loop, Request, Responder, Router, handler, with_state};
 
@@ -37,12 +38,12 @@ struct Upstream {
 }
 
 fn main() -> Exit {
-    env_logger::init_from_env(env_logger::Env::new().default_filter_or("info"));
     Lifecycle::run(start)
 }
 
 fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     const USAGE: &str = "set UPSTREAMS to name=url pairs, such as demo=http://localhost:3801";
+    Logger::from_env()?.install()?;
     let client = Client::new(lp, ClientLimits::default());
     let mut routes = Router::new().get("/readyz", lifecycle.readiness());
     let mut names = Vec::new();

@@ -34,6 +34,7 @@ impl Trust {
 
 /// Names its provider, as the process's default is ambiguous once another crate brings a second.
 fn configure(roots: RootCertStore) -> Result<ClientConfig, rustls::Error> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds much faster")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider);
     let builder = builder.with_safe_default_protocol_versions()?;

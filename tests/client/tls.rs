@@ -1,9 +1,7 @@
 //! https against nginx. The roots come from the environment, so the client is the gateway's.
 
-use std::net::{SocketAddr, TcpListener};
-use std::os::fd::OwnedFd;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
 use std::{env, fs, process};
 
 use crate::gateway::gateway;
@@ -14,7 +12,7 @@ use crate::support::process::Process;
 use crate::support::{assert_has, ms};
 
 const CONFIG: &str = r#"
-daemon off; master_process off; pid nginx.pid; error_log stderr warn;
+daemon off; master_process off; pid nginx.pid; error_log stderr notice;
 events {}
 http {
     access_log off;
@@ -30,7 +28,7 @@ http {
 "#;
 
 struct Nginx {
-    child: Child,
+    _process: Process,
     folder: PathBuf,
     address: SocketAddr,
 }
@@ -53,12 +51,14 @@ impl Nginx {
         }
         let config = CONFIG.replace("ADDRESS", &address.to_string()).replace("PROTOCOL", protocol);
         fs::write(folder.join("nginx.conf"), config).unwrap();
-        // nginx cannot pick a free port, but it can inherit a listener, named in `NGINX`.
-        listener.set_nonblocking(true).unwrap();
+        // nginx cannot pick a free port. A connection keeps this one from other tests until then.
+        let _held = (TcpStream::connect(address).unwrap(), listener.accept().unwrap());
+        drop(listener);
         let mut nginx = installed("nginx", "nginx-light");
-        nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(&folder).env("NGINX", "0;");
-        let child = nginx.stdin(Stdio::from(OwnedFd::from(listener))).spawn().unwrap();
-        Nginx { child, folder, address }
+        nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(&folder);
+        let mut process = Process::spawn(&mut nginx);
+        process.wait_for("getrlimit"); // It logs this once it listens.
+        Nginx { _process: process, folder, address }
     }
 
     fn behind_gateway(&self, host: &str, roots: &str) -> (Process, Client) {
@@ -71,8 +71,6 @@ impl Nginx {
 
 impl Drop for Nginx {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
