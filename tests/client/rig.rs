@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -131,6 +131,8 @@ impl<T: Send + 'static> Upstream<T> {
                 let (script, sender) = (script.clone(), sender.clone());
                 thread::spawn(move || {
                     let result = script(&mut peer);
+                    // A close alone sends no FIN while another test's forked child has a copy.
+                    let _ = peer.stream.get_ref().shutdown(Shutdown::Write);
                     drop(peer);
                     sender.send(result).is_ok()
                 });
