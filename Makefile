@@ -14,9 +14,9 @@ test: ## Run the tests
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
 
-test-services: ## Test against real servers; needs nginx, node and openssl
+test-services: ## Test against real servers; needs nginx, node, openssl and python3-prometheus-client
 	cargo build --features tls --examples
-	cargo test --features tls --test client -- --include-ignored
+	cargo test --features tls --test client --test observing -- --include-ignored
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)
