@@ -126,7 +126,10 @@ impl Loop {
 
     fn tick(&mut self, handle: Handle, period: Duration, mut tick: Tick) {
         let due = self.refresh_clock().after(period);
-        self.protect(|lp| tick(lp, Timer(handle)));
+        if self.protect(|lp| tick(lp, Timer(handle))).is_none() {
+            // It would only panic again, on every tick of the drain.
+            return self.destroy(handle);
+        }
         // The handle is gone if the callback cleared its own interval.
         if let Some(Role::Timer(timer)) = self.handles.role_mut(handle) {
             *timer = self.timers.schedule(handle, due, Task::Every(period, tick));

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::triggers::SAME_CTRL_C;
 use super::{Lifecycle, ShutdownReason};
-use crate::text::{OneLine, Timestamp};
 use crate::{Loop, Signal};
 
 /// A second Ctrl-C leaves a loop that runs up to this long to close its resources.
@@ -30,7 +29,7 @@ impl Lifecycle {
 
 /// Not through the logger, which the blocked code may be in the middle of.
 fn last_words(line: &mut dyn fmt::Write, request: Option<&dyn Display>) -> fmt::Result {
-    writeln!(line, "{} ERROR {}", Timestamp::now(), OneLine(Blocked(request)))
+    crate::logging::write_line(line, log::Level::Error, module_path!(), &Blocked(request))
 }
 
 struct Blocked<'a>(Option<&'a dyn Display>);

@@ -1,6 +1,6 @@
 //! What a line looks like.
 
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
 use std::str::FromStr;
 
 use log::Level;
@@ -32,20 +32,33 @@ impl Format {
         message: &dyn Display,
         more_json: &dyn Display,
     ) -> String {
-        let (time, mut line) = (Timestamp::now(), String::with_capacity(USUAL_LINE_BYTES));
         // An application's `Display` may fail part-way, and must not leave the line unfinished.
         let mut text = String::with_capacity(USUAL_LINE_BYTES);
         let _ = write!(text, "{message}");
-        let _ = match self {
-            Format::Text => writeln!(line, "{time} {level:<5} {}", OneLine(&*text)),
+        let mut line = String::with_capacity(USUAL_LINE_BYTES);
+        let _ = self.write(&mut line, level, target, &text, more_json);
+        line
+    }
+
+    /// Allocates nothing, so that a signal handler may use it.
+    pub(super) fn write(
+        self,
+        to: &mut dyn Write,
+        level: Level,
+        target: &str,
+        message: &dyn Display,
+        more_json: &dyn Display,
+    ) -> fmt::Result {
+        let time = Timestamp::now();
+        match self {
+            Format::Text => writeln!(to, "{time} {level:<5} {}", OneLine(message)),
             Format::Json => writeln!(
-                line,
+                to,
                 r#"{{"time":"{time}","level":"{level}","target":{},"message":{}{more_json}}}"#,
                 JsonString(target),
-                JsonString(&*text),
+                JsonString(message),
             ),
-        };
-        line
+        }
     }
 }
 

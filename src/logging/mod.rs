@@ -145,6 +145,16 @@ fn line(level: Level, target: &str, message: &dyn fmt::Display) -> String {
     FORMAT.get().copied().unwrap_or_default().line(level, target, message, &"")
 }
 
+/// A line in the logger's format, with no allocation and no lock.
+pub(crate) fn write_line(
+    to: &mut dyn fmt::Write,
+    level: Level,
+    target: &str,
+    message: &dyn fmt::Display,
+) -> fmt::Result {
+    FORMAT.get().copied().unwrap_or_default().write(to, level, target, message, &"")
+}
+
 fn describe_drops(count: u64) -> String {
     let message = format!("dropped {count} log lines: stderr was full or failing");
     line(Level::Warn, module_path!(), &message)

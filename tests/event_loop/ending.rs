@@ -92,13 +92,13 @@ fn with_a_listener_the_loop_goes_on_after_fatal_errors() {
 }
 
 #[test]
-fn an_interval_survives_its_own_panic() {
+fn an_interval_that_panics_is_cleared() {
     let (mut lp, trace) = traced_loop();
     note_fatal_errors(&mut lp, &trace);
     let mut ticks = 1..;
     lp.set_interval(ms(10), move |_, _| panic!("{}", ticks.next().unwrap()));
     lp.run_for(ms(20)).unwrap();
-    assert_eq!(trace.take(), "(panic: 1)@10 (panic: 2)@20");
+    assert_eq!(trace.take(), "(panic: 1)@10");
 }
 
 #[test]

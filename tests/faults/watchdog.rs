@@ -39,6 +39,15 @@ fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
 }
 
 #[test]
+fn its_line_is_json_when_the_log_is() {
+    let (server, address) = Process::serve(binary().envs([SOON, ("LOG_FORMAT", "json")]));
+    let _client = server.signal_with("TERM", || sent(address, "/block?ms=600000&q=\""));
+    let log = server.expect_exit(1);
+    let last: serde_json::Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+    assert!(last["message"].as_str().unwrap().contains("GET /block?ms=600000&q=\""), "{last}");
+}
+
+#[test]
 fn it_names_what_is_blocked_in_one_short_line() {
     let long = format!("/block?{}", "x".repeat(5000));
     for (target, culprit) in [

@@ -15,7 +15,8 @@ A single-threaded HTTP/1.1 server whose shutdown drops no request.
 Usage: lastcall [--SETTING VALUE]...
 
 Each setting is a flag and an environment variable: --drain-delay-ms is
-DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's.
+DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's
+and the fatal one.
 ";
 
 const CONCLUSION: &str = "

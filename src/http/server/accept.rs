@@ -14,6 +14,11 @@ use crate::{Handle, Loop, sys};
 /// So that a flood of new connections cannot starve the ones that we have.
 const ACCEPTS_PER_TURN: usize = 64;
 
+/// A loop that runs late has fewer turns, and takes more in each. Otherwise clients would pile up
+/// in the accept queue, where load shedding cannot see them.
+const ACCEPTS_PER_LATE_MS: usize = 16;
+const MOST_ACCEPTS_PER_TURN: usize = 4096;
+
 /// After `accept` has failed for want of descriptors or memory. A connection of ours that closes
 /// ends the wait sooner.
 const RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -102,7 +107,8 @@ impl Driver {
     }
 
     pub(super) fn accept_some(&mut self, lp: &mut Loop, acceptor: &Acceptor) -> Queue {
-        for _ in 0..ACCEPTS_PER_TURN {
+        let late_ms = (lp.last_delay_nanos() / 1_000_000) as usize;
+        for _ in 0..(late_ms * ACCEPTS_PER_LATE_MS).clamp(ACCEPTS_PER_TURN, MOST_ACCEPTS_PER_TURN) {
             // A closing listener goes past the limit: what it leaves in the queue is reset.
             let is_full = self.connections.len() >= self.service.limits.max_connections;
             if is_full && acceptor.closes_at.is_none() {
