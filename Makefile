@@ -16,7 +16,7 @@ test-posix: ## Run them again on the portable system calls
 
 test-services: ## Test against real servers; needs nginx, node, openssl and python3-prometheus-client
 	cargo build --features tls --examples
-	cargo test --features tls --test client --test observing -- --include-ignored
+	cargo test --features tls --test client --test examples --test observing -- --include-ignored
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)

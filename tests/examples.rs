@@ -2,9 +2,14 @@
 
 mod support;
 
+use std::process::Command;
+
 use support::assert_has;
 use support::client::{Client, get, post};
 use support::process::{Process, example};
+
+const GRACEFUL_STEPS: &str =
+    "SIGINT: shutting down\nserver closed\npool closed\nthe loop has ended: exit code 0";
 
 #[test]
 fn hello_greets_and_stops_on_ctrl_c() {
@@ -24,9 +29,23 @@ fn graceful_finishes_the_request_then_closes_the_pool_then_runs_empty() {
     let response = client.response();
     assert_eq!((response.text(), response.closes()), ("slow result\n", true));
     client.expect_eof();
-    let steps =
-        "SIGINT: shutting down\nserver closed\npool closed\nthe loop has ended: exit code 0";
-    assert_has(&server.expect_exit(0), steps);
+    assert_has(&server.expect_exit(0), GRACEFUL_STEPS);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn gracefuls_node_twin_takes_the_same_steps() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/graceful.mjs");
+    let (mut server, address) = Process::serve(Command::new("node").arg(script).env("PORT", "0"));
+    let mut client = Client::connect(address);
+    // Node drops a request that it has not read yet. The first answer shows that it has read both.
+    assert_eq!(client.send(get("/readyz") + &get("/slow")).response().text(), "ready\n");
+    server.signal("INT");
+    server.wait_for("shutting down");
+    assert_eq!(client.response().text(), "slow result\n");
+    // Node would hold the exit for this connection until its keep-alive timeout.
+    drop(client);
+    assert_has(&server.expect_exit(0), GRACEFUL_STEPS);
 }
 
 #[test]
