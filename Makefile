@@ -26,6 +26,13 @@ drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/]
 	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
 		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
 
+.PHONY: lesson lessons
+lesson: ## List the lessons, or run one: [N=1]
+	@exec cargo run --quiet -p lessons -- "$(N)"
+
+lessons: ## Run every lesson
+	@exec cargo run --quiet -p lessons -- all
+
 bench: ## Measure lastcall against hyper and axum: [ARGS="--only memory --rounds 1"]
 	@exec cargo run --release -p bench -- $(ARGS)
 
