@@ -62,8 +62,9 @@ pub use event_loop::{
     Timer,
 };
 pub use http::{
-    Body, Completion, Drained, Ending, Handler, HandlerResult, HttpError, Listener, Next, Plan,
-    Request, Responder, Router, Server, handler, testing, with_state,
+    Body, BodyReader, BodyWriter, Completion, Drained, Ending, Handler, HandlerResult, HttpError,
+    Listener, Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler,
+    testing, with_state,
 };
 pub use lifecycle::{
     Closing, Config, ConfigError, Lifecycle, ReadinessHold, Setting, ShutdownReason,

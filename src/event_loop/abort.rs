@@ -125,6 +125,10 @@ impl AbortSignal {
         drop(removed); // After the borrow: its captures may use this signal as they go.
     }
 
+    pub(crate) fn remove_all_listeners(&self) {
+        drop(self.0.listeners.take());
+    }
+
     fn fire(&self, reason: AbortReason) {
         if self.is_aborted() {
             return;

@@ -13,6 +13,7 @@ mod responder;
 mod router;
 mod server;
 mod socket;
+mod stream;
 pub mod testing;
 mod ticket;
 
@@ -27,3 +28,4 @@ pub use responder::Responder;
 pub use router::Router;
 pub use server::{Drained, Server};
 pub(crate) use server::{LAST_ANSWERS, TIME_BOUNDS, Tally, Times};
+pub use stream::{BodyReader, BodyWriter, Upgraded, WriteError};

@@ -16,6 +16,7 @@ pub struct Plan(Option<Box<Choices>>);
 #[derive(Clone, Debug, Default)]
 struct Choices {
     refusal: Option<HttpError>,
+    is_streamed: bool,
     max_body_bytes: Option<u64>,
     request_timeout: Option<Option<Duration>>,
     deadline: Option<Option<Duration>>,
@@ -27,12 +28,20 @@ impl Plan {
         Plan(None)
     }
 
+    /// Call the handler at once, and give it the body as it arrives, through
+    /// [`Responder::request_body`](crate::Responder::request_body). The body's size limit and the
+    /// request timeout still apply, and the deadline starts when the body ends.
+    pub fn stream() -> Plan {
+        Plan::buffer().choose(|choices| choices.is_streamed = true)
+    }
+
     /// Answer with `error` without calling the handler or waiting for the body.
     pub fn refuse(error: HttpError) -> Plan {
         Plan::buffer().choose(|choices| choices.refusal = Some(error))
     }
 
-    /// Overrides [`Limits::max_body_bytes`]. [`Limits::max_buffered_bytes`] still applies.
+    /// Overrides [`Limits::max_body_bytes`]. A buffered body must still fit
+    /// [`Limits::max_buffered_bytes`].
     pub fn max_body_bytes(self, bytes: u64) -> Plan {
         self.choose(|choices| choices.max_body_bytes = Some(bytes))
     }
@@ -58,6 +67,7 @@ impl Plan {
         match (self.0, outer.0) {
             (Some(mut inner), Some(outer)) => {
                 inner.refusal = inner.refusal.or(outer.refusal);
+                inner.is_streamed |= outer.is_streamed;
                 inner.max_body_bytes = inner.max_body_bytes.or(outer.max_body_bytes);
                 inner.request_timeout = inner.request_timeout.or(outer.request_timeout);
                 inner.deadline = inner.deadline.or(outer.deadline);
@@ -70,6 +80,11 @@ impl Plan {
     #[inline]
     pub(super) fn refusal(&self) -> Option<&HttpError> {
         self.0.as_ref()?.refusal.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn is_streamed(&self) -> bool {
+        self.0.as_ref().is_some_and(|set| set.is_streamed && set.refusal.is_none())
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::rc::Rc;
 
+use super::stream::{OnUpgraded, Outflow};
 use super::{Body, HttpError};
 use crate::proto::MediaType;
 use crate::proto::syntax::{header_lines, is_header_value, is_token, list_has};
@@ -25,13 +26,34 @@ const BODY_HEADERS: [&str; 6] = [
 /// A body that is not copied whole into the output buffer.
 pub(super) enum Source {
     Shared(Rc<Vec<u8>>),
-    Produced { producer: Producer, length: Option<u64> },
+    Produced {
+        producer: Producer,
+        length: Option<u64>,
+    },
+    /// No body, but another protocol.
+    Upgrade(OnUpgraded),
+}
+
+impl Source {
+    pub fn is_upgrade(&self) -> bool {
+        matches!(self, Source::Upgrade(_))
+    }
 }
 
 /// Makes a body as the client reads it.
 pub(super) enum Producer {
     Reader(Box<dyn Read>),
     Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
+    Pushed(Rc<Outflow>),
+}
+
+/// However the connection comes to let go of a pushed body, its writer learns of it.
+impl Drop for Producer {
+    fn drop(&mut self) {
+        if let Producer::Pushed(outflow) = self {
+            outflow.cut();
+        }
+    }
 }
 
 /// Its buffers are reused from one request to the next.
@@ -128,6 +150,16 @@ impl Reply {
         self.private_cause = error.private_cause().map(String::from);
     }
 
+    /// Whether it is valid, and all of it goes straight into the output buffer.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        self.fault.is_none() && self.source.is_none()
+    }
+
+    pub fn is_pushed(&self) -> bool {
+        matches!(self.source, Some(Source::Produced { producer: Producer::Pushed(_), .. }))
+    }
+
     #[inline]
     pub fn media_type(&self) -> MediaType {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
@@ -139,6 +171,7 @@ impl Reply {
             None => Some(self.small_body.len() as u64),
             Some(Source::Shared(bytes)) => Some(bytes.len() as u64),
             Some(Source::Produced { length, .. }) => *length,
+            Some(Source::Upgrade(_)) => None,
         }
     }
 

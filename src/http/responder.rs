@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::reply::{Producer, Source};
 use super::ticket::Ticket;
-use super::{Body, HttpError};
+use super::{Body, BodyReader, BodyWriter, HttpError, Upgraded};
 use crate::AbortSignal;
+use crate::Loop;
 use crate::proto::MediaType;
 
 /// Answers one request, at once or from a later callback.
@@ -150,6 +151,41 @@ impl Responder {
         self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
     }
 
+    /// Sends the head now, and returns a writer for a body that comes over time, in chunks.
+    pub fn stream(self) -> BodyWriter {
+        let outflow = self.ticket.new_outflow();
+        self.set_source(Source::Produced {
+            producer: Producer::Pushed(outflow.clone()),
+            length: None,
+        });
+        self.wake_connection();
+        BodyWriter::new(self, outflow)
+    }
+
+    /// The request's body as it arrives. Unless the route's plan is
+    /// [`Plan::stream`](crate::Plan::stream), it ends at once with an error.
+    pub fn request_body(&self) -> BodyReader {
+        BodyReader(self.ticket.inflow())
+    }
+
+    /// Sends 101 with `Upgrade: protocol`, and then hands the socket to `on_upgraded`. Check first
+    /// that the request asked for that protocol.
+    ///
+    /// `on_upgraded` is dropped uncalled if the connection fails first, or if the server is
+    /// closing, which answers 503 instead.
+    pub fn upgrade(self, protocol: &str, on_upgraded: impl FnOnce(&mut Loop, Upgraded) + 'static) {
+        self.header("Upgrade", protocol).set_source(Source::Upgrade(Box::new(on_upgraded)));
+    }
+
+    pub(super) fn wake_connection(&self) {
+        self.ticket.wake_connection();
+    }
+
+    /// Whether the server has stopped waiting for this answer.
+    pub(super) fn is_given_up_on(&self) -> bool {
+        self.ticket.is_orphaned()
+    }
+
     #[inline(always)]
     fn send(self, media_type: MediaType, body: Body) {
         if let Some(mut reply) = self.ticket.answer() {
@@ -158,8 +194,12 @@ impl Responder {
     }
 
     fn send_from(self, producer: Producer, length: Option<u64>) {
+        self.set_source(Source::Produced { producer, length });
+    }
+
+    fn set_source(&self, source: Source) {
         if let Some(mut reply) = self.ticket.answer() {
-            reply.set_source(Source::Produced { producer, length });
+            reply.set_source(source);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::rc::Rc;
@@ -53,6 +53,13 @@ impl Socket {
                 buffer.extend(waiting.drain(..count));
                 if count == 0 { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
             }
+        }
+    }
+
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => stream.read(buffer),
+            Socket::Memory(end) => end.0.borrow_mut().to_server.read(buffer),
         }
     }
 

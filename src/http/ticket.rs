@@ -7,8 +7,10 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
+use super::HttpError;
 use super::reply::Reply;
 use super::server::Outbox;
+use super::stream::{Inflow, Outflow};
 use crate::event_loop::{AbortController, AbortReason, AbortSignal, Guard};
 use crate::slab::Key;
 
@@ -26,6 +28,7 @@ struct Extras {
     abort: AbortController,
     /// Dropped with the ticket, and so never before the responder.
     held: RefCell<Vec<Box<dyn Any>>>,
+    inflow: OnceCell<Rc<Inflow>>,
 }
 
 /// Its cells are never borrowed while application code runs.
@@ -60,6 +63,7 @@ impl Ticket {
         spare.is_answered.set(false);
         spare.is_released.set(false);
         spare.extras.take();
+        spare.waiter.take();
         Some(ticket)
     }
 
@@ -67,6 +71,11 @@ impl Ticket {
     #[inline(always)]
     pub fn answer(&self) -> Option<RefMut<'_, Reply>> {
         (!self.is_answered.replace(true)).then(|| self.reply.borrow_mut())
+    }
+
+    #[inline(always)]
+    pub fn has_simple_answer(&self) -> bool {
+        self.is_answered.get() && self.reply.borrow().is_simple()
     }
 
     pub fn is_answered(&self) -> bool {
@@ -100,6 +109,11 @@ impl Ticket {
 
     /// Stops waiting for a responder that is still held.
     pub fn orphan(&self, reason: AbortReason, work: Guard) {
+        if self.reply.borrow().is_pushed() {
+            // Its head never left, so it is no answer, and its writer must learn that.
+            drop(self.reply.take());
+            self.is_answered.set(false);
+        }
         self.outbox.orphan_began();
         self.waiter.set(Some(Waiter::Nobody { _work: work }));
         self.abort(reason);
@@ -117,6 +131,39 @@ impl Ticket {
         self.extras().abort.signal()
     }
 
+    /// Has the connection look at a pushed body.
+    pub fn wake_connection(&self) {
+        let waiter = self.waiter.take();
+        if let Some(Waiter::Connection(key)) = waiter {
+            self.outbox.queue_flush(key);
+        }
+        self.waiter.set(waiter);
+    }
+
+    pub fn is_orphaned(&self) -> bool {
+        let waiter = self.waiter.take();
+        let is_orphaned = matches!(waiter, Some(Waiter::Nobody { .. }));
+        self.waiter.set(waiter);
+        is_orphaned
+    }
+
+    pub fn new_outflow(&self) -> Rc<Outflow> {
+        Outflow::new(self.outbox.inbox())
+    }
+
+    pub fn set_inflow(&self, inflow: Rc<Inflow>) {
+        self.extras().inflow.get_or_init(|| inflow);
+    }
+
+    pub fn inflow(&self) -> Rc<Inflow> {
+        let not_streamed = || {
+            let inflow = Inflow::new(&self.outbox, None);
+            inflow.end(Err(HttpError::from("this route's plan is not Plan::stream")));
+            inflow
+        };
+        self.extras().inflow.get_or_init(not_streamed).clone()
+    }
+
     pub fn hold(&self, value: Box<dyn Any>) {
         self.extras().held.borrow_mut().push(value);
     }
@@ -124,7 +171,7 @@ impl Ticket {
     fn extras(&self) -> &Extras {
         self.extras.get_or_init(|| {
             let abort = AbortController::with_inbox(self.outbox.inbox());
-            Box::new(Extras { abort, held: RefCell::default() })
+            Box::new(Extras { abort, held: RefCell::default(), inflow: OnceCell::new() })
         })
     }
 }

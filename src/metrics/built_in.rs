@@ -14,6 +14,7 @@ const STATES: [(State, &str); State::Closed as usize] = [
     (State::Body, "body"),
     (State::Handling, "handling"),
     (State::Responding, "responding"),
+    (State::Streaming, "streaming"),
     (State::Sending, "sending"),
     (State::Idle, "idle"),
     (State::Delivering, "delivering"),

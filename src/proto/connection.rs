@@ -47,10 +47,12 @@ pub(crate) struct Connection {
     bytes_written: u16,
     /// Keep-alive is a latch: once there is a reason to close, no further request is read.
     close_reason: Option<CloseReason>,
-    version: Version,
+    pub(super) version: Version,
     is_head_request: bool,
+    /// The handler has been called while the body is still arriving. `limit` is then the body's.
+    pub(super) has_open_body: bool,
     peer_finished: bool,
-    had_stray_input: bool,
+    pub(super) had_stray_input: bool,
 }
 
 /// Receiving a request.
@@ -69,6 +71,7 @@ impl Connection {
             close_reason: None,
             version: Version::Http11,
             is_head_request: false,
+            has_open_body: false,
             peer_finished: false,
             had_stray_input: false,
         }
@@ -79,7 +82,7 @@ impl Connection {
     }
 
     #[inline]
-    fn on(&mut self, event: Event) {
+    pub(super) fn on(&mut self, event: Event) {
         match self.state.after(event) {
             Some(next) => self.state = next,
             None => self.impossible(event),
@@ -102,7 +105,7 @@ impl Connection {
     /// Whether no further input will ever be part of a request.
     #[inline]
     pub fn is_done_reading(&self) -> bool {
-        self.close_reason.is_some() && self.state != State::Body
+        self.close_reason.is_some() && self.state != State::Body && !self.has_open_body
     }
 
     /// How many bytes of blank lines to drop from `input` before [`read_head`](Self::read_head).
@@ -206,7 +209,8 @@ impl Connection {
     /// Settles which requests a shutdown still answers: the present one, and the whole ones in
     /// `waiting`. A fixed number, so that a client that never pauses cannot hold the exit.
     pub fn fix_cut_off(&mut self, waiting: &[u8]) {
-        self.cut_off = Some(count_whole_requests(waiting));
+        // Where the next request starts is not known until a streamed body has ended.
+        self.cut_off = Some(if self.has_open_body { 0 } else { count_whole_requests(waiting) });
     }
 
     /// Appends the head to `out`, and says how to send the body.

@@ -68,14 +68,22 @@ impl Connection {
             State::New | State::Head => {
                 (after(limits.headers_timeout).min(after(limits.request_timeout)), Timeout::Headers)
             }
+            State::Streaming if !self.has_open_body || after(limits.write_timeout) < self.limit => {
+                (after(limits.write_timeout), Timeout::Write)
+            }
+            State::Handling | State::Responding | State::Streaming if self.has_open_body => {
+                (self.limit, Timeout::Request)
+            }
             State::Body => (self.limit, Timeout::Request),
             State::Handling => (self.limit, Timeout::Handler),
             State::Idle => (after(limits.keep_alive_timeout), Timeout::KeepAlive),
             State::Lingering => (self.limit.min(self.since.after(LINGER_TOTAL)), Timeout::Linger),
             // These wait for the peer to take output, which is the write timeout's to bound.
-            State::Responding | State::Sending | State::Delivering | State::Closing => {
-                (Moment::NEVER, Timeout::Write)
-            }
+            State::Responding
+            | State::Streaming
+            | State::Sending
+            | State::Delivering
+            | State::Closing => (Moment::NEVER, Timeout::Write),
             State::Closed => (Moment::NEVER, Timeout::Linger),
         }
     }

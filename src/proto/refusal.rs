@@ -5,18 +5,26 @@ use std::fmt;
 use super::CloseReason;
 use super::head::MAX_HEADERS;
 
-/// Why a request never reached its handler. `Display` gives the body of the response.
+/// Why a request was not read to its end. `Display` gives the body of the response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(usize)] // Or each `Result<Head, Refusal>` is taken apart and rebuilt bytewise.
 pub(crate) enum Refusal {
     Malformed(&'static str),
     HeadTooSlow,
     BodyTooSlow,
-    BodyTooLarge { limit: u64 },
-    TargetTooLong { limit: u64 },
+    BodyTooLarge {
+        limit: u64,
+    },
+    TargetTooLong {
+        limit: u64,
+    },
     UnknownExpectation,
-    HeadTooLarge { limit: u64 },
+    HeadTooLarge {
+        limit: u64,
+    },
     TooManyHeaders,
+    /// Of a streamed body.
+    ReaderPanicked,
     UnknownTransferCoding,
     BuffersFull,
     UnsupportedVersion,
@@ -32,6 +40,7 @@ impl Refusal {
             Refusal::TargetTooLong { .. } => 414,
             Refusal::UnknownExpectation => 417,
             Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
+            Refusal::ReaderPanicked => 500,
             Refusal::UnknownTransferCoding => 501,
             Refusal::BuffersFull => 503,
             Refusal::UnsupportedVersion => 505,
@@ -65,6 +74,7 @@ impl fmt::Display for Refusal {
             Refusal::BodyTooSlow => "the request body did not arrive in time",
             Refusal::UnknownExpectation => "the only Expect supported is 100-continue",
             Refusal::UnknownTransferCoding => "the only Transfer-Encoding supported is chunked",
+            Refusal::ReaderPanicked => "the handler panicked",
             Refusal::BuffersFull => "the server's buffers for request bodies are full",
             Refusal::UnsupportedVersion => "only HTTP/1.1 and HTTP/1.0 are supported",
             Refusal::UnfinishedAtShutdown => {

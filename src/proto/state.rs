@@ -10,10 +10,12 @@ pub(crate) enum State {
     Head,
     /// The head is whole, and the body is arriving.
     Body,
-    /// The request is whole, and its handler has not answered.
+    /// The handler has been called, and has not answered.
     Handling,
     /// The response's head is encoded, and its body is being produced.
     Responding,
+    /// All of the response so far is encoded, and its handler has more to write.
+    Streaming,
     /// The response is whole, and the kernel has yet to take all of it.
     Sending,
     /// Between requests.
@@ -32,7 +34,11 @@ pub(super) enum Event {
     RequestBegan,
     HeadEnded,
     BodyEnded,
+    /// The handler takes the body as it arrives.
+    BodyOpened,
     ResponseBegan,
+    Starved,
+    Supplied,
     ResponseEnded,
     /// The client hung up, and the handler let go without an answer.
     Abandoned,
@@ -54,10 +60,12 @@ impl State {
             // From `Sending` is pipelining: the next request need not wait for the write.
             (New | Idle | Delivering | Sending, RequestBegan) => Head,
             (Head, HeadEnded) => Body,
-            (Body, BodyEnded) => Handling,
+            (Body, BodyEnded | BodyOpened) => Handling,
             // From any state but `Handling` is a refusal.
             (New | Head | Body | Handling, ResponseBegan) => Responding,
-            (Responding, ResponseEnded) => Sending,
+            (Responding, Starved) => Streaming,
+            (Streaming, Supplied) => Responding,
+            (Responding | Streaming, ResponseEnded) => Sending,
             (Handling, Abandoned) => Sending,
             (Sending, Written) => Idle,
             (Idle, Unacknowledged) => Delivering,
@@ -104,6 +112,8 @@ pub enum CloseReason {
     WriteTimeout,
     /// No further request came in time.
     KeepAliveTimeout,
+    /// The socket was handed over to another protocol.
+    Upgraded,
     /// The server is shutting down, and the connection's work was done.
     Shutdown,
     /// The server ran out of time to shut down.
@@ -122,6 +132,7 @@ impl CloseReason {
         CloseReason::RequestTimeout,
         CloseReason::WriteTimeout,
         CloseReason::KeepAliveTimeout,
+        CloseReason::Upgraded,
         CloseReason::Shutdown,
         CloseReason::Forced,
     ];
@@ -140,6 +151,7 @@ impl fmt::Display for CloseReason {
             CloseReason::RequestTimeout => "request_timeout",
             CloseReason::WriteTimeout => "write_timeout",
             CloseReason::KeepAliveTimeout => "keep_alive_timeout",
+            CloseReason::Upgraded => "upgraded",
             CloseReason::Shutdown => "shutdown",
             CloseReason::Forced => "forced",
         })

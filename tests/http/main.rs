@@ -7,5 +7,8 @@ mod answers;
 mod closing;
 mod exchanges;
 mod limits;
+mod pushed;
 mod rig;
 mod streams;
+mod upgrades;
+mod uploads;

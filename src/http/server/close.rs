@@ -6,6 +6,7 @@
 
 use super::visit::Visit;
 use crate::AbortReason;
+use crate::http::HttpError;
 use crate::proto::{CloseReason, Refusal, Shutdown, State, Timeout};
 
 impl Visit<'_> {
@@ -100,14 +101,18 @@ impl Visit<'_> {
 
     /// Closes at once, cutting short whatever is in progress.
     pub fn close_now(&mut self, reason: CloseReason) {
-        if let Some(ticket) = self.work.ticket.take() {
-            let is_forced = reason == CloseReason::Forced;
-            let why = if is_forced { AbortReason::Shutdown } else { AbortReason::Disconnected };
-            self.stop_waiting_for(&ticket, why);
-        }
+        self.abandon_streamed_body(|| {
+            HttpError::new(400, format!("the connection closed: {reason}"))
+        });
+        self.end_streams(match reason {
+            CloseReason::Forced => AbortReason::Shutdown,
+            CloseReason::WriteTimeout => AbortReason::TimedOut,
+            _ => AbortReason::Disconnected,
+        });
         self.complete(Some(reason));
         self.work.input.discard();
-        (self.work.upload, self.work.download) = (None, None);
+        (self.work.upload, self.work.upgrade) = (None, None);
+        self.work.body = Vec::new();
         match self.state().is_winding_down() && reason == CloseReason::SocketError {
             true => self.conn.protocol.finish_closing(),
             false => self.conn.protocol.close_now(reason),
@@ -152,7 +157,7 @@ impl Visit<'_> {
     pub fn cut_off(&mut self) {
         self.check_delivery();
         self.note_cut_short("cutting off");
-        if self.state() == State::Responding {
+        if matches!(self.state(), State::Responding | State::Streaming) {
             self.conn.socket.reset_on_close();
         }
         if self.state() != State::Closed {

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::buffers::{Input, Output, clear_for_reuse};
 use crate::event_loop::Watch;
 use crate::http::reply::Producer;
 use crate::http::request::{Peer, StoredHead};
 use crate::http::socket::Socket;
+use crate::http::stream::{Inflow, OnUpgraded};
 use crate::http::ticket::Ticket;
 use crate::http::{Ending, Plan};
 use crate::moment::Moment;
@@ -58,6 +60,7 @@ impl Connection {
             State::Body => "receiving its body",
             State::Handling => "its handler is running",
             State::Responding | State::Sending => "sending its response",
+            State::Streaming => "streaming its response",
             State::Delivering | State::Closing => "its response is on the way",
             State::New | State::Idle | State::Lingering | State::Closed => return None,
         };
@@ -78,15 +81,21 @@ pub(super) struct Workspace {
     /// The request's body, when it does not come with the head.
     pub upload: Option<Upload>,
     pub body: Vec<u8>,
-    /// The handler that has yet to answer.
+    /// Or the same, when the handler takes it as it arrives.
+    pub streamed: Option<Box<Streamed>>,
+    /// The handler that has yet to answer, or to end a pushed body.
     pub ticket: Option<Rc<Ticket>>,
     pub download: Option<Download>,
+    pub upgrade: Option<OnUpgraded>,
 }
 
 impl Workspace {
     #[inline]
     pub fn is_unused(&self) -> bool {
-        !self.exchange.is_open && self.input.is_empty() && self.output.is_empty()
+        !self.exchange.is_open
+            && self.input.is_empty()
+            && self.output.is_empty()
+            && self.upgrade.is_none()
     }
 
     #[inline]
@@ -99,6 +108,14 @@ impl Workspace {
 pub(super) struct Upload {
     pub decoder: BodyDecoder,
     pub plan: Plan,
+}
+
+pub(super) struct Streamed {
+    pub decoder: BodyDecoder,
+    pub inflow: Rc<Inflow>,
+    pub size: u64,
+    pub limit: u64,
+    pub deadline: Option<Duration>,
 }
 
 /// A response body that is produced as the client reads it.

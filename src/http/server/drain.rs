@@ -7,7 +7,7 @@ use super::accept::Queue;
 use super::driver::Driver;
 use super::outbox::{Command, OnDrained};
 use crate::proto::{Shutdown, State};
-use crate::{Loop, Timer};
+use crate::{AbortReason, Loop, Timer};
 
 /// How long the answers of a forced shutdown have to leave.
 pub(crate) const LAST_ANSWERS: Duration = Duration::from_millis(100);
@@ -35,7 +35,11 @@ impl Driver {
             acceptor.begin_closing(lp, self.service.limits.idle_grace);
         }
         // The visit re-arms each deadline, and that of an idle connection is now its grace.
-        self.visit_all(lp, |visit| visit.check_delivery());
+        self.visit_all(lp, |visit| {
+            visit.check_delivery();
+            visit.tell_stream_of_drain();
+        });
+        self.service.outbox.draining.abort(AbortReason::Shutdown);
     }
 
     pub(super) fn force(&mut self, lp: &mut Loop) {
@@ -45,6 +49,7 @@ impl Driver {
         self.begin_drain(lp);
         self.advance_to(Shutdown::Forced);
         self.service.cut_short += self.service.outbox.count_orphans();
+        self.service.outbox.forcing.abort(AbortReason::Shutdown);
         self.empty_accept_queues(lp);
         self.visit_all(lp, |visit| visit.give_last_answers());
 

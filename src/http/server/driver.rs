@@ -188,7 +188,7 @@ impl Driver {
 
         let after = conn.protocol.state();
         service.outbox.state_changed(before, after);
-        if work.is_unused() && work.body.is_empty() {
+        if work.is_unused() {
             service.return_workspace(work);
         } else {
             conn.work = Some(work);
@@ -221,6 +221,9 @@ impl Driver {
             tally.closes[reason as usize].add_one();
         }
         lp.unwatch(conn.watch);
+        if conn.protocol.close_reason() == Some(CloseReason::Upgraded) {
+            conn.hand_over(lp, &self.service.outbox);
+        }
         for acceptor in self.acceptors.iter_mut().flatten() {
             acceptor.room_was_made(lp);
         }

@@ -2,7 +2,8 @@
 //! done by a [`Driver`] that the loop calls.
 //!
 //! The driver works on one connection at a time, through a [`Visit`](visit::Visit), whose methods
-//! are in `receive`, `respond`, `send` and `close`, in the order that a request meets them.
+//! are in `receive`, `respond`, `send` and `close`, in the order that a request meets them. `streams`
+//! and `upgrade` have those that only some requests need.
 
 mod accept;
 mod buffers;
@@ -15,7 +16,9 @@ mod receive;
 mod respond;
 mod send;
 mod service;
+mod streams;
 mod tally;
+mod upgrade;
 mod visit;
 
 use std::io;

@@ -11,7 +11,7 @@ use crate::http::Completion;
 use crate::http::socket::Socket;
 use crate::proto::State;
 use crate::slab::Key;
-use crate::{Handle, Loop};
+use crate::{AbortController, Handle, Loop};
 
 pub(super) type Observer = Box<dyn FnMut(&mut Loop, &Completion)>;
 pub(super) type OnDrained = Box<dyn FnOnce(&mut Loop, Drained)>;
@@ -33,12 +33,16 @@ pub(in crate::http) struct Outbox {
     pub(super) addresses: Vec<SocketAddr>,
     /// Empty until metrics ask for it.
     pub(super) tally: OnceCell<Rc<Tally>>,
+    /// For upgraded connections, which the server no longer visits.
+    pub draining: AbortController,
+    pub forcing: AbortController,
     inbox: Inbox,
     commands: RefCell<VecDeque<Command>>,
     /// Connections with an answer to collect or output to write.
     flushes: RefCell<Vec<Key>>,
     is_flush_requested: Cell<bool>,
-    /// Handlers that still hold a responder which no connection is waiting for.
+    /// Handlers that still hold a responder which no connection is waiting for, and upgraded
+    /// sockets.
     orphans: Cell<usize>,
     connections_by_state: [Cell<usize>; State::COUNT],
 }
@@ -49,6 +53,8 @@ impl Outbox {
             server,
             addresses,
             tally: OnceCell::new(),
+            draining: AbortController::new(lp),
+            forcing: AbortController::new(lp),
             inbox: lp.inbox().clone(),
             commands: RefCell::default(),
             flushes: RefCell::default(),

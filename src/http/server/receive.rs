@@ -129,7 +129,7 @@ impl Visit<'_> {
         let step = match self.state() {
             State::Body => self.take_body(),
             state if state == State::Head || self.finds_request() => self.take_head(),
-            _ => return false,
+            _ => self.stream_body(),
         };
         step.unwrap_or_else(|refusal| {
             self.refuse(refusal);
@@ -157,9 +157,9 @@ impl Visit<'_> {
         };
         self.work.exchange.open(now);
         self.work.exchange.head.set_request_line(&head.text);
-        let Some(body) = head.framing.whole_body(&input[head.len..]) else {
+        let (framing, expects_continue) = (head.framing, head.expects_continue);
+        let Some(body) = framing.whole_body(&input[head.len..]) else {
             self.work.exchange.head.set_headers(&head.text);
-            let (framing, expects_continue) = (head.framing, head.expects_continue);
             self.work.input.consume(head.len);
             return self.await_body(framing, expects_continue);
         };
@@ -168,6 +168,11 @@ impl Visit<'_> {
         let body = ManuallyDrop::new(Body::from(body));
         let request = ManuallyDrop::new(Request::new(&head.text, &body, &self.conn.peer));
         let plan = self.service.plan(self.lp, &request);
+        if plan.is_streamed() {
+            self.work.exchange.head.set_headers(&head.text);
+            self.work.input.consume(head.len);
+            return self.begin_streamed_request(plan, framing, expects_continue);
+        }
         let call = match plan.refusal() {
             Some(_) => None,
             None => {
@@ -188,6 +193,9 @@ impl Visit<'_> {
         if plan.refusal().is_some() {
             self.turn_away(&plan);
             return Ok(false);
+        }
+        if plan.is_streamed() {
+            return self.begin_streamed_request(plan, framing, expects_continue);
         }
         if let Framing::Length(length) = framing {
             check_size(length, self.max_buffered_body(&plan))?;
@@ -242,7 +250,7 @@ impl Visit<'_> {
         drop(body);
         clear_for_reuse(&mut self.work.body);
         self.conn.protocol.end_body();
-        self.after_call(call, plan);
+        self.after_any_call(call, plan);
     }
 
     /// No further request will come, by our choice or the peer's.
@@ -256,20 +264,26 @@ impl Visit<'_> {
         if !self.conn.protocol.has_peer_finished() {
             return;
         }
-        match (self.state(), &self.work.ticket) {
-            (State::Head | State::Body, _) => {
+        let is_mid_request = match self.work.streamed {
+            // The rest of the body may be here, waiting for a handler that has paused.
+            Some(_) if !self.work.input.is_empty() => return,
+            Some(_) => true,
+            None => matches!(self.state(), State::Head | State::Body),
+        };
+        match &self.work.ticket {
+            _ if is_mid_request => {
                 self.conn.protocol.close_after(CloseReason::ClientLeft);
                 self.refuse(Refusal::Malformed("the connection ended in the middle of a request"));
             }
             // The handler has let go already, and the coming flush will respond.
-            (_, Some(ticket)) if ticket.is_released() => {}
-            (_, Some(ticket)) => ticket.abort(AbortReason::Disconnected),
-            _ => self.close_if_done(),
+            Some(ticket) if ticket.is_released() => {}
+            Some(ticket) => ticket.abort(AbortReason::Disconnected),
+            None => self.close_if_done(),
         }
     }
 }
 
 #[inline]
-fn check_size(size: u64, limit: u64) -> Result<(), Refusal> {
+pub(super) fn check_size(size: u64, limit: u64) -> Result<(), Refusal> {
     if size <= limit { Ok(()) } else { Err(Refusal::BodyTooLarge { limit }) }
 }

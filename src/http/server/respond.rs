@@ -12,39 +12,49 @@ use crate::AbortReason;
 use crate::http::reply::{Reply, Source};
 use crate::http::ticket::Ticket;
 use crate::http::{Completion, Ending, HttpError, Plan};
-use crate::proto::{BodyEncoding, CloseReason, Refusal, ResponseHead, Shutdown};
+use crate::proto::{BodyEncoding, CloseReason, Refusal, ResponseHead, Shutdown, State};
 
 impl Visit<'_> {
-    /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
-    /// handler was not called.
+    /// The usual case, a small answer given at once, and otherwise [`Self::after_any_call`].
     #[inline(always)]
     pub fn after_call(&mut self, call: Option<Call>, plan: &Plan) {
+        match call {
+            Some(Call { ticket, result: Some(Ok(())), .. }) if ticket.has_simple_answer() => {
+                self.encode(&mut ticket.reply.borrow_mut(), Ending::Answered);
+                self.service.return_ticket(ticket);
+                self.end_response(None);
+            }
+            other => self.after_any_call(other, plan),
+        }
+    }
+
+    /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
+    /// handler was not called.
+    #[inline(never)]
+    pub fn after_any_call(&mut self, call: Option<Call>, plan: &Plan) {
         let Some(Call { ticket, result, began }) = call else { return self.turn_away(plan) };
         match result {
-            Some(Ok(())) if !ticket.is_released() => {
+            Some(Ok(())) => {
                 ticket.await_on(self.key);
                 self.work.ticket = Some(ticket);
                 let deadline = began.after_timeout(plan.deadline_or(&self.service.limits));
                 self.conn.protocol.await_answer(deadline);
+                self.collect_answer();
             }
-            Some(Ok(())) => self.respond_from(ticket),
             Some(Err(error)) => self.handler_returned(&error, ticket),
             None => self.handler_panicked(ticket),
         }
     }
 
-    /// Responds if a handler that was running has now let go of its responder.
-    #[inline]
-    pub fn collect_answer(&mut self) {
-        if let Some(ticket) = self.work.ticket.take_if(|ticket| ticket.is_released()) {
-            self.respond_later_from(ticket);
-        }
-    }
-
-    /// One copy of the code for every answer but the prompt one.
+    /// Goes on with a running handler that has answered, let go of its responder, or written more.
     #[inline(never)]
-    fn respond_later_from(&mut self, ticket: Rc<Ticket>) {
-        self.respond_from(ticket);
+    pub fn collect_answer(&mut self) {
+        if self.state() != State::Handling {
+            return self.collect_pushed_body();
+        }
+        if let Some(ticket) = self.work.ticket.take_if(|it| it.is_answered() || it.is_released()) {
+            self.respond_from(ticket);
+        }
     }
 
     #[cold]
@@ -62,21 +72,21 @@ impl Visit<'_> {
 
     #[cold]
     fn handler_returned(&mut self, error: &HttpError, ticket: Rc<Ticket>) {
+        self.stop_waiting_for(&ticket, AbortReason::Cancelled);
         if ticket.is_answered() {
             log::warn!("{} was answered, and then failed: {error}", self.work.exchange);
         }
         if let Some(mut reply) = ticket.answer() {
             reply.set_error(error);
         }
-        self.stop_waiting_for(&ticket, AbortReason::Cancelled);
-        self.respond_later_from(ticket);
+        self.respond_from(ticket);
     }
 
     #[cold]
     fn handler_panicked(&mut self, ticket: Rc<Ticket>) {
         self.stop_waiting_for(&ticket, AbortReason::Cancelled);
         match ticket.is_answered() {
-            true => self.respond_later_from(ticket),
+            true => self.respond_from(ticket),
             false => self.fail("the handler panicked"),
         }
     }
@@ -96,20 +106,43 @@ impl Visit<'_> {
         }
     }
 
-    #[inline(always)]
     fn respond_from(&mut self, ticket: Rc<Ticket>) {
+        let is_pushed = ticket.reply.borrow().is_pushed();
+        if !is_pushed {
+            self.abandon_body_of_answered_request();
+        }
         if !ticket.is_answered() {
             return self.responder_dropped(&ticket);
         }
-        let mut reply = ticket.reply.borrow_mut();
+        // Out of its cell, as what follows may run application code.
+        let mut reply = ticket.reply.take();
+        self.work.ticket = is_pushed.then(|| ticket.clone());
+        self.respond_with(&mut reply, Ending::Answered);
+        ticket.reply.replace(reply);
+        self.service.return_ticket(ticket);
+    }
+
+    #[inline(never)]
+    fn respond_with(&mut self, reply: &mut Reply, ending: Ending) {
         if let Some(fault) = reply.fault.take() {
-            drop(reply);
+            *reply = Reply::default();
             return self.fail(&format!("the response was not valid: {fault}"));
         }
-        let body = self.encode(&mut reply, Ending::Answered);
-        drop(reply);
-        self.service.return_ticket(ticket);
-        self.start_body(body);
+        if let Some(Source::Upgrade(callback)) = reply.source.take_if(|it| it.is_upgrade()) {
+            return self.begin_upgrade(&reply.header_lines, callback);
+        }
+        let encoding = self.encode(reply, ending);
+        match reply.source.take().filter(|_| encoding != BodyEncoding::Omitted) {
+            Some(Source::Shared(bytes)) => {
+                self.work.exchange.bytes = bytes.len() as u64;
+                self.work.output.end_with(bytes, self.work.exchange.bytes as usize);
+            }
+            Some(Source::Produced { producer, .. }) => {
+                self.work.download = Some(Download { producer, encoding });
+                self.tell_stream_of_drain();
+            }
+            _ => self.end_any_response(None),
+        }
     }
 
     #[cold]
@@ -142,22 +175,21 @@ impl Visit<'_> {
             503 => HttpError::unavailable(refusal.to_string()),
             status => HttpError::new(status, refusal.to_string()),
         };
-        self.respond_with_error(&error, Ending::Refused);
-    }
-
-    #[inline(never)]
-    fn respond_with_error(&mut self, error: &HttpError, ending: Ending) {
-        let mut reply = Reply::of_error(error);
-        if let Some(fault) = reply.fault.take() {
-            return self.fail(&format!("the response was not valid: {fault}"));
+        self.abandon_streamed_body(|| error.clone());
+        match self.state() {
+            State::Responding | State::Streaming => self.cut_response(refusal.close_reason()),
+            _ => self.respond_with_error(&error, Ending::Refused),
         }
-        let body = self.encode(&mut reply, ending);
-        self.start_body(body);
     }
 
-    /// Puts the head, and a small body, in the output. Returns any other kind of body.
+    pub fn respond_with_error(&mut self, error: &HttpError, ending: Ending) {
+        self.abandon_streamed_body(|| error.clone());
+        self.respond_with(&mut Reply::of_error(error), ending);
+    }
+
+    /// Puts the head, and a small body, in the output.
     #[inline(always)]
-    fn encode(&mut self, reply: &mut Reply, ending: Ending) -> Option<(Source, BodyEncoding)> {
+    fn encode(&mut self, reply: &mut Reply, ending: Ending) -> BodyEncoding {
         if self.service.shutdown != Shutdown::NotBegun && !self.conn.protocol.has_cut_off() {
             self.fix_cut_off();
         }
@@ -179,7 +211,7 @@ impl Visit<'_> {
             self.work.output.buffer.extend_from_slice(&reply.small_body);
             self.work.exchange.bytes = reply.small_body.len() as u64;
         }
-        reply.source.take().map(|source| (source, encoding))
+        encoding
     }
 
     #[cold]
@@ -189,22 +221,14 @@ impl Visit<'_> {
         self.conn.protocol.fix_cut_off(self.work.input.unread());
     }
 
-    #[inline(always)]
-    fn start_body(&mut self, body: Option<(Source, BodyEncoding)>) {
-        match body {
-            None | Some((_, BodyEncoding::Omitted)) => self.end_response(None),
-            Some((Source::Shared(bytes), _)) => {
-                self.work.exchange.bytes = bytes.len() as u64;
-                self.work.output.end_with(bytes, self.work.exchange.bytes as usize);
-            }
-            Some((Source::Produced { producer, .. }, encoding)) => {
-                self.work.download = Some(Download { producer, encoding });
-            }
-        }
+    #[inline(never)]
+    pub fn end_any_response(&mut self, cut_by: Option<CloseReason>) {
+        self.end_streams(AbortReason::Cancelled);
+        self.end_response(cut_by);
     }
 
     #[inline(always)]
-    pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
+    fn end_response(&mut self, cut_by: Option<CloseReason>) {
         self.conn.protocol.end_response();
         self.complete(cut_by);
     }

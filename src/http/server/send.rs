@@ -7,6 +7,7 @@ use super::buffers::Output;
 use super::connection::Download;
 use super::visit::Visit;
 use crate::http::reply::{Producer, SMALL_BODY_BYTES};
+use crate::http::stream::{Flow, Outflow};
 use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, Shutdown, State, frame_chunk};
 
 /// A connection's share of one turn: so many writes, each of at most one piece of a body.
@@ -28,6 +29,7 @@ impl Download {
             Producer::Pieces(pieces) => {
                 pieces.next().map_or((0, true), |it| add_piece(it, most, out))
             }
+            Producer::Pushed(outflow) => take_pushed(outflow, &mut out.buffer)?,
         };
         if has_ended && left.is_some() {
             return Err(io::Error::other("it ended before its Content-Length"));
@@ -45,6 +47,15 @@ fn read_piece(reader: &mut dyn Read, most: u64, out: &mut Vec<u8>) -> io::Result
     out.reserve(wanted as usize);
     let size = reader.take(wanted).read_to_end(out)? as u64;
     Ok((size, size < wanted))
+}
+
+fn take_pushed(outflow: &Outflow, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+    let start = out.len();
+    let flow = outflow.take(out);
+    match out.len() - start {
+        0 if flow == Flow::Cut => Err(io::Error::other("its writer gave up before the end")),
+        size => Ok((size as u64, flow == Flow::Ended)),
+    }
 }
 
 fn add_piece(piece: Rc<Vec<u8>>, most: u64, out: &mut Output) -> (u64, bool) {
@@ -95,45 +106,58 @@ impl Visit<'_> {
 
     #[inline(never)]
     fn produce_body(&mut self) {
-        let Some(mut download) = self.work.download.take() else { return };
+        self.collect_pushed_body();
+        let state = self.state();
+        let Some(download) = self.work.download.as_mut().filter(|_| state == State::Responding)
+        else {
+            return;
+        };
         let (already, out) = (self.work.exchange.bytes, &mut self.work.output);
-        let start = out.buffer.len();
+        let (start, encoding) = (out.buffer.len(), download.encoding);
         match self.lp.protect(|_| download.produce(already, out)) {
             Some(Ok((size, is_last))) => {
                 self.work.exchange.bytes += size;
-                match is_last {
-                    true => self.end_response(None),
-                    false => self.work.download = Some(download),
+                if is_last {
+                    self.end_any_response(None);
+                } else if matches!(&download.producer, Producer::Pushed(it) if !it.has_news()) {
+                    self.conn.protocol.body_starved(self.lp.moment());
                 }
             }
             failure => {
                 out.buffer.truncate(start);
-                if let Some(Err(error)) = failure {
-                    log::error!(
-                        "{}: reading the response's body failed: {error}",
-                        self.work.exchange
-                    );
-                }
-                self.cut_body(download.encoding);
+                self.body_failed(encoding, failure.and_then(Result::err));
             }
         }
     }
 
+    fn body_failed(&mut self, encoding: BodyEncoding, error: Option<io::Error>) {
+        if self.work.ticket.as_ref().is_some_and(|ticket| ticket.is_aborted()) {
+            return self.cut_body(encoding, CloseReason::ClientLeft);
+        }
+        if let Some(error) = error {
+            log::error!("{}: the response's body failed: {error}", self.work.exchange);
+        }
+        self.cut_body(encoding, CloseReason::BodyFailed);
+    }
+
     /// Ends a body early, in a way that never looks complete.
-    fn cut_body(&mut self, encoding: BodyEncoding) {
+    pub fn cut_body(&mut self, encoding: BodyEncoding, reason: CloseReason) {
         if encoding == BodyEncoding::UntilClose {
             self.conn.socket.reset_on_close();
-            return self.close_now(CloseReason::BodyFailed);
+            return self.close_now(reason);
         }
         // What came before is still sent. The missing bytes, or last chunk, then tell the story.
-        self.conn.protocol.close_after(CloseReason::BodyFailed);
-        self.end_response(Some(CloseReason::BodyFailed));
+        self.conn.protocol.close_after(reason);
+        self.end_any_response(Some(reason));
     }
 
     #[inline(always)]
     fn all_written(&mut self) {
         if self.state() == State::Responding {
-            self.end_response(None);
+            match self.work.upgrade {
+                Some(_) => return self.finish_upgrade(),
+                None => self.end_any_response(None),
+            }
         }
         self.conn.protocol.all_written(self.lp.moment());
         if self.conn.protocol.is_done_reading() || self.conn.protocol.has_peer_finished() {

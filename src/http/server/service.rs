@@ -115,6 +115,11 @@ impl Service {
         Some(Call { ticket, result, began })
     }
 
+    /// The one that the next call will use.
+    pub fn next_ticket(&mut self) -> &Ticket {
+        self.spare_ticket.get_or_insert_with(|| Ticket::new(&self.outbox))
+    }
+
     #[inline(always)]
     pub fn return_ticket(&mut self, ticket: Rc<Ticket>) {
         self.spare_ticket = Ticket::recycle(ticket);

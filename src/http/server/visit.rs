@@ -46,7 +46,9 @@ impl Visit<'_> {
 
     #[inline]
     fn has_input_to_work_on(&self) -> bool {
-        self.conn.readable && self.wants_input() || self.can_begin_request()
+        self.conn.readable && self.wants_input()
+            || self.can_begin_request()
+            || self.can_stream_body()
     }
 
     #[inline]

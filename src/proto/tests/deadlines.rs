@@ -13,6 +13,7 @@ fn waiting_in(state: State) -> Connection {
     let (limits, now) = (Limits::default(), at(100));
     let mut conn = match state {
         State::New | State::Head | State::Body => Connection::new(at(0)),
+        State::Streaming => waiting_in(State::Responding),
         State::Handling | State::Responding | State::Sending | State::Idle => handling(GET),
         State::Delivering | State::Closing | State::Closed => waiting_in(State::Idle),
         State::Lingering => waiting_in(State::Closing),
@@ -34,6 +35,10 @@ fn waiting_in(state: State) -> Connection {
                 conn.end_response();
             }
             conn.write_blocked(500, now);
+        }
+        State::Streaming => {
+            conn.wrote(500);
+            conn.body_starved(now);
         }
         State::Idle => {
             respond(&mut conn, 200, Some(0));
@@ -82,6 +87,7 @@ fn every_open_state_has_a_deadline_at_every_stage_of_a_shutdown() {
                 State::Body => Some((60_000, Timeout::Request)),
                 State::Handling => Some((5_100, Timeout::Handler)),
                 State::Responding | State::Sending => Some((30_100, Timeout::Write)),
+                State::Streaming => Some((30_100, Timeout::Write)),
                 State::Delivering | State::Closing => Some((30_100, Timeout::Write)),
                 State::Idle => Some((75_100, Timeout::KeepAlive)),
                 State::Lingering => Some((1_100, Timeout::Linger)),

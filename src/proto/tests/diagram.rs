@@ -3,15 +3,20 @@
 use crate::proto::state::Event::{self, *};
 use crate::proto::state::State::{self, *};
 
-pub(super) const STATES: [State; State::COUNT] =
-    [New, Head, Body, Handling, Responding, Sending, Idle, Delivering, Closing, Lingering, Closed];
+pub(super) const STATES: [State; State::COUNT] = [
+    New, Head, Body, Handling, Responding, Streaming, Sending, Idle, Delivering, Closing,
+    Lingering, Closed,
+];
 
 /// All but `Close`, which would add an arrow from every state.
 const EVENTS: [Event; Close as usize] = [
     RequestBegan,
     HeadEnded,
     BodyEnded,
+    BodyOpened,
     ResponseBegan,
+    Starved,
+    Supplied,
     ResponseEnded,
     Abandoned,
     Written,

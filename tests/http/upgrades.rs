@@ -1,0 +1,54 @@
+//! Handing a socket over to another protocol.
+
+use std::cell::RefCell;
+use std::io::{Read, Write};
+use std::rc::Rc;
+
+use lastcall::{Ending, Upgraded};
+
+use crate::rig::Rig;
+use crate::support::client::get;
+
+fn upgrade(rig: &Rig) -> Rc<RefCell<Option<Upgraded>>> {
+    let slot = Rc::new(RefCell::new(None));
+    let filled = slot.clone();
+    rig.take_held().upgrade("chat", move |_, socket| drop(filled.replace(Some(socket))));
+    rig.advance(0);
+    slot
+}
+
+#[test]
+fn the_socket_comes_with_its_unread_bytes_and_holds_the_drain() {
+    let rig = Rig::new();
+    let mut peer = rig.send(get("/say/first") + &get("/hold") + "\r\nearly");
+    let mut socket = upgrade(&rig).take().expect("the socket");
+    peer.expect(200, "first");
+    assert_eq!(peer.response().header("upgrade"), Some("chat"));
+    assert_eq!(rig.seen().completed[1], (Some(101), Ending::Answered));
+
+    let mut bytes = [0; 7];
+    socket.read_exact(&mut bytes).unwrap();
+    socket.write_all(&bytes).unwrap();
+    peer.stream.read_exact(&mut bytes).unwrap();
+    assert_eq!(&bytes, b"\r\nearly");
+
+    rig.close();
+    rig.advance(100_000);
+    assert!(socket.drain_signal().is_aborted() && !socket.force_signal().is_aborted());
+    assert!(rig.seen().drained.is_none());
+    drop(socket);
+    assert_eq!(rig.finish(), 0);
+}
+
+#[test]
+fn a_closing_server_and_http_1_0_do_not_upgrade() {
+    let rig = Rig::new();
+    let old = rig.send(get("/hold").replace("1.1", "1.0"));
+    assert!(upgrade(&rig).take().is_none());
+    old.expect_last(400, "HTTP/1.1");
+
+    let late = rig.send(get("/hold"));
+    rig.close();
+    assert!(upgrade(&rig).take().is_none());
+    assert!(late.expect_last(503, "shutting down").header("retry-after").is_some());
+}
