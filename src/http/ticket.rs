@@ -56,7 +56,7 @@ impl Ticket {
     }
 
     /// Makes the ticket as new, unless a responder still has it.
-    #[inline]
+    #[inline(always)]
     pub fn recycle(mut ticket: Rc<Ticket>) -> Option<Rc<Ticket>> {
         let spare = Rc::get_mut(&mut ticket)?;
         spare.reply.get_mut().clear();

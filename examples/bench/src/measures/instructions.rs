@@ -15,20 +15,41 @@ use crate::wrk;
 const SHORT_RUN: u64 = 1_000;
 const LONG_RUN: u64 = 11_000;
 
-/// Starting, connecting and exiting cost the same in a long run as in a short one, and cancel out.
+/// lastcall's default, which the twins do not have unless they are told to.
+const HEADERS_TIMEOUT: (&str, u64) = ("HEADERS_TIMEOUT_MS", 10_000);
+
 pub fn per_request(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    let extra = count(rig, contender, LONG_RUN)? - count(rig, contender, SHORT_RUN)?;
-    let each = extra / (LONG_RUN - SHORT_RUN) as f64;
+    let each = cost_of_one(rig, contender, None)?;
     let reading = Reading::new("Instructions per keep-alive request", each, Unit::Count);
-    Ok(vec![reading.target(Target::OfHyper(0.25))])
+    let mut readings = vec![reading.target(Target::OfHyper(0.25))];
+    let with_timeout = match contender {
+        Contender::Lastcall => each,
+        Contender::Hyper => cost_of_one(rig, contender, Some(HEADERS_TIMEOUT))?,
+        // `axum::serve` has no such setting.
+        Contender::Axum => return Ok(readings),
+    };
+    readings.push(Reading::new("The same, with a headers timeout", with_timeout, Unit::Count));
+    Ok(readings)
+}
+
+/// Starting, connecting and exiting cost the same in a long run as in a short one, and cancel out.
+fn cost_of_one(rig: &Rig, contender: Contender, setting: Option<(&str, u64)>) -> Result<f64> {
+    let count = |requests| count(rig, contender, setting, requests);
+    Ok((count(LONG_RUN)? - count(SHORT_RUN)?) / (LONG_RUN - SHORT_RUN) as f64)
 }
 
 /// The instructions in the whole life of a server that answers so many requests.
-fn count(rig: &Rig, contender: Contender, requests: u64) -> Result<f64> {
+fn count(
+    rig: &Rig,
+    contender: Contender,
+    setting: Option<(&str, u64)>,
+    requests: u64,
+) -> Result<f64> {
     let profile = rig.scratch(&format!("callgrind.{}", contender.name()));
     let output = format!("--callgrind-out-file={}", profile.display());
     let launch = rig.launch(contender).under(&[VALGRIND.program, "--tool=callgrind", &output]);
-    let server = launch.start()?;
+    let server =
+        setting.into_iter().fold(launch, |it, (name, value)| it.env(name, value)).start()?;
     wrk::check(rig, &server, &Workload::plain(), requests)?;
     server.stop()?;
     Ok(total_in(&fs::read_to_string(profile)?)? as f64)

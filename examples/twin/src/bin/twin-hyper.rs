@@ -3,7 +3,8 @@
 //! `PIPELINE_FLUSH=1` makes hyper answer a batch of pipelined requests with one write. It is a
 //! switch because it also makes hyper copy every body into its write buffer, which slows large ones.
 //!
-//! hyper is given no timer, so unlike lastcall it spends nothing on timeouts.
+//! Unlike lastcall it has no timeouts and spends nothing on them, unless `HEADERS_TIMEOUT_MS` turns
+//! on the one that hyper offers.
 
 use std::convert::Infallible;
 use std::io;
@@ -17,7 +18,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::sleep;
@@ -39,6 +40,9 @@ async fn main() -> io::Result<ExitCode> {
     let shutdown = Shutdown::from_env()?;
     let mut http = http1::Builder::new();
     http.pipeline_flush(twin::setting("PIPELINE_FLUSH", 0u8)? != 0);
+    if let millis @ 1.. = twin::setting("HEADERS_TIMEOUT_MS", 0u64)? {
+        http.timer(TokioTimer::new()).header_read_timeout(Duration::from_millis(millis));
+    }
 
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
