@@ -35,6 +35,7 @@
 //! | Call other services | [`client`] |
 //! | Report errors to Sentry | [`report`] |
 //! | Log without ever blocking, or serve `/metrics` | [`logging`], [`metrics`] |
+//! | Record what the loop and the shutdown did | [`trace`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger, such as [`logging::Logger`], to see the
@@ -55,6 +56,7 @@ mod slab;
 mod stderr;
 mod sys;
 mod text;
+pub mod trace;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, mem};
 
 use super::{Exit, Loop};
+use crate::trace::Event;
 
 pub(super) type FatalListener = Box<dyn FnMut(&mut Loop, &Fatal)>;
 
@@ -48,6 +49,7 @@ impl Loop {
         self.is_fatal_noted = true;
         let fatal = Fatal { message: error.to_string() };
         log::error!("fatal: {fatal}");
+        self.record(Event::Failure(&fatal));
         self.set_exit_code(Exit::FAILURE);
         self.inbox.defer(move |lp| lp.announce(&fatal));
     }

@@ -10,6 +10,7 @@ use super::signals::SignalState;
 use super::timers::TimerState;
 use super::{Callback, Loop, Source};
 use crate::slab::{Key, Slab};
+use crate::trace::{Change, Event, Named, Trace};
 
 /// Names something in a [`Loop`]: a timer, a server, a signal listener and so on. Their own ids
 /// all convert into it.
@@ -105,16 +106,22 @@ struct Entry {
 }
 
 impl Entry {
+    fn kind(&self) -> HandleKind {
+        match self.role {
+            Role::Timer(_) => HandleKind::Timer,
+            Role::Immediate(_) => HandleKind::Immediate,
+            Role::Signal(_) => HandleKind::Signal,
+            Role::Source { .. } => HandleKind::Io,
+            Role::Guard => HandleKind::Guard,
+        }
+    }
+
     fn describe(&self, handle: Handle) -> ActiveHandle {
-        let (kind, source) = match &self.role {
-            Role::Timer(_) => (HandleKind::Timer, None),
-            Role::Immediate(_) => (HandleKind::Immediate, None),
-            Role::Signal(_) => (HandleKind::Signal, None),
-            Role::Source { source, .. } => (HandleKind::Io, source.as_ref()),
-            Role::Guard => (HandleKind::Guard, None),
+        let details = match &self.role {
+            Role::Source { source: Some(source), .. } => source.details(),
+            _ => Vec::new(),
         };
-        let details = source.map(|source| source.details()).unwrap_or_default();
-        ActiveHandle { handle, kind, label: self.label.to_string(), details }
+        ActiveHandle { handle, kind: self.kind(), label: self.label.to_string(), details }
     }
 }
 
@@ -122,6 +129,8 @@ impl Entry {
 pub(super) struct Handles {
     entries: Slab<Entry>,
     referenced: usize,
+    /// The loop's trace. It is kept here since every change to a handle goes into it.
+    pub trace: Option<Trace>,
 }
 
 impl Handles {
@@ -136,11 +145,14 @@ impl Handles {
     /// A new handle is referenced.
     pub fn add(&mut self, label: Label, role: Role) -> Handle {
         self.referenced += 1;
-        Handle(self.entries.insert(Entry { label, referenced: true, role }))
+        let handle = Handle(self.entries.insert(Entry { label, referenced: true, role }));
+        self.record(handle, Change::Open);
+        handle
     }
 
     pub fn remove(&mut self, handle: Handle) -> Option<Role> {
         self.set_referenced(handle, false);
+        self.record(handle, Change::Close);
         self.entries.remove(handle.0).map(|entry| entry.role)
     }
 
@@ -159,19 +171,49 @@ impl Handles {
             entry.referenced = referenced;
         }
     }
+
+    pub fn start_trace(&mut self, trace: Trace) {
+        self.trace = Some(trace);
+        for (key, _) in self.entries.iter() {
+            self.record(Handle(key), Change::Open);
+        }
+    }
+
+    #[inline(always)]
+    pub fn record(&self, handle: Handle, change: Change) {
+        self.trace.as_ref().inspect(|trace| self.record_in(trace, handle, change));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn record_in(&self, trace: &Trace, handle: Handle, change: Change) {
+        let Some(entry) = self.entries.get(handle.0) else { return };
+        trace.record(Event::Handle {
+            slot: handle.0.index,
+            change,
+            kind: &Named(&entry.kind()),
+            label: &entry.label,
+            has_ref: entry.referenced,
+            referenced: self.referenced,
+        });
+    }
 }
 
 impl Loop {
     /// Stops `handle` from keeping the loop alive. It still works for as long as something else
     /// does.
     pub fn unref(&mut self, handle: impl Into<Handle>) {
-        self.handles.set_referenced(handle.into(), false);
+        let handle = handle.into();
+        self.handles.set_referenced(handle, false);
+        self.handles.record(handle, Change::Unref);
     }
 
     /// Makes `handle` keep the loop alive. This is Node's `ref`, which is a keyword in Rust.
     #[doc(alias = "ref")]
     pub fn add_ref(&mut self, handle: impl Into<Handle>) {
-        self.handles.set_referenced(handle.into(), true);
+        let handle = handle.into();
+        self.handles.set_referenced(handle, true);
+        self.handles.record(handle, Change::Ref);
     }
 
     /// Whether `handle` is still open and keeps the loop alive.
@@ -181,9 +223,11 @@ impl Loop {
 
     /// Names `handle` for [`active_handles`](Self::active_handles) and for the shutdown's log.
     pub fn set_label(&mut self, handle: impl Into<Handle>, label: impl Into<Cow<'static, str>>) {
-        if let Some(entry) = self.handles.entries.get_mut(handle.into().0) {
+        let handle = handle.into();
+        if let Some(entry) = self.handles.entries.get_mut(handle.0) {
             entry.label = Label::Text(label.into());
         }
+        self.handles.record(handle, Change::Label);
     }
 
     /// What keeps the loop alive now: every referenced handle.

@@ -4,6 +4,7 @@ use std::mem;
 
 use super::Loop;
 use super::handles::{Label, Role, handle_id};
+use crate::trace::Phase;
 
 handle_id! {
     /// The id of a callback given to [`Loop::set_immediate`].
@@ -29,6 +30,7 @@ impl Loop {
     /// An immediate set by an immediate waits a turn, so a chain of them cannot starve I/O.
     pub(super) fn run_immediates(&mut self) {
         for handle in mem::take(&mut self.immediates) {
+            self.record_phase(Phase::Immediates);
             if let Some(Role::Immediate(callback)) = self.handles.remove(handle) {
                 self.protect(callback);
             }

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::{Callback, Handle, Loop};
+use crate::trace::Phase;
 
 /// Its cells are borrowed only to push or pop, never while a callback runs.
 #[derive(Clone, Default)]
@@ -52,6 +53,7 @@ impl Loop {
         let waiting = self.inbox.0.callbacks.borrow().len();
         for _ in 0..waiting {
             let Some(callback) = self.inbox.0.callbacks.borrow_mut().pop_front() else { break };
+            self.record_phase(Phase::Close);
             self.protect(callback);
         }
     }
@@ -62,6 +64,7 @@ impl Loop {
         let waiting = self.inbox.0.flushes.borrow().len();
         for _ in 0..waiting {
             let Some(handle) = self.inbox.0.flushes.borrow_mut().pop_front() else { break };
+            self.record_phase(Phase::Flush);
             self.refresh_clock();
             self.dispatch(handle, |source, lp| source.on_flush(lp));
         }

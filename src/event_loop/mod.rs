@@ -16,9 +16,11 @@ mod io_source;
 mod poll;
 mod signals;
 mod timers;
+mod tracing;
 mod watchdog;
 mod watches;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
@@ -75,6 +77,7 @@ pub struct Loop {
     fatal_listeners: Vec<fatal::FatalListener>,
     is_fatal_noted: bool,
     watched: Option<watchdog::Watched>,
+    trace_file: Option<PathBuf>,
     exit: Exit,
     running: bool,
     stop_requested: bool,
@@ -99,6 +102,7 @@ impl Loop {
                 }
             }
         });
+        self.finish_trace();
         stderr::flush();
         exit
     }
@@ -160,6 +164,7 @@ impl Loop {
             fatal_listeners: Vec::new(),
             is_fatal_noted: false,
             watched: None,
+            trace_file: None,
             exit: Exit::SUCCESS,
             running: false,
             stop_requested: false,
@@ -223,6 +228,7 @@ impl Loop {
         }
         let _writes_waiting_logs = stderr::attach(self.registry(), poll::STDERR_TOKEN);
         let result = self.under_watchdog(turns);
+        self.trace().inspect(|trace| trace.leave());
         self.running = false;
         self.stop_requested = false;
         result

@@ -12,6 +12,7 @@ use super::delay::Delay;
 use super::handles::{Label, Role};
 use super::{Handle, Loop};
 use crate::moment::Moment;
+use crate::trace::Phase;
 
 /// The rest stay queued in the kernel for the next turn, so timers are never far away.
 const EVENTS_PER_TURN: usize = 256;
@@ -106,7 +107,9 @@ impl Poller {
 
 impl Loop {
     pub(super) fn poll_io(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+        self.record_phase(Phase::Wait);
         let events = self.wait_for_events(timeout)?;
+        self.record_phase(Phase::Poll);
         let unfinished = self.watches.count_unfinished();
         let mut signalled = false;
         for event in &events {
@@ -137,6 +140,7 @@ impl Loop {
                 self.poller.wait(&mut events, Some(Duration::ZERO))?;
                 if events.is_empty() {
                     self.clock.jump(sleep);
+                    self.trace().inspect(|trace| trace.set_manual_time(self.clock.read()));
                 }
             }
             _ => self.poller.wait(&mut events, timeout)?,

@@ -15,6 +15,7 @@ use super::handles::{Label, Role, handle_id};
 use super::poll::SIGNAL_TOKEN;
 use super::{Handle, Listener, Loop};
 use crate::sys;
+use crate::trace::Event;
 
 /// A Unix signal that a program can listen for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,6 +116,7 @@ impl Loop {
         // Collected whole: a flag that the iterator has not reached would get no new event.
         let received: Vec<Signal> = pipe.pending().map(Signal).collect();
         for signal in received {
+            self.record(Event::Signal(&signal));
             let listeners = self.signals.listeners_for(signal);
             if listeners.is_empty() {
                 // Fails only for a signal that it does not know, and it knows all of ours.

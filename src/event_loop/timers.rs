@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::handles::{Label, Role, handle_id};
 use super::{Callback, Handle, Loop};
 use crate::moment::Moment;
+use crate::trace::{Change, Phase};
 
 /// As in Node. A period of zero would never let the loop sleep.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -107,6 +108,8 @@ impl Loop {
         // A timer set by a timer sorts after `end`. It waits a turn, so I/O is never starved.
         let end = Place { due: now, number: self.timers.next_number };
         while let Some(handle) = self.timers.pop_before(end) {
+            self.record_phase(Phase::Timers);
+            self.handles.record(handle, Change::Fire);
             self.fire(handle);
         }
         self.run_deadlines(now);

@@ -9,6 +9,7 @@ use mio::{Interest, Token};
 use super::{Handle, Loop, Ready};
 use crate::moment::Moment;
 use crate::slab::{Key, Slab};
+use crate::trace::Phase;
 
 /// A token is a slot's index with as much of its generation as fits above it, so that a late
 /// event for a closed socket does not reach the next one in that slot.
@@ -18,6 +19,11 @@ const INDEX_BITS: u32 = usize::BITS / 4 * 3;
 pub(crate) struct Watch(Key);
 
 impl Watch {
+    /// No other open socket of this loop has the same.
+    pub fn slot(self) -> u32 {
+        self.0.index
+    }
+
     pub fn token(self) -> Token {
         Token((self.0.generation as usize) << INDEX_BITS | self.0.index as usize)
     }
@@ -147,6 +153,7 @@ impl Loop {
         // Bounded, in case an owner asks again for a time that has passed.
         for _ in 0..self.watches.deadlines.len() {
             let Some((owner, part)) = self.watches.pop_due(now) else { break };
+            self.record_phase(Phase::Timers);
             self.dispatch(owner, |source, lp| source.on_deadline(lp, part));
         }
     }

@@ -1,5 +1,6 @@
 //! A process's settings, and the checks that they make sense together.
 
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fmt, io};
 
@@ -40,6 +41,8 @@ pub struct Config {
     pub shed_delay: Option<Duration>,
     /// Where [errors are reported](crate::report). Nowhere by default.
     pub sentry_dsn: Option<Dsn>,
+    /// Where a [trace](crate::trace) is written when the loop ends. None is recorded by default.
+    pub trace_file: Option<PathBuf>,
 }
 
 impl Default for Config {
@@ -53,6 +56,7 @@ impl Default for Config {
             watchdog: true,
             shed_delay: None,
             sentry_dsn: None,
+            trace_file: None,
         }
     }
 }

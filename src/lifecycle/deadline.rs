@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Lifecycle;
 use crate::Loop;
 use crate::sys::watchdog::Alarm;
+use crate::trace::Event;
 
 impl Lifecycle {
     /// The watchdog may have been armed already, by a signal that came while the loop was busy.
@@ -14,6 +15,7 @@ impl Lifecycle {
         let now = lp.now();
         let alarm = lp.alarm().inspect(|alarm| alarm.arm(budget));
         self.0.deadline.set(now + alarm.and_then(Alarm::time_left).unwrap_or(budget));
+        lp.record(Event::Deadline(self.time_left(lp)));
         crate::stderr::limit_flush(self.time_left(lp));
     }
 

@@ -29,6 +29,7 @@ pub use triggers::{ShutdownReason, ShutdownTrigger};
 
 use crate::overload::Shedder;
 use crate::report::Reporter;
+use crate::trace::{Event, Named};
 use crate::{AbortController, AbortSignal, Exit, Handler, Listener, Loop, Server, Timer};
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -80,7 +81,8 @@ impl Lifecycle {
     /// Takes over SIGTERM, SIGINT and fatal errors on `lp`.
     ///
     /// # Errors
-    /// If `config` fails its [check](Config::check), or the signals cannot be registered.
+    /// If `config` fails its [check](Config::check), the signals cannot be registered, or the
+    /// [trace file](Config::trace_file) cannot be created.
     pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
         config.check()?;
         let lifecycle = Lifecycle(Rc::new(Shared {
@@ -105,6 +107,9 @@ impl Lifecycle {
             draining: AbortController::new(lp),
         }));
         lifecycle.listen_for_triggers(lp)?;
+        if let Some(path) = &lifecycle.config().trace_file {
+            lp.trace_to_file(path)?;
+        }
         lifecycle.start_reporter(lp);
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.step(Lifecycle::finish_starting));
@@ -209,6 +214,12 @@ impl Lifecycle {
         self.0.stage.get()
     }
 
+    fn set_stage(&self, lp: &Loop, stage: Stage) {
+        if self.0.stage.replace(stage) != stage {
+            lp.record(Event::Step(&Named(&stage)));
+        }
+    }
+
     fn servers(&self) -> Vec<Server> {
         self.0.servers.borrow().clone()
     }
@@ -232,7 +243,7 @@ impl Lifecycle {
         for warning in self.config().warnings(drain_share) {
             log::warn!("{warning}");
         }
-        self.0.stage.set(Stage::Serving);
+        self.set_stage(lp, Stage::Serving);
         self.note_readiness();
         for server in self.servers() {
             progress::log_listening(lp, server);

@@ -13,6 +13,7 @@ impl Lifecycle {
     pub(super) fn report_progress_regularly(&self, lp: &mut Loop) {
         let report = self.step(Lifecycle::report_progress);
         let timer = lp.set_interval(REPORT_INTERVAL, move |lp, _| report(lp));
+        lp.set_label(timer, "the progress report");
         lp.unref(timer);
     }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Lifecycle;
 use super::sequence::Stage;
+use crate::trace::Event;
 use crate::{AbortController, AbortReason, Loop};
 
 type Close = Box<dyn FnOnce(&mut Loop, Closing)>;
@@ -121,6 +122,7 @@ impl Lifecycle {
             return false;
         };
         log::info!("closing {label}");
+        lp.record(Event::Resource("closing", &label));
         let left = self.time_left(lp);
         let bound = bound.unwrap_or(if self.has_resources() { left / 2 } else { left }).min(left);
         let (result, settled) = (RefCell::default(), AbortController::new(lp));
@@ -152,7 +154,9 @@ impl Lifecycle {
             return; // We had already moved on.
         }
         let (label, took) = (&attempt.label, (lp.now() - attempt.began).as_millis());
-        match attempt.result.take() {
+        let result = attempt.result.take();
+        lp.record(Event::Resource(if result == Some(Ok(())) { "closed" } else { "failed" }, label));
+        match result {
             Some(Ok(())) => log::info!("closed {label} in {took} ms"),
             Some(Err(error)) => self.fail(lp, format_args!("{label} failed to close: {error}")),
             None => self.fail(lp, format_args!("{label} did not close within {took} ms")),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Lifecycle, ShutdownReason, progress};
 use crate::http::LAST_ANSWERS;
+use crate::trace::Event;
 use crate::{AbortReason, Drained, Exit, HandleKind, Loop, Server};
 
 /// Resources get the last fifth of the time, up to this much.
@@ -30,6 +31,7 @@ impl Lifecycle {
         }
         let budget = self.config().time_to_shut_down(reason);
         log::info!("{reason}: shutting down, within {} ms", budget.as_millis());
+        lp.record(Event::Shutdown(&reason));
         self.0.reason.set(Some(reason));
         self.0.budget.set(budget);
         self.set_deadline(lp, budget);
@@ -105,7 +107,7 @@ impl Lifecycle {
     }
 
     pub(super) fn close_resources(&self, lp: &mut Loop) {
-        self.0.stage.set(Stage::ClosingResources);
+        self.set_stage(lp, Stage::ClosingResources);
         if !self.close_next_resource(lp) {
             self.run_empty(lp);
         }
@@ -125,7 +127,7 @@ impl Lifecycle {
 /// The bounds, and what happens when they are reached.
 impl Lifecycle {
     fn enter(&self, lp: &mut Loop, stage: Stage) {
-        self.0.stage.set(stage);
+        self.set_stage(lp, stage);
         self.arm_bound(lp);
     }
 
@@ -224,6 +226,7 @@ impl Lifecycle {
 
     pub(super) fn fail(&self, lp: &mut Loop, what: std::fmt::Arguments) {
         log::error!("{what}");
+        lp.record(Event::Failure(&what));
         lp.set_exit_code(Exit::FAILURE);
         self.report_failure(lp, &what.to_string());
     }

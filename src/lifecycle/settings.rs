@@ -21,6 +21,7 @@ enum Field {
     Port,
     Addresses,
     Dsn,
+    TraceFile,
     Delay(fn(&mut Config) -> &mut Duration),
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
@@ -114,6 +115,11 @@ static SETTINGS: &[Setting] = &[
         field: Field::Switch(|config| &mut config.watchdog),
     },
     Setting { name: "SENTRY_DSN", help: "Where fatal errors are reported", field: Field::Dsn },
+    Setting {
+        name: "TRACE_FILE",
+        help: "Record what the loop does, and write it here as JSON lines at the exit",
+        field: Field::TraceFile,
+    },
 ];
 
 impl Setting {
@@ -142,7 +148,7 @@ impl Setting {
         let config = &mut Config::default();
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
-            Field::Addresses | Field::Dsn => String::new(),
+            Field::Addresses | Field::Dsn | Field::TraceFile => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -158,6 +164,7 @@ impl Field {
             Field::Port => "a port from 0 to 65535",
             Field::Addresses => "comma-separated addresses such as 127.0.0.1:3800 or [::]:3800",
             Field::Dsn => "a DSN",
+            Field::TraceFile => "a path",
             Field::Delay(_) => "a whole number of milliseconds",
             Field::Budget(_) => "a whole number of milliseconds above 0",
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
@@ -190,6 +197,7 @@ impl Field {
                     _ => Some(text.parse().ok()?),
                 }
             }
+            Field::TraceFile => config.trace_file = (!text.is_empty()).then(|| text.into()),
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
             Field::Timeout(field) => {

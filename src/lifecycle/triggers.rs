@@ -78,12 +78,15 @@ impl Lifecycle {
     }
 
     pub(super) fn listen_for_triggers(&self, lp: &mut Loop) -> io::Result<()> {
-        lp.on_signal(
+        let term = lp.on_signal(
             Signal::TERM,
             self.step(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::Signal(Signal::TERM))),
         )?;
         let (lifecycle, mut last) = (self.clone(), None);
-        lp.on_signal(Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
+        let int = lp.on_signal(Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
+        for listener in [term, int] {
+            lp.set_label(listener, "signal listeners");
+        }
         let fail_fast = self.step(Lifecycle::fail_fast);
         lp.on_fatal(move |lp, _| fail_fast(lp));
         lp.on_before_exit(

@@ -8,8 +8,9 @@ use crate::support::{assert_has, ms};
 #[test]
 fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
-    let numeric =
-        Config::settings().iter().filter(|it| !["WATCHDOG", "SENTRY_DSN"].contains(&it.name()));
+    let numeric = Config::settings()
+        .iter()
+        .filter(|it| !["WATCHDOG", "SENTRY_DSN", "TRACE_FILE"].contains(&it.name()));
     for (setting, number) in numeric.zip(1..) {
         config.set(&setting.name().to_lowercase(), &format!(" {number} ")).unwrap();
     }

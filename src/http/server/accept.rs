@@ -9,6 +9,7 @@ use super::driver::{Driver, Part};
 use crate::event_loop::Watch;
 use crate::http::Listener;
 use crate::moment::Moment;
+use crate::trace::Event;
 use crate::{Handle, Loop, sys};
 
 /// So that a flood of new connections cannot starve the ones that we have.
@@ -43,6 +44,7 @@ impl Acceptor {
         owner: (Handle, u32),
     ) -> io::Result<Acceptor> {
         let watch = lp.watch(listener.as_source(), Interest::READABLE, owner)?;
+        lp.record(Event::Listener("listening", &listener));
         let next_warning = Moment::default();
         Ok(Acceptor { listener, watch, closes_at: None, is_waiting_for_room: false, next_warning })
     }
@@ -51,6 +53,7 @@ impl Acceptor {
     /// refuses newcomers, then accepts until neither is left, and only then closes.
     pub fn begin_closing(&mut self, lp: &mut Loop, idle_grace: Duration) {
         let handshakes = self.listener.refuse_new_connections(idle_grace);
+        lp.record(Event::Listener("refusing", &self.listener));
         self.closes_at = Some(lp.moment().after(handshakes));
         lp.resume_next_turn(self.watch);
     }
@@ -66,6 +69,7 @@ impl Acceptor {
         // means that there was nothing to deregister.
         let _ = lp.registry().deregister(self.listener.as_source());
         lp.unwatch(self.watch);
+        lp.record(Event::Listener("closed", &self.listener));
     }
 
     fn retry_later(&mut self, lp: &mut Loop, error: &io::Error) {

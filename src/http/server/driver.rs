@@ -13,6 +13,7 @@ use super::connection::Connection;
 use super::drain::Drain;
 use super::outbox::Command;
 use super::service::Service;
+use super::tracing::Tracing;
 use super::visit::Visit;
 use crate::event_loop::Source;
 use crate::http::socket::Socket;
@@ -52,6 +53,7 @@ pub(super) struct Driver {
     pub service: Service,
     pub drain: Drain,
     spare_flushes: Vec<Key>,
+    tracing: Tracing,
 }
 
 impl Source for Driver {
@@ -128,6 +130,7 @@ impl Driver {
             service: Service::new(limits, outbox, handler),
             drain: Drain::default(),
             spare_flushes: Vec::new(),
+            tracing: Tracing::default(),
         };
         driver.open_listeners(lp, listeners).inspect_err(|_| driver.close_listeners(lp))?;
         Ok(driver)
@@ -152,6 +155,9 @@ impl Driver {
         let Service { limits, shutdown, outbox, .. } = &self.service;
         lp.wake_by(watch, conn.protocol.deadline(limits, *shutdown, lp.moment()));
         outbox.state_changed(State::Closed, State::New);
+        if let Some(trace) = lp.trace() {
+            self.tracing.visited(trace, &mut self.service, (&conn, None), State::Closed);
+        }
         Ok(self.connections.insert(conn))
     }
 
@@ -188,6 +194,9 @@ impl Driver {
 
         let after = conn.protocol.state();
         service.outbox.state_changed(before, after);
+        if let Some(trace) = lp.trace() {
+            self.tracing.visited(trace, service, (conn, Some(&work)), before);
+        }
         if work.is_unused() {
             service.return_workspace(work);
         } else {

@@ -18,6 +18,7 @@ mod send;
 mod service;
 mod streams;
 mod tally;
+mod tracing;
 mod upgrade;
 mod visit;
 
