@@ -1,6 +1,10 @@
 //! What is done to each lesson's program, and what its page says will happen.
 
 mod lesson1;
+mod lesson2;
+mod lesson3;
+mod lesson4;
+mod lesson5;
 
 use lessons::stage::Stage;
 
@@ -12,4 +16,5 @@ pub struct Lesson {
     pub scenario: fn(&mut Stage),
 }
 
-pub const LESSONS: &[Lesson] = &[lesson1::LESSON];
+pub const LESSONS: &[Lesson] =
+    &[lesson1::LESSON, lesson2::LESSON, lesson3::LESSON, lesson4::LESSON, lesson5::LESSON];
