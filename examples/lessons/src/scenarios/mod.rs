@@ -1,10 +1,15 @@
 //! What is done to each lesson's program, and what its page says will happen.
 
 mod lesson1;
+mod lesson10;
 mod lesson2;
 mod lesson3;
 mod lesson4;
 mod lesson5;
+mod lesson6;
+mod lesson7;
+mod lesson8;
+mod lesson9;
 
 use lessons::stage::Stage;
 
@@ -16,5 +21,15 @@ pub struct Lesson {
     pub scenario: fn(&mut Stage),
 }
 
-pub const LESSONS: &[Lesson] =
-    &[lesson1::LESSON, lesson2::LESSON, lesson3::LESSON, lesson4::LESSON, lesson5::LESSON];
+pub const LESSONS: &[Lesson] = &[
+    lesson1::LESSON,
+    lesson2::LESSON,
+    lesson3::LESSON,
+    lesson4::LESSON,
+    lesson5::LESSON,
+    lesson6::LESSON,
+    lesson7::LESSON,
+    lesson8::LESSON,
+    lesson9::LESSON,
+    lesson10::LESSON,
+];
