@@ -31,6 +31,7 @@
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
+//! | Run jobs from a queue | [`worker`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
 //! | Report errors to Sentry | [`report`] |
@@ -57,6 +58,7 @@ mod stderr;
 mod sys;
 mod text;
 pub mod trace;
+pub mod worker;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,
