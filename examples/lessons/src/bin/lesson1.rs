@@ -36,7 +36,7 @@ fn shut_down(lp: &mut Loop, server: Server, way: &str) {
 
     // In case a request never finishes.
     let force = lp.set_timeout(Duration::from_secs(3), move |lp| {
-        println!("out of time: forcing the exit");
+        println!("out of time: cutting connections");
         lp.set_exit_code(Exit::FAILURE);
         server.close_all_connections(lp);
     });

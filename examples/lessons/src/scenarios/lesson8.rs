@@ -47,7 +47,7 @@ fn start(way: &Way, argument: &str) -> Result<(Process, Process)> {
 
 /// The collector drains before it exits, so a report that was sent cannot be missed.
 fn got_the_report(way: &Way, collector: &Process) -> Result<bool> {
-    way.say("now shut the collector down, to see all that it got");
+    way.say("that was the worker; now shut the collector down, to see all that it got");
     collector.signal(Signal::TERM)?;
     collector.wait_or_kill(PATIENCE)?;
     Ok(collector.has_printed(REPORT))
