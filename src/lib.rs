@@ -34,6 +34,7 @@
 //! | Run jobs from a queue | [`worker`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
+//! | Accept WebSockets | `websocket`, with the feature of that name |
 //! | Report errors to Sentry | [`report`] |
 //! | Log without ever blocking, or serve `/metrics` | [`logging`], [`metrics`] |
 //! | Record what the loop and the shutdown did | [`trace`] |
@@ -59,6 +60,8 @@ mod sys;
 mod text;
 pub mod trace;
 pub mod worker;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,

@@ -18,8 +18,8 @@ pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 /// [`Responder::upgrade`](crate::Responder::upgrade).
 ///
 /// Give it to [`Loop::register`], and read once without waiting for an event: what the client sent
-/// behind its request is read first. The server's timeouts no longer apply. A shutdown waits until
-/// it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
+/// behind its request is read first. The server's timeouts and its limit on connections no longer
+/// apply. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
 pub struct Upgraded {
     socket: Socket,
     unread: VecDeque<u8>,
@@ -54,6 +54,11 @@ impl Upgraded {
         self.socket.send_fin()
     }
 
+    /// How many written bytes the peer has yet to acknowledge. Always 0 except on Linux.
+    pub fn unacknowledged_bytes(&self) -> u64 {
+        self.socket.unacknowledged().into()
+    }
+
     fn source(&mut self) -> io::Result<&mut dyn Source> {
         self.socket.as_source().ok_or(io::ErrorKind::Unsupported.into())
     }
@@ -67,10 +72,15 @@ impl Drop for Upgraded {
 
 impl Read for Upgraded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.unread.is_empty() {
-            true => self.socket.read(buffer),
-            false => self.unread.read(buffer),
+        if self.unread.is_empty() {
+            return self.socket.read(buffer);
         }
+        let count = self.unread.read(buffer)?;
+        if self.unread.is_empty() {
+            // The connection may last for days.
+            self.unread.shrink_to_fit();
+        }
+        Ok(count)
     }
 }
 

@@ -1,0 +1,106 @@
+//! Reading from a client, one turn's share at a time.
+
+use std::io::{self, ErrorKind, Read, Write};
+
+use tungstenite::Error;
+use tungstenite::error::ProtocolError;
+use tungstenite::protocol::{Role, WebSocketConfig, WebSocketContext};
+
+use super::event::code;
+use super::outgoing::MAX_CONTROL_BYTES;
+use crate::Upgraded;
+
+/// Every socket holds this much, idle or not. tungstenite's default is 128 KiB.
+const READ_BUFFER_BYTES: usize = 4096;
+
+/// Counting messages alone would not do, as one can be an endless run of empty fragments.
+const BYTES_PER_TURN: usize = 64 * 1024;
+
+pub(super) enum Input {
+    Message(tungstenite::Message),
+    /// The close code that the client has earned, and why.
+    Fault(u16, String),
+    /// Nothing more for now.
+    Pending,
+    /// EOF or a reset.
+    Ended,
+}
+
+pub(super) struct Incoming {
+    parser: WebSocketContext,
+    bytes_left: usize,
+}
+
+impl Incoming {
+    pub fn new(max_message_bytes: usize) -> Incoming {
+        let config = WebSocketConfig::default()
+            .read_buffer_size(READ_BUFFER_BYTES)
+            .max_message_size(Some(max_message_bytes))
+            .max_frame_size(Some(max_message_bytes.max(MAX_CONTROL_BYTES)));
+        Incoming { parser: WebSocketContext::new(Role::Server, Some(config)), bytes_left: 0 }
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.bytes_left = BYTES_PER_TURN;
+    }
+
+    pub fn has_read_this_turn(&self) -> bool {
+        self.bytes_left < BYTES_PER_TURN
+    }
+
+    pub fn is_share_used_up(&self) -> bool {
+        self.bytes_left == 0
+    }
+
+    pub fn next(&mut self, stream: &mut Upgraded) -> Input {
+        match self.parser.read(&mut Share { stream, bytes_left: &mut self.bytes_left }) {
+            Ok(message) => Input::Message(message),
+            Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => Input::Pending,
+            Err(Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => Input::Ended,
+            Err(Error::Protocol(fault)) => Input::Fault(code::PROTOCOL_ERROR, fault.to_string()),
+            Err(Error::Utf8(_)) => Input::Fault(code::NOT_UTF_8, "the text is not UTF-8".into()),
+            Err(Error::Capacity(_)) => {
+                let most = self.parser.get_config().max_message_size.unwrap_or_default();
+                Input::Fault(code::TOO_LARGE, format!("the message is over {most} bytes"))
+            }
+            Err(_) => Input::Ended,
+        }
+    }
+
+    /// Reads without looking, so it finds no message and no fault.
+    pub fn discard(&mut self, stream: &mut Upgraded) -> Input {
+        match io::copy(&mut Share { stream, bytes_left: &mut self.bytes_left }, &mut io::sink()) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Input::Pending,
+            _ => Input::Ended,
+        }
+    }
+}
+
+/// The socket as tungstenite sees it: one that blocks when the turn's share is used up.
+struct Share<'a> {
+    stream: &'a mut Upgraded,
+    bytes_left: &'a mut usize,
+}
+
+impl Read for Share<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if *self.bytes_left == 0 {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let count = self.stream.read(buffer)?;
+        *self.bytes_left = self.bytes_left.saturating_sub(count);
+        Ok(count)
+    }
+}
+
+/// tungstenite's own replies to pings and closes go nowhere. Ours join the one queue, where they
+/// are counted and cannot land in the middle of a half-written frame.
+impl Write for Share<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! WebSockets on the loop, with the `websocket` feature. tungstenite reads the frames.
+//!
+//! At shutdown each client gets close code 1001 after its last whole message, and a bounded time
+//! to reply. New upgrades then get 503.
+//!
+//! ```
+//! use lastcall::Router;
+//! use lastcall::websocket::{Endpoint, Event, WebSocketLimits};
+//!
+//! let endpoint = Endpoint::new(WebSocketLimits::default());
+//! let routes = Router::new().get("/echo", move |_, req, res| {
+//!     endpoint.accept(req, res, |_lp, socket, event| {
+//!         if let Event::Message(message) = event {
+//!             // It fails only if the socket is closing, which `Event::Closed` reports.
+//!             let _ = socket.send(message);
+//!         }
+//!     });
+//! });
+//! ```
+
+mod connection;
+mod event;
+mod handshake;
+mod incoming;
+mod limits;
+mod outgoing;
+mod patience;
+mod socket;
+
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+
+pub use event::{Closed, Event, Message};
+pub use limits::WebSocketLimits;
+pub use socket::{SendError, WebSocket};
+
+use crate::{HttpError, Loop, Request, Responder};
+
+type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
+
+/// Turns requests into WebSockets. Routes that share one, in an `Rc`, share its limit on
+/// connections.
+pub struct Endpoint {
+    protocols: Vec<String>,
+    group: Rc<Group>,
+}
+
+/// What an endpoint's connections have in common. Each holds one reference, which is how they are
+/// counted.
+struct Group {
+    limits: WebSocketLimits,
+    /// How many have been given their place in the close window.
+    places_taken: Cell<u32>,
+}
+
+impl Endpoint {
+    /// An endpoint with no subprotocols.
+    pub fn new(limits: WebSocketLimits) -> Endpoint {
+        let group = Rc::new(Group { limits, places_taken: Cell::new(0) });
+        Endpoint { protocols: Vec::new(), group }
+    }
+
+    /// Adds a subprotocol. The first added that the client offers is chosen. A client that offers
+    /// none of them is accepted with none, and may then hang up.
+    pub fn protocol(mut self, name: impl Into<String>) -> Endpoint {
+        self.protocols.push(name.into());
+        self
+    }
+
+    /// How many sockets are open, opening or closing.
+    pub fn connections(&self) -> usize {
+        Rc::strong_count(&self.group) - 1
+    }
+
+    /// Answers a handshake, and then calls `on_event` for all that happens on the socket. If the
+    /// request is refused, with a status and its cause, `on_event` is dropped uncalled.
+    ///
+    /// Browsers let any page open a WebSocket to any site, with that site's cookies. If those
+    /// grant anything, check the `Origin` header first.
+    pub fn accept(
+        &self,
+        req: &Request,
+        res: Responder,
+        on_event: impl FnMut(&mut Loop, &WebSocket, Event) + 'static,
+    ) {
+        self.accept_boxed(req, res, Box::new(on_event));
+    }
+
+    fn accept_boxed(&self, req: &Request, res: Responder, on_event: OnEvent) {
+        let mut res = match handshake::accept_key(req) {
+            Ok(key) => res.header("Sec-WebSocket-Accept", key),
+            Err(refusal) => return res.error(refusal),
+        };
+        if self.connections() >= self.group.limits.max_connections {
+            return res.error(HttpError::unavailable("too many WebSockets are open"));
+        }
+        let protocol = self.protocols.iter().find(|name| handshake::offers(req, name)).cloned();
+        if let Some(name) = &protocol {
+            res = res.header("Sec-WebSocket-Protocol", name);
+        }
+        let group = self.group.clone();
+        res.upgrade("websocket", move |lp, stream| {
+            if let Err(error) = connection::start(lp, stream, group, protocol, on_event) {
+                log::warn!("dropping a new WebSocket: {error}");
+            }
+        });
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("connections", &self.connections()).finish_non_exhaustive()
+    }
+}
