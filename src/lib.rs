@@ -59,9 +59,9 @@ mod stderr;
 mod sys;
 mod text;
 pub mod trace;
-pub mod worker;
 #[cfg(feature = "websocket")]
 pub mod websocket;
+pub mod worker;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,
