@@ -9,7 +9,8 @@ use crate::Loop;
 ///
 /// No method may block. Each starts a call and answers through its [`Reply`], within
 /// [`call_timeout`](super::WorkerLimits::call_timeout). The worker waits for one claim at a time,
-/// and for one call at a time about each job.
+/// and for one call at a time about each job. A call that timed out may still land later, so
+/// `renew` and `settle` should check that the job is still held.
 pub trait Source: 'static {
     /// What the handler needs to run a job, and the source to find it again.
     type Job: 'static;
