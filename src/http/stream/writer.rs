@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use crate::event_loop::Inbox;
 use crate::http::Responder;
@@ -10,6 +10,7 @@ use crate::{AbortController, AbortReason, AbortSignal, Loop};
 
 /// A write is taken whole while less than this is waiting, and refused otherwise.
 const HIGH_WATER_BYTES: usize = 64 * 1024;
+const KEPT_CAPACITY_BYTES: usize = 4 * HIGH_WATER_BYTES;
 
 type OnWritable = Box<dyn FnOnce(&mut Loop)>;
 
@@ -28,6 +29,8 @@ pub(in crate::http) struct Outflow {
     flow: Cell<Flow>,
     on_writable: RefCell<Vec<OnWritable>>,
     draining: AbortController,
+    /// The writer, if it counts on hearing of the drain.
+    endless: Cell<Weak<Writing>>,
 }
 
 impl Outflow {
@@ -38,6 +41,7 @@ impl Outflow {
             flow: Cell::new(Flow::Open),
             on_writable: RefCell::default(),
             draining: AbortController::with_inbox(inbox),
+            endless: Cell::default(),
         })
     }
 
@@ -49,6 +53,8 @@ impl Outflow {
     /// Moves what has been written to `out`, and says whether more will come.
     pub fn take(&self, out: &mut Vec<u8>) -> Flow {
         out.append(&mut self.waiting.borrow_mut());
+        // One huge write must not cost its size for as long as the stream lasts.
+        self.waiting.borrow_mut().shrink_to(KEPT_CAPACITY_BYTES);
         self.wake_writer();
         self.flow.get()
     }
@@ -60,6 +66,11 @@ impl Outflow {
     /// Nothing more will be sent, unless it has already ended.
     pub fn cut(&self) {
         self.close(Flow::Cut);
+        // It will never hear of the drain now, so the drain must not wait for it. Later, so that
+        // its signal fires first.
+        if let Some(writing) = self.endless.take().upgrade() {
+            self.inbox.defer(|_| BodyWriter(writing).abort());
+        }
     }
 
     fn close(&self, how: Flow) {
@@ -201,9 +212,16 @@ impl BodyWriter {
 
     /// Calls `callback` when the server starts to close, if the body is still open. A finite body
     /// can ignore that and finish.
+    ///
+    /// A writer with such a callback stops holding back a shutdown once its connection is gone.
+    /// Any other holds it back until it is ended or dropped, like a [`Responder`].
     pub fn on_drain(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
         // Weak, so that listening is not what keeps the body open.
         let writing = Rc::downgrade(&self.0);
+        self.0.outflow.endless.set(writing.clone());
+        if self.is_closed() {
+            return self.0.outflow.cut();
+        }
         self.0.outflow.draining.signal().on_abort(move |lp, _| {
             if let Some(writer) = writing.upgrade().map(BodyWriter).filter(|it| !it.is_closed()) {
                 callback(lp, &writer);
@@ -229,6 +247,10 @@ impl BodyWriter {
     fn close(&self, how: Flow) {
         self.0.outflow.close(how);
         drop(self.0.responder.take());
+        // It can no longer fire, and a listener that holds this writer would keep both for ever.
+        if !self.0.signal.is_aborted() {
+            self.0.signal.remove_all_listeners();
+        }
     }
 }
 
