@@ -31,6 +31,7 @@
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
+//! | Stream a body, or send events | [`BodyReader`], [`BodyWriter`], [`sse`] |
 //! | Run jobs from a queue | [`worker`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
@@ -55,6 +56,7 @@ pub mod pool;
 mod proto;
 pub mod report;
 mod slab;
+pub mod sse;
 mod stderr;
 mod sys;
 mod text;

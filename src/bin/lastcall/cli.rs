@@ -23,7 +23,7 @@ const CONCLUSION: &str = "
   -h, --help
   -V, --version
 
-Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N
+Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N, /events
 Stop it with SIGTERM or Ctrl-C; a second Ctrl-C forces the exit.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";

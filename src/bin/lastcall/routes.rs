@@ -6,9 +6,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lastcall::metrics::Metrics;
+use lastcall::sse::{self, Event, EventStream, StreamOptions};
 use lastcall::{HttpError, Lifecycle, Loop, Request, Responder, Router};
 
 const DEFAULT_SLOW_MS: u64 = 1500;
+const EVENT_INTERVAL: Duration = Duration::from_secs(1);
 const FILLER_BYTES: usize = 256 * 1024;
 
 pub fn all(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
@@ -19,6 +21,7 @@ pub fn all(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
         .get("/livez", |_, _, res| res.text("alive"))
         .get("/metrics", metrics.handler())
         .get("/slow", slow)
+        .get("/events", events)
         .post("/echo", |_, req, res| res.bytes(req.body()))
         .get("/bytes", move |_, req, res| bytes(&filler, req, res))
 }
@@ -36,5 +39,24 @@ fn bytes(filler: &Rc<Vec<u8>>, req: &Request, res: Responder) -> Result<(), Http
     let count = req.parse_query("n")?;
     let count = count.ok_or_else(|| HttpError::new(400, "n is missing: try /bytes?n=1000"))?;
     res.pipe_pieces(count, iter::repeat(Rc::clone(filler)));
+    Ok(())
+}
+
+/// Counts from 1, or on from where a reconnecting client had got to.
+fn events(lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+    let last = sse::last_event_id(req).map_or(Ok(0), str::parse::<u64>);
+    let mut count = last.map_err(|_| HttpError::new(400, "Last-Event-ID is not a count"))?;
+    let stream = EventStream::open(lp, res, &StreamOptions::default());
+    let ended = stream.signal();
+    let mut tick = move || {
+        count = count.wrapping_add(1);
+        if let Ok(event) = Event::new(format!("tick {count}")).with_id(count) {
+            // A stream that refuses an event has ended, and its signal clears the timer.
+            let _ = stream.send(&event);
+        }
+    };
+    tick();
+    let timer = lp.set_interval(EVENT_INTERVAL, move |_, _| tick());
+    ended.on_abort(move |lp, _| lp.clear_interval(timer));
     Ok(())
 }
