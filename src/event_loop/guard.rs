@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::time::Duration;
 
 use super::handles::{Label, Role};
 use super::{Callback, Handle, Inbox, Loop};
+use crate::moment::Moment;
 
 /// Stands for work in progress until it is dropped. See [`Loop::guard`].
 #[must_use = "the work counts as done once the guard is dropped"]
@@ -29,6 +31,7 @@ impl fmt::Debug for Guard {
 #[derive(Default)]
 pub(super) struct Guards {
     held: usize,
+    given_up_at: Option<Moment>,
     waiting: Vec<Callback>,
 }
 
@@ -49,6 +52,16 @@ impl Loop {
             0 => callback(lp),
             _ => lp.guards.waiting.push(Box::new(callback)),
         });
+    }
+
+    /// How long until a [`Lifecycle`](crate::Lifecycle) gives up on requests and guarded work.
+    /// `None` before its shutdown has begun.
+    pub fn drain_time_left(&self) -> Option<Duration> {
+        self.guards.given_up_at.map(|end| end.since(self.clock.read()))
+    }
+
+    pub(crate) fn set_drain_time_left(&mut self, left: Duration) {
+        self.guards.given_up_at = Some(self.clock.read().after(left));
     }
 
     pub(super) fn guard_released(&mut self) {

@@ -140,7 +140,9 @@ impl Lifecycle {
         let (wait, expired): (_, fn(&Lifecycle, &mut Loop)) = match self.stage() {
             Stage::Starting | Stage::Serving => return,
             Stage::NotReady | Stage::Draining => {
-                (left.saturating_sub(self.time_kept_for_resources()), Lifecycle::force)
+                let share = left.saturating_sub(self.time_kept_for_resources());
+                lp.set_drain_time_left(share);
+                (share, Lifecycle::force)
             }
             // The servers bound this themselves, but must not use up the resources' time.
             Stage::Forcing if left / 2 < LAST_ANSWERS && self.has_resources() => {

@@ -5,10 +5,6 @@ use std::time::Duration;
 use super::Group;
 use crate::Loop;
 use crate::moment::Moment;
-use crate::sys::watchdog::Alarm;
-
-/// The end of a shutdown is for closing resources, and is never longer than this.
-const LEFT_FOR_RESOURCES: Duration = Duration::from_secs(2);
 
 /// Steps of the golden ratio fill a window evenly, however many there turn out to be.
 const PLACES: u32 = 1024;
@@ -46,8 +42,6 @@ impl Group {
     }
 }
 
-/// Without end unless a shutdown has armed the watchdog, which is all that the loop knows of it.
 fn time_to_spare(lp: &Loop) -> Duration {
-    let left = lp.alarm().and_then(Alarm::time_left);
-    left.map_or(Duration::MAX, |left| left - LEFT_FOR_RESOURCES.min(left / 2))
+    lp.drain_time_left().unwrap_or(Duration::MAX)
 }

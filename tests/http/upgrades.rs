@@ -41,6 +41,15 @@ fn the_socket_comes_with_its_unread_bytes_and_holds_the_drain() {
 }
 
 #[test]
+fn destroying_the_server_tells_the_socket_to_go() {
+    let rig = Rig::new();
+    let _peer = rig.send(get("/hold"));
+    let socket = upgrade(&rig).take().expect("the socket");
+    rig.tell(|server, lp| lp.destroy(server));
+    assert!(socket.force_signal().is_aborted());
+}
+
+#[test]
 fn a_closing_server_and_http_1_0_do_not_upgrade() {
     let rig = Rig::new();
     let old = rig.send(get("/hold").replace("1.1", "1.0"));

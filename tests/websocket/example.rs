@@ -16,7 +16,8 @@ fn open(address: SocketAddr, target: &str) -> Client {
 
 #[test]
 fn mute_clients_get_1001_and_the_exit_is_clean_even_with_a_window_past_the_deadline() {
-    let settings = [("CLOSE_WINDOW_MS", "600000"), ("SHUTDOWN_TIMEOUT_MS", "4000")];
+    let settings =
+        [("CLOSE_WINDOW_MS", "600000"), ("SHUTDOWN_TIMEOUT_MS", "4000"), ("WATCHDOG", "0")];
     let (server, address) = Process::serve(example("websocket").envs(settings));
     let mut clients = ["/chat", "/chat", "/"].map(|target| open(address, target));
     expect_frame(&mut clients[2].send(frame(TEXT, "echo")).stream, TEXT, "echo");

@@ -20,7 +20,7 @@ use crate::http::socket::Socket;
 use crate::http::{Handler, Listener};
 use crate::proto::{CloseReason, Shutdown, State};
 use crate::slab::{Key, Slab};
-use crate::{Limits, Loop, Ready};
+use crate::{AbortReason, Limits, Loop, Ready};
 
 /// Which of the server's sockets an event is for.
 pub(super) enum Part {
@@ -96,6 +96,7 @@ impl Source for Driver {
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
         self.close_listeners(lp);
+        self.service.outbox.forcing.abort(AbortReason::Shutdown);
         self.visit_all(lp, |visit| {
             visit.note_cut_short("dropping");
             visit.close_now(CloseReason::Forced);
