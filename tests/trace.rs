@@ -74,7 +74,7 @@ fn a_label_stays_text_and_is_cut_short() {
     let trace = lp.start_trace();
     let _guard = lp.guard(format!("\"}}\n{}", "é".repeat(10_000)));
     let label = &Lines::of(&trace).0[1]["label"];
-    assert_eq!(*label, format!("\"}}\n{}", "é".repeat(99)));
+    assert_eq!(*label, format!("\"}}\n{}", "é".repeat(98)));
 }
 
 #[test]

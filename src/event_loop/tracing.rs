@@ -27,7 +27,7 @@ impl Loop {
     /// If the file cannot be created, which is tried at once.
     pub fn trace_to_file(&mut self, path: impl Into<PathBuf>) -> io::Result<()> {
         let path = path.into();
-        File::create(&path).map_err(|error| cannot_write(&path, &error))?;
+        write_file(&path, None)?;
         self.trace_file = Some(path);
         self.start_trace();
         Ok(())
@@ -50,17 +50,24 @@ impl Loop {
         self.trace().inspect(|trace| trace.enter(phase));
     }
 
+    #[cold]
     pub(super) fn finish_trace(&self) {
         // A callback that tries to run the loop has not ended it.
         let Some(trace) = self.trace().filter(|_| !self.running) else { return };
         trace.record(Event::Exit(self.exit.code()));
         let Some(path) = &self.trace_file else { return };
-        if let Err(error) = File::create(path).and_then(|file| trace.write_to(file)) {
-            log::error!("{}", cannot_write(path, &error));
+        if let Err(error) = write_file(path, Some(trace)) {
+            log::error!("{error}");
         }
     }
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write the trace to {}: {error}", path.display()))
+/// With no trace, it leaves the file empty.
+#[inline(never)]
+fn write_file(path: &Path, trace: Option<&Trace>) -> io::Result<()> {
+    let written = File::create(path).and_then(|file| trace.map_or(Ok(()), |it| it.write_to(file)));
+    written.map_err(|error| {
+        let message = format!("cannot write the trace to {}: {error}", path.display());
+        io::Error::new(error.kind(), message)
+    })
 }

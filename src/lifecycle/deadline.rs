@@ -15,8 +15,9 @@ impl Lifecycle {
         let now = lp.now();
         let alarm = lp.alarm().inspect(|alarm| alarm.arm(budget));
         self.0.deadline.set(now + alarm.and_then(Alarm::time_left).unwrap_or(budget));
-        lp.record(Event::Deadline(self.time_left(lp)));
-        crate::stderr::limit_flush(self.time_left(lp));
+        let left = self.time_left(lp);
+        lp.record(Event::Deadline(left));
+        crate::stderr::limit_flush(left);
     }
 
     /// Whether something that the loop has yet to act on has brought the watchdog forward.

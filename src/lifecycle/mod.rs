@@ -214,6 +214,7 @@ impl Lifecycle {
         self.0.stage.get()
     }
 
+    #[inline(never)]
     fn set_stage(&self, lp: &Loop, stage: Stage) {
         if self.0.stage.replace(stage) != stage {
             lp.record(Event::Step(&Named(&stage)));

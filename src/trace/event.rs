@@ -40,7 +40,7 @@ pub(crate) enum Event<'a> {
     Request {
         request: Text<'a>,
         status: Option<u16>,
-        ending: Text<'a>,
+        ending: &'static str,
         took: Duration,
     },
     Signal(Text<'a>),
@@ -86,7 +86,9 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    pub(super) const NAMES: [&str; 6] = ["wait", "poll", "immediates", "close", "timers", "flush"];
+    pub(super) fn name(self) -> &'static str {
+        ["wait", "poll", "immediates", "close", "timers", "flush"][self as usize]
+    }
 }
 
 /// Shows a variant of an enum by its name in the source.
@@ -106,7 +108,7 @@ impl Event<'_> {
         match *self {
             Event::Handle { change, kind, label, has_ref, referenced, .. } => json
                 .event("handle")
-                .text("change", &change.name())
+                .word("change", change.name())
                 .text("kind", kind)
                 .text("label", label)
                 .bare("ref", &has_ref)
@@ -118,7 +120,7 @@ impl Event<'_> {
                 .text_if_any("request", request)
                 .text_if_any("reason", closed_by),
             Event::Request { request, status, ending, took } => {
-                json.event("request").text("request", request).text("ending", ending);
+                json.event("request").text("request", request).word("ending", ending);
                 if let Some(status) = status {
                     json.number("status", status.into());
                 }
@@ -126,13 +128,13 @@ impl Event<'_> {
             }
             Event::Signal(name) => json.event("signal").text("name", name),
             Event::Listener(state, address) => {
-                json.event("listener").text("state", &state).text("address", address)
+                json.event("listener").word("state", state).text("address", address)
             }
             Event::Shutdown(reason) => json.event("shutdown").text("reason", reason),
             Event::Deadline(left) => json.event("deadline").number("due", now + micros(left)),
             Event::Step(name) => json.event("step").text("name", name),
             Event::Resource(state, label) => {
-                json.event("resource").text("state", &state).text("label", label)
+                json.event("resource").word("state", state).text("label", label)
             }
             Event::Failure(message) => json.event("failure").text("message", message),
             Event::Exit(code) => json.event("exit").number("code", code.into()),
@@ -141,6 +143,7 @@ impl Event<'_> {
     }
 }
 
+#[inline(never)]
 fn micros(time: Duration) -> u64 {
     time.as_micros() as u64
 }
@@ -149,6 +152,7 @@ fn micros(time: Duration) -> u64 {
 pub(super) struct Members(pub String);
 
 impl Default for Members {
+    #[inline(never)]
     fn default() -> Members {
         Members(String::with_capacity(USUAL_RECORD_BYTES))
     }
@@ -157,7 +161,13 @@ impl Default for Members {
 impl Members {
     #[inline(never)]
     pub fn event(&mut self, name: &str) -> &mut Members {
-        self.text("event", &name)
+        self.word("event", name)
+    }
+
+    /// One of our own words, which needs no escaping.
+    #[inline(never)]
+    pub fn word(&mut self, name: &str, word: &str) -> &mut Members {
+        self.bare(name, &format_args!("\"{word}\""))
     }
 
     #[inline(never)]
@@ -167,13 +177,12 @@ impl Members {
 
     #[inline(never)]
     pub fn text(&mut self, name: &str, value: Text) -> &mut Members {
-        let mut text = value.to_string();
-        if let Some((end, _)) = text.char_indices().find(|&(at, _)| at >= MAX_TEXT_BYTES) {
-            text.truncate(end);
-        }
-        self.bare(name, &JsonString(&*text))
+        let text = value.to_string();
+        let start = (0..=text.len().min(MAX_TEXT_BYTES)).rev().find_map(|end| text.get(..end));
+        self.bare(name, &JsonString(start.unwrap_or_default()))
     }
 
+    #[inline(never)]
     fn text_if_any(&mut self, name: &str, value: Option<Text>) -> &mut Members {
         match value {
             Some(value) => self.text(name, value),

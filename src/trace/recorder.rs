@@ -15,13 +15,13 @@ pub(super) struct Recorder {
     turn: u64,
     /// The phase that the loop is in, and since when.
     phase: Option<(Phase, u64)>,
-    /// For each phase that has had work in this turn, how long it took.
-    spent: [Option<u64>; Phase::NAMES.len()],
+    /// The record of this turn so far: how long each phase with work took.
+    phases: Members,
     /// By subject: the id of what is there now, or 0. Slots are reused, and ids are not.
     ids: Vec<u64>,
     last_id: u64,
     /// Emptied at the end of each visit to a connection, which has a budget of requests.
-    unplaced_requests: Vec<Members>,
+    unplaced_requests: Vec<String>,
 }
 
 impl Recorder {
@@ -32,7 +32,7 @@ impl Recorder {
             ring: Ring::default(),
             turn: 0,
             phase: None,
-            spent: Default::default(),
+            phases: Members::default(),
             ids: Vec::new(),
             last_id: 0,
             unplaced_requests: Vec::new(),
@@ -46,14 +46,14 @@ impl Recorder {
         let (subject, is_last) = match event {
             Event::Handle { slot, change, .. } => (slot * 2, change == Change::Close),
             Event::Connection { slot, closed_by, .. } => (slot * 2 + 1, closed_by.is_some()),
-            Event::Request { .. } => return self.unplaced_requests.push(members),
+            Event::Request { .. } => return self.unplaced_requests.push(members.0),
             Event::Signal(_) => return self.push(now, Worth::Signal, members, None),
             _ => return self.push(now, Worth::Milestone, members, None),
         };
         let id = Some(self.id_of(subject, is_last));
         if matches!(event, Event::Connection { .. }) {
-            for request in mem::take(&mut self.unplaced_requests) {
-                self.push(now, Worth::Traffic, request, id);
+            for request in &mut mem::take(&mut self.unplaced_requests) {
+                self.push(now, Worth::Traffic, Members(mem::take(request)), id);
             }
         }
         self.push(now, Worth::State { subject, is_last }, members, id);
@@ -64,41 +64,38 @@ impl Recorder {
     }
 
     pub fn enter(&mut self, next: Option<Phase>) {
-        let now = self.now();
-        let last = self.phase.take();
-        if let Some((phase, since)) = last {
-            *self.spent[phase as usize].get_or_insert(0) += now - since;
+        // A phase announces itself for each piece of its work. And a trace that a callback has
+        // started knows no phase until the next turn.
+        let last = self.phase.map(|(phase, _)| phase);
+        if next == last || last.is_none() && next != Some(Phase::Wait) {
+            return;
         }
-        if last.is_some() && matches!(next, None | Some(Phase::Wait)) {
-            self.end_turn(now);
+        let now = self.now();
+        if let Some((phase, since)) = self.phase.take() {
+            if phase == Phase::Wait {
+                self.phases.event("turn");
+            }
+            self.phases.number(phase.name(), now - since);
+            if matches!(next, None | Some(Phase::Wait)) {
+                let turn = mem::take(&mut self.phases);
+                self.push(now, Worth::Traffic, turn, None);
+            }
         }
         self.turn += u64::from(next == Some(Phase::Wait));
-        // A trace that a callback starts knows no phase until the next turn.
-        self.phase = next.filter(|_| self.turn > 0).map(|phase| (phase, now));
+        self.phase = next.map(|phase| (phase, now));
     }
 
     pub fn to_lines(&self) -> String {
-        let mut head = Members::default();
-        head.number("version", VERSION).number("pid", std::process::id().into());
-        head.number("until", self.now()).number("dropped", self.ring.dropped);
-        head.number("whole_from", self.ring.whole_from);
-        let mut lines = format!("{{\"format\":\"lastcall-trace\"{}}}\n", head.0);
+        let mut lines = Members(r#"{"format":"lastcall-trace""#.into());
+        lines.number("version", VERSION).number("pid", std::process::id().into());
+        lines.number("until", self.now()).number("dropped", self.ring.dropped);
+        lines.number("whole_from", self.ring.whole_from);
+        // Writing to a `String` cannot fail.
+        let _ = writeln!(lines.0, "}}");
         for Record { at, members, .. } in &self.ring.records {
-            // Writing to a `String` cannot fail.
-            let _ = writeln!(lines, "{{\"at\":{at}{members}}}");
+            let _ = writeln!(lines.0, "{{\"at\":{at}{members}}}");
         }
-        lines
-    }
-
-    fn end_turn(&mut self, now: u64) {
-        let mut members = Members::default();
-        members.event("turn");
-        for (name, spent) in Phase::NAMES.iter().zip(&mut self.spent) {
-            if let Some(micros) = spent.take() {
-                members.number(name, micros);
-            }
-        }
-        self.push(now, Worth::Traffic, members, None);
+        lines.0
     }
 
     #[inline(never)]
@@ -108,7 +105,7 @@ impl Recorder {
         }
         members.number("turn", self.turn);
         if let Some((phase, _)) = self.phase {
-            members.text("phase", &Phase::NAMES[phase as usize]);
+            members.word("phase", phase.name());
         }
         self.ring.push(Record { at, worth, members: members.0 });
     }
@@ -126,6 +123,7 @@ impl Recorder {
         if is_last { mem::take(id) } else { *id }
     }
 
+    #[inline(never)]
     fn now(&self) -> u64 {
         read_clock(self.manual_time).nanos_since(self.began) / 1000
     }

@@ -7,7 +7,7 @@ use super::connection::{Connection, Workspace};
 use super::service::Service;
 use crate::proto::State;
 use crate::trace::{Event, Named, Trace};
-use crate::{Completion, Loop};
+use crate::{Completion, Ending, Loop};
 
 /// Whether a server has its observer yet. A trace may start at any time, so it is added on demand.
 #[derive(Default)]
@@ -50,7 +50,13 @@ fn record_request(lp: &mut Loop, done: &Completion) {
     lp.record(Event::Request {
         request: &format_args!("{} {}", done.method, done.target),
         status: done.status,
-        ending: &Named(&done.ending),
+        ending: match done.ending {
+            Ending::Answered => "answered",
+            Ending::Refused => "refused",
+            Ending::Failed => "failed",
+            Ending::TimedOut => "timed_out",
+            Ending::Cut(_) => "cut",
+        },
         took: done.duration,
     });
 }
