@@ -26,6 +26,18 @@ drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/]
 	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
 		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
 
+.PHONY: demo demo-svg timeline
+demo: ## Shut a real server down under three clients, and draw what happened
+	@cargo build --quiet --bin lastcall
+	@exec cargo run --quiet -p timeline -- --demo "$(or $(CARGO_TARGET_DIR),target)/debug/lastcall" \
+		$(if $(SVG),--svg "$(SVG)")
+
+demo-svg: ## Run the demo, and redraw the README's picture from it
+	@$(MAKE) --no-print-directory demo SVG=docs/demo.svg
+
+timeline: ## Draw a trace: TRACE=trace.jsonl [SVG=trace.svg] [ARGS="--from 0 --to 500"]
+	@exec cargo run --quiet -p timeline -- $(if $(TRACE),"$(TRACE)") $(if $(SVG),--svg "$(SVG)") $(ARGS)
+
 .PHONY: lesson lessons
 lesson: ## List the lessons, or run one: [N=1]
 	@exec cargo run --quiet -p lessons -- "$(N)"

@@ -1,0 +1,202 @@
+//! One real shutdown, with a client in each of three situations.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use timeline::chart::{Chart, Window};
+use timeline::terminal;
+use timeline::trace::Trace;
+
+const SLOW_TARGET: &str = "/slow?ms=1500";
+const SIGNAL_AFTER: Duration = Duration::from_millis(300);
+
+/// The bound on each wait. Only a demo that fails reaches it.
+const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_RESPONSE_BYTES: u64 = 4096;
+
+/// What somebody saw, and whether that is what the server promises.
+struct Outcome {
+    who: &'static str,
+    saw: String,
+    is_as_promised: bool,
+}
+
+/// Shows all that happened, and then fails if any of it broke the promise.
+pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Chart> {
+    writeln!(out, "A server has a 1.5 s request and an idle connection. SIGTERM comes 0.3 s in.")?;
+    let mut server = Server::start(program)?;
+    let played = play(&mut server);
+    writeln!(out, "\nThe server's log\n")?;
+    for line in &server.log {
+        // Without its date.
+        writeln!(out, "  {}", line.get(11..).filter(|_| line.contains("Z ")).unwrap_or(line))?;
+    }
+    let mut outcomes = played?;
+
+    let trace = Trace::read(&server.trace_file)?;
+    let chart = Chart::new(&trace, window)?;
+    write!(out, "\nThe timeline, from the server's trace\n\n{}", terminal::draw(&chart))?;
+    let left = trace.referenced().last().context("the trace has no handles")?.1;
+    let saw = format!("ended with {left} referenced handles");
+    outcomes
+        .insert(outcomes.len() - 1, Outcome { who: "the loop", saw, is_as_promised: left == 0 });
+
+    writeln!(out, "\nWhat came of it\n")?;
+    for Outcome { who, saw, is_as_promised } in &outcomes {
+        writeln!(out, "  {:5} {who:19} {saw}", if *is_as_promised { "ok" } else { "WRONG" })?;
+    }
+    ensure!(outcomes.iter().all(|it| it.is_as_promised), "the shutdown did not go as promised");
+    Ok(chart)
+}
+
+fn play(server: &mut Server) -> Result<Vec<Outcome>> {
+    let address = server.address()?;
+    let mut idle = request(address, "/")?;
+    let first = read_through(&mut idle, "ok\n").context("no answer to GET /")?;
+    let slow = request(address, SLOW_TARGET)?;
+    let began = Instant::now();
+    let [idle, slow] = [idle, slow].map(|client| {
+        thread::spawn(move || {
+            (io::read_to_string(client.take(MAX_RESPONSE_BYTES)), began.elapsed())
+        })
+    });
+
+    thread::sleep(SIGNAL_AFTER);
+    kill_process(Pid::from_child(&server.child), Signal::TERM).context("cannot send SIGTERM")?;
+    server.wait_for("closed the listener")?;
+    let late = TcpStream::connect_timeout(&address, PATIENCE);
+    let late = late_outcome(late, began.elapsed());
+
+    let [idle, slow] = [idle, slow].map(|reader| reader.join().expect("reading does not panic"));
+    let status = server.wait()?;
+    let saw = status.code().map_or(status.to_string(), |code| format!("exit code {code}"));
+    let process = Outcome { who: "the process", saw, is_as_promised: status.success() };
+    Ok(vec![slow_outcome(slow), idle_outcome(&first, idle), late, process])
+}
+
+type Heard = (io::Result<String>, Duration);
+
+fn slow_outcome((heard, after): Heard) -> Outcome {
+    let response = heard.unwrap_or_else(|error| error.to_string());
+    let (status, closes) = (status_of(&response), says_close(&response));
+    let header = if closes { "Connection: close" } else { "no Connection: close" };
+    Outcome {
+        who: "the slow request",
+        saw: format!("{status} at {:.2} s, with {header}", after.as_secs_f64()),
+        is_as_promised: status == "200 OK" && closes && response.ends_with("\r\n\r\nslow result\n"),
+    }
+}
+
+fn idle_outcome(first: &str, (heard, after): Heard) -> Outcome {
+    let is_tidy = heard.as_ref().is_ok_and(String::is_empty);
+    let end = if is_tidy { "closed without a reset".into() } else { format!("{heard:?}") };
+    Outcome {
+        who: "the idle connection",
+        saw: format!("{end} at {:.2} s", after.as_secs_f64()),
+        is_as_promised: is_tidy && status_of(first) == "200 OK" && !says_close(first),
+    }
+}
+
+fn late_outcome(attempt: io::Result<TcpStream>, after: Duration) -> Outcome {
+    let error = attempt.err().map(|error| error.kind());
+    let saw = error.map_or("accepted".into(), |kind| kind.to_string());
+    Outcome {
+        who: "a new connection",
+        saw: format!("{saw} at {:.2} s", after.as_secs_f64()),
+        is_as_promised: error == Some(io::ErrorKind::ConnectionRefused),
+    }
+}
+
+fn status_of(response: &str) -> &str {
+    let line = response.lines().next().unwrap_or("no response");
+    line.strip_prefix("HTTP/1.1 ").unwrap_or(line)
+}
+
+fn says_close(response: &str) -> bool {
+    response.lines().any(|line| line.eq_ignore_ascii_case("connection: close"))
+}
+
+fn request(address: SocketAddr, target: &str) -> Result<BufReader<TcpStream>> {
+    let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.write_all(format!("GET {target} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes())?;
+    Ok(BufReader::new(stream))
+}
+
+fn read_through(from: &mut impl BufRead, end: &str) -> Result<String> {
+    let (mut from, mut text) = (from.take(MAX_RESPONSE_BYTES), String::new());
+    while !text.ends_with(end) {
+        ensure!(from.read_line(&mut text)? > 0, "it ended after {text:?}");
+    }
+    Ok(text)
+}
+
+/// The server's process. Dropping it kills it.
+struct Server {
+    child: Child,
+    lines: Receiver<String>,
+    log: Vec<String>,
+    trace_file: PathBuf,
+}
+
+impl Server {
+    /// With its default settings, whatever the shell has. The trace is left beside the program.
+    fn start(program: &Path) -> Result<Server> {
+        let trace_file = program.with_file_name("demo-trace.jsonl");
+        let mut command = Command::new(program);
+        command.env_clear().env("PORT", "0").env("TRACE_FILE", &trace_file);
+        let child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn();
+        let mut child = child.with_context(|| format!("cannot start {}", program.display()))?;
+        let stderr = BufReader::new(child.stderr.take().expect("it is piped"));
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            stderr.lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+        });
+        Ok(Server { child, lines, log: Vec::new(), trace_file })
+    }
+
+    fn address(&mut self) -> Result<SocketAddr> {
+        let rest = self.wait_for("listening on http://")?;
+        Ok(rest.split(' ').next().unwrap_or_default().parse()?)
+    }
+
+    /// Returns what follows `text` in the next line that has it.
+    fn wait_for(&mut self, text: &str) -> Result<String> {
+        let deadline = Instant::now() + PATIENCE;
+        while let Some(line) = self.next_line(deadline)? {
+            if let Some((_, rest)) = line.split_once(text) {
+                return Ok(rest.into());
+            }
+        }
+        bail!("the server ended without logging {text:?}")
+    }
+
+    fn wait(&mut self) -> Result<ExitStatus> {
+        let deadline = Instant::now() + PATIENCE;
+        while self.next_line(deadline)?.is_some() {}
+        Ok(self.child.wait()?)
+    }
+
+    fn next_line(&mut self, deadline: Instant) -> Result<Option<&String>> {
+        match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(line) => self.log.push(line),
+            Err(RecvTimeoutError::Disconnected) => return Ok(None),
+            Err(RecvTimeoutError::Timeout) => bail!("the server is stuck after {PATIENCE:?}"),
+        }
+        Ok(self.log.last())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

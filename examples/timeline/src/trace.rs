@@ -1,0 +1,92 @@
+//! Reading a trace. Its times are microseconds; from here on they are milliseconds.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+const VERSION: u64 = 1;
+
+pub struct Trace {
+    pub records: Vec<Record>,
+    pub dropped: u64,
+    /// Nothing after this time was dropped.
+    pub whole_from: f64,
+    /// The exit, or else when the trace was written.
+    pub end: f64,
+}
+
+/// One line. A member that it lacks reads as empty or as zero.
+pub struct Record(Value);
+
+impl Record {
+    pub fn text(&self, name: &str) -> &str {
+        self.0[name].as_str().unwrap_or_default()
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        self.0[name].as_u64().unwrap_or_default()
+    }
+
+    pub fn time(&self, name: &str) -> f64 {
+        self.number(name) as f64 / 1000.0
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.0[name] == true
+    }
+
+    pub fn event(&self) -> &str {
+        self.text("event")
+    }
+
+    pub fn at(&self) -> f64 {
+        self.time("at")
+    }
+}
+
+impl Trace {
+    pub fn read(path: &Path) -> Result<Trace> {
+        let read = || Trace::parse(&fs::read_to_string(path)?);
+        read().with_context(|| format!("cannot read the trace in {}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Trace> {
+        let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let mut records = lines.map(|(line, number)| {
+            let record = serde_json::from_str(line).map(Record);
+            record.with_context(|| format!("line {number} is not JSON"))
+        });
+        let head = records.next().context(
+            "it is empty. A trace is written when the loop ends, so its program is still running, \
+             or was killed",
+        )??;
+        ensure!(head.text("format") == "lastcall-trace", "its first line is not a trace's");
+        let version = head.number("version");
+        ensure!(version == VERSION, "its format is version {version}, and this draws {VERSION}");
+
+        let mut records = records.collect::<Result<Vec<_>>>()?;
+        records.sort_by_key(|record| record.number("at"));
+        let exit = records.last().filter(|last| last.event() == "exit");
+        let end = exit.map_or(head.time("until"), Record::at);
+        let (dropped, whole_from) = (head.number("dropped"), head.time("whole_from"));
+        Ok(Trace { records, dropped, whole_from, end })
+    }
+
+    pub fn events(&self, event: &str) -> impl DoubleEndedIterator<Item = &Record> {
+        self.records.iter().filter(move |record| record.event() == event)
+    }
+
+    /// When the shutdown began. A program with no lifecycle has only its signal to show for that.
+    pub fn shutdown(&self) -> Option<&Record> {
+        self.events("shutdown").next().or_else(|| self.events("signal").next())
+    }
+
+    /// The count of referenced handles as each turn left it, which is when the loop looks at it.
+    pub fn referenced(&self) -> Vec<(f64, u64)> {
+        let changes: Vec<_> = self.events("handle").collect();
+        let turns = changes.chunk_by(|a, b| a.number("turn") == b.number("turn"));
+        turns.filter_map(<[_]>::last).map(|last| (last.at(), last.number("referenced"))).collect()
+    }
+}
