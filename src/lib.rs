@@ -27,6 +27,7 @@
 //! | Run timers, signals and your own sockets, with or without HTTP | [`Loop`] |
 //! | Answer requests | [`Router`], [`Request`], [`Responder`] |
 //! | Share state, add middleware, set limits per route | [`with_state`], [`Handler`] |
+//! | Serve a folder, or assets in the binary | [`files`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
@@ -46,6 +47,7 @@
 
 pub mod client;
 mod event_loop;
+pub mod files;
 mod http;
 mod lifecycle;
 pub mod logging;

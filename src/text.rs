@@ -101,9 +101,8 @@ impl Utc {
         while days_before(year + 1) <= days {
             year += 1;
         }
-        let february = 28 + days_before(year + 1) - days_before(year) - 365;
         let (mut month, mut day) = (1, 1 + days - days_before(year));
-        for length in [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30] {
+        for length in month_lengths(year) {
             if day <= length {
                 break;
             }
@@ -112,6 +111,25 @@ impl Utc {
         let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
         Utc { year, month, day, hour, minute, second }
     }
+
+    /// The inverse of [`at`](Self::at). `None` if no such moment lies in the years 1970 to 9999.
+    pub fn seconds_since_1970(&self) -> Option<u64> {
+        let Utc { year, month, day, hour, minute, second } = *self;
+        if !(1970..=9999).contains(&year) || hour > 23 || minute > 59 || second > 60 {
+            return None;
+        }
+        let lengths = month_lengths(year);
+        let (length, earlier) = lengths.get(..usize::try_from(month).ok()?)?.split_last()?;
+        (1..=*length).contains(&day).then(|| {
+            let days = days_before(year) + earlier.iter().sum::<u64>() + day - 1;
+            days * 86_400 + hour * 3600 + minute * 60 + second
+        })
+    }
+}
+
+fn month_lengths(year: u64) -> [u64; 12] {
+    let february = 28 + days_before(year + 1) - days_before(year) - 365;
+    [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 }
 
 /// From the start of 1970 to the start of `year`.

@@ -24,7 +24,7 @@ impl Body<'_> {
     pub(super) const UNREAD: Body<'static> = Body(Storage::Unread);
 
     #[inline]
-    pub(super) fn is_unread(&self) -> bool {
+    pub(crate) fn is_unread(&self) -> bool {
         matches!(self.0, Storage::Unread)
     }
 

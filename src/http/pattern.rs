@@ -84,3 +84,9 @@ pub(super) fn capture<'a>(pattern: &str, path: &'a str, name: &str) -> Option<&'
         _ => None,
     })
 }
+
+/// The same for the wildcard, whatever its name.
+pub(super) fn capture_rest<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
+    let Segment::Rest(name) = segments(pattern).last()? else { return None };
+    capture(pattern, path, name)
+}

@@ -1,6 +1,8 @@
 //! A response between the handler that builds it and the connection that encodes it.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use super::stream::{OnUpgraded, Outflow};
@@ -45,6 +47,23 @@ pub(super) enum Producer {
     Reader(Box<dyn Read>),
     Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
     Pushed(Rc<Outflow>),
+    File(FileBody),
+    /// What is left of bytes that are part of the program.
+    Static(&'static [u8]),
+}
+
+/// What is left of a file.
+pub(super) struct FileBody {
+    pub file: File,
+    pub offset: u64,
+    /// Whether the kernel is to send it. If not, it is read into the output buffer.
+    pub is_direct: bool,
+}
+
+impl Read for FileBody {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
+    }
 }
 
 /// However the connection comes to let go of a pushed body, its writer learns of it.

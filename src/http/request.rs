@@ -143,6 +143,11 @@ impl<'a> Request<'a> {
         pattern::capture(self.pattern(), self.path(), name).map(url::decode)
     }
 
+    /// What the route's `{*wildcard}` matched, still percent-encoded.
+    pub(crate) fn wildcard(&self) -> Option<&str> {
+        pattern::capture_rest(self.pattern(), self.path())
+    }
+
     /// A path parameter as a number or another type.
     ///
     /// # Errors

@@ -1,10 +1,12 @@
 //! The right, and the duty, to answer one request.
 
 use std::fmt;
+use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::reply::{Producer, Source};
+use super::reply::{FileBody, Producer, SMALL_BODY_BYTES, Source};
 use super::ticket::Ticket;
 use super::{Body, BodyReader, BodyWriter, HttpError, Upgraded};
 use crate::AbortSignal;
@@ -149,6 +151,22 @@ impl Responder {
     /// taken one at a time, and large ones are sent without being copied.
     pub fn pipe_pieces(self, length: u64, pieces: impl Iterator<Item = Rc<Vec<u8>>> + 'static) {
         self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
+    }
+
+    /// Sends `part` of a regular file. A small one is read, to go in one write with the head.
+    pub(crate) fn file(self, file: File, part: Range<u64>) {
+        let length = part.end - part.start;
+        let body =
+            FileBody { file, offset: part.start, is_direct: length > SMALL_BODY_BYTES as u64 };
+        self.send_from(Producer::File(body), Some(length));
+    }
+
+    /// Like [`bytes`](Self::bytes), but a large body is not copied.
+    pub(crate) fn in_place(self, body: &'static [u8]) {
+        match body.len() > SMALL_BODY_BYTES {
+            true => self.send_from(Producer::Static(body), Some(body.len() as u64)),
+            false => self.bytes(body),
+        }
     }
 
     /// Sends the head now, and returns a writer for a body that comes over time, in chunks.

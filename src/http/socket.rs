@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
@@ -71,6 +72,14 @@ impl Socket {
             Socket::Tcp(stream) if second.is_empty() => stream.write(first),
             Socket::Tcp(stream) => stream.write_vectored(&both),
             Socket::Memory(end) => end.0.borrow_mut().to_client.write_vectored(&both),
+        }
+    }
+
+    /// Has the kernel send at most `most` bytes of `file`, from `offset` on.
+    pub fn send_file(&mut self, file: &File, offset: u64, most: usize) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => sys::send_file(stream.as_fd(), file, offset, most),
+            Socket::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 

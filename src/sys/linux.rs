@@ -14,6 +14,9 @@ pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = true;
 /// Accepted sockets copy `TCP_NODELAY` from their listener.
 pub(crate) const NO_DELAY_IS_INHERITED: bool = true;
 
+/// Opens a folder only to look up names in it, which needs no permission to list it.
+pub(super) const OPEN_TO_SEARCH: c_int = libc::O_PATH;
+
 /// Makes a listener refuse new connections while it keeps its accept queue and its half-done
 /// handshakes, both of which closing it would reset.
 ///
@@ -30,6 +33,21 @@ pub(crate) fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<u32> {
     // SAFETY: this request writes one `c_int`.
     super::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) })?;
     Ok(bytes as u32)
+}
+
+/// Sends at most `most` bytes of `file`, from `offset` on, without copying them through this
+/// process. Zero means that the file ends there.
+pub(crate) fn send_file(
+    socket: BorrowedFd,
+    file: &File,
+    offset: u64,
+    most: usize,
+) -> io::Result<usize> {
+    let mut offset = libc::off_t::try_from(offset).map_err(|_| io::ErrorKind::Unsupported)?;
+    // SAFETY: the kernel reads and writes one `off_t`.
+    let sent =
+        unsafe { libc::sendfile(socket.as_raw_fd(), file.as_raw_fd(), &raw mut offset, most) };
+    usize::try_from(sent).map_err(|_| io::Error::last_os_error())
 }
 
 /// Opens stderr's pipe or terminal anew, non-blocking. Unlike a duplicate, this shares no flags

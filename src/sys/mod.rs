@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+pub(crate) mod files;
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
 mod platform;

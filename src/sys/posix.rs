@@ -10,6 +10,9 @@ pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = false;
 /// POSIX leaves it open, so it is set on each socket.
 pub(crate) const NO_DELAY_IS_INHERITED: bool = false;
 
+/// Not every system has `O_SEARCH`, so a folder on the way to a file must be readable.
+pub(super) const OPEN_TO_SEARCH: libc::c_int = libc::O_RDONLY;
+
 /// POSIX has no such call. A connection that arrives between the last `accept` and the `close`
 /// is reset.
 pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
@@ -19,6 +22,11 @@ pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
 /// POSIX cannot tell, so output counts as delivered once the kernel has taken it.
 pub(crate) fn unacknowledged_bytes(_socket: BorrowedFd) -> io::Result<u32> {
     Ok(0)
+}
+
+/// POSIX has no such call, so files are read with `pread` and written like any other body.
+pub(crate) fn send_file(_socket: BorrowedFd, _: &File, _: u64, _: usize) -> io::Result<usize> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Where `/dev/fd` exists it gives a duplicate, which shares its flags with the original.

@@ -4,6 +4,7 @@ use std::env;
 use std::error::Error;
 use std::ffi::OsString;
 
+use lastcall::files::Files;
 use lastcall::logging::Format;
 use lastcall::{Config, ConfigError, Setting};
 
@@ -41,6 +42,7 @@ pub struct Options {
     pub log_format: Format,
     pub logs_requests: bool,
     pub faults: bool,
+    pub root: Option<Files>,
 }
 
 /// A setting that the library does not have.
@@ -53,6 +55,13 @@ struct OwnSetting {
 }
 
 static OWN_SETTINGS: &[OwnSetting] = &[
+    OwnSetting {
+        name: "ROOT",
+        default: "",
+        help: "Serve this folder in place of the demo routes",
+        accepts: "the path of a folder that exists",
+        store: |options, text| Files::folder(text).ok().map(|files| options.root = Some(files)),
+    },
     OwnSetting {
         name: "RUST_LOG",
         default: "info",

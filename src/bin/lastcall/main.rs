@@ -25,7 +25,7 @@ fn serve(options: Options) -> Exit {
     logging::init(&options.log_filter, options.log_format);
     let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
         let metrics = Metrics::new();
-        let routes = routes::all(lifecycle, &metrics);
+        let routes = routes::all(lifecycle, &metrics, options.root);
         let routes = if options.faults { faults::mount(routes) } else { routes };
         let server = lifecycle.serve(lp, routes)?;
         metrics.watch(lp, server);

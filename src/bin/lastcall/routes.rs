@@ -5,6 +5,7 @@ use std::iter;
 use std::rc::Rc;
 use std::time::Duration;
 
+use lastcall::files::Files;
 use lastcall::metrics::Metrics;
 use lastcall::sse::{self, Event, EventStream, StreamOptions};
 use lastcall::{HttpError, Lifecycle, Loop, Request, Responder, Router};
@@ -13,13 +14,17 @@ const DEFAULT_SLOW_MS: u64 = 1500;
 const EVENT_INTERVAL: Duration = Duration::from_secs(1);
 const FILLER_BYTES: usize = 256 * 1024;
 
-pub fn all(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
-    let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
-    Router::new()
-        .get("/", |_, _, res| res.text("ok\n"))
+pub fn all(lifecycle: &Lifecycle, metrics: &Metrics, root: Option<Files>) -> Router {
+    root.map_or_else(demos, |files| Router::new().fallback(files))
         .get("/readyz", lifecycle.readiness())
         .get("/livez", |_, _, res| res.text("alive"))
         .get("/metrics", metrics.handler())
+}
+
+fn demos() -> Router {
+    let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
+    Router::new()
+        .get("/", |_, _, res| res.text("ok\n"))
         .get("/slow", slow)
         .get("/events", events)
         .post("/echo", |_, req, res| res.bytes(req.body()))

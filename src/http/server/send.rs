@@ -6,15 +6,40 @@ use std::rc::Rc;
 use super::buffers::Output;
 use super::connection::Download;
 use super::visit::Visit;
-use crate::http::reply::{Producer, SMALL_BODY_BYTES};
+use crate::http::reply::{FileBody, Producer, SMALL_BODY_BYTES};
+use crate::http::socket::Socket;
 use crate::http::stream::{Flow, Outflow};
 use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, Shutdown, State, frame_chunk};
 
 /// A connection's share of one turn: so many writes, each of at most one piece of a body.
 const WRITES_PER_TURN: usize = 4;
 const BODY_PIECE_BYTES: u64 = 128 * 1024;
+/// A piece that skips the output buffer costs no memory and one copy less, so it can be larger.
+const DIRECT_PIECE_BYTES: u64 = 256 * 1024;
 
 impl Download {
+    /// How much is left, if the body goes to the socket without passing through the buffer.
+    fn left_to_send_directly(&self, already: u64) -> Option<u64> {
+        let BodyEncoding::Length(length) = self.encoding else { return None };
+        let is_direct = matches!(
+            self.producer,
+            Producer::Static(_) | Producer::File(FileBody { is_direct: true, .. })
+        );
+        is_direct.then(|| length - already)
+    }
+
+    /// Writes the next piece of such a body. `None` means that the rest must be read instead.
+    fn send_directly(&mut self, left: u64, socket: &mut Socket) -> Option<io::Result<usize>> {
+        let most = left.min(DIRECT_PIECE_BYTES) as usize;
+        match &mut self.producer {
+            Producer::Static(rest) => {
+                Some(socket.send(&rest[..most], &[]).inspect(|&count| *rest = &rest[count..]))
+            }
+            Producer::File(body) => send_file_piece(body, most, socket),
+            _ => None,
+        }
+    }
+
     /// Adds the next piece of the body to `out`. Returns its size, and whether it is the last.
     fn produce(&mut self, already: u64, out: &mut Output) -> io::Result<(u64, bool)> {
         let left = match self.encoding {
@@ -26,6 +51,8 @@ impl Download {
         let (size, has_ended) = match &mut self.producer {
             _ if most == 0 => (0, false),
             Producer::Reader(reader) => read_piece(reader, most, &mut out.buffer)?,
+            Producer::File(body) => read_piece(body, most, &mut out.buffer)?,
+            Producer::Static(rest) => read_piece(rest, most, &mut out.buffer)?,
             Producer::Pieces(pieces) => {
                 pieces.next().map_or((0, true), |it| add_piece(it, most, out))
             }
@@ -39,6 +66,22 @@ impl Download {
             out.buffer.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
         }
         Ok((size, has_ended || left == Some(size)))
+    }
+}
+
+fn send_file_piece(body: &mut FileBody, most: usize, to: &mut Socket) -> Option<io::Result<usize>> {
+    match to.send_file(&body.file, body.offset, most) {
+        Ok(count @ 1..) => {
+            body.offset += count as u64;
+            Some(Ok(count))
+        }
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Some(Err(error)),
+        // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
+        // A plain read and write either work, or tell which it was.
+        _ => {
+            body.is_direct = false;
+            None
+        }
     }
 }
 
@@ -93,7 +136,13 @@ impl Visit<'_> {
 
     #[inline(always)]
     fn write(&mut self) {
-        match self.work.output.write_to(&mut self.conn.socket) {
+        let result = self.work.output.write_to(&mut self.conn.socket);
+        self.note_write(result);
+    }
+
+    #[inline(always)]
+    fn note_write(&mut self, result: io::Result<usize>) {
+        match result {
             Ok(count) => self.conn.protocol.wrote(count),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 self.conn.writable = false;
@@ -113,6 +162,9 @@ impl Visit<'_> {
             return;
         };
         let (already, out) = (self.work.exchange.bytes, &mut self.work.output);
+        if let Some(left) = download.left_to_send_directly(already) {
+            return self.send_directly(left);
+        }
         let (start, encoding) = (out.buffer.len(), download.encoding);
         match self.lp.protect(|_| download.produce(already, out)) {
             Some(Ok((size, is_last))) => {
@@ -127,6 +179,21 @@ impl Visit<'_> {
                 out.buffer.truncate(start);
                 self.body_failed(encoding, failure.and_then(Result::err));
             }
+        }
+    }
+
+    fn send_directly(&mut self, left: u64) {
+        // The head, and any earlier response, must go first.
+        let download = self.work.download.as_mut().filter(|_| self.work.output.is_empty());
+        let Some(result) = download.and_then(|it| it.send_directly(left, &mut self.conn.socket))
+        else {
+            return;
+        };
+        let sent = *result.as_ref().unwrap_or(&0) as u64;
+        self.work.exchange.bytes += sent;
+        self.note_write(result);
+        if sent == left {
+            self.end_any_response(None);
         }
     }
 

@@ -1,0 +1,48 @@
+//! The `Range` header (RFC 9110, section 14).
+
+use std::ops::Range;
+
+use crate::proto::syntax::{decimal, list};
+
+pub(super) enum Wanted {
+    Whole,
+    /// Within the file, and not empty.
+    Part(Range<u64>),
+    Unsatisfiable,
+}
+
+impl Wanted {
+    /// A server may always answer with the whole file. This one does so for another unit, for a
+    /// range that is not valid, and for several ranges.
+    pub fn parse(header: &str, length: u64) -> Wanted {
+        match only_range(header.as_bytes(), length) {
+            None => Wanted::Whole,
+            Some(part) if part.is_empty() => Wanted::Unsatisfiable,
+            Some(part) => Wanted::Part(part),
+        }
+    }
+}
+
+fn only_range(header: &[u8], length: u64) -> Option<Range<u64>> {
+    let (unit, ranges) = split(header, b'=')?;
+    let mut ranges = list(ranges);
+    let range = ranges.next()?;
+    if !unit.eq_ignore_ascii_case(b"bytes") || ranges.next().is_some() {
+        return None;
+    }
+    match split(range, b'-')? {
+        // The end of an empty file is all of it, which `Content-Range` has no way to say.
+        (b"", _) if length == 0 => None,
+        (b"", count) => Some(length.saturating_sub(decimal(count)?)..length),
+        (first, b"") => Some(decimal(first)?..length),
+        (first, last) => {
+            let (first, last) = (decimal(first)?, decimal(last)?);
+            (first <= last).then(|| first..last.saturating_add(1).min(length))
+        }
+    }
+}
+
+fn split(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let at = text.iter().position(|&byte| byte == separator)?;
+    Some((text[..at].trim_ascii(), text[at + 1..].trim_ascii()))
+}
