@@ -1,5 +1,6 @@
 //! What is measured. To add a measure, write a function like these and list it in [`ALL`].
 
+mod files;
 mod footprint;
 mod instructions;
 mod latency;
@@ -34,6 +35,8 @@ pub static ALL: &[Measure] = &[
     compare("json", &[WRK], throughput::json),
     compare("echo", &[WRK], throughput::echo),
     compare("download", &[WRK], throughput::download),
+    alone("small-file", &[WRK], files::small),
+    alone("large-file", &[WRK], files::large),
     compare("latency", &[H2LOAD], latency::alone),
     compare("fairness", &[H2LOAD, WRK, CHRT], latency::beside_a_flood),
     compare("connections", &[], scale::connections),

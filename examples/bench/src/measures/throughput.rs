@@ -11,7 +11,7 @@ use crate::wrk;
 const MIB: usize = 1 << 20;
 const DOWNLOAD_BYTES: usize = 16 * MIB;
 /// A few connections with large bodies keep a core busy.
-const BULK_CONNECTIONS: u64 = 4;
+pub const BULK_CONNECTIONS: u64 = 4;
 
 pub fn keep_alive(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     load(rig.launch(contender), "Keep-alive", &Workload::plain(), Some(Target::NoWorse))
@@ -47,7 +47,7 @@ pub fn download(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     load(rig.launch(contender), "16 MiB download", &workload, Some(Target::NoWorse))
 }
 
-fn load(
+pub fn load(
     launch: Launch,
     name: &str,
     workload: &Workload,
