@@ -46,6 +46,7 @@
 //! shutdown's steps.
 
 pub mod client;
+mod config_error;
 mod event_loop;
 pub mod files;
 mod http;
@@ -67,6 +68,7 @@ pub mod trace;
 pub mod websocket;
 pub mod worker;
 
+pub use config_error::ConfigError;
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,
     Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender, Signal, SignalListener,
@@ -78,8 +80,7 @@ pub use http::{
     testing, with_state,
 };
 pub use lifecycle::{
-    Closing, Config, ConfigError, Lifecycle, ReadinessHold, Setting, ShutdownReason,
-    ShutdownTrigger,
+    Closing, Config, Lifecycle, ReadinessHold, Setting, ShutdownReason, ShutdownTrigger,
 };
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;

@@ -1,5 +1,6 @@
 //! The record in which every request ends.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -19,6 +20,28 @@ pub enum Ending {
     TimedOut,
     /// The connection closed before the response was whole.
     Cut(CloseReason),
+}
+
+impl Ending {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Ending::Answered => "answered",
+            Ending::Refused => "refused",
+            Ending::Failed => "failed",
+            Ending::TimedOut => "timed_out",
+            Ending::Cut(_) => "cut",
+        }
+    }
+}
+
+/// As in the access log: `answered`, or `cut:write_timeout`.
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ending::Cut(reason) => write!(f, "{}:{reason}", self.name()),
+            _ => f.write_str(self.name()),
+        }
+    }
 }
 
 /// One finished request, for logs and metrics. See [`Server::on_complete`](crate::Server::on_complete).

@@ -1,12 +1,12 @@
 //! A process's settings, and the checks that they make sense together.
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fmt, io};
 
 use super::{Setting, ShutdownReason};
 use crate::report::Dsn;
-use crate::{Limits, Listener};
+use crate::{ConfigError, Limits, Listener};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -125,37 +125,5 @@ impl Config {
     pub(super) fn time_to_shut_down(&self, reason: ShutdownReason) -> Duration {
         let usual = self.shutdown_timeout.min(LONGEST_SHUTDOWN);
         if reason == ShutdownReason::Fatal { usual.min(self.fatal_timeout) } else { usual }
-    }
-}
-
-/// A setting with a value that it does not accept. The message names both, and what it accepts.
-#[derive(Clone, PartialEq, Eq)]
-pub struct ConfigError(pub(super) String);
-
-impl ConfigError {
-    /// For an application's own settings.
-    pub fn new(name: &str, value: &str, accepts: &str) -> ConfigError {
-        ConfigError(format!("{name} cannot be {value:?}: it takes {accepts}"))
-    }
-}
-
-impl fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// The message as it is, since this is what Rust prints when `main` returns the error.
-impl fmt::Debug for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for ConfigError {}
-
-impl From<ConfigError> for io::Error {
-    fn from(error: ConfigError) -> io::Error {
-        io::Error::new(io::ErrorKind::InvalidInput, error)
     }
 }

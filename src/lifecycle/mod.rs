@@ -20,7 +20,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-pub use config::{Config, ConfigError};
+pub use config::Config;
 pub use readiness::ReadinessHold;
 pub use resources::Closing;
 use sequence::Stage;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Config, ConfigError};
+use super::Config;
+use crate::ConfigError;
 use crate::Listener;
 use crate::proto::syntax::decimal;
 use crate::report::Dsn;

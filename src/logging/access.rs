@@ -7,7 +7,7 @@ use log::Level;
 
 use crate::stderr::{self, Priority};
 use crate::text::{JsonString, OneLine};
-use crate::{Completion, Ending, Loop};
+use crate::{Completion, Loop};
 
 const TARGET: &str = "lastcall::access";
 
@@ -37,7 +37,7 @@ impl Display for Summary<'_> {
         // Quoted and escaped, so that a target cannot pass for the fields that follow it.
         let asked = if method.is_empty() { "-".into() } else { format!("{method} {target}") };
         let (peer, asked, status) = (Or(peer, "-"), JsonString(&*asked), Or(status, "-"));
-        write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), EndingName(ending))
+        write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), ending)
     }
 }
 
@@ -48,7 +48,7 @@ impl Display for Members<'_> {
         let Completion { method, target, peer, status, bytes, duration, ending } = *self.0;
         let (method, url) = (JsonString(method), JsonString(target));
         let (peer, status) = (Or(peer.map(JsonString), "null"), Or(status, "null"));
-        let (millis, ending) = (Millis(duration), EndingName(ending));
+        let (millis, ending) = (Millis(duration), ending);
         write!(f, r#","peer":{peer},"method":{method},"url":{url},"status":{status}"#)?;
         write!(f, r#","bytes":{bytes},"duration_ms":{millis},"ending":"{ending}""#)
     }
@@ -71,19 +71,5 @@ struct Millis(Duration);
 impl Display for Millis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0.as_millis(), self.0.subsec_micros() % 1000)
-    }
-}
-
-struct EndingName(Ending);
-
-impl Display for EndingName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Ending::Answered => f.write_str("answered"),
-            Ending::Refused => f.write_str("refused"),
-            Ending::Failed => f.write_str("failed"),
-            Ending::TimedOut => f.write_str("timed_out"),
-            Ending::Cut(reason) => write!(f, "cut:{reason}"),
-        }
     }
 }

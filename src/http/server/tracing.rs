@@ -7,7 +7,7 @@ use super::connection::{Connection, Workspace};
 use super::service::Service;
 use crate::proto::State;
 use crate::trace::{Event, Named, Trace};
-use crate::{Completion, Ending, Loop};
+use crate::{Completion, Loop};
 
 /// Whether a server has its observer yet. A trace may start at any time, so it is added on demand.
 #[derive(Default)]
@@ -50,13 +50,7 @@ fn record_request(lp: &mut Loop, done: &Completion) {
     lp.record(Event::Request {
         request: &format_args!("{} {}", done.method, done.target),
         status: done.status,
-        ending: match done.ending {
-            Ending::Answered => "answered",
-            Ending::Refused => "refused",
-            Ending::Failed => "failed",
-            Ending::TimedOut => "timed_out",
-            Ending::Cut(_) => "cut",
-        },
+        ending: done.ending.name(),
         took: done.duration,
     });
 }
