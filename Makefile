@@ -17,6 +17,7 @@ test-posix: ## Run them again on the portable system calls
 test-services: ## Test against real servers; needs curl, nginx, node, openssl, python3-prometheus-client and python3-websockets
 	cargo build --features tls,websocket --examples
 	cargo test --features tls,websocket --test client --test examples --test files --test observing --test streaming --test websocket -- --include-ignored
+	cargo test -p tasks
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)
@@ -44,6 +45,10 @@ lesson: ## List the lessons, or run one: [N=1]
 
 lessons: ## Run every lesson
 	@exec cargo run --quiet -p lessons -- all
+
+.PHONY: tasks
+tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL and REDIS_URL are set
+	@exec cargo run --quiet -p tasks-dev -- cargo run -p tasks
 
 bench: ## Measure lastcall against hyper and axum: [ARGS="--only memory --rounds 1"]
 	@exec cargo run --release -p bench -- $(ARGS)

@@ -1,0 +1,81 @@
+//! The relay: a worker whose jobs are batches of the outbox, and whose work is to publish them.
+//!
+//! No transaction is open while it waits for Redis, so a hung Redis holds nothing of PostgreSQL's.
+
+use std::time::Duration;
+
+use lastcall::Loop;
+use lastcall::pool::Pool;
+use lastcall::worker::{Attempt, Claim, Lease, Outcome, Reply, Source, Worker};
+use postgres::Transaction;
+
+use super::stream::Stream;
+use crate::db::Db;
+use crate::db::outbox::{self, Event};
+
+const BATCH_SIZE: i64 = 100;
+/// An event with no effect after this many leases is published again, in case Redis lost it.
+const LEASES_BEFORE_REPUBLISHING: u32 = 8;
+
+type Batch = Vec<Event>;
+
+pub fn publish(lp: &mut Loop, redis: &Pool<Stream>, batch: &Batch, attempt: Attempt, next: Worker) {
+    let batch = batch.clone();
+    let add = move |stream: &mut Stream| stream.add(&batch);
+    redis.run_unless(lp, &attempt.signal(), add, move |lp, result| match result {
+        Ok(added) => {
+            next.wake(lp);
+            attempt.finish(added);
+        }
+        Err(error) => attempt.fail(error),
+    });
+}
+
+pub struct Outbox {
+    db: Db,
+    republish_after: Duration,
+}
+
+impl Outbox {
+    pub fn new(db: Db, lease: Duration) -> Outbox {
+        Outbox { db, republish_after: lease * LEASES_BEFORE_REPUBLISHING }
+    }
+
+    fn postpone<T>(&self, lp: &mut Loop, batch: &Batch, delay: Duration, reply: Reply<T>, ok: T) {
+        let ids: Vec<i64> = batch.iter().map(|event| event.id).collect();
+        let work = move |tx: &mut Transaction| outbox::postpone(tx, &ids, delay);
+        self.db.transact_unless(lp, &reply.signal(), work, |_, result| {
+            reply.send(result.map(|()| ok));
+        });
+    }
+}
+
+impl Source for Outbox {
+    type Job = Batch;
+
+    fn claim(&self, lp: &mut Loop, _: usize, lease: Duration, reply: Reply<Vec<Claim<Batch>>>) {
+        let work = move |tx: &mut Transaction| outbox::claim(tx, BATCH_SIZE, lease);
+        // Always a first attempt, as the relay never gives up on an event.
+        let one_claim = |batch: Batch| {
+            let name = batch.first().map(|first| format!("batch from event {}", first.id));
+            Vec::from_iter(name.map(|name| Claim::new(name, 1, batch)))
+        };
+        self.db.transact_unless(lp, &reply.signal(), work, move |_, result| {
+            reply.send(result.map(one_claim));
+        });
+    }
+
+    /// It does not ask whether another relay has the batch, as publishing twice is harmless.
+    fn renew(&self, lp: &mut Loop, batch: &Batch, lease: Duration, reply: Reply<Lease>) {
+        self.postpone(lp, batch, lease, reply, Lease::Held);
+    }
+
+    fn settle(&self, lp: &mut Loop, batch: &Batch, outcome: Outcome, reply: Reply<()>) {
+        let delay = match outcome {
+            Outcome::Done | Outcome::GiveUp { .. } => self.republish_after,
+            Outcome::Retry { delay, .. } => delay,
+            Outcome::GiveBack => Duration::ZERO,
+        };
+        self.postpone(lp, batch, delay, reply, ());
+    }
+}
