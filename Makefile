@@ -14,9 +14,9 @@ test: ## Run the tests
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
 
-test-services: ## Test against real servers; needs curl, nginx, node, openssl, python3-prometheus-client and python3-websockets
+test-services: ## Test against real servers; needs curl, nginx, node, openssl, systemd, python3-prometheus-client and python3-websockets
 	cargo build --features tls,websocket --examples
-	cargo test --features tls,websocket --test client --test examples --test files --test observing --test streaming --test websocket -- --include-ignored
+	cargo test --features tls,websocket --test client --test examples --test files --test observing --test restart --test streaming --test websocket -- --include-ignored
 	cargo test -p tasks
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.

@@ -30,6 +30,7 @@
 //! | Serve a folder, or assets in the binary | [`files`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
+//! | Replace the process and refuse no client | [`Lifecycle::enable_hot_restart`] |
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
 //! | Stream a body, or send events | [`BodyReader`], [`BodyWriter`], [`sse`] |

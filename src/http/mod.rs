@@ -22,6 +22,7 @@ pub use completion::{Completion, Ending};
 pub use error::HttpError;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use listener::Listener;
+pub(crate) use listener::{Address, Endpoint, Origin, Tenure};
 pub use plan::Plan;
 pub use request::Request;
 pub use responder::Responder;

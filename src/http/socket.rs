@@ -8,7 +8,7 @@ use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
-use mio::net::TcpStream;
+use mio::net::{TcpStream, UnixStream};
 
 use crate::sys;
 
@@ -31,6 +31,8 @@ impl Drop for WireEnd {
 
 pub(super) enum Socket {
     Tcp(TcpStream),
+    /// What is written is at once in the peer's queue, so nothing is ever unacknowledged.
+    Unix(UnixStream),
     /// For [`TestClient`](super::testing::TestClient).
     Memory(WireEnd),
 }
@@ -39,6 +41,7 @@ impl Socket {
     pub fn as_source(&mut self) -> Option<&mut dyn mio::event::Source> {
         match self {
             Socket::Tcp(stream) => Some(stream),
+            Socket::Unix(stream) => Some(stream),
             Socket::Memory(_) => None,
         }
     }
@@ -48,6 +51,7 @@ impl Socket {
     pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
+            Socket::Unix(stream) => sys::receive(stream.as_fd(), buffer, most),
             Socket::Memory(end) => {
                 let waiting = &mut end.0.borrow_mut().to_server;
                 let count = waiting.len().min(most);
@@ -60,6 +64,7 @@ impl Socket {
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => stream.read(buffer),
+            Socket::Unix(stream) => stream.read(buffer),
             Socket::Memory(end) => end.0.borrow_mut().to_server.read(buffer),
         }
     }
@@ -71,6 +76,8 @@ impl Socket {
         match self {
             Socket::Tcp(stream) if second.is_empty() => stream.write(first),
             Socket::Tcp(stream) => stream.write_vectored(&both),
+            Socket::Unix(stream) if second.is_empty() => stream.write(first),
+            Socket::Unix(stream) => stream.write_vectored(&both),
             Socket::Memory(end) => end.0.borrow_mut().to_client.write_vectored(&both),
         }
     }
@@ -79,6 +86,7 @@ impl Socket {
     pub fn send_file(&mut self, file: &File, offset: u64, most: usize) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => sys::send_file(stream.as_fd(), file, offset, most),
+            Socket::Unix(stream) => sys::send_file(stream.as_fd(), file, offset, most),
             Socket::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
         }
     }
@@ -86,6 +94,7 @@ impl Socket {
     pub fn send_fin(&mut self) -> io::Result<()> {
         match self {
             Socket::Tcp(stream) => stream.shutdown(Shutdown::Write),
+            Socket::Unix(stream) => stream.shutdown(Shutdown::Write),
             Socket::Memory(end) => {
                 end.0.borrow_mut().is_finished = true;
                 Ok(())

@@ -43,6 +43,11 @@ pub struct Config {
     pub sentry_dsn: Option<Dsn>,
     /// Where a [trace](crate::trace) is written when the loop ends. None is recorded by default.
     pub trace_file: Option<PathBuf>,
+    /// A file to keep the pid of the process now serving in. None by default.
+    pub pid_file: Option<PathBuf>,
+    /// How long the successor of a [hot restart](crate::Lifecycle::enable_hot_restart) has to
+    /// become ready. 30 s by default.
+    pub restart_timeout: Duration,
 }
 
 impl Default for Config {
@@ -57,6 +62,8 @@ impl Default for Config {
             shed_delay: None,
             sentry_dsn: None,
             trace_file: None,
+            pid_file: None,
+            restart_timeout: Duration::from_secs(30),
         }
     }
 }

@@ -4,13 +4,17 @@
 
 mod config;
 mod deadline;
+mod pid_file;
 mod progress;
 mod readiness;
 mod reporting;
 mod resources;
+mod restart;
 mod run;
 mod sequence;
 mod settings;
+mod supervision;
+mod systemd;
 mod triggers;
 mod watchdog;
 
@@ -25,12 +29,13 @@ pub use readiness::ReadinessHold;
 pub use resources::Closing;
 use sequence::Stage;
 pub use settings::Setting;
+use supervision::Supervision;
 pub use triggers::{ShutdownReason, ShutdownTrigger};
 
 use crate::overload::Shedder;
 use crate::report::Reporter;
 use crate::trace::{Event, Named};
-use crate::{AbortController, AbortSignal, Exit, Handler, Listener, Loop, Server, Timer};
+use crate::{AbortController, AbortSignal, Exit, Handler, Loop, Server, Timer};
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
 ///
@@ -55,6 +60,7 @@ struct Shared {
     config: Config,
     shedder: Option<Shedder>,
     reporter: OnceCell<Reporter>,
+    supervision: Supervision,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
     /// How long the shutdown was last given, and when it must have ended.
@@ -80,15 +86,20 @@ struct Shared {
 impl Lifecycle {
     /// Takes over SIGTERM, SIGINT and fatal errors on `lp`.
     ///
+    /// Under systemd it also takes the passed sockets, and sends `READY`, `STOPPING` and watchdog
+    /// pings. It removes systemd's variables from the environment, so that no child process acts on
+    /// them: call it before starting any thread.
+    ///
     /// # Errors
-    /// If `config` fails its [check](Config::check), the signals cannot be registered, or the
-    /// [trace file](Config::trace_file) cannot be created.
+    /// If `config` fails its [check](Config::check), the signals cannot be registered, the
+    /// [trace file](Config::trace_file) cannot be created, or a passed socket is not a listener.
     pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
         config.check()?;
         let lifecycle = Lifecycle(Rc::new(Shared {
             budget: Cell::new(config.shutdown_timeout),
             shedder: config.shed_delay.map(Shedder::new),
             reporter: OnceCell::new(),
+            supervision: Supervision::take_from_env(lp)?,
             config,
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
@@ -111,6 +122,7 @@ impl Lifecycle {
             lp.trace_to_file(path)?;
         }
         lifecycle.start_reporter(lp);
+        lifecycle.start_notifying(lp);
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.step(Lifecycle::finish_starting));
         Ok(lifecycle)
@@ -126,15 +138,17 @@ impl Lifecycle {
         self.0.shedder.as_ref()
     }
 
-    /// Serves `handler` on [`Config::listen`] with [`Config::limits`]. For another address, start
-    /// a [`Server`] and [`manage`](Self::manage) it.
+    /// Serves `handler` on [`Config::listen`] with [`Config::limits`]. Sockets from systemd take
+    /// the place of those addresses. For another address, [`bind`](Self::bind) it, start a
+    /// [`Server`] and [`manage`](Self::manage) that.
     ///
     /// # Errors
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let Config { listen, limits, .. } = self.config();
-        let server = Listener::bind(listen)
+        let limits = &self.config().limits;
+        let server = self
+            .main_listeners()
             .and_then(|listeners| match self.shedder() {
                 Some(it) => Server::start(lp, listeners, limits.clone(), it.around(handler)),
                 None => Server::start(lp, listeners, limits.clone(), handler),
@@ -240,6 +254,9 @@ impl Lifecycle {
         if let Err(error) = self.config().check_drain_delay(drain_share) {
             self.abandon_start(lp, error);
             return lp.set_exit_code(Exit::USAGE);
+        }
+        if let Err(error) = self.write_pid_file() {
+            return self.abandon_start(lp, error);
         }
         for warning in self.config().warnings(drain_share) {
             log::warn!("{warning}");

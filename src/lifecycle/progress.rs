@@ -61,7 +61,7 @@ pub(super) fn log_lines(heading: &str, lines: impl ExactSizeIterator<Item = Stri
 }
 
 pub(super) fn log_listening(lp: &Loop, server: Server) {
-    for address in server.local_addrs(lp) {
-        log::info!("listening on http://{address} (pid {})", std::process::id());
+    for url in server.urls(lp) {
+        log::info!("listening on {url} (pid {})", std::process::id());
     }
 }

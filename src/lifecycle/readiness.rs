@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::Lifecycle;
 use super::sequence::Stage;
-use crate::{Loop, Request, Responder};
+use super::{Lifecycle, ShutdownReason};
+use crate::{AbortReason, Loop, Request, Responder};
 
 /// Keeps the process not ready until it is dropped. See [`Lifecycle::hold_readiness`].
 #[derive(Debug)]
@@ -42,13 +42,16 @@ impl Lifecycle {
         }
     }
 
-    /// Whether no shutdown has begun and nothing holds readiness back.
+    /// Whether no shutdown has begun and nothing holds readiness back. A
+    /// [handover](ShutdownReason::Handover) does not count, as the address goes on being served.
     pub fn is_ready(&self) -> bool {
-        self.stage() <= Stage::Serving && self.0.readiness_holds.borrow().is_empty()
+        self.shutdown_reason().is_none_or(|reason| reason == ShutdownReason::Handover)
+            && self.0.readiness_holds.borrow().is_empty()
     }
 
     /// Reports not ready until the hold is dropped: while a cache warms up, say. Requests that
-    /// come anyway are still served.
+    /// come anyway are still served. A hold taken during start-up also delays systemd's `READY`,
+    /// and the handover of a [hot restart](Self::enable_hot_restart).
     pub fn hold_readiness(&self, why: impl Into<Cow<'static, str>>) -> ReadinessHold {
         let why = why.into();
         self.0.readiness_holds.borrow_mut().push(why.clone());
@@ -58,6 +61,7 @@ impl Lifecycle {
     pub(super) fn note_readiness(&self) {
         if self.stage() == Stage::Serving && self.is_ready() {
             self.0.was_ever_ready.set(true);
+            self.supervision().ready.abort(AbortReason::Shutdown);
         }
     }
 }

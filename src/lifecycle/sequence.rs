@@ -35,6 +35,7 @@ impl Lifecycle {
         self.0.reason.set(Some(reason));
         self.0.budget.set(budget);
         self.set_deadline(lp, budget);
+        self.announce_shutdown(lp);
         self.0.shutting_down.abort(AbortReason::Shutdown);
         self.report_progress_regularly(lp);
         self.turn_not_ready(lp, reason);
@@ -48,7 +49,9 @@ impl Lifecycle {
         // No balancer sends anything to a process that was never ready.
         let delay = self.config().drain_delay;
         if delay.is_zero() || !reason.waits_for_balancers() || !self.0.was_ever_ready.get() {
-            log::info!("not ready");
+            if !self.is_ready() {
+                log::info!("not ready");
+            }
             return self.drain(lp);
         }
         log::info!("not ready; still accepting for {} ms", delay.as_millis());
@@ -61,7 +64,10 @@ impl Lifecycle {
         if let Some(timer) = self.0.delay_timer.take() {
             lp.clear_timeout(timer);
         }
-        log::info!("draining: refusing new connections, closing idle ones");
+        match self.shutdown_reason() {
+            Some(ShutdownReason::Handover) => log::info!("draining: closing idle connections"),
+            _ => log::info!("draining: refusing new connections, closing idle ones"),
+        }
         self.enter(lp, Stage::Draining);
         self.0.draining.abort(AbortReason::Shutdown);
         for server in self.servers() {
@@ -115,6 +121,7 @@ impl Lifecycle {
 
     fn run_empty(&self, lp: &mut Loop) {
         self.enter(lp, Stage::RunningEmpty);
+        self.remove_pid_file();
         if self.0.leaves_at_once.get() {
             log::info!("resources are closed; not waiting for anything else");
             lp.stop();

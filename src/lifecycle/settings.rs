@@ -1,5 +1,6 @@
 //! The table of settings, which drives the environment, the binary's flags and its `--help`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Config;
@@ -22,7 +23,7 @@ enum Field {
     Port,
     Addresses,
     Dsn,
-    TraceFile,
+    Path(fn(&mut Config) -> &mut Option<PathBuf>),
     Delay(fn(&mut Config) -> &mut Duration),
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
@@ -37,7 +38,7 @@ static SETTINGS: &[Setting] = &[
     Setting { name: "PORT", help: "Port on 127.0.0.1; 0 picks a free one", field: Field::Port },
     Setting {
         name: "LISTEN",
-        help: "Comma-separated addresses, instead of PORT",
+        help: "Comma-separated addresses, HOST:PORT or unix:PATH, instead of PORT",
         field: Field::Addresses,
     },
     Setting {
@@ -119,7 +120,17 @@ static SETTINGS: &[Setting] = &[
     Setting {
         name: "TRACE_FILE",
         help: "Record what the loop does, and write it here as JSON lines at the exit",
-        field: Field::TraceFile,
+        field: Field::Path(|config| &mut config.trace_file),
+    },
+    Setting {
+        name: "PID_FILE",
+        help: "Holds the pid of the process now serving",
+        field: Field::Path(|config| &mut config.pid_file),
+    },
+    Setting {
+        name: "RESTART_TIMEOUT_MS",
+        help: "How long the successor of a hot restart has to become ready",
+        field: Field::Budget(|config| &mut config.restart_timeout),
     },
 ];
 
@@ -149,7 +160,7 @@ impl Setting {
         let config = &mut Config::default();
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
-            Field::Addresses | Field::Dsn | Field::TraceFile => String::new(),
+            Field::Addresses | Field::Dsn | Field::Path(_) => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -163,9 +174,11 @@ impl Field {
     fn accepts(&self) -> &'static str {
         match self {
             Field::Port => "a port from 0 to 65535",
-            Field::Addresses => "comma-separated addresses such as 127.0.0.1:3800 or [::]:3800",
+            Field::Addresses => {
+                "comma-separated addresses such as 127.0.0.1:3800, [::]:3800 or unix:PATH"
+            }
             Field::Dsn => "a DSN",
-            Field::TraceFile => "a path",
+            Field::Path(_) => "a path",
             Field::Delay(_) => "a whole number of milliseconds",
             Field::Budget(_) => "a whole number of milliseconds above 0",
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
@@ -198,7 +211,7 @@ impl Field {
                     _ => Some(text.parse().ok()?),
                 }
             }
-            Field::TraceFile => config.trace_file = (!text.is_empty()).then(|| text.into()),
+            Field::Path(field) => *field(config) = (!text.is_empty()).then(|| text.into()),
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
             Field::Timeout(field) => {

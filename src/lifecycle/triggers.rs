@@ -27,6 +27,9 @@ pub enum ShutdownReason {
     FailedStart,
     /// The loop ran out of work by itself. The resources are still closed.
     OutOfWork,
+    /// A [hot restart](Lifecycle::enable_hot_restart) has passed the listeners to a successor.
+    /// Readiness stays 200, and there is no drain delay.
+    Handover,
 }
 
 impl ShutdownReason {
@@ -43,6 +46,7 @@ impl fmt::Display for ShutdownReason {
             ShutdownReason::Fatal => f.write_str("fatal error"),
             ShutdownReason::FailedStart => f.write_str("failed start"),
             ShutdownReason::OutOfWork => f.write_str("out of work"),
+            ShutdownReason::Handover => f.write_str("handover"),
         }
     }
 }

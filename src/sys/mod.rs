@@ -4,7 +4,9 @@
 
 #![allow(unsafe_code)]
 
+mod child;
 pub(crate) mod files;
+pub(crate) mod inherit;
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
 mod platform;
@@ -17,6 +19,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::c_int;
 
+pub(crate) use child::Child;
 pub(crate) use platform::*;
 pub(crate) use stderr::Stderr;
 

@@ -46,7 +46,11 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Process {
-        let piped = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Process::spawn_with_stdin(command, Stdio::null())
+    }
+
+    pub fn spawn_with_stdin(command: &mut Command, stdin: Stdio) -> Process {
+        let piped = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = piped.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let (sender, lines) = mpsc::channel();
         forward_lines(child.stdout.take().unwrap(), sender.clone());

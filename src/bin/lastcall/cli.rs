@@ -16,8 +16,8 @@ A single-threaded HTTP/1.1 server whose shutdown drops no request.
 Usage: lastcall [--SETTING VALUE]...
 
 Each setting is a flag and an environment variable: --drain-delay-ms is
-DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's
-and the fatal one.
+DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's,
+the fatal one and the restart's.
 ";
 
 const CONCLUSION: &str = "
@@ -26,6 +26,7 @@ const CONCLUSION: &str = "
 
 Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N, /events
 Stop it with SIGTERM or Ctrl-C; a second Ctrl-C forces the exit.
+SIGUSR2 replaces it with the executable now on disk, and refuses no client.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";
 

@@ -24,6 +24,7 @@ fn main() -> Exit {
 fn serve(options: Options) -> Exit {
     logging::init(&options.log_filter, options.log_format);
     let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
+        lifecycle.enable_hot_restart(lp)?;
         let metrics = Metrics::new();
         let routes = routes::all(lifecycle, &metrics, options.root);
         let routes = if options.faults { faults::mount(routes) } else { routes };

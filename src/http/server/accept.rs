@@ -1,9 +1,11 @@
 //! Accepting connections, and ceasing to without resetting any.
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use mio::Interest;
+use mio::unix::SourceFd;
 
 use super::driver::{Driver, Part};
 use crate::event_loop::Watch;
@@ -38,24 +40,32 @@ pub(super) struct Acceptor {
 }
 
 impl Acceptor {
-    pub fn new(
-        lp: &mut Loop,
-        mut listener: Listener,
-        owner: (Handle, u32),
-    ) -> io::Result<Acceptor> {
-        let watch = lp.watch(listener.as_source(), Interest::READABLE, owner)?;
+    pub fn new(lp: &mut Loop, listener: Listener, owner: (Handle, u32)) -> io::Result<Acceptor> {
+        let descriptor = listener.0.as_fd().as_raw_fd();
+        let watch = lp.watch(&mut SourceFd(&descriptor), Interest::READABLE, owner)?;
         lp.record(Event::Listener("listening", &listener));
         let next_warning = Moment::default();
         Ok(Acceptor { listener, watch, closes_at: None, is_waiting_for_room: false, next_warning })
     }
 
+    /// Whether a supervisor or another generation has the listener too, and so its queue.
+    pub fn is_shared(&self) -> bool {
+        self.listener.0.outlives_us()
+    }
+
     /// Closing a listener resets its accept queue and its half-done handshakes. So it first
     /// refuses newcomers, then accepts until neither is left, and only then closes.
     pub fn begin_closing(&mut self, lp: &mut Loop, idle_grace: Duration) {
-        let handshakes = self.listener.refuse_new_connections(idle_grace);
+        let handshakes = self.listener.0.refuse_new_connections(idle_grace);
         lp.record(Event::Listener("refusing", &self.listener));
         self.closes_at = Some(lp.moment().after(handshakes));
         lp.resume_next_turn(self.watch);
+    }
+
+    /// The clients in its queue are for the next process to accept.
+    pub fn leave_to_others(self, lp: &mut Loop) {
+        log::info!("let go of the listener on {}, which stays open", self.listener);
+        self.close(lp);
     }
 
     pub fn room_was_made(&mut self, lp: &mut Loop) {
@@ -64,10 +74,10 @@ impl Acceptor {
         }
     }
 
-    pub fn close(mut self, lp: &mut Loop) {
+    pub fn close(self, lp: &mut Loop) {
         // Another process may hold a duplicate, and epoll would go on reporting that. A failure
         // means that there was nothing to deregister.
-        let _ = lp.registry().deregister(self.listener.as_source());
+        let _ = lp.registry().deregister(&mut SourceFd(&self.listener.0.as_fd().as_raw_fd()));
         lp.unwatch(self.watch);
         lp.record(Event::Listener("closed", &self.listener));
     }
@@ -111,6 +121,9 @@ impl Driver {
     }
 
     pub(super) fn accept_some(&mut self, lp: &mut Loop, acceptor: &Acceptor) -> Queue {
+        if acceptor.listener.0.holds_back(acceptor.watch) {
+            return Queue::Empty;
+        }
         let late_ms = (lp.last_delay_nanos() / 1_000_000) as usize;
         for _ in 0..(late_ms * ACCEPTS_PER_LATE_MS).clamp(ACCEPTS_PER_TURN, MOST_ACCEPTS_PER_TURN) {
             // A closing listener goes past the limit: what it leaves in the queue is reset.
@@ -119,7 +132,7 @@ impl Driver {
                 return Queue::AtConnectionLimit;
             }
             let added =
-                acceptor.listener.accept().and_then(|(socket, peer)| self.add(lp, socket, peer));
+                acceptor.listener.0.accept().and_then(|(socket, peer)| self.add(lp, socket, peer));
             match added {
                 Ok(_) => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Queue::Empty,

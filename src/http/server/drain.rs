@@ -31,8 +31,12 @@ impl Driver {
             return;
         }
         self.advance_to(Shutdown::Draining);
-        for acceptor in self.acceptors.iter_mut().flatten() {
-            acceptor.begin_closing(lp, self.service.limits.idle_grace);
+        for slot in &mut self.acceptors {
+            if let Some(shared) = slot.take_if(|acceptor| acceptor.is_shared()) {
+                shared.leave_to_others(lp);
+            } else if let Some(acceptor) = slot {
+                acceptor.begin_closing(lp, self.service.limits.idle_grace);
+            }
         }
         // The visit re-arms each deadline, and that of an idle connection is now its grace.
         self.visit_all(lp, |visit| {

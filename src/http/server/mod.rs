@@ -92,13 +92,14 @@ impl Server {
         handler: Box<dyn Handler>,
     ) -> io::Result<Server> {
         let names: Vec<String> = listeners.iter().map(Listener::to_string).collect();
+        let label = format!("server on {}", names.join(", "));
         let addresses = listeners.iter().filter_map(|one| one.local_addr().ok()).collect();
         let handle = lp.add_source("server", |lp, handle| {
-            let outbox = Rc::new(Outbox::new(lp, handle, addresses));
+            let outbox = Rc::new(Outbox::new(lp, handle, addresses, names));
             lp.share(handle, outbox.clone());
             Driver::new(lp, outbox, listeners, limits, handler)
         })?;
-        lp.set_label(handle, format!("server on {}", names.join(", ")));
+        lp.set_label(handle, label);
         Ok(Server(handle))
     }
 
@@ -114,6 +115,10 @@ impl Server {
     /// The addresses of all its TCP listeners.
     pub fn local_addrs(self, lp: &Loop) -> &[SocketAddr] {
         lp.shared::<Outbox>(self.0).map_or(&[], |outbox| &outbox.addresses)
+    }
+
+    pub(crate) fn urls(self, lp: &Loop) -> &[String] {
+        lp.shared::<Outbox>(self.0).map_or(&[], |outbox| &outbox.urls)
     }
 
     /// How many connections are open.
@@ -149,7 +154,8 @@ impl Server {
     ///
     /// New connections are refused, and those already queued are served. Keep-alive is turned
     /// off, and idle connections are closed once they have had [`Limits::idle_grace`]. Everything
-    /// in flight is finished, under the usual timeouts.
+    /// in flight is finished, under the usual timeouts. A listener that systemd or a successor
+    /// also holds refuses nobody, and its queue is left to the next process.
     ///
     /// It sets no deadline of its own: for that, call
     /// [`close_all_connections`](Self::close_all_connections) from a timer.

@@ -31,6 +31,8 @@ pub(super) enum Command {
 pub(in crate::http) struct Outbox {
     pub(super) server: Handle,
     pub(super) addresses: Vec<SocketAddr>,
+    /// Of all its listeners, the Unix ones too.
+    pub(super) urls: Vec<String>,
     /// Empty until metrics ask for it.
     pub(super) tally: OnceCell<Rc<Tally>>,
     /// For upgraded connections, which the server no longer visits.
@@ -48,10 +50,16 @@ pub(in crate::http) struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn new(lp: &Loop, server: Handle, addresses: Vec<SocketAddr>) -> Outbox {
+    pub(super) fn new(
+        lp: &Loop,
+        server: Handle,
+        addresses: Vec<SocketAddr>,
+        urls: Vec<String>,
+    ) -> Outbox {
         Outbox {
             server,
             addresses,
+            urls,
             tally: OnceCell::new(),
             draining: AbortController::new(lp),
             forcing: AbortController::new(lp),

@@ -1,0 +1,99 @@
+//! The new process's part. Until the handover is confirmed it leaves the listeners alone, so it
+//! can fail or be killed at any point and take no client with it.
+
+use std::io::{self, ErrorKind};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::process;
+use std::rc::Rc;
+
+use super::protocol::{Claim, OFFER_VARIABLE, Offer, Verdict};
+use super::{Channel, Restart};
+use crate::http::Tenure;
+use crate::lifecycle::sequence::Stage;
+use crate::lifecycle::supervision::Role;
+use crate::sys::inherit::{take_descriptor, take_variable};
+use crate::{Listener, Loop};
+
+impl Restart {
+    pub(super) fn take_offer(self: &Rc<Self>, lp: &mut Loop) -> io::Result<()> {
+        let Some(offer) = take_variable(OFFER_VARIABLE) else { return Ok(()) };
+        let supervision = self.lifecycle.supervision();
+        let unusable = || io::Error::other(format!("{OFFER_VARIABLE} does not name a handover"));
+        let offer = offer.to_str().and_then(Offer::parse).ok_or_else(unusable)?;
+        let socket = UnixStream::from(take_descriptor(offer.channel).map_err(|_| unusable())?);
+        socket.set_nonblocking(true)?;
+        for (number, origin) in offer.listeners {
+            let listener = Listener::inherit(number, origin, Tenure::Promised(None))?;
+            supervision.unclaimed.borrow_mut().push(listener);
+        }
+        let socket = mio::net::UnixStream::from_std(socket);
+        let channel = Channel::open(lp, socket, self.step(Restart::hear_verdict))?;
+        self.predecessor.replace(Some(channel));
+        let claim = self.step(Restart::claim);
+        supervision.ready.signal().on_abort(move |lp, _| claim(lp));
+        Ok(())
+    }
+
+    fn claim(self: &Rc<Self>, _: &mut Loop) {
+        let supervision = self.lifecycle.supervision();
+        // Listeners that this release has no use for are the predecessor's to close.
+        supervision.unclaimed.take();
+        let Some(channel) = &*self.predecessor.borrow() else { return };
+        let mut claim = Claim { pid: process::id(), listeners: Vec::new() };
+        for listener in supervision.listeners().iter().filter(|one| one.is_promised()) {
+            claim.listeners.push(listener.as_fd().as_raw_fd());
+        }
+        // It fails only if the predecessor has gone, which the channel is about to tell us.
+        let _ = claim.send(&channel.socket);
+    }
+
+    pub(super) fn hear_verdict(self: &Rc<Self>, lp: &mut Loop) {
+        let Some(channel) = self.predecessor.borrow().clone() else { return };
+        let verdict = Verdict::receive(&channel.socket);
+        if verdict.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
+            return;
+        }
+        self.predecessor.take();
+        lp.destroy(channel.source);
+        match verdict {
+            Ok(Verdict::Confirmed) => self.take_over(lp),
+            Ok(Verdict::CalledOff) => self.lifecycle.abandon_start(lp, "the restart is called off"),
+            Err(_) => {
+                log::warn!("the previous process has died in mid-restart");
+                self.take_over(lp);
+            }
+        }
+    }
+
+    /// Once we stop reading, a confirmation has either arrived or can no longer be sent. So the two
+    /// processes agree on whose the listeners are.
+    pub(super) fn withdraw(&self, lp: &mut Loop) {
+        let Some(channel) = self.predecessor.take() else { return };
+        // It fails only if the other end is closed, which has the same effect.
+        let _ = channel.socket.shutdown(Shutdown::Read);
+        if Verdict::receive(&channel.socket).is_ok_and(|verdict| verdict == Verdict::Confirmed) {
+            self.take_over(lp);
+        }
+        lp.destroy(channel.source);
+    }
+
+    fn take_over(&self, lp: &mut Loop) {
+        let (lifecycle, supervision) = (&self.lifecycle, self.lifecycle.supervision());
+        supervision.role.set(Role::Main);
+        for listener in supervision.listeners() {
+            listener.take_over(lp);
+        }
+        for listener in supervision.unclaimed.borrow().iter() {
+            listener.0.take_over(lp);
+        }
+        // If it is still starting, the end of that writes the file.
+        if lifecycle.stage() == Stage::Serving {
+            // Not worth an outage, now that nobody else is serving.
+            lifecycle.write_pid_file().unwrap_or_else(|error| log::error!("{error}"));
+        }
+        lifecycle.announce_readiness();
+        log::info!("took over the listeners (pid {})", process::id());
+    }
+}

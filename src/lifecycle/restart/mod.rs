@@ -1,0 +1,116 @@
+//! Hot restart: a new process takes over the very same listening sockets, so no client is refused.
+//!
+//! Each process plays both parts in its time: `incoming` at its start, and `outgoing` at its end.
+
+mod channel;
+mod incoming;
+mod outgoing;
+mod protocol;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::{io, process};
+
+use channel::Channel;
+use outgoing::Attempt;
+pub(super) use protocol::OFFER_VARIABLE;
+
+use super::Lifecycle;
+use super::supervision::Role;
+use crate::{Loop, Signal, sys};
+
+impl Lifecycle {
+    /// Makes SIGUSR2 replace this process with the executable that is then on disk, and lets this
+    /// process be such a replacement. Call it first, before any thread or child process starts.
+    ///
+    /// The successor gets the same arguments and environment, and the listeners of
+    /// [`serve`](Self::serve) and [`bind`](Self::bind). Once it is [ready](Self::is_ready) it
+    /// starts to accept, and this process drains with [`ShutdownReason::Handover`]. If it fails,
+    /// or takes longer than [`Config::restart_timeout`], this process logs why and keeps serving.
+    ///
+    /// ```no_run
+    /// use lastcall::{Exit, Lifecycle, Router};
+    ///
+    /// fn main() -> Exit {
+    ///     Lifecycle::run(|lp, lifecycle| {
+    ///         lifecycle.enable_hot_restart(lp)?;
+    ///         lifecycle.serve(lp, Router::new().get("/", |_, _, res| res.text("v2\n")))?;
+    ///         Ok(())
+    ///     })
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// If it is called twice or after a listener was bound, or what a predecessor passed in is
+    /// unusable.
+    ///
+    /// [`ShutdownReason::Handover`]: crate::ShutdownReason::Handover
+    /// [`Config::restart_timeout`]: crate::Config::restart_timeout
+    pub fn enable_hot_restart(&self, lp: &mut Loop) -> io::Result<()> {
+        let hook = &self.supervision().before_shutdown;
+        let earlier = hook.take();
+        if earlier.is_some() || !self.supervision().listeners().is_empty() {
+            hook.set(earlier);
+            return Err(io::Error::other("call enable_hot_restart once, before serve and bind"));
+        }
+        let restart = Rc::new(Restart {
+            lifecycle: self.clone(),
+            executable: sys::inherit::executable_path(),
+            predecessor: RefCell::default(),
+            attempt: RefCell::default(),
+        });
+        hook.set(Some(restart.step(Restart::settle)));
+        let listener = lp.on_signal(Signal::USR2, restart.step(Restart::requested))?;
+        lp.set_label(listener, "signal listeners");
+        restart.take_offer(lp)
+    }
+}
+
+struct Restart {
+    lifecycle: Lifecycle,
+    /// Found at the start, before the working directory can change.
+    executable: io::Result<PathBuf>,
+    /// Until its verdict.
+    predecessor: RefCell<Option<Channel>>,
+    /// Until the successor has taken over or been reaped.
+    attempt: RefCell<Option<Rc<Attempt>>>,
+}
+
+impl Restart {
+    /// One of our methods as a callback.
+    fn step(self: &Rc<Self>, step: fn(&Rc<Restart>, &mut Loop)) -> Box<dyn Fn(&mut Loop)> {
+        let restart = self.clone();
+        Box::new(move |lp| step(&restart, lp))
+    }
+
+    fn requested(self: &Rc<Self>, lp: &mut Loop) {
+        self.hear_verdict(lp);
+        match self.why_not_now() {
+            Some(reason) => log::warn!("SIGUSR2: not restarting: {reason}"),
+            None => self.begin_attempt(lp),
+        }
+    }
+
+    fn why_not_now(&self) -> Option<&'static str> {
+        let lifecycle = &self.lifecycle;
+        let is_main = lifecycle.supervision().role.get() == Role::Main;
+        if process::id() == 1 {
+            Some("this process is PID 1, so its container would end with it")
+        } else if lifecycle.shutdown_reason().is_some() {
+            Some("this process is shutting down")
+        } else if self.attempt.borrow().is_some() {
+            Some("a restart is already under way")
+        } else if !is_main || !lifecycle.0.was_ever_ready.get() {
+            Some("this process is still starting")
+        } else {
+            None
+        }
+    }
+
+    /// A shutdown is beginning, perhaps in mid-restart.
+    fn settle(self: &Rc<Self>, lp: &mut Loop) {
+        self.withdraw(lp);
+        self.call_off("this process is shutting down");
+    }
+}

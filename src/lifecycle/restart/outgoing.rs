@@ -1,0 +1,188 @@
+//! The old process's part. It serves as usual until its successor is ready, and goes on serving if
+//! that never happens.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::os::fd::{AsFd, AsRawFd};
+use std::rc::Rc;
+use std::{env, io};
+
+use mio::net::UnixStream;
+
+use super::protocol::{self, Claim, Offer, Verdict};
+use super::{Channel, Restart};
+use crate::lifecycle::supervision::Role;
+use crate::sys::{self, Child};
+use crate::{Guard, Handle, Loop, ShutdownReason, Signal};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    /// The successor is not ready yet.
+    Starting,
+    /// It has been killed, and is yet to be reaped.
+    CalledOff,
+    /// It has the listeners, and is yet to say that it is serving.
+    Confirmed,
+}
+
+pub(super) struct Attempt {
+    successor: Child,
+    channel: Channel,
+    progress: Cell<Progress>,
+    handles: [Handle; 3],
+    /// So that we leave neither a child unreaped, nor `PID_FILE` with our own pid in it.
+    _work: Guard,
+}
+
+impl Restart {
+    pub(super) fn begin_attempt(self: &Rc<Self>, lp: &mut Loop) {
+        let mut handles = Vec::new();
+        match self.start_successor(lp, &mut handles) {
+            Ok(attempt) => {
+                log::info!("SIGUSR2: restarting; waiting for pid {}", attempt.successor.id());
+                self.attempt.replace(Some(Rc::new(attempt)));
+                let now = sys::monotonic_nanos() / 1000;
+                self.lifecycle.supervision().notify(&format!("RELOADING=1\nMONOTONIC_USEC={now}"));
+            }
+            Err(error) => {
+                handles.into_iter().for_each(|handle| lp.destroy(handle));
+                self.report_failure(lp, &error.to_string());
+            }
+        }
+    }
+
+    /// The spawn comes last, so that no later failure can leave a child unwatched.
+    fn start_successor(
+        self: &Rc<Self>,
+        lp: &mut Loop,
+        handles: &mut Vec<Handle>,
+    ) -> io::Result<Attempt> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let channel = Channel::open(lp, ours, self.step(Restart::hear_successor))?;
+        handles.push(channel.source.into());
+        let child_ended = lp.on_signal(Signal::CHLD, self.step(Restart::reap))?;
+        handles.push(child_ended.into());
+        let successor = self.spawn(&theirs)?;
+
+        let timeout = self.lifecycle.config().restart_timeout;
+        let timer = lp.set_timeout(timeout, self.step(Restart::time_out));
+        lp.unref(timer);
+        Ok(Attempt {
+            handles: [channel.source.into(), child_ended.into(), timer.into()],
+            _work: lp.guard(format!("the hot restart as pid {}", successor.id())),
+            progress: Cell::new(Progress::Starting),
+            successor,
+            channel,
+        })
+    }
+
+    fn spawn(&self, channel: &UnixStream) -> io::Result<Child> {
+        let executable = self.executable.as_ref();
+        let executable = executable
+            .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
+        let listeners = self.lifecycle.supervision().listeners();
+        let mut offer = Offer { channel: channel.as_raw_fd(), listeners: Vec::new() };
+        let mut passed = vec![channel.as_fd()];
+        for listener in &listeners {
+            offer.listeners.push((listener.as_fd().as_raw_fd(), listener.origin.clone()));
+            passed.push(listener.as_fd());
+        }
+        let arguments: Vec<OsString> = env::args_os().collect();
+        Child::spawn(executable, &arguments, &self.environment(&offer), &passed).map_err(|error| {
+            io::Error::other(format!("cannot start {}: {error}", executable.display()))
+        })
+    }
+
+    fn environment(&self, offer: &Offer) -> Vec<OsString> {
+        let mut environment = vec![offer.to_variable().into()];
+        for (mut variable, value) in env::vars_os() {
+            variable.push("=");
+            variable.push(value);
+            environment.push(variable);
+        }
+        if let Some(notifier) = &self.lifecycle.supervision().notifier {
+            notifier.pass_on(&mut environment);
+        }
+        environment
+    }
+
+    fn attempt(&self) -> Option<Rc<Attempt>> {
+        self.attempt.borrow().clone()
+    }
+
+    /// A successor that closes the channel unready is failing. It is left to close its resources,
+    /// and `reap` or `time_out` follows.
+    fn hear_successor(self: &Rc<Self>, lp: &mut Loop) {
+        let Some(attempt) = self.attempt() else { return };
+        let channel = &attempt.channel.socket;
+        if attempt.progress.get() == Progress::Starting {
+            let Some(claim) = Claim::receive(channel) else { return };
+            if Verdict::Confirmed.send(channel).is_ok() {
+                attempt.progress.set(Progress::Confirmed);
+                self.hand_over(lp, &claim);
+            }
+        } else if attempt.progress.get() == Progress::Confirmed && protocol::has_closed(channel) {
+            self.end_attempt(lp);
+        }
+    }
+
+    fn hand_over(&self, lp: &mut Loop, claim: &Claim) {
+        let supervision = self.lifecycle.supervision();
+        // By default systemd believes only the main process, which until this message is us.
+        supervision.notify(&format!("MAINPID={}\nREADY=1", claim.pid));
+        supervision.role.set(Role::Retired);
+        if let Some(pid_file) = supervision.pid_file.take() {
+            pid_file.leave();
+        }
+        for listener in supervision.listeners() {
+            if claim.listeners.contains(&listener.as_fd().as_raw_fd()) {
+                listener.hand_over();
+            }
+        }
+        log::info!("pid {} is ready, and has the listeners", claim.pid);
+        self.lifecycle.begin(lp, ShutdownReason::Handover);
+    }
+
+    fn time_out(self: &Rc<Self>, lp: &mut Loop) {
+        self.hear_successor(lp);
+        self.call_off("it was not ready within RESTART_TIMEOUT_MS");
+    }
+
+    pub(super) fn call_off(&self, why: &str) {
+        let attempt = self.attempt().filter(|it| it.progress.get() == Progress::Starting);
+        let Some(attempt) = attempt else { return };
+        log::warn!("killing pid {}: {why}", attempt.successor.id());
+        attempt.progress.set(Progress::CalledOff);
+        attempt.successor.kill();
+    }
+
+    fn reap(self: &Rc<Self>, lp: &mut Loop) {
+        let Some(attempt) = self.attempt() else { return };
+        let Some(ended) = attempt.successor.reap() else { return };
+        self.end_attempt(lp);
+        if attempt.progress.get() != Progress::Confirmed {
+            // If our child was a wrapper, the process that it started must not take over.
+            let _ = Verdict::CalledOff.send(&attempt.channel.socket);
+            self.report_failure(lp, &format!("pid {} {ended}", attempt.successor.id()));
+        }
+    }
+
+    fn end_attempt(&self, lp: &mut Loop) {
+        if let Some(attempt) = self.attempt.take() {
+            attempt.handles.into_iter().for_each(|handle| lp.destroy(handle));
+        }
+    }
+
+    fn report_failure(&self, lp: &mut Loop, why: &str) {
+        if self.lifecycle.shutdown_reason().is_some() {
+            return log::info!("the restart is called off: {why}");
+        }
+        let message = format!("the restart failed, so this process keeps serving: {why}");
+        log::error!("{message}");
+        if let Some(reporter) = self.lifecycle.reporter() {
+            reporter.report(lp, crate::report::Level::Error, &message);
+        }
+        // It ends the reload, in systemd's eyes.
+        self.lifecycle.announce_readiness();
+    }
+}

@@ -1,0 +1,92 @@
+//! systemd's two protocols: sockets that it passes in, and notifications that we send back.
+//!
+//! See sd_listen_fds(3) and sd_notify(3). Neither needs a library.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::RawFd;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::time::Duration;
+use std::{io, process};
+
+use crate::Listener;
+use crate::http::{Origin, Tenure};
+use crate::proto::syntax::decimal;
+use crate::sys::inherit::take_variable;
+
+const FIRST_PASSED: RawFd = 3;
+
+/// How long a notification may hold up the loop while the manager's queue is full.
+const SEND_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// The sockets that were passed to this very process, if any.
+pub(super) fn take_listeners() -> io::Result<Vec<Listener>> {
+    let (pid, count) = (take_variable("LISTEN_PID"), take_variable("LISTEN_FDS"));
+    take_variable("LISTEN_FDNAMES");
+    let Some(count) = count.filter(|_| pid.as_deref().is_some_and(is_our_pid)) else {
+        return Ok(Vec::new());
+    };
+    let count = number(&count).ok_or_else(|| io::Error::other("LISTEN_FDS is not a number"))?;
+    let mut listeners = Vec::new();
+    for (descriptor, _) in (FIRST_PASSED..).zip(0..count) {
+        listeners.push(Listener::inherit(descriptor, Origin::Supervisor, Tenure::Held)?);
+    }
+    Ok(listeners)
+}
+
+pub(super) struct Notifier {
+    socket: OsString,
+    watchdog_micros: Option<u64>,
+}
+
+impl Notifier {
+    /// `None` if no manager is listening.
+    pub fn take_from_env() -> Option<Notifier> {
+        let socket = take_variable("NOTIFY_SOCKET")?;
+        let is_ours = take_variable("WATCHDOG_PID").is_none_or(|pid| is_our_pid(&pid));
+        let period = take_variable("WATCHDOG_USEC").and_then(|micros| number(&micros));
+        Some(Notifier { socket, watchdog_micros: period.filter(|&micros| is_ours && micros > 0) })
+    }
+
+    /// Puts back for a successor what [`take_from_env`](Self::take_from_env) took.
+    pub fn pass_on(&self, environment: &mut Vec<OsString>) {
+        let mut socket = OsString::from("NOTIFY_SOCKET=");
+        socket.push(&self.socket);
+        environment.push(socket);
+        if let Some(micros) = self.watchdog_micros {
+            environment.push(format!("WATCHDOG_USEC={micros}").into());
+        }
+    }
+
+    pub fn ping_interval(&self) -> Option<Duration> {
+        self.watchdog_micros.map(|micros| Duration::from_micros(micros.div_ceil(2)))
+    }
+
+    /// `message` is lines of `KEY=value`.
+    pub fn send(&self, message: &str) {
+        let send = || {
+            let socket = UnixDatagram::unbound()?;
+            socket.set_write_timeout(Some(SEND_TIMEOUT))?;
+            socket.send_to_addr(message.as_bytes(), &self.address()?)
+        };
+        if let Err(error) = send() {
+            log::warn!("cannot send {message:?} to NOTIFY_SOCKET: {error}");
+        }
+    }
+
+    fn address(&self) -> io::Result<SocketAddr> {
+        #[cfg(target_os = "linux")]
+        if let Some(name) = self.socket.as_encoded_bytes().strip_prefix(b"@") {
+            use std::os::linux::net::SocketAddrExt;
+            return SocketAddr::from_abstract_name(name);
+        }
+        SocketAddr::from_pathname(&self.socket)
+    }
+}
+
+fn number(text: &OsStr) -> Option<u64> {
+    decimal(text.as_encoded_bytes().trim_ascii())
+}
+
+fn is_our_pid(text: &OsStr) -> bool {
+    number(text) == Some(process::id().into())
+}

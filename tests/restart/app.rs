@@ -1,0 +1,38 @@
+//! An application with hot restart and a second server, which tests run as a child process.
+//!
+//! The first process is ready at once. Files in `FLAGS` change its successors: with `hold`, they
+//! are ready only after SIGUSR1; with `fail`, they give up after binding; with `no-admin`, they
+//! have no second server.
+
+use std::path::PathBuf;
+use std::process::{self, Command};
+
+use lastcall::{Exit, Lifecycle, Limits, Router, Server, Signal};
+
+fn main() -> Exit {
+    env_logger::Builder::new().filter_level(log::LevelFilter::Info).init();
+    let flags = PathBuf::from(std::env::var_os("FLAGS").expect("FLAGS"));
+    Lifecycle::run(|lp, lifecycle| {
+        lifecycle.enable_hot_restart(lp)?;
+        let mut hold = flags.join("hold").exists().then(|| lifecycle.hold_readiness("warming"));
+        lp.on_signal(Signal::USR1, move |_| drop(hold.take()))?;
+
+        lifecycle.serve(lp, routes(lifecycle))?;
+        if !flags.join("no-admin").exists() {
+            let listeners = lifecycle.bind(&format!("unix:{}/admin", flags.display()))?;
+            let admin = Server::start(lp, listeners, Limits::default(), routes(lifecycle))?;
+            lifecycle.manage(lp, admin);
+        }
+        if flags.join("fail").exists() { Err("no database".into()) } else { Ok(()) }
+    })
+}
+
+fn routes(lifecycle: &Lifecycle) -> Router {
+    Router::new()
+        .get("/readyz", lifecycle.readiness())
+        .get("/pid", |_, _, res| res.text(process::id().to_string()))
+        .get("/child", |_, _, res| {
+            let child = Command::new("/bin/sh").args(["-c", "env; ls -l /proc/self/fd"]).output();
+            res.text(String::from_utf8_lossy(&child.expect("a shell").stdout));
+        })
+}

@@ -1,0 +1,10 @@
+//! Unix listeners, systemd's protocols and hot restart, in child processes.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod failures;
+mod handover;
+mod rig;
+mod systemd;
+mod unix;
