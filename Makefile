@@ -39,6 +39,14 @@ demo-svg: ## Run the demo, and redraw the README's picture from it
 timeline: ## Draw a trace: TRACE=trace.jsonl [SVG=trace.svg] [ARGS="--from 0 --to 500"]
 	@exec cargo run --quiet -p timeline -- $(if $(TRACE),"$(TRACE)") $(if $(SVG),--svg "$(SVG)") $(ARGS)
 
+.PHONY: static check-macos
+static: ## Build target/static/release/lastcall, which needs no other file to run; Linux only
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --bin lastcall --target-dir target/static
+
+# Without `tls`, whose C code needs Apple's headers.
+check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`
+	cargo check --target aarch64-apple-darwin --all-targets --features websocket
+
 .PHONY: lesson lessons
 lesson: ## List the lessons, or run one: [N=1]
 	@exec cargo run --quiet -p lessons -- "$(N)"

@@ -4,6 +4,7 @@
 
 mod config;
 mod deadline;
+mod descriptors;
 mod pid_file;
 mod progress;
 mod readiness;
@@ -142,6 +143,8 @@ impl Lifecycle {
     /// the place of those addresses. For another address, [`bind`](Self::bind) it, start a
     /// [`Server`] and [`manage`](Self::manage) that.
     ///
+    /// It raises the process's soft limit on descriptors to fit the connections allowed, or warns.
+    ///
     /// # Errors
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
@@ -154,6 +157,7 @@ impl Lifecycle {
                 None => Server::start(lp, listeners, limits.clone(), handler),
             })
             .inspect_err(|error| self.abandon_start(lp, error))?;
+        descriptors::make_room_for(limits.max_connections);
         self.manage(lp, server);
         Ok(server)
     }

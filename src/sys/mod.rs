@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod child;
+mod descriptors;
 pub(crate) mod files;
 pub(crate) mod inherit;
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
@@ -20,6 +21,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use libc::c_int;
 
 pub(crate) use child::Child;
+pub(crate) use descriptors::raise_descriptor_limit;
 pub(crate) use platform::*;
 pub(crate) use stderr::Stderr;
 

@@ -14,6 +14,10 @@ const INTRODUCTION: &str = "\
 A single-threaded HTTP/1.1 server whose shutdown drops no request.
 
 Usage: lastcall [--SETTING VALUE]...
+       lastcall probe [PATH or URL] [--SETTING VALUE]...
+
+probe asks a running server for /readyz, at the address that PORT or LISTEN
+gives. It exits 0 for a status from 200 to 399 within 3 s, and otherwise 1.
 
 Each setting is a flag and an environment variable: --drain-delay-ms is
 DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's,
@@ -32,6 +36,7 @@ Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 
 pub enum Command {
     Serve(Box<Options>),
+    Probe { target: String, listen: String },
     Help,
     Version,
 }
@@ -115,16 +120,27 @@ pub fn help() -> String {
 }
 
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command, Box<dyn Error>> {
-    let mut arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
+    let mut arguments =
+        arguments.map(|argument| argument.to_string_lossy().into_owned()).peekable();
+    let is_probe = arguments.next_if(|first| first.eq_ignore_ascii_case("probe")).is_some();
+    let mut target = None;
     let mut flags = Vec::new();
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "-h" | "--help" => return Ok(Command::Help),
             "-V" | "--version" => return Ok(Command::Version),
+            _ if is_probe && target.is_none() && !argument.starts_with('-') => {
+                target = Some(argument)
+            }
             _ => flags.push(read_flag(&argument, &mut arguments)?),
         }
     }
-    Ok(Command::Serve(Box::new(Options::gather(&flags)?)))
+    let options = Options::gather(&flags)?;
+    if is_probe {
+        let target = target.unwrap_or_else(|| crate::probe::DEFAULT_TARGET.into());
+        return Ok(Command::Probe { target, listen: options.config.listen });
+    }
+    Ok(Command::Serve(Box::new(options)))
 }
 
 /// Takes `--name value` or `--name=value`.

@@ -3,6 +3,7 @@
 mod cli;
 mod faults;
 mod logging;
+mod probe;
 mod routes;
 
 use std::io::{self, Write};
@@ -15,6 +16,10 @@ use lastcall::{Exit, Lifecycle};
 fn main() -> Exit {
     match cli::parse(std::env::args_os().skip(1)) {
         Ok(Command::Serve(options)) => serve(*options),
+        Ok(Command::Probe { target, listen }) => match probe::run(&target, &listen) {
+            Ok(answer) => print(io::stdout(), &answer, Exit::SUCCESS),
+            Err(error) => print(io::stderr(), &format!("lastcall probe: {error}"), Exit::FAILURE),
+        },
         Ok(Command::Help) => print(io::stdout(), &cli::help(), Exit::SUCCESS),
         Ok(Command::Version) => print(io::stdout(), cli::VERSION, Exit::SUCCESS),
         Err(error) => print(io::stderr(), &format!("lastcall: {error}"), Exit::USAGE),

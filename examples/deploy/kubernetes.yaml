@@ -1,0 +1,81 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lastcall
+spec:
+  replicas: 3
+  strategy:
+    rollingUpdate:
+      # An old pod stops only when a new one is ready.
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      app: lastcall
+  template:
+    metadata:
+      labels:
+        app: lastcall
+    spec:
+      # Above SHUTDOWN_TIMEOUT_MS and the watchdog's second, so SIGKILL is never needed.
+      terminationGracePeriodSeconds: 20
+      containers:
+        - name: lastcall
+          image: lastcall:0.1.0
+          ports:
+            - name: http
+              containerPort: 3800
+          env:
+            - name: LISTEN
+              value: "0.0.0.0:3800"
+            # Requests still arrive after SIGTERM. This outlasts two failed readiness probes,
+            # and takes the place of a preStop sleep.
+            - name: DRAIN_DELAY_MS
+              value: "6000"
+            - name: DEADLINE_MS
+              value: "5000"
+            # The two above, 2 s for closing resources, and 2 s to spare.
+            - name: SHUTDOWN_TIMEOUT_MS
+              value: "15000"
+            - name: LOG_FORMAT
+              value: "json"
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 1
+            failureThreshold: 2
+          # Only a blocked loop fails this one.
+          livenessProbe:
+            httpGet:
+              path: /livez
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 2
+            failureThreshold: 3
+          resources:
+            requests:
+              cpu: 100m
+              memory: 16Mi
+            limits:
+              # Room for MAX_BUFFERED_BYTES (64 MiB) and the sockets' own buffers.
+              memory: 256Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lastcall
+spec:
+  selector:
+    app: lastcall
+  ports:
+    - name: http
+      port: 80
+      targetPort: http

@@ -1,0 +1,20 @@
+//! The limit on open descriptors.
+
+use std::io;
+
+use super::check;
+
+/// Raises the soft limit towards `wanted`, as far as the hard limit allows, and returns the limit
+/// now in force. It never lowers it.
+pub(crate) fn raise_descriptor_limit(wanted: usize) -> io::Result<usize> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is valid for the write.
+    check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;
+    let allowed = limit.rlim_max.min(wanted as libc::rlim_t);
+    if limit.rlim_cur < allowed {
+        limit.rlim_cur = allowed;
+        // SAFETY: the pointer is valid for the read.
+        check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })?;
+    }
+    Ok(usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX))
+}
