@@ -14,9 +14,9 @@ test: ## Run the tests
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
 
-test-services: ## Test against real servers; needs curl, nginx, node, openssl, systemd, python3-prometheus-client and python3-websockets
+test-services: static ## Test against real servers; needs curl, haproxy, nginx, node, openssl, systemd, python3-prometheus-client and python3-websockets
 	cargo build --features tls,websocket --examples
-	cargo test --features tls,websocket --test client --test examples --test files --test observing --test restart --test streaming --test websocket -- --include-ignored
+	cargo test --features tls,websocket --test client --test deploy --test examples --test files --test observing --test restart --test streaming --test websocket -- --include-ignored
 	cargo test -p tasks
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
@@ -40,8 +40,8 @@ timeline: ## Draw a trace: TRACE=trace.jsonl [SVG=trace.svg] [ARGS="--from 0 --t
 	@exec cargo run --quiet -p timeline -- $(if $(TRACE),"$(TRACE)") $(if $(SVG),--svg "$(SVG)") $(ARGS)
 
 .PHONY: static check-macos
-static: ## Build target/static/release/lastcall, which needs no other file to run; Linux only
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --bin lastcall --target-dir target/static
+static: ## Build target/static/lastcall, which needs no other file to run; Linux only
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile static --bin lastcall
 
 # Without `tls`, whose C code needs Apple's headers.
 check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`

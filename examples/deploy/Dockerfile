@@ -5,7 +5,7 @@ COPY . .
 RUN make static
 
 FROM scratch
-COPY --from=build /src/target/static/release/lastcall /lastcall
+COPY --from=build /src/target/static/lastcall /lastcall
 # By number, as there is no /etc/passwd.
 USER 65534:65534
 # The default is loopback, which nothing outside the container can reach.

@@ -135,7 +135,8 @@ impl State {
         if std::mem::replace(&mut self.is_registered, wanted) == wanted {
             return;
         }
-        let source = &mut SourceFd(&stderr.as_raw_fd());
+        let descriptor = stderr.as_raw_fd();
+        let source = &mut SourceFd(&descriptor);
         for RunningLoop { registry, token } in self.running_loops.iter().map(Arc::as_ref) {
             // There is nowhere to report a failure, and the next line moves the backlog anyway.
             let _ = match wanted {

@@ -9,10 +9,10 @@ use std::process::Command;
 
 use crate::recipe::{after, number, read, scratch};
 use crate::support::assert_has;
-use crate::support::client::Client;
+use crate::support::client::{Client, get};
 use crate::support::process::{Process, signal};
 
-const BINARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/static/release/lastcall");
+const BINARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/static/lastcall");
 
 /// Runs the Dockerfile's command after `instruction`, which must be in exec form, as PID 1.
 fn contained(root: &Path, instruction: &str) -> Command {
@@ -61,7 +61,7 @@ fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
     Process::spawn(probe.env("PORT", address.port().to_string())).expect_exit(0);
 
     let mut client = Client::connect(address);
-    client.send(crate::support::client::get("/slow?ms=300"));
+    client.send(get("/slow?ms=300"));
     signal(init.0, "TERM");
     assert_eq!(client.response().text(), "slow result\n");
     drop(client);

@@ -1,10 +1,12 @@
 //! The programs that are measured, and how cargo builds them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::rig::Rig;
 use crate::tools::output_of;
 
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +55,13 @@ impl Program {
         cargo.current_dir(env!("CARGO_MANIFEST_DIR")).arg(subcommand).args(self.package.split(' '));
         cargo
     }
+}
+
+/// Through make, so that it is the very binary that users get.
+pub fn make_static(rig: &Rig) -> Result<PathBuf> {
+    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    output_of(Command::new("make").current_dir(checkout).arg("static"))?;
+    Ok(rig.built("static/lastcall"))
 }
 
 fn dependencies_in(tree: &str) -> BTreeSet<String> {

@@ -60,6 +60,11 @@ impl Rig {
         self.target.join("release").join(program.file)
     }
 
+    /// A file in `target`.
+    pub fn built(&self, path: &str) -> PathBuf {
+        self.target.join(path)
+    }
+
     /// A file in `target/bench`.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.target.join("bench").join(name)

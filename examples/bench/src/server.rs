@@ -1,6 +1,7 @@
 //! The three servers, started on a core of their own.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -87,8 +88,14 @@ impl<'a> Launch<'a> {
     }
 
     /// Returns once the server has answered a request.
-    pub fn start(mut self) -> Result<Running> {
-        self.command.arg(self.rig.path_of(self.program));
+    pub fn start(self) -> Result<Running> {
+        let file = self.rig.path_of(self.program);
+        self.start_file(&file)
+    }
+
+    /// Like [`start`](Self::start), with another build of the server.
+    pub fn start_file(mut self, file: &Path) -> Result<Running> {
+        self.command.arg(file);
         Server::start(self.command).map(Running)
     }
 }

@@ -44,6 +44,7 @@ pub static ALL: &[Measure] = &[
     alone("overload", &[], overload::at_twice_the_load),
     compare("memory", &[], scale::memory),
     compare("size", &[], footprint::size),
+    alone("static", &[], scale::static_binary),
     compare("lifetime", &[], footprint::start_and_exit),
 ];
 

@@ -1,9 +1,12 @@
 //! What many connections and many timers cost.
 
+use std::fs;
+
 use anyhow::{Result, ensure};
 use rustix::process::{Resource, getrlimit};
 
 use crate::client::Client;
+use crate::programs;
 use crate::results::{Reading, Target, Unit};
 use crate::rig::Rig;
 use crate::server::{Contender, Running};
@@ -14,6 +17,8 @@ const FEW: Size = Size { count: 1_000, name: "1,000" };
 const MANY: Size = Size { count: 10_000, name: "10,000" };
 const MAX_GROWTH: Target = Target::AtMost(1.2);
 const MAX_BYTES_PER_CONNECTION: Target = Target::AtMost(256.0);
+const MAX_STATIC_KIB: Target = Target::AtMost(2048.0);
+const MAX_STATIC_RESIDENT_KIB: Target = Target::AtMost(8192.0);
 /// A multiple of both sizes.
 const SWEPT_REQUESTS: usize = 30_000;
 /// Far longer than the measure takes.
@@ -38,6 +43,19 @@ pub fn memory(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
         Reading::new("Idle RSS", idle / 1024.0, Unit::KiB).target(Target::OfHyper(1.0)),
         per_connection(FEW)?,
         per_connection(MANY)?.target(MAX_BYTES_PER_CONNECTION),
+    ])
+}
+
+pub fn static_binary(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let file = programs::make_static(rig)?;
+    let size = fs::metadata(&file)?.len() as f64 / 1024.0;
+    let mut crowd = Crowd::around(rig.launch(contender).start_file(&file)?);
+    crowd.grow_to(&MANY)?;
+    let label = format!("Static: RSS at {} idle connections", MANY.name);
+    let resident = crowd.resident_bytes()? / 1024.0;
+    Ok(vec![
+        Reading::new("Static: size", size, Unit::KiB).target(MAX_STATIC_KIB),
+        Reading::new(label, resident, Unit::KiB).target(MAX_STATIC_RESIDENT_KIB),
     ])
 }
 
