@@ -60,7 +60,7 @@ impl Lifecycle {
             predecessor: RefCell::default(),
             attempt: RefCell::default(),
         });
-        hook.set(Some(restart.step(Restart::settle)));
+        hook.set(Some(Box::new(restart.step(Restart::settle))));
         let listener = lp.on_signal(Signal::USR2, restart.step(Restart::requested))?;
         lp.set_label(listener, "signal listeners");
         restart.take_offer(lp)
