@@ -44,7 +44,7 @@ fn main() -> Exit {
 fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     const USAGE: &str = "set UPSTREAMS to name=url pairs, such as demo=http://localhost:3801";
     Logger::from_env()?.install()?;
-    let client = Client::new(lp, ClientLimits::default());
+    let client = Client::new(ClientLimits::default());
     let mut routes = Router::new().get("/readyz", lifecycle.readiness());
     let mut names = Vec::new();
     for pair in std::env::var("UPSTREAMS").map_err(|_| USAGE)?.split(',') {
@@ -57,7 +57,7 @@ fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
         }
         // Now, while blocking does no harm, and so that a bad URL stops the start.
         client.resolve(lp, &url).map_err(|error| format!("upstream {name}: {error}"))?;
-        let bulkhead = Bulkhead::new(lp, name.clone(), CALLS_PER_UPSTREAM);
+        let bulkhead = Bulkhead::new(lp, &name, CALLS_PER_UPSTREAM);
         let upstream = Rc::new(Upstream { url, client: client.clone(), bulkhead });
         for method in METHODS {
             let forward = handler(with_state(&upstream, forward));

@@ -51,6 +51,7 @@ mod config_error;
 mod event_loop;
 pub mod files;
 mod http;
+mod into_http;
 mod lifecycle;
 pub mod logging;
 pub mod metrics;

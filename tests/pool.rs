@@ -13,7 +13,7 @@ use support::{PATIENCE, Trace, ms, traced_loop, turn_until};
 
 fn limits(threads: usize, queue: usize) -> PoolLimits {
     let mut limits = PoolLimits::default();
-    (limits.threads, limits.queue) = (threads, queue);
+    (limits.threads, limits.max_waiting) = (threads, queue);
     limits
 }
 
@@ -30,7 +30,8 @@ fn noting(trace: &Trace) -> impl FnOnce(&mut Loop, Outcome) + use<> {
     let trace = trace.clone();
     move |lp, result| match result {
         Ok(text) => trace.note(lp, text),
-        Err(error) => trace.note(lp, format!("{:?}/{}", error.kind(), error.to_http().status())),
+        Err(error) => trace
+            .note(lp, format!("{:?}/{}", error.kind(), lastcall::HttpError::from(error).status())),
     }
 }
 
@@ -84,7 +85,7 @@ fn an_abort_drops_waiting_jobs_but_a_running_one_delivers_its_result() {
     controller.abort(AbortReason::TimedOut);
     pool.run_unless(&mut lp, &signal, never, noting(&trace));
     lp.run_for(ms(0)).unwrap();
-    assert_eq!(trace.take(), "Aborted(TimedOut)/504@0 Aborted(TimedOut)/504@0");
+    assert_eq!(trace.take(), "Aborted(TimedOut)/503@0 Aborted(TimedOut)/503@0");
     release.send("ran").unwrap();
     assert_eq!(finish(&mut lp, &trace), "ran@0 other@0 exit0@0");
 }

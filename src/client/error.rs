@@ -84,7 +84,7 @@ impl ClientError {
     /// What to tell your own client: 504 for a timeout, 500 for a request that could not be
     /// made, and otherwise 502. The message gives the kind of failure, and no name or address.
     ///
-    /// Use this rather than `?`, which makes a 500 of every error.
+    /// `?` in a handler does the same, and logs the rest.
     pub fn to_http(&self) -> HttpError {
         use ClientErrorKind::*;
         let status = match self.kind {

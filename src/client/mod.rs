@@ -5,7 +5,7 @@
 //! use lastcall::{Loop, Router};
 //!
 //! let lp = Loop::new()?;
-//! let client = Client::new(&lp, ClientLimits::default());
+//! let client = Client::new(ClientLimits::default());
 //! client.resolve(&lp, "http://prices.internal")?;
 //!
 //! let routes = Router::new().get("/price", move |lp, _req, res| {
@@ -74,14 +74,14 @@ impl Client {
     ///
     /// It starts no thread, so it can call only IP addresses and the names given to
     /// [`resolve`](Self::resolve) or [`resolve_to`](Self::resolve_to).
-    pub fn new(_lp: &Loop, limits: ClientLimits) -> Client {
+    pub fn new(limits: ClientLimits) -> Client {
         Client::build(limits, None)
     }
 
     /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
     /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
     /// have come.
-    pub fn with_dns_pool(_lp: &Loop, limits: ClientLimits, pool: &Pool) -> Client {
+    pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
         let resolver = Resolver::on(pool, limits.dns_ttl);
         Client::build(limits, Some(resolver))
     }

@@ -56,7 +56,8 @@ impl RequestBuilder {
     }
 
     /// Replaces the [`total_timeout`](super::ClientLimits::total_timeout) for this call.
-    pub fn timeout(self, timeout: Duration) -> RequestBuilder {
+    /// The connect and response timeouts still apply.
+    pub fn total_timeout(self, timeout: Duration) -> RequestBuilder {
         self.with(|order| order.timeout = timeout)
     }
 

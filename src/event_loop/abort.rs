@@ -37,13 +37,17 @@ impl fmt::Display for AbortReason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AbortListener(u64);
 
+thread_local! {
+    /// Across all signals, so that one's id can never remove another's listener.
+    static LISTENERS_ADDED: Cell<u64> = const { Cell::new(0) };
+}
+
 type Listener = Box<dyn FnOnce(&mut Loop, AbortReason)>;
 
 struct State {
     inbox: Inbox,
     reason: Cell<Option<AbortReason>>,
     listeners: RefCell<BTreeMap<AbortListener, Listener>>,
-    listeners_added: Cell<u64>,
     /// The signals that [`AbortSignal::any`] has made from this one.
     followers: RefCell<Vec<AbortSignal>>,
     /// How many signals have this one among their followers.
@@ -68,7 +72,6 @@ impl AbortSignal {
             inbox: inbox.clone(),
             reason: Cell::new(None),
             listeners: RefCell::default(),
-            listeners_added: Cell::new(0),
             followers: RefCell::default(),
             leaders: Cell::new(0),
         }))
@@ -111,7 +114,7 @@ impl AbortSignal {
         &self,
         listener: impl FnOnce(&mut Loop, AbortReason) + 'static,
     ) -> AbortListener {
-        let id = AbortListener(self.0.listeners_added.replace(self.0.listeners_added.get() + 1));
+        let id = AbortListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
         self.0.listeners.borrow_mut().insert(id, Box::new(listener));
         if let Some(reason) = self.reason() {
             self.tell_listeners(reason);

@@ -142,8 +142,10 @@ impl Loop {
         Loop::with_clock(clock::Clock::system())
     }
 
-    /// A loop for tests. Its clock stands still while there is anything to do, and jumps to the
-    /// next timer when the loop would sleep, so an hour's timeout takes no time.
+    /// A loop for tests. Its clock stands still while the loop has anything to do, and jumps to the
+    /// next timer when the loop would sleep, so an hour's timeout takes no time. It does not wait
+    /// for other threads or processes: test a handler that uses a pool or a real upstream on
+    /// [`new`](Self::new), or its deadline passes at once.
     pub fn with_manual_clock() -> io::Result<Loop> {
         Loop::with_clock(clock::Clock::manual())
     }

@@ -1,13 +1,13 @@
 //! The error that a handler returns, which is also a response.
 
 use std::borrow::Cow;
-use std::error::Error;
 use std::fmt;
 
 /// A failed request: a status, and a message that becomes the plain-text body.
 ///
 /// `?` turns any other error into a 500. Its text goes to the log and not to the client, as it
-/// may say more than a stranger should know.
+/// may say more than a stranger should know. The errors of this crate's pools, bulkheads and client
+/// become the 502, 503 or 504 that fits them.
 ///
 /// ```
 /// use lastcall::{HttpError, Router};
@@ -59,21 +59,17 @@ impl HttpError {
         &self.0.message
     }
 
+    pub(crate) fn because(mut self, private_cause: String) -> HttpError {
+        self.0.private_cause = Some(private_cause);
+        self
+    }
+
     pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.headers.iter().map(|(name, value)| (&**name, &**value))
     }
 
     pub(super) fn private_cause(&self) -> Option<&str> {
         self.0.private_cause.as_deref()
-    }
-}
-
-// This is why `HttpError` cannot itself be an `Error`: it would convert into itself twice over.
-impl<E: Into<Box<dyn Error>>> From<E> for HttpError {
-    fn from(cause: E) -> HttpError {
-        let mut error = HttpError::new(500, "internal server error");
-        error.0.private_cause = Some(cause.into().to_string());
-        error
     }
 }
 

@@ -26,7 +26,7 @@ use crate::proto::{InboundResponse, ResponseReader};
 use crate::{Limits, Loop};
 
 /// Sends requests to a handler through a real server, over memory in place of a socket.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TestClient {
     server: Server,
 }

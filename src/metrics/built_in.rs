@@ -39,7 +39,7 @@ pub(super) struct BuiltIn {
 }
 
 impl BuiltIn {
-    pub fn watch(&mut self, lp: &Loop, server: Server) {
+    pub fn watch_server(&mut self, lp: &Loop, server: Server) {
         if self.servers.iter().all(|(watched, _)| *watched != server) {
             self.servers.extend(server.tally(lp).map(|tally| (server, tally)));
         }
@@ -51,7 +51,7 @@ impl BuiltIn {
 
         let help = "Requests refused because the loop ran late.";
         page.begin_family("lastcall_sheds_total", &Kind::Counter, help);
-        page.sample("", &self.shedders.iter().map(Shedder::count).sum::<u64>());
+        page.sample("", &self.shedders.iter().map(Shedder::refused).sum::<u64>());
 
         let help = "How late the loop was running as each request ended.";
         self.write_times(page, "lastcall_loop_delay_seconds", help, |tally| &tally.loop_delays);

@@ -15,7 +15,7 @@
 //!                 res.status(201).end();
 //!             });
 //!         let server = lifecycle.serve(lp, routes)?;
-//!         metrics.watch(lp, server);
+//!         metrics.watch_server(lp, server);
 //!         Ok(())
 //!     })
 //! }
@@ -63,8 +63,8 @@ impl Metrics {
 
     /// Counts `server`'s requests, connections and timeouts from now on. The figures of several
     /// servers are added together.
-    pub fn watch(&self, lp: &Loop, server: Server) {
-        self.0.built_in.borrow_mut().watch(lp, server);
+    pub fn watch_server(&self, lp: &Loop, server: Server) {
+        self.0.built_in.borrow_mut().watch_server(lp, server);
     }
 
     /// Adds what `shedder` refuses to `lastcall_sheds_total`. A lifecycle's own is

@@ -1,6 +1,5 @@
 //! Bulkheads: a cap on the work that one route or dependency can have running and waiting.
 
-use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
@@ -40,7 +39,7 @@ impl Default for BulkheadLimits {
 /// let lp = Loop::new()?;
 /// let search = Bulkhead::new(&lp, "search", 5);
 /// let routes = Router::new().get("/search", move |lp, _, res| {
-///     let permit = search.try_acquire().map_err(|full| full.to_http())?;
+///     let permit = search.try_acquire()?;
 ///     lp.set_timeout(Duration::from_millis(100), move |_| {
 ///         drop(permit);
 ///         res.text("found\n");
@@ -54,7 +53,7 @@ pub struct Bulkhead(Rc<Shared>);
 
 /// No cell is borrowed while application code runs.
 struct Shared {
-    name: Cow<'static, str>,
+    name: Rc<str>,
     limits: BulkheadLimits,
     inbox: Inbox,
     running: Cell<usize>,
@@ -76,16 +75,12 @@ struct Waiter {
 
 impl Bulkhead {
     /// A bulkhead that runs `max_running` and lets none wait. Its errors carry `name`.
-    pub fn new(lp: &Loop, name: impl Into<Cow<'static, str>>, max_running: usize) -> Bulkhead {
+    pub fn new(lp: &Loop, name: &str, max_running: usize) -> Bulkhead {
         Bulkhead::with_limits(lp, name, BulkheadLimits { max_running, ..Default::default() })
     }
 
     /// A bulkhead that may also have a queue.
-    pub fn with_limits(
-        lp: &Loop,
-        name: impl Into<Cow<'static, str>>,
-        limits: BulkheadLimits,
-    ) -> Bulkhead {
+    pub fn with_limits(lp: &Loop, name: &str, limits: BulkheadLimits) -> Bulkhead {
         Bulkhead(Rc::new(Shared {
             name: name.into(),
             limits,
@@ -100,9 +95,9 @@ impl Bulkhead {
     /// Takes a permit without waiting.
     ///
     /// # Errors
-    /// [`Refusal::Full`] if none is free.
+    /// [`BulkheadErrorKind::Full`] if none is free.
     pub fn try_acquire(&self) -> Result<Permit, BulkheadError> {
-        self.free_permit().ok_or_else(|| self.refuse(Refusal::Full))
+        self.free_permit().ok_or_else(|| self.refuse(BulkheadErrorKind::Full))
     }
 
     /// Has the loop call `admit`, exactly once, with a permit or with why there is none. It waits
@@ -149,18 +144,18 @@ impl Bulkhead {
         })
     }
 
-    pub(super) fn refuse(&self, refusal: Refusal) -> BulkheadError {
-        if !matches!(refusal, Refusal::Aborted(_)) {
+    pub(super) fn refuse(&self, kind: BulkheadErrorKind) -> BulkheadError {
+        if !matches!(kind, BulkheadErrorKind::Aborted(_)) {
             self.0.refused.set(self.refused() + 1);
         }
-        BulkheadError { name: self.0.name.clone(), refusal }
+        BulkheadError { name: self.0.name.clone(), kind }
     }
 
     fn acquire_boxed(&self, lp: &mut Loop, signal: AbortSignal, admit: Admit) {
         let outcome = match self.free_permit() {
             Some(permit) => Ok(permit),
             None if self.has_room() => return self.enqueue(lp, signal, admit),
-            None => Err(Refusal::Full),
+            None => Err(BulkheadErrorKind::Full),
         };
         let bulkhead = self.clone();
         self.0.inbox.defer(move |lp| admit(lp, bulkhead.unless_aborted(&signal, outcome)));
@@ -170,10 +165,11 @@ impl Bulkhead {
     fn unless_aborted(
         &self,
         signal: &AbortSignal,
-        outcome: Result<Permit, Refusal>,
+        outcome: Result<Permit, BulkheadErrorKind>,
     ) -> Result<Permit, BulkheadError> {
-        let outcome = signal.reason().map_or(outcome, |reason| Err(Refusal::Aborted(reason)));
-        outcome.map_err(|refusal| self.refuse(refusal))
+        let outcome =
+            signal.reason().map_or(outcome, |reason| Err(BulkheadErrorKind::Aborted(reason)));
+        outcome.map_err(|kind| self.refuse(kind))
     }
 
     fn enqueue(&self, lp: &mut Loop, signal: AbortSignal, admit: Admit) {
@@ -190,11 +186,11 @@ impl Bulkhead {
         let place = self.0.waiters.borrow().binary_search_by_key(&number, |waiter| waiter.number);
         let waiter = place.ok().and_then(|place| self.0.waiters.borrow_mut().remove(place));
         if let Some(waiter) = waiter {
-            self.end_wait(lp, waiter, Err(Refusal::TimedOut));
+            self.end_wait(lp, waiter, Err(BulkheadErrorKind::TimedOut));
         }
     }
 
-    fn end_wait(&self, lp: &mut Loop, waiter: Waiter, outcome: Result<Permit, Refusal>) {
+    fn end_wait(&self, lp: &mut Loop, waiter: Waiter, outcome: Result<Permit, BulkheadErrorKind>) {
         lp.clear_timeout(waiter.timer);
         waiter.signal.remove_listener(waiter.listener);
         (waiter.admit)(lp, self.unless_aborted(&waiter.signal, outcome));
@@ -237,9 +233,9 @@ impl Drop for Permit {
 }
 
 /// Why a [`Bulkhead`] gave no permit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Refusal {
+pub enum BulkheadErrorKind {
     /// Every permit was held, and the queue had no room.
     Full,
     /// [`BulkheadLimits::wait_timeout`] passed.
@@ -248,20 +244,20 @@ pub enum Refusal {
     Aborted(AbortReason),
 }
 
-/// A [`Refusal`], with the name of the bulkhead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A [`BulkheadErrorKind`], with the name of the bulkhead.
+#[derive(Clone, Debug)]
 pub struct BulkheadError {
-    name: Cow<'static, str>,
-    refusal: Refusal,
+    name: Rc<str>,
+    kind: BulkheadErrorKind,
 }
 
 impl BulkheadError {
     /// Why there was no permit.
-    pub fn refusal(&self) -> Refusal {
-        self.refusal
+    pub fn kind(&self) -> BulkheadErrorKind {
+        self.kind
     }
 
-    /// A 503 with `Retry-After`, for a request that has done nothing yet. `?` alone gives a 500.
+    /// A 503 with `Retry-After`, for a request that has done nothing yet. `?` gives the same.
     pub fn to_http(&self) -> HttpError {
         HttpError::unavailable(self.to_string())
     }
@@ -270,10 +266,12 @@ impl BulkheadError {
 impl fmt::Display for BulkheadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = &self.name;
-        match self.refusal {
-            Refusal::Full => write!(f, "the {name} bulkhead is full"),
-            Refusal::TimedOut => write!(f, "waited too long at the {name} bulkhead"),
-            Refusal::Aborted(reason) => write!(f, "left the {name} bulkhead's queue: {reason}"),
+        match self.kind {
+            BulkheadErrorKind::Full => write!(f, "the {name} bulkhead is full"),
+            BulkheadErrorKind::TimedOut => write!(f, "waited too long at the {name} bulkhead"),
+            BulkheadErrorKind::Aborted(reason) => {
+                write!(f, "left the {name} bulkhead's queue: {reason}")
+            }
         }
     }
 }

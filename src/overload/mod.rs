@@ -9,5 +9,5 @@ mod bulkhead;
 mod route;
 mod shedder;
 
-pub use bulkhead::{Bulkhead, BulkheadError, BulkheadLimits, Permit, Refusal};
+pub use bulkhead::{Bulkhead, BulkheadError, BulkheadErrorKind, BulkheadLimits, Permit};
 pub use shedder::Shedder;

@@ -1,11 +1,12 @@
 //! A bulkhead in front of a handler.
 
-use super::{Bulkhead, Refusal};
+use super::{Bulkhead, BulkheadErrorKind};
 use crate::{Handler, HttpError, Loop, Next, Plan, Request, Responder};
 
 impl Bulkhead {
     /// Has each request to `handler` take a permit, and answers 503 with `Retry-After` to those
-    /// that get none. When there is no room, that is decided from the head alone.
+    /// that get none. When there is no room, that is decided from the head alone, so outer
+    /// [middleware](Handler::wrap) does not see the 503.
     ///
     /// The permit is held until the handler lets go of its [`Responder`], so work that goes on
     /// after its 504 still counts.
@@ -31,7 +32,7 @@ impl Bulkhead {
     fn plan(&self) -> Plan {
         match self.has_room() {
             true => Plan::buffer(),
-            false => Plan::refuse(self.refuse(Refusal::Full).to_http()),
+            false => Plan::refuse(self.refuse(BulkheadErrorKind::Full).to_http()),
         }
     }
 

@@ -60,7 +60,7 @@ impl Shedder {
     }
 
     /// How many requests it has refused.
-    pub fn count(&self) -> u64 {
+    pub fn refused(&self) -> u64 {
         self.0.count.get()
     }
 
@@ -78,16 +78,16 @@ impl Shedder {
             log::warn!("shedding load: the loop runs {} ms late", delay.as_millis());
             self.watch_for_calm(lp);
         }
-        self.0.count.set(self.count() + 1);
+        self.0.count.set(self.refused() + 1);
         Plan::refuse(HttpError::unavailable("the server is overloaded"))
     }
 
     /// So that an overload is two lines in the log, however long it lasts.
     fn watch_for_calm(&self, lp: &mut Loop) {
-        let (shedder, before) = (self.clone(), self.count());
+        let (shedder, before) = (self.clone(), self.refused());
         let mut last_seen = before + 1;
         let timer = lp.set_interval(CALM, move |lp, timer| {
-            let count = shedder.count();
+            let count = shedder.refused();
             if std::mem::replace(&mut last_seen, count) == count {
                 log::info!("no longer shedding load; requests refused: {}", count - before);
                 shedder.0.is_shedding.set(false);
@@ -101,6 +101,6 @@ impl Shedder {
 
 impl fmt::Debug for Shedder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shedder").field("count", &self.count()).finish_non_exhaustive()
+        f.debug_struct("Shedder").field("count", &self.refused()).finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use crate::{AbortReason, HttpError};
 pub enum PoolErrorKind {
     /// Every thread was busy and the queue was full.
     Full,
-    /// No thread came free within the acquire timeout.
+    /// No thread came free within the wait timeout.
     TimedOut,
     /// Its abort signal fired first.
     Aborted(AbortReason),
@@ -53,13 +53,12 @@ impl PoolError {
         self.kind
     }
 
-    /// The response that fits: 500 after a panic, 504 if a deadline called the job off, and
-    /// otherwise 503 with `Retry-After`. A bare `?` would make each of them a 500.
+    /// The response that fits: 500 after a panic, and otherwise 503 with `Retry-After`, as the job
+    /// never began. `?` in a handler does the same.
     pub fn to_http(&self) -> HttpError {
         let summary = self.summary.clone();
         match self.kind {
             PoolErrorKind::Panicked => HttpError::new(500, summary),
-            PoolErrorKind::Aborted(AbortReason::TimedOut) => HttpError::new(504, summary),
             _ => HttpError::unavailable(summary),
         }
     }

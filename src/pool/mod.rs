@@ -45,14 +45,14 @@ pub struct PoolLimits {
     /// How many jobs run at once. 4 by default, as in libuv.
     pub threads: usize,
     /// How many more may wait for a thread; the rest are refused at once. 256 by default.
-    pub queue: usize,
+    pub max_waiting: usize,
     /// How long a job may wait for a thread. 1 s by default.
-    pub acquire_timeout: Duration,
+    pub wait_timeout: Duration,
 }
 
 impl Default for PoolLimits {
     fn default() -> PoolLimits {
-        PoolLimits { threads: 4, queue: 256, acquire_timeout: Duration::from_secs(1) }
+        PoolLimits { threads: 4, max_waiting: 256, wait_timeout: Duration::from_secs(1) }
     }
 }
 

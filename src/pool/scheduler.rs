@@ -110,7 +110,7 @@ impl Scheduler {
             self.refuse(job, self.error(PoolErrorKind::Closed));
         } else if self.has_room() {
             self.begin(lp, job);
-        } else if self.count_waiting() < self.limits.queue {
+        } else if self.count_waiting() < self.limits.max_waiting {
             self.enqueue(lp, job, signal);
         } else {
             self.refuse(job, self.error(PoolErrorKind::Full));
@@ -152,7 +152,7 @@ impl Scheduler {
             let listener = signal.on_abort(move |lp, why| give_up(lp, PoolErrorKind::Aborted(why)));
             (signal.clone(), listener)
         });
-        let wait = self.limits.acquire_timeout;
+        let wait = self.limits.wait_timeout;
         let timer = lp.set_timeout(wait, move |lp| give_up(lp, PoolErrorKind::TimedOut));
         // The jobs ahead of this one hold the loop.
         lp.unref(timer);

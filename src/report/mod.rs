@@ -32,7 +32,7 @@ use crate::client::ClientError;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ReportError {
-    /// [`ReporterLimits::max_queued`] were waiting already.
+    /// [`ReporterLimits::max_waiting`] were waiting already.
     QueueFull,
     /// The collector has asked for a pause, and reports are discarded until it is over.
     RateLimited,

@@ -22,14 +22,14 @@ const MAX_SENDING: usize = 4;
 #[non_exhaustive]
 pub struct ReporterLimits {
     /// Reports that wait behind the four being sent; more are dropped. 32 by default.
-    pub max_queued: usize,
+    pub max_waiting: usize,
     /// From starting to send a report to the end of the collector's answer. 5 s by default.
     pub send_timeout: Duration,
 }
 
 impl Default for ReporterLimits {
     fn default() -> ReporterLimits {
-        ReporterLimits { max_queued: 32, send_timeout: Duration::from_secs(5) }
+        ReporterLimits { max_waiting: 32, send_timeout: Duration::from_secs(5) }
     }
 }
 
@@ -43,7 +43,7 @@ pub struct Reporter(Rc<Shared>);
 struct Shared {
     dsn: Dsn,
     client: Client,
-    max_queued: usize,
+    max_waiting: usize,
     queue: RefCell<VecDeque<Report>>,
     sending: Cell<usize>,
     paused_until: Cell<Moment>,
@@ -75,14 +75,14 @@ impl Reporter {
             max_idle_per_host: 0,
             ..ClientLimits::default()
         };
-        let client = Client::new(lp, client_limits);
+        let client = Client::new(client_limits);
         if let Err(error) = client.resolve(lp, &dsn.endpoint) {
             log::warn!("errors cannot be reported: {error}");
         }
         Reporter(Rc::new(Shared {
             dsn,
             client,
-            max_queued: limits.max_queued,
+            max_waiting: limits.max_waiting,
             queue: RefCell::default(),
             sending: Cell::new(0),
             paused_until: Cell::default(),
@@ -130,7 +130,7 @@ impl Reporter {
         queue.insert(place, report);
         drop(queue);
         self.advance(lp);
-        if self.0.queue.borrow().len() > self.0.max_queued {
+        if self.0.queue.borrow().len() > self.0.max_waiting {
             let last = self.0.queue.borrow_mut().pop_back();
             last.into_iter().for_each(|report| report.end(lp, Err(ReportError::QueueFull)));
         }

@@ -16,14 +16,14 @@ use crate::{Loop, Request, Responder};
 pub struct BroadcastLimits {
     /// How much of the latest events, as they are on the wire, is kept for subscribers that are
     /// slow or reconnect. The very latest is kept whatever its size. 1 MiB by default.
-    pub replay_bytes: usize,
+    pub max_replay_bytes: usize,
     /// For each subscriber's stream.
     pub stream: StreamOptions,
 }
 
 impl Default for BroadcastLimits {
     fn default() -> BroadcastLimits {
-        BroadcastLimits { replay_bytes: 1 << 20, stream: StreamOptions::default() }
+        BroadcastLimits { max_replay_bytes: 1 << 20, stream: StreamOptions::default() }
     }
 }
 
@@ -113,7 +113,7 @@ impl Broadcast {
             latest: 0,
             kept: VecDeque::new(),
             bytes: 0,
-            most_bytes: limits.replay_bytes,
+            most_bytes: limits.max_replay_bytes,
         };
         let hub = Hub { log, options: limits.stream, subscribers: Slab::default() };
         Broadcast(Rc::new(RefCell::new(hub)))

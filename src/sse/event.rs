@@ -23,7 +23,7 @@ impl Event {
     ///
     /// # Errors
     /// If `id` has a line break or another control character.
-    pub fn with_id(self, id: impl Display) -> Result<Event, InvalidField> {
+    pub fn with_id(self, id: impl Display) -> Result<Event, EventError> {
         Ok(Event { id: Some(one_line("id", id.to_string())?), ..self })
     }
 
@@ -31,14 +31,14 @@ impl Event {
     ///
     /// # Errors
     /// If `name` has a line break or another control character.
-    pub fn with_name(self, name: impl Into<String>) -> Result<Event, InvalidField> {
+    pub fn with_name(self, name: impl Into<String>) -> Result<Event, EventError> {
         Ok(Event { name: Some(one_line("name", name.into())?), ..self })
     }
 }
 
-fn one_line(field: &'static str, value: String) -> Result<String, InvalidField> {
+fn one_line(field: &'static str, value: String) -> Result<String, EventError> {
     match value.bytes().any(|byte| byte.is_ascii_control()) {
-        true => Err(InvalidField(field)),
+        true => Err(EventError(field)),
         false => Ok(value),
     }
 }
@@ -60,12 +60,12 @@ impl Display for Event {
 
 /// An event's id or name had a control character. The message says which of the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InvalidField(&'static str);
+pub struct EventError(&'static str);
 
-impl Display for InvalidField {
+impl Display for EventError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "an event's {} cannot have a line break or another control character", self.0)
     }
 }
 
-impl std::error::Error for InvalidField {}
+impl std::error::Error for EventError {}

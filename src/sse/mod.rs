@@ -23,7 +23,7 @@ mod event;
 mod stream;
 
 pub use broadcast::{Broadcast, BroadcastLimits};
-pub use event::{Event, InvalidField};
+pub use event::{Event, EventError};
 pub use stream::{EventStream, StreamOptions};
 
 use crate::Request;

@@ -39,11 +39,14 @@ use crate::{HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
 
-/// Turns requests into WebSockets. Routes that share one, in an `Rc`, share its limit on
+/// Turns requests into WebSockets. Clones share its limit on
 /// connections.
+#[derive(Clone)]
 pub struct Endpoint {
     protocols: Vec<String>,
-    group: Rc<Group>,
+    /// Clones share the one reference, so that they do not count as connections.
+    #[expect(clippy::redundant_allocation, reason = "the two count different things")]
+    group: Rc<Rc<Group>>,
 }
 
 /// What an endpoint's connections have in common. Each holds one reference, which is how they are
@@ -58,7 +61,7 @@ impl Endpoint {
     /// An endpoint with no subprotocols.
     pub fn new(limits: WebSocketLimits) -> Endpoint {
         let group = Rc::new(Group { limits, places_taken: Cell::new(0) });
-        Endpoint { protocols: Vec::new(), group }
+        Endpoint { protocols: Vec::new(), group: Rc::new(group) }
     }
 
     /// Adds a subprotocol. The first added that the client offers is chosen. A client that offers
@@ -70,7 +73,7 @@ impl Endpoint {
 
     /// How many sockets are open, opening or closing.
     pub fn connections(&self) -> usize {
-        Rc::strong_count(&self.group) - 1
+        Rc::strong_count(&*self.group) - 1
     }
 
     /// Answers a handshake, and then calls `on_event` for all that happens on the socket. If the
@@ -99,7 +102,7 @@ impl Endpoint {
         if let Some(name) = &protocol {
             res = res.header("Sec-WebSocket-Protocol", name);
         }
-        let group = self.group.clone();
+        let group = Rc::clone(&*self.group);
         res.upgrade("websocket", move |lp, stream| {
             if let Err(error) = connection::start(lp, stream, group, protocol, on_event) {
                 log::warn!("dropping a new WebSocket: {error}");

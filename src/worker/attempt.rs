@@ -7,7 +7,7 @@ use crate::pool::Pool;
 use crate::{AbortSignal, Loop};
 
 /// One try at a job. It keeps its place among the worker's
-/// [`concurrency`](super::WorkerLimits::concurrency) until it ends. Dropping it is a failure.
+/// [`max_running`](super::WorkerLimits::max_running) until it ends. Dropping it is a failure.
 #[derive(Debug)]
 #[must_use = "an attempt that is dropped has failed"]
 pub struct Attempt {
@@ -40,7 +40,7 @@ impl Attempt {
 
     /// [`ok`](Self::ok) or [`fail`](Self::fail), as `result` says.
     pub fn finish(self, result: Result<(), impl Display>) {
-        self.reply.send(result.map(|()| Outcome::Done));
+        self.reply.finish(result.map(|()| Outcome::Done));
     }
 
     /// The job can never succeed, so it is not retried.

@@ -85,7 +85,7 @@ impl<S: Source> Claimer<S> {
     }
 
     fn room(&self) -> usize {
-        let room = self.limits.concurrency.saturating_sub(self.held.get());
+        let room = self.limits.max_running.saturating_sub(self.held.get());
         if self.stopping.is_aborted() { 0 } else { room }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 #[non_exhaustive]
 pub struct WorkerLimits {
     /// How many jobs it runs at once. It claims no more than it can start. 4 by default.
-    pub concurrency: usize,
+    pub max_running: usize,
     /// How long the source keeps a job from other workers, and so how long a dead worker's jobs
     /// wait. It is renewed when a third has passed. 30 s by default.
     pub lease: Duration,
@@ -30,7 +30,7 @@ pub struct WorkerLimits {
 impl Default for WorkerLimits {
     fn default() -> WorkerLimits {
         WorkerLimits {
-            concurrency: 4,
+            max_running: 4,
             lease: Duration::from_secs(30),
             job_timeout: Duration::from_secs(300),
             max_attempts: 5,
@@ -45,8 +45,8 @@ impl Default for WorkerLimits {
 impl WorkerLimits {
     /// The error is what they lack.
     pub(super) fn check(&self) -> Result<(), &'static str> {
-        if self.concurrency == 0 {
-            Err("a concurrency of at least 1")
+        if self.max_running == 0 {
+            Err("a max_running of at least 1")
         } else if self.max_attempts == 0 {
             Err("max_attempts of at least 1")
         } else if self.job_timeout.is_zero() {

@@ -66,7 +66,7 @@ impl<T> Reply<T> {
     }
 
     /// [`ok`](Self::ok) or [`fail`](Self::fail), as `result` says.
-    pub fn send(self, result: Result<T, impl Display>) {
+    pub fn finish(self, result: Result<T, impl Display>) {
         match result {
             Ok(value) => self.ok(value),
             Err(error) => self.fail(error),
@@ -86,7 +86,7 @@ impl<T> Reply<T> {
     {
         let call = move |state: &mut S| call(state).map_err(|error| error.to_string());
         pool.run_unless(lp, &self.signal(), call, |_, result| match result {
-            Ok(result) => self.send(result),
+            Ok(result) => self.finish(result),
             Err(error) => self.fail(error),
         });
     }

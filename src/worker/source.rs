@@ -58,7 +58,8 @@ pub enum Lease {
     Lost,
 }
 
-/// What became of a job. A source must handle every case, so the list is closed.
+/// What became of a job. A source must handle every case, so the list is closed, and so are
+/// the fields, which a test of a source has to make.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It succeeded: remove it. This alone is reported even if the lease was lost, as the work is

@@ -22,7 +22,7 @@ fn with_one_thread(change: fn(&mut lastcall::client::ClientLimits)) -> (Rig, Poo
     let mut one_thread = PoolLimits::default();
     one_thread.threads = 1;
     let pool = Pool::new(&mut lp, "dns", one_thread).unwrap();
-    (Rig { client: Client::with_dns_pool(&lp, limits(change), &pool), lp }, pool)
+    (Rig { client: Client::with_dns_pool(limits(change), &pool), lp }, pool)
 }
 
 #[test]

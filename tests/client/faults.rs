@@ -44,7 +44,7 @@ fn an_upstream_that_trickles_its_body() {
     let mut rig = Rig::with(|limits| limits.total_timeout = ms(200));
     assert_has(&expect(rig.get(&upstream.url), TotalTimeout, 504), "200 ms");
     upstream.finished();
-    let hurried = rig.client.get(&upstream.url).timeout(ms(50));
+    let hurried = rig.client.get(&upstream.url).total_timeout(ms(50));
     assert_has(&expect(rig.send(hurried), TotalTimeout, 504), "50 ms");
 }
 

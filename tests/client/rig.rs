@@ -37,7 +37,7 @@ impl Rig {
 
     pub fn with(change: impl FnOnce(&mut ClientLimits)) -> Rig {
         let lp = Loop::new().unwrap();
-        Rig { client: Client::new(&lp, limits(change)), lp }
+        Rig { client: Client::new(limits(change)), lp }
     }
 
     /// Sends them together, and runs the loop until it is empty.

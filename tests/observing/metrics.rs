@@ -81,8 +81,8 @@ fn servers_add_up_and_their_counts_outlive_them() {
             lp.set_timeout(wait, |_| res.end());
         });
         let server = Server::listen(&mut lp, "127.0.0.1:0", routes).unwrap();
-        metrics.watch(&lp, server);
-        metrics.watch(&lp, server);
+        metrics.watch_server(&lp, server);
+        metrics.watch_server(&lp, server);
         let mut client = Client::connect(server.local_addr(&lp).unwrap());
         client.send(get("/"));
         turn_until(&mut lp, |lp| page(lp).get(r#"lastcall_connections{state="handling"}"#) == 1.0);

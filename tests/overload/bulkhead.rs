@@ -43,7 +43,7 @@ impl Calls {
                 trace.note(lp, name);
                 lp.set_timeout(ms(takes_ms), |_| drop(permit));
             }
-            Err(error) => trace.note(lp, format_args!("{name}:{:?}", error.refusal())),
+            Err(error) => trace.note(lp, format_args!("{name}:{:?}", error.kind())),
         });
     }
 

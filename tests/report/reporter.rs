@@ -20,7 +20,7 @@ impl Rig {
     fn new() -> Rig {
         let (mut lp, collector) = (Loop::with_manual_clock().unwrap(), Collector::start());
         let mut limits = ReporterLimits::default();
-        limits.max_queued = 2;
+        limits.max_waiting = 2;
         let reporter = Reporter::new(&mut lp, collector.dsn().parse().unwrap(), limits);
         Rig { lp, collector, reporter }
     }

@@ -8,9 +8,9 @@ use lastcall::sse::{Broadcast, BroadcastLimits, Event};
 use crate::rig::Rig;
 use crate::subscriber::{Subscriber, get_after};
 
-fn serve(replay_bytes: usize) -> (Rig, Broadcast) {
+fn serve(max_replay_bytes: usize) -> (Rig, Broadcast) {
     let mut limits = BroadcastLimits::default();
-    limits.replay_bytes = replay_bytes;
+    limits.max_replay_bytes = max_replay_bytes;
     let news = Broadcast::new(limits);
     let served = news.clone();
     let routes = Router::new().get("/", move |lp, req, res| served.subscribe(lp, req, res));

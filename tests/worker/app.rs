@@ -57,7 +57,7 @@ fn main() -> Exit {
         let source =
             Counter { pool, stopping: lifecycle.shutdown_signal(), released: released.clone() };
         let mut limits = WorkerLimits::default();
-        (limits.concurrency, limits.lease) = (2, Duration::from_secs(6));
+        (limits.max_running, limits.lease) = (2, Duration::from_secs(6));
         Worker::start(lp, lifecycle, "counter", limits, source, move |lp, &job, attempt| {
             log::info!("running {job}");
             let released = released.clone();

@@ -10,7 +10,7 @@ use crate::support::{assert_has, ms};
 #[test]
 fn it_claims_only_what_it_can_start_and_polls_an_empty_source() {
     let jobs = [("a", 1), ("b", 1), ("c", 1)];
-    let mut rig = Rig::new(&jobs, |it| (it.concurrency, it.poll_interval) = (2, ms(200)));
+    let mut rig = Rig::new(&jobs, |it| (it.max_running, it.poll_interval) = (2, ms(200)));
     assert_eq!((&*rig.after(100), rig.worker.running()), ("claim2@0 run:a@0 run:b@0", 2));
     rig.attempt().ok();
     assert_eq!(rig.after(100), "Done:a@100 claim1@100 run:c@100");
@@ -63,7 +63,7 @@ fn jobs_that_come_too_late_or_too_many_are_given_back() {
 fn limits_that_cannot_work_are_refused_by_name() {
     type Change = fn(&mut WorkerLimits);
     let cases: [(Change, _); 4] = [
-        (|it| it.concurrency = 0, "concurrency"),
+        (|it| it.max_running = 0, "max_running"),
         (|it| it.max_attempts = 0, "max_attempts"),
         (|it| it.job_timeout = ms(0), "job_timeout"),
         (|it| it.lease = it.call_timeout, "below its lease"),

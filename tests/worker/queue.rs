@@ -97,7 +97,7 @@ impl Rig {
         let script = Script { jobs: jobs.iter().copied().collect(), ..Script::default() };
         let queue = Queue { script: Rc::new(script.into()), trace: app.trace.clone() };
         let mut limits = WorkerLimits::default();
-        (limits.concurrency, limits.lease, limits.call_timeout) = (1, ms(3000), ms(500));
+        (limits.max_running, limits.lease, limits.call_timeout) = (1, ms(3000), ms(500));
         (limits.poll_interval, limits.source_backoff) = (HOUR, Backoff::new(HOUR, HOUR));
         change(&mut limits);
         let attempts = Rc::<RefCell<VecDeque<_>>>::default();

@@ -43,7 +43,7 @@ fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
         .get("/livez", |_, _, res| res.text("alive\n"))
         .get("/metrics", metrics.handler());
     let server = lifecycle.serve(lp, routes)?;
-    metrics.watch(lp, server);
+    metrics.watch_server(lp, server);
     if let Some(shedder) = lifecycle.shedder() {
         metrics.watch_shedder(shedder);
     }

@@ -65,7 +65,7 @@ impl Bounds {
     pub fn pool_of(&self, threads: usize) -> PoolLimits {
         let mut limits = PoolLimits::default();
         limits.threads = threads;
-        limits.acquire_timeout = self.acquire;
+        limits.wait_timeout = self.acquire;
         limits
     }
 }

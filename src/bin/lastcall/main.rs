@@ -34,7 +34,7 @@ fn serve(options: Options) -> Exit {
         let routes = routes::all(lifecycle, &metrics, options.root);
         let routes = if options.faults { faults::mount(routes) } else { routes };
         let server = lifecycle.serve(lp, routes)?;
-        metrics.watch(lp, server);
+        metrics.watch_server(lp, server);
         if let Some(shedder) = lifecycle.shedder() {
             metrics.watch_shedder(shedder);
         }

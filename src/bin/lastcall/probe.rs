@@ -58,7 +58,7 @@ fn authority_of(address: &str) -> Option<String> {
 
 fn fetch(url: &str) -> Result<Response, Box<dyn Error>> {
     let mut lp = Loop::new()?;
-    let client = Client::new(&lp, ClientLimits::default());
+    let client = Client::new(ClientLimits::default());
     client.resolve(&lp, url)?;
     let outcome = Rc::new(Cell::new(None));
     let slot = Rc::clone(&outcome);

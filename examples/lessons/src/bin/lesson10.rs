@@ -20,7 +20,7 @@ fn main() -> io::Result<Exit> {
     Ok(Lifecycle::run_with(config, |lp, lifecycle| {
         Logger::default().install()?;
         let mut limits = PoolLimits::default();
-        (limits.threads, limits.acquire_timeout) = (4, Duration::from_millis(500));
+        (limits.threads, limits.wait_timeout) = (4, Duration::from_millis(500));
         let db = Pool::new(lp, "db", limits)?;
 
         let routes = Router::new()

@@ -39,7 +39,7 @@ fn main() -> io::Result<Exit> {
         Logger::default().install()?;
         let mut limits = ClientLimits::default();
         (limits.response_timeout, limits.total_timeout) = (FOR_EVER, FOR_EVER);
-        let client = Client::new(lp, limits);
+        let client = Client::new(limits);
 
         let routes = Router::new().get("/price", move |lp, _, res| {
             println!("calling the price service");

@@ -75,7 +75,7 @@ impl Events {
 
     fn limits(&self, concurrency: usize) -> WorkerLimits {
         let mut limits = WorkerLimits::default();
-        limits.concurrency = concurrency;
+        limits.max_running = concurrency;
         limits.lease = self.lease;
         limits.call_timeout = (self.bounds.acquire + self.bounds.transaction).min(self.lease / 2);
         limits.max_attempts = MAX_ATTEMPTS;

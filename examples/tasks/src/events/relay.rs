@@ -45,7 +45,7 @@ impl Outbox {
         let ids: Vec<i64> = batch.iter().map(|event| event.id).collect();
         let work = move |tx: &mut Transaction| outbox::postpone(tx, &ids, delay);
         self.db.transact_unless(lp, &reply.signal(), work, |_, result| {
-            reply.send(result.map(|()| ok));
+            reply.finish(result.map(|()| ok));
         });
     }
 }
@@ -61,7 +61,7 @@ impl Source for Outbox {
             Vec::from_iter(name.map(|name| Claim::new(name, 1, batch)))
         };
         self.db.transact_unless(lp, &reply.signal(), work, move |_, result| {
-            reply.send(result.map(one_claim));
+            reply.finish(result.map(one_claim));
         });
     }
 
