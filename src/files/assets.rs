@@ -20,7 +20,7 @@ impl Assets {
         let describe = |&(path, bytes): &(&'static str, &'static [u8])| Asset {
             path: path.trim_start_matches("./").trim_start_matches('/'),
             bytes,
-            version: Version::new(&bytes, None),
+            version: Version::new(bytes, None),
         };
         Assets(assets.iter().map(describe).collect())
     }

@@ -1,6 +1,6 @@
 //! Which version of a file this is, and whether a request wants it (RFC 9110, section 13).
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hasher};
 use std::time::SystemTime;
 
 use crate::Request;
@@ -30,9 +30,9 @@ enum Comparison {
 
 impl Version {
     /// `identity` is anything that changes whenever the bytes do.
-    pub fn new(identity: &impl Hash, modified: Option<u64>) -> Version {
+    pub fn new(identity: &[u8], modified: Option<u64>) -> Version {
         let mut hasher = DefaultHasher::new();
-        identity.hash(&mut hasher);
+        hasher.write(identity);
         let (hash, mut tag) = (hasher.finish(), [b'"'; 18]);
         for (place, digit) in tag[1..17].iter_mut().enumerate() {
             *digit = b"0123456789abcdef"[(hash >> (4 * place)) as usize % 16];
@@ -79,8 +79,13 @@ impl Version {
             Some(weak) => comparison == Comparison::Weak && weak == self.tag,
             None => tag == self.tag,
         };
-        let lines = req.headers().filter(|(name, _)| name.eq_ignore_ascii_case(header));
-        lines.map(|(_, tags)| tags == b"*" || list(tags).any(is_ours)).reduce(|a, b| a || b)
+        let mut is_listed = None;
+        for (name, tags) in req.headers() {
+            if name.eq_ignore_ascii_case(header) {
+                *is_listed.get_or_insert(false) |= tags == b"*" || list(tags).any(is_ours);
+            }
+        }
+        is_listed
     }
 
     /// `None` unless both sides have a date.

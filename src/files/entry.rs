@@ -26,7 +26,7 @@ pub(super) enum Content {
 }
 
 impl Found {
-    pub fn answer(self, media_type: &str, req: &Request, res: Responder) -> Result<(), HttpError> {
+    pub fn answer(self, media_type: &[u8], req: &Request, res: Responder) -> Result<(), HttpError> {
         let res = res.header("ETag", self.version.tag());
         match self.version.judge(req) {
             Verdict::Send => return self.send(media_type, req, res),
@@ -36,7 +36,7 @@ impl Found {
         Ok(())
     }
 
-    fn send(self, media_type: &str, req: &Request, res: Responder) -> Result<(), HttpError> {
+    fn send(self, media_type: &[u8], req: &Request, res: Responder) -> Result<(), HttpError> {
         let Found { content, length, version } = self;
         let mut res = res.header("Content-Type", media_type).header("Accept-Ranges", "bytes");
         if let Some(modified) = version.modified() {

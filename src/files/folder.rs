@@ -74,7 +74,9 @@ fn open(root: &Path, path: &Path) -> io::Result<Entry> {
 fn describe(file: File, it: &Metadata) -> Found {
     // Reproducible builds give every release the same modification time, and often the same size.
     // The inode and its change time still tell them apart.
-    let identity = (it.ino(), it.len(), it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
-    let version = Version::new(&identity, u64::try_from(it.mtime()).ok());
+    let (inode, length) = (it.ino() as i64, it.len() as i64);
+    let facts = [inode, length, it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
+    let identity = facts.map(i64::to_le_bytes);
+    let version = Version::new(identity.as_flattened(), u64::try_from(it.mtime()).ok());
     Found { content: Content::File(file), length: it.len(), version }
 }

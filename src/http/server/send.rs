@@ -85,6 +85,7 @@ fn send_file_piece(body: &mut FileBody, most: usize, to: &mut Socket) -> Option<
     }
 }
 
+#[inline(never)]
 fn read_piece(reader: &mut dyn Read, most: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
     let wanted = most.min(BODY_PIECE_BYTES);
     out.reserve(wanted as usize);
