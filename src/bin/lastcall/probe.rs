@@ -62,7 +62,7 @@ fn fetch(url: &str) -> Result<Response, Box<dyn Error>> {
     client.resolve(&lp, url)?;
     let outcome = Rc::new(Cell::new(None));
     let slot = Rc::clone(&outcome);
-    client.get(url).timeout(TIMEOUT).send(&mut lp, move |_, result| slot.set(Some(result)));
+    client.get(url).total_timeout(TIMEOUT).send(&mut lp, move |_, result| slot.set(Some(result)));
     lp.run()?;
     Ok(outcome.take().ok_or("the loop ended before the call did")??)
 }
