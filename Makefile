@@ -14,7 +14,7 @@ test: ## Run the tests
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
 
-test-services: static ## Test against real servers; needs curl, haproxy, nginx, node, openssl, systemd, python3-prometheus-client and python3-websockets
+test-services: static ## Test against real servers; needs curl, haproxy, nginx, node, openssl, postgresql, redis-server, systemd, python3-prometheus-client and python3-websockets
 	cargo build --features tls,websocket --examples
 	cargo test --features tls,websocket --test client --test deploy --test examples --test files --test observing --test restart --test streaming --test websocket -- --include-ignored
 	cargo test -p tasks
