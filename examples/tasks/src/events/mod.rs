@@ -66,7 +66,7 @@ impl Events {
         let apply = move |lp: &mut Loop, delivery: &_, attempt| effect.apply(lp, delivery, attempt);
         let worker = Worker::start(lp, lifecycle, "activity", worker_limits, consumer, apply)?;
 
-        let outbox = Outbox::new(db, lease);
+        let outbox = Outbox::new(db, redis.clone(), lease);
         Worker::start(lp, lifecycle, "relay", relay_limits, outbox, move |lp, batch, attempt| {
             relay::publish(lp, &redis, batch, attempt, worker.clone());
         })?;

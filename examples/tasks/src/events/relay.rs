@@ -14,6 +14,8 @@ use crate::db::Db;
 use crate::db::outbox::{self, Event};
 
 const BATCH_SIZE: i64 = 100;
+/// A longer backlog stays in the outbox. In the stream it would wait until it was published again.
+const MAX_STREAM_LENGTH: usize = 500;
 /// An event with no effect after this many leases is published again, in case Redis lost it.
 const LEASES_BEFORE_REPUBLISHING: u32 = 8;
 
@@ -33,12 +35,13 @@ pub fn publish(lp: &mut Loop, redis: &Pool<Stream>, batch: &Batch, attempt: Atte
 
 pub struct Outbox {
     db: Db,
+    redis: Pool<Stream>,
     republish_after: Duration,
 }
 
 impl Outbox {
-    pub fn new(db: Db, lease: Duration) -> Outbox {
-        Outbox { db, republish_after: lease * LEASES_BEFORE_REPUBLISHING }
+    pub fn new(db: Db, redis: Pool<Stream>, lease: Duration) -> Outbox {
+        Outbox { db, redis, republish_after: lease * LEASES_BEFORE_REPUBLISHING }
     }
 
     fn postpone<T>(&self, lp: &mut Loop, batch: &Batch, delay: Duration, reply: Reply<T>, ok: T) {
@@ -53,15 +56,14 @@ impl Outbox {
 impl Source for Outbox {
     type Job = Batch;
 
+    /// It asks Redis first. While that is down or the stream is full, the outbox is left alone.
     fn claim(&self, lp: &mut Loop, _: usize, lease: Duration, reply: Reply<Vec<Claim<Batch>>>) {
-        let work = move |tx: &mut Transaction| outbox::claim(tx, BATCH_SIZE, lease);
-        // Always a first attempt, as the relay never gives up on an event.
-        let one_claim = |batch: Batch| {
-            let name = batch.first().map(|first| format!("batch from event {}", first.id));
-            Vec::from_iter(name.map(|name| Claim::new(name, 1, batch)))
-        };
-        self.db.transact_unless(lp, &reply.signal(), work, move |_, result| {
-            reply.finish(result.map(one_claim));
+        let db = self.db.clone();
+        self.redis.run_unless(lp, &reply.signal(), Stream::length, move |lp, asked| match asked {
+            Ok(Ok(length)) if length < MAX_STREAM_LENGTH => claim_batch(lp, &db, lease, reply),
+            Ok(Ok(_)) => reply.ok(Vec::new()),
+            Ok(Err(error)) => reply.fail(error),
+            Err(error) => reply.fail(error),
         });
     }
 
@@ -78,4 +80,16 @@ impl Source for Outbox {
         };
         self.postpone(lp, batch, delay, reply, ());
     }
+}
+
+fn claim_batch(lp: &mut Loop, db: &Db, lease: Duration, reply: Reply<Vec<Claim<Batch>>>) {
+    let work = move |tx: &mut Transaction| outbox::claim(tx, BATCH_SIZE, lease);
+    // Always a first attempt, as the relay never gives up on an event.
+    let one_claim = |batch: Batch| {
+        let name = batch.first().map(|first| format!("batch from event {}", first.id));
+        Vec::from_iter(name.map(|name| Claim::new(name, 1, batch)))
+    };
+    db.transact_unless(lp, &reply.signal(), work, move |_, result| {
+        reply.finish(result.map(one_claim))
+    });
 }

@@ -84,6 +84,10 @@ impl Stream {
         self.call(|redis, _| script(ADD).arg(FIELD).arg(entries).exec(redis))
     }
 
+    pub fn length(&mut self) -> Result<usize, StreamError> {
+        self.call(|redis, _| redis.xlen(KEY))
+    }
+
     /// Takes entries whose holder has been silent for `lease`, or else new ones.
     pub fn claim(&mut self, most: usize, lease: Duration) -> Result<Vec<Delivery>, StreamError> {
         self.call(|redis, consumer| match reclaim(redis, consumer, most, lease) {

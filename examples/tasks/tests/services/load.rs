@@ -52,6 +52,10 @@ pub struct Load {
 
 impl Load {
     pub fn start(http: &Http) -> Load {
+        Load::of(CLIENTS, http)
+    }
+
+    pub fn of(clients: usize, http: &Http) -> Load {
         let shared = Arc::new(Shared {
             http: http.clone(),
             report: Mutex::default(),
@@ -62,7 +66,7 @@ impl Load {
             let shared = shared.clone();
             thread::spawn(move || shared.write_until_finished(client))
         };
-        Load { clients: (0..CLIENTS).map(spawn).collect(), shared }
+        Load { clients: (0..clients).map(spawn).collect(), shared }
     }
 
     pub fn report(&self) -> MutexGuard<'_, Report> {

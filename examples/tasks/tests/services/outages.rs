@@ -59,11 +59,12 @@ fn postgres_paused_and_restarted() {
 #[test]
 fn redis_paused_restarted_and_emptied() {
     let mut rig = Rig::new().with("DEADLINE_MS", 15_000).with("LEASE_MS", 1000);
-    let (mut service, load) = (rig.start(), Load::start(&rig.http));
+    // Few enough for the worker to catch up after each outage, however busy the machine.
+    let (mut service, load) = (rig.start(), Load::of(2, &rig.http));
     load.wait_for_more_writes(WRITES);
 
     rig.redis.pause().unwrap();
-    service.wait_for_log("Redis is not answering");
+    service.wait_for_log("worker relay: cannot claim");
     load.wait_for_more_writes(WRITES);
     rig.redis.resume();
     wait_for_effects_so_far(&rig);
@@ -89,6 +90,25 @@ fn redis_paused_restarted_and_emptied() {
 }
 
 #[test]
+fn a_long_backlog_waits_in_the_outbox() {
+    let rig = Rig::new().with("LEASE_MS", 600_000);
+    let _service = rig.start();
+    let mut connection = rig.connect();
+    connection.batch_execute("BEGIN; LOCK activity").unwrap();
+    rig.sql(
+        "INSERT INTO outbox (task_id, change, traceparent)
+         SELECT generate_series(1, 700), 'created', ''",
+    );
+    let length = || rig.ask_redis::<usize>(&redis::Cmd::xlen(STREAM));
+    wait_until("the stream is full", || length() >= 500);
+    drop(connection);
+    wait_until("the backlog is worked off", || {
+        assert!(length() < 600, "the stream grew by more than a batch past its bound");
+        rig.sql("SELECT FROM activity OFFSET 699").len() == 1
+    });
+}
+
+#[test]
 fn sigterm_with_postgres_paused() {
     sigterm_while_paused(|rig| &mut rig.postgres, "PostgreSQL did not answer", "postgres");
 }
@@ -104,7 +124,7 @@ fn sigterm_while_paused(server: fn(&mut Rig) -> &mut Server, symptom: &str, name
     const SLACK: Duration = Duration::from_secs(3);
     let mut rig = Rig::new()
         .with("DEADLINE_MS", 2500)
-        .with("LEASE_MS", 1000)
+        .with("LEASE_MS", 3000)
         .with("SHUTDOWN_TIMEOUT_MS", DEADLINE.as_millis());
     let (mut service, load) = (rig.start(), Load::start(&rig.http));
     load.wait_for_more_writes(WRITES);
