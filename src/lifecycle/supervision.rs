@@ -65,9 +65,9 @@ impl Supervision {
     }
 
     fn note_claimed(&self, listeners: &[Listener]) {
-        let mut claimed = self.claimed.borrow_mut();
-        claimed.retain(|listener| listener.strong_count() > 0);
-        claimed.extend(listeners.iter().map(|listener| Arc::downgrade(&listener.0)));
+        for listener in listeners {
+            self.claimed.borrow_mut().push(Arc::downgrade(&listener.0));
+        }
     }
 }
 
@@ -89,10 +89,13 @@ impl Lifecycle {
     /// A supervisor's sockets take the place of the configured addresses.
     pub(super) fn main_listeners(&self) -> io::Result<Vec<Listener>> {
         let supervision = self.supervision();
-        let inherited = supervision.unclaimed.take().into_iter();
-        let (passed, others): (Vec<_>, _) =
-            inherited.partition(|listener| listener.0.origin == Origin::Supervisor);
-        supervision.unclaimed.replace(others);
+        let mut passed = Vec::new();
+        for listener in supervision.unclaimed.take() {
+            match listener.0.origin {
+                Origin::Supervisor => passed.push(listener),
+                Origin::Bound(_) => supervision.unclaimed.borrow_mut().push(listener),
+            }
+        }
         supervision.note_claimed(&passed);
         if passed.is_empty() { self.bind(&self.config().listen) } else { Ok(passed) }
     }

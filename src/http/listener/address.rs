@@ -58,13 +58,13 @@ pub(super) fn are_well_formed(addresses: &str) -> bool {
         let parts = address.rsplit_once(':');
         parts.is_some_and(|(host, port)| is_name(host) && port.parse::<u16>().is_ok())
     };
-    let mut each = split(addresses).peekable();
-    each.peek().is_some()
-        && each.all(|one| Address::literal(one).is_some() || has_host_and_port(one))
+    let each = split(addresses);
+    !each.is_empty()
+        && each.iter().all(|one| Address::literal(one).is_some() || has_host_and_port(one))
 }
 
 pub(super) fn are_all_loopback(addresses: &str) -> bool {
-    split(addresses).all(|address| match Address::literal(address) {
+    split(addresses).iter().all(|address| match Address::literal(address) {
         Some(address) => address.tcp().is_some_and(|address| address.ip().is_loopback()),
         None => address.to_ascii_lowercase().starts_with("localhost:"),
     })
@@ -76,15 +76,24 @@ pub(super) fn resolve_all(addresses: &str) -> io::Result<Vec<Address>> {
         let cause = io::Error::new(io::ErrorKind::InvalidInput, cause);
         return Err(cannot_listen(&format_args!("{addresses:?}"), cause));
     }
-    split(addresses).map(|one| resolve(one).map_err(|error| cannot_listen(&one, error))).collect()
+    let mut resolved = Vec::new();
+    for one in split(addresses) {
+        resolved.push(resolve(one).map_err(|error| cannot_listen(&one, error))?);
+    }
+    Ok(resolved)
 }
 
 pub(super) fn cannot_listen(address: &dyn fmt::Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), format!("cannot listen on {address}: {cause}"))
 }
 
-fn split(addresses: &str) -> impl Iterator<Item = &str> {
-    addresses.split(',').map(str::trim).filter(|address| !address.is_empty())
+#[inline(never)]
+fn split(addresses: &str) -> Vec<&str> {
+    let mut each = Vec::new();
+    for address in addresses.split(',').map(str::trim).filter(|address| !address.is_empty()) {
+        each.push(address);
+    }
+    each
 }
 
 /// Of a name's addresses, IPv4 is the one that every machine can bind and every client tries.

@@ -12,6 +12,7 @@ use std::os::fd::RawFd;
 use mio::net::UnixStream;
 
 use crate::http::{Address, Origin};
+use crate::proto::syntax::decimal;
 
 pub(in crate::lifecycle) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
 
@@ -40,15 +41,17 @@ impl Offer {
     }
 
     pub fn parse(value: &str) -> Option<Offer> {
-        let mut parts = value.split(',');
-        let mut offer = Offer { channel: parts.next()?.parse().ok()?, listeners: Vec::new() };
-        for part in parts {
-            let (number, origin) = part.split_once('=')?;
+        let (channel, mut rest) = take_number(value)?;
+        let mut offer = Offer { channel, listeners: Vec::new() };
+        while !rest.is_empty() {
+            let (number, after) = take_number(rest)?;
+            let origin;
+            (origin, rest) = after.split_once(',').unwrap_or((after, ""));
             let origin = match origin {
                 SUPERVISOR => Origin::Supervisor,
                 address => Origin::Bound(Address::literal(address)?),
             };
-            offer.listeners.push((number.parse().ok()?, origin));
+            offer.listeners.push((number, origin));
         }
         Some(offer)
     }
@@ -74,10 +77,13 @@ impl Claim {
     pub fn receive(mut channel: &UnixStream) -> Option<Claim> {
         let mut line = [0; MAX_CLAIM_BYTES];
         let length = channel.read(&mut line).ok()?;
-        let mut parts = std::str::from_utf8(&line[..length]).ok()?.strip_suffix('\n')?.split(',');
-        let mut claim = Claim { pid: parts.next()?.parse().ok()?, listeners: Vec::new() };
-        for number in parts {
-            claim.listeners.push(number.parse().ok()?);
+        let line = std::str::from_utf8(&line[..length]).ok()?.strip_suffix('\n')?;
+        let (pid, mut rest) = take_number(line)?;
+        let mut claim = Claim { pid: pid as u32, listeners: Vec::new() };
+        while !rest.is_empty() {
+            let number;
+            (number, rest) = take_number(rest)?;
+            claim.listeners.push(number);
         }
         Some(claim)
     }
@@ -102,6 +108,13 @@ impl Verdict {
         let is_confirmed = byte == [Verdict::Confirmed as u8];
         Ok(if is_confirmed { Verdict::Confirmed } else { Verdict::CalledOff })
     }
+}
+
+/// The number that `text` begins with, and what follows the separator after it.
+fn take_number(text: &str) -> Option<(i32, &str)> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let number = decimal(&text.as_bytes()[..digits])?.try_into().ok()?;
+    Some((number, text.get(digits + 1..).unwrap_or_default()))
 }
 
 /// Whether the other process has closed its end, with nothing left to read before that.
