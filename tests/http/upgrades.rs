@@ -41,6 +41,17 @@ fn the_socket_comes_with_its_unread_bytes_and_holds_the_drain() {
 }
 
 #[test]
+fn an_upgraded_socket_counts_toward_the_limit_on_connections() {
+    let rig = Rig::with_limits(|limits| limits.max_connections = 1);
+    let _peer = rig.send(get("/hold"));
+    let socket = upgrade(&rig).take().expect("the socket");
+    let mut waiting = rig.send(get("/say/later"));
+    assert!(waiting.is_quiet());
+    drop(socket);
+    waiting.expect(200, "later");
+}
+
+#[test]
 fn destroying_the_server_tells_the_socket_to_go() {
     let rig = Rig::new();
     let _peer = rig.send(get("/hold"));

@@ -127,7 +127,8 @@ impl Driver {
         let late_ms = (lp.last_delay_nanos() / 1_000_000) as usize;
         for _ in 0..(late_ms * ACCEPTS_PER_LATE_MS).clamp(ACCEPTS_PER_TURN, MOST_ACCEPTS_PER_TURN) {
             // A closing listener goes past the limit: what it leaves in the queue is reset.
-            let is_full = self.connections.len() >= self.service.limits.max_connections;
+            let open = self.connections.len() + self.service.outbox.count_upgraded();
+            let is_full = open >= self.service.limits.max_connections;
             if is_full && acceptor.closes_at.is_none() {
                 return Queue::AtConnectionLimit;
             }

@@ -234,6 +234,10 @@ impl Driver {
         if conn.protocol.close_reason() == Some(CloseReason::Upgraded) {
             conn.hand_over(lp, &self.service.outbox);
         }
+        self.room_was_made(lp);
+    }
+
+    fn room_was_made(&mut self, lp: &mut Loop) {
         for acceptor in self.acceptors.iter_mut().flatten() {
             acceptor.room_was_made(lp);
         }
@@ -261,6 +265,7 @@ impl Driver {
                     self.drain.waiting.push(callback);
                     self.begin_drain(lp);
                 }
+                Command::RoomWasMade => self.room_was_made(lp),
                 Command::CloseIdle => self.visit_all(lp, |visit| visit.close_if_idle()),
                 Command::CloseAll => self.force(lp),
                 Command::CloseTheRest => self.visit_all(lp, |visit| visit.cut_off()),

@@ -21,6 +21,7 @@ pub(super) enum Command {
     Adopt(Socket),
     DisableKeepAlive,
     Close(OnDrained),
+    RoomWasMade,
     CloseIdle,
     CloseAll,
     /// The time for a forced shutdown's last answers is up.
@@ -46,6 +47,8 @@ pub(in crate::http) struct Outbox {
     /// Handlers that still hold a responder which no connection is waiting for, and upgraded
     /// sockets.
     orphans: Cell<usize>,
+    /// Those sockets alone, which still count toward the limit on connections.
+    upgraded: Cell<usize>,
     connections_by_state: [Cell<usize>; State::COUNT],
 }
 
@@ -68,6 +71,7 @@ impl Outbox {
             flushes: RefCell::default(),
             is_flush_requested: Cell::new(false),
             orphans: Cell::new(0),
+            upgraded: Cell::new(0),
             connections_by_state: Default::default(),
         }
     }
@@ -111,6 +115,21 @@ impl Outbox {
     pub fn orphan_ended(&self) {
         self.orphans.set(self.orphans.get() - 1);
         self.request_flush();
+    }
+
+    pub fn upgrade_began(&self) {
+        self.upgraded.set(self.upgraded.get() + 1);
+        self.orphan_began();
+    }
+
+    pub fn upgrade_ended(&self) {
+        self.upgraded.set(self.upgraded.get() - 1);
+        self.command(Command::RoomWasMade);
+        self.orphan_ended();
+    }
+
+    pub(super) fn count_upgraded(&self) -> usize {
+        self.upgraded.get()
     }
 
     pub(super) fn count_orphans(&self) -> usize {

@@ -34,7 +34,7 @@ impl Upgraded {
         outbox: &Rc<Outbox>,
         work: Guard,
     ) -> Upgraded {
-        outbox.orphan_began();
+        outbox.upgrade_began();
         Upgraded { socket, unread: unread.into(), outbox: outbox.clone(), _work: work }
     }
 
@@ -66,7 +66,7 @@ impl Upgraded {
 
 impl Drop for Upgraded {
     fn drop(&mut self) {
-        self.outbox.orphan_ended();
+        self.outbox.upgrade_ended();
     }
 }
 
