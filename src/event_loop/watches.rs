@@ -142,7 +142,7 @@ impl Loop {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch_ready(&mut self, watch: Watch, ready: Ready) {
         if let Some(&Entry { owner, part, .. }) = self.watches.entries.get(watch.0) {
             self.dispatch(owner, |source, lp| source.on_ready(lp, part, ready));
