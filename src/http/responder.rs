@@ -223,7 +223,7 @@ impl Responder {
 }
 
 impl Drop for Responder {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.ticket.release();
     }

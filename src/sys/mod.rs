@@ -41,7 +41,9 @@ pub(crate) fn monotonic_nanos() -> u64 {
 /// space first, so the pages of a large buffer stay untouched until input fills them.
 #[inline]
 pub(crate) fn receive(socket: BorrowedFd, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
-    buffer.reserve_exact(most);
+    if buffer.capacity() - buffer.len() < most {
+        buffer.reserve_exact(most);
+    }
     let space = buffer.spare_capacity_mut().as_mut_ptr();
     // SAFETY: `space` has room for `most` bytes, which is all that the kernel may write.
     let received = unsafe { libc::recv(socket.as_raw_fd(), space.cast(), most, 0) };

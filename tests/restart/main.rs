@@ -6,5 +6,6 @@ mod support;
 mod failures;
 mod handover;
 mod rig;
+#[cfg(target_os = "linux")]
 mod systemd;
 mod unix;

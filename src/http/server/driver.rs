@@ -162,7 +162,7 @@ impl Driver {
         Ok(self.connections.insert(conn))
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, lp: &mut Loop, index: u32, ready: Ready) {
         let Some(key) = self.connections.key_at(index) else { return };
         let Some(conn) = self.connections.get_mut(key) else { return };

@@ -139,7 +139,8 @@ impl Outbox {
     /// A connection that does not exist yet, or any more, counts as `Closed`.
     #[inline]
     pub(super) fn state_changed(&self, from: State, to: State) {
-        let [from, to] = [from, to].map(|state| &self.connections_by_state[state as usize]);
+        let counts = &self.connections_by_state;
+        let (from, to) = (&counts[from as usize], &counts[to as usize]);
         from.set(from.get().wrapping_sub(1));
         to.set(to.get().wrapping_add(1));
     }
