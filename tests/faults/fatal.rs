@@ -32,7 +32,8 @@ fn the_faults_are_there_only_when_asked_for() {
 fn a_panic_gets_500_and_the_other_requests_finish_with_no_drain_delay() {
     let (mut server, address) = Process::serve(binary().env("DRAIN_DELAY_MS", "500000"));
     let mut other = unfinished(address);
-    assert_eq!(Client::connect(address).get("/panic").status, 500);
+    let response = Client::connect(address).get("/panic");
+    assert_eq!((response.status, response.closes()), (500, true));
     server.wait_for("fatal error: shutting down");
     assert_eq!(other.send("x").response().text(), "x");
     other.expect_eof();

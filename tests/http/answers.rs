@@ -126,7 +126,9 @@ fn a_panic_is_fatal_yet_its_request_and_the_next_are_answered() {
     for (path, status) in [("/plan", 500), ("/now", 500), ("/later", 500), ("/after", 200)] {
         let mut peer = rig.send(get(path) + &get("/say/next"));
         assert!(!peer.expect(status, "").text().contains("on purpose"));
-        peer.expect(200, "next");
+        // A callback's panic is not known to be any one connection's.
+        let next = peer.response();
+        assert_eq!((next.text(), next.closes()), ("next", path != "/later"), "{path}");
         assert!(matches!(&fatals.take()[..], [one] if one.contains("on purpose")), "{path}");
     }
 }

@@ -11,6 +11,7 @@ use super::driver::{Driver, Part};
 use crate::event_loop::Watch;
 use crate::http::Listener;
 use crate::moment::Moment;
+use crate::proto::State;
 use crate::trace::Event;
 use crate::{Handle, Loop, sys};
 
@@ -25,6 +26,8 @@ const MOST_ACCEPTS_PER_TURN: usize = 4096;
 /// After `accept` has failed for want of descriptors or memory. A connection of ours that closes
 /// ends the wait sooner.
 const RETRY_DELAY: Duration = Duration::from_millis(100);
+/// Shorter in a shutdown, where each try also frees the sockets that have begun to linger.
+const RETRY_DELAY_WHEN_CLOSING: Duration = Duration::from_millis(10);
 
 /// Running out of descriptors can repeat many times a second.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
@@ -68,6 +71,12 @@ impl Acceptor {
         self.close(lp);
     }
 
+    /// A forced shutdown waits for no handshake.
+    pub fn close_once_empty(&mut self, lp: &mut Loop) {
+        self.closes_at = Some(lp.moment());
+        lp.resume_next_turn(self.watch);
+    }
+
     pub fn room_was_made(&mut self, lp: &mut Loop) {
         if std::mem::take(&mut self.is_waiting_for_room) {
             lp.resume_next_turn(self.watch);
@@ -88,7 +97,8 @@ impl Acceptor {
             self.next_warning = lp.moment().after(WARNING_INTERVAL);
         }
         self.is_waiting_for_room = true;
-        lp.wake_by(self.watch, lp.moment().after(RETRY_DELAY));
+        let delay = if self.closes_at.is_some() { RETRY_DELAY_WHEN_CLOSING } else { RETRY_DELAY };
+        lp.wake_by(self.watch, lp.moment().after(delay));
     }
 }
 
@@ -117,7 +127,12 @@ impl Driver {
             Queue::AtConnectionLimit => acceptor.is_waiting_for_room = true,
             Queue::Failing(error) => acceptor.retry_later(lp, &error),
         }
+        let is_short_of_room = acceptor.closes_at.is_some() && acceptor.is_waiting_for_room;
         self.acceptors[index] = Some(acceptor);
+        // Their responses are delivered, and the queued clients need their descriptors.
+        if is_short_of_room && self.service.outbox.count_in(State::Lingering) > 0 {
+            self.visit_all(lp, |visit| visit.stop_lingering());
+        }
     }
 
     pub(super) fn accept_some(&mut self, lp: &mut Loop, acceptor: &Acceptor) -> Queue {

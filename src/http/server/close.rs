@@ -130,6 +130,13 @@ impl Visit<'_> {
         }
     }
 
+    pub fn stop_lingering(&mut self) {
+        if self.state() == State::Lingering {
+            self.receive_once_more();
+            self.conn.protocol.finish_closing();
+        }
+    }
+
     /// A forced shutdown: gives every request here its last answer.
     pub fn give_last_answers(&mut self) {
         self.collect_answer();

@@ -66,16 +66,28 @@ impl Driver {
     /// Even now, a queued client is better served by a 503 than by a reset.
     fn empty_accept_queues(&mut self, lp: &mut Loop) {
         for index in 0..self.acceptors.len() {
-            let Some(acceptor) = self.acceptors[index].take() else { continue };
+            let Some(mut acceptor) = self.acceptors[index].take() else { continue };
             let last_round = (0..MAX_LAST_ACCEPT_ROUNDS)
                 .map(|_| self.accept_some(lp, &acceptor))
                 .find(|queue| !matches!(queue, Queue::Longer));
-            if let Some(Queue::Failing(error)) = last_round {
-                log::warn!("out of time: resetting the connections still queued: {error}");
-                self.service.cut_short += 1;
+            if let Some(Queue::Failing(_)) = last_round {
+                // The last answers are about to free some descriptors.
+                acceptor.close_once_empty(lp);
+                self.acceptors[index] = Some(acceptor);
+            } else {
+                acceptor.close(lp);
             }
-            acceptor.close(lp);
         }
+    }
+
+    /// The time for the last answers is up.
+    pub(super) fn close_the_rest(&mut self, lp: &mut Loop) {
+        if self.acceptors.iter().any(Option::is_some) {
+            log::warn!("out of time: resetting an unknown number of connections still queued");
+            self.service.cut_short += 1;
+            self.close_listeners(lp);
+        }
+        self.visit_all(lp, |visit| visit.cut_off());
     }
 
     pub(super) fn close_listeners(&mut self, lp: &mut Loop) {

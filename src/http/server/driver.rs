@@ -268,7 +268,7 @@ impl Driver {
                 Command::RoomWasMade => self.room_was_made(lp),
                 Command::CloseIdle => self.visit_all(lp, |visit| visit.close_if_idle()),
                 Command::CloseAll => self.force(lp),
-                Command::CloseTheRest => self.visit_all(lp, |visit| visit.cut_off()),
+                Command::CloseTheRest => self.close_the_rest(lp),
             }
         }
     }

@@ -32,6 +32,10 @@ impl Visit<'_> {
     /// handler was not called.
     #[inline(never)]
     pub fn after_any_call(&mut self, call: Option<Call>, plan: &Plan) {
+        // The shutdown that a fatal error starts will reach the server only after this response.
+        if self.lp.is_fatal_noted() && !self.conn.protocol.has_cut_off() {
+            self.fix_cut_off();
+        }
         let Some(Call { ticket, result, began }) = call else { return self.turn_away(plan) };
         match result {
             Some(Ok(())) => {
