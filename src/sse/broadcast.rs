@@ -16,7 +16,7 @@ use crate::{Loop, Request, Responder};
 pub struct BroadcastLimits {
     /// How much of the latest events, as they are on the wire, is kept for subscribers that are
     /// slow or reconnect. The very latest is kept whatever its size. 1 MiB by default.
-    pub max_replay_bytes: usize,
+    pub max_replay_bytes: u64,
     /// For each subscriber's stream.
     pub stream: StreamOptions,
 }
@@ -58,7 +58,7 @@ struct Log {
     latest: u64,
     kept: VecDeque<Box<str>>,
     bytes: usize,
-    most_bytes: usize,
+    most_bytes: u64,
 }
 
 impl Log {
@@ -75,7 +75,7 @@ impl Log {
         event.id = Some(self.latest_id());
         let text = event.to_string();
         self.bytes += text.len();
-        while self.bytes > self.most_bytes {
+        while self.bytes as u64 > self.most_bytes {
             let Some(oldest) = self.kept.pop_front() else { break };
             self.bytes -= oldest.len();
         }

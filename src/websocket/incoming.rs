@@ -32,7 +32,8 @@ pub(super) struct Incoming {
 }
 
 impl Incoming {
-    pub fn new(max_message_bytes: usize) -> Incoming {
+    pub fn new(max_message_bytes: u64) -> Incoming {
+        let max_message_bytes = usize::try_from(max_message_bytes).unwrap_or(usize::MAX);
         let config = WebSocketConfig::default()
             .read_buffer_size(READ_BUFFER_BYTES)
             .max_message_size(Some(max_message_bytes))

@@ -15,10 +15,10 @@ pub struct WebSocketLimits {
     /// default.
     pub max_connections: usize,
     /// A message from the client, in one frame or many; close code 1009 above it. 1 MiB by default.
-    pub max_message_bytes: usize,
+    pub max_message_bytes: u64,
     /// Output that waits for one client; close code 1008 above it. Above half of it the socket is
     /// [congested](super::WebSocket::is_congested). 4 MiB by default.
-    pub max_queued_bytes: usize,
+    pub max_queued_bytes: u64,
     /// From one ping to the next. 20 s by default; `None` or zero sends none, and then a client
     /// that has vanished may never be noticed.
     pub ping_interval: Option<Duration>,

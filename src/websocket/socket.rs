@@ -26,7 +26,7 @@ pub(super) struct Shared {
     pub was_congested: Cell<bool>,
     pub source: Handle,
     inbox: Inbox,
-    max_queued_bytes: usize,
+    max_queued_bytes: u64,
     protocol: Option<String>,
 }
 
@@ -34,7 +34,7 @@ impl WebSocket {
     pub(super) fn new(
         lp: &Loop,
         source: Handle,
-        max_queued_bytes: usize,
+        max_queued_bytes: u64,
         protocol: Option<String>,
     ) -> WebSocket {
         WebSocket(Rc::new(Shared {
@@ -84,8 +84,8 @@ impl WebSocket {
     }
 
     /// The output that the kernel has yet to take.
-    pub fn queued_bytes(&self) -> usize {
-        self.0.outgoing.borrow().len()
+    pub fn queued_bytes(&self) -> u64 {
+        self.0.outgoing.borrow().len() as u64
     }
 
     /// The [subprotocol](super::Endpoint::protocol) that the handshake chose.
@@ -97,7 +97,8 @@ impl WebSocket {
         if !self.is_open() {
             return Err(SendError::Closed);
         }
-        let room = self.0.max_queued_bytes.checked_sub(payload.len()).ok_or(SendError::TooLarge)?;
+        let size = payload.len() as u64;
+        let room = self.0.max_queued_bytes.checked_sub(size).ok_or(SendError::TooLarge)?;
         if self.queued_bytes() > room {
             self.queue_close(code::POLICY, "the client reads too slowly");
             return Err(SendError::TooSlow);

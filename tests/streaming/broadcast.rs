@@ -8,7 +8,7 @@ use lastcall::sse::{Broadcast, BroadcastLimits, Event};
 use crate::rig::Rig;
 use crate::subscriber::{Subscriber, get_after};
 
-fn serve(max_replay_bytes: usize) -> (Rig, Broadcast) {
+fn serve(max_replay_bytes: u64) -> (Rig, Broadcast) {
     let mut limits = BroadcastLimits::default();
     limits.max_replay_bytes = max_replay_bytes;
     let news = Broadcast::new(limits);

@@ -50,11 +50,11 @@ fn a_congested_socket_reads_nothing_until_its_client_catches_up() {
 
 #[test]
 fn a_reader_too_far_behind_gets_every_accepted_message_and_then_1008() {
-    let site = Site::with_limits(|limits| limits.max_queued_bytes = 4 * BLOCK_BYTES);
+    let site = Site::with_limits(|limits| limits.max_queued_bytes = 4 * BLOCK_BYTES as u64);
     let (mut peer, socket) = site.open();
     assert_eq!(socket.send(&vec![0; 5 * BLOCK_BYTES][..]), Err(SendError::TooLarge));
     let sent = site.pile_up(&socket, |socket| !socket.is_open());
-    assert!(socket.queued_bytes() < 4 * BLOCK_BYTES + 100);
+    assert!(socket.queued_bytes() < 4 * BLOCK_BYTES as u64 + 100);
     assert_eq!(socket.send("more"), Err(SendError::Closed));
     expect_blocks(&mut peer, 0..sent);
     assert_eq!(expect_close(&mut peer.stream, 1008), "the client reads too slowly");
