@@ -66,6 +66,7 @@ fn bad_usage_exits_2_and_says_why() {
         ("--prot=1", "there is no option \"--prot\""),
         ("serve", "there is no option \"serve\""),
         ("--port", "--port needs a value"),
+        ("--rust-log=warning", "RUST_LOG cannot be \"warning\": it takes a level such as info"),
         ("--drain-delay-ms=8000", "DRAIN_DELAY_MS cannot be \"8000\""),
     ] {
         assert_has(&Process::spawn(lastcall().arg(argument)).expect_exit(2), cause);
@@ -76,7 +77,7 @@ fn bad_usage_exits_2_and_says_why() {
 fn a_port_in_use_exits_1_and_names_the_address_once() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap();
-    for filter in ["info", "another_program=debug"] {
+    for filter in [" INFO, ", "lastcall::lifecycle", "another_program=debug"] {
         let mut command = lastcall();
         command.env("PORT", address.port().to_string()).env("RUST_LOG", filter);
         let log = Process::spawn(&mut command).expect_exit(1);

@@ -13,8 +13,12 @@ pub fn init(filter: &str, format: Format) {
     logger.filter(move |record| filter.enabled(record)).install().expect("the first logger");
 }
 
-/// Whether each `module=level` in a `RUST_LOG` names a real level.
+/// Whether every level in a `RUST_LOG` is a real one. env_logger would take a lone `warning` for
+/// the name of a module, and quietly log next to nothing.
 pub fn is_filter(filter: &str) -> bool {
-    let mut levels = filter.split(',').filter_map(|directive| directive.split_once('='));
-    levels.all(|(_, level)| level.trim().parse::<LevelFilter>().is_ok())
+    let is_level = |text: &str| text.trim().parse::<LevelFilter>().is_ok();
+    filter.split(',').map(str::trim).all(|directive| match directive.split_once('=') {
+        Some((_module, level)) => is_level(level),
+        None => directive.is_empty() || directive.starts_with("lastcall") || is_level(directive),
+    })
 }
