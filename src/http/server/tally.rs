@@ -68,12 +68,9 @@ impl Times {
     #[inline(always)]
     fn add(&self, nanos: u64) {
         self.total_nanos.set(self.total_nanos.get() + u128::from(nanos));
-        if nanos <= TIME_BOUNDS[0] { self.buckets[0].add_one() } else { self.add_slow(nanos) }
-    }
-
-    #[inline(never)]
-    fn add_slow(&self, nanos: u64) {
-        self.buckets[TIME_BOUNDS.partition_point(|&bound| bound < nanos)].add_one();
+        // Not a binary search, as most times are in the first buckets.
+        let bucket = TIME_BOUNDS.iter().take_while(|&&bound| bound < nanos).count();
+        self.buckets[bucket].add_one();
     }
 }
 
