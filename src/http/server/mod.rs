@@ -13,6 +13,7 @@ mod drain;
 mod driver;
 mod outbox;
 mod receive;
+mod recent_bodies;
 mod respond;
 mod send;
 mod service;

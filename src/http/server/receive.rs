@@ -2,7 +2,6 @@
 
 use std::io;
 use std::mem::{self, ManuallyDrop};
-use std::rc::Rc;
 
 use super::buffers::clear_for_reuse;
 use super::connection::{Connection, Upload};
@@ -200,6 +199,9 @@ impl Visit<'_> {
         if let Framing::Length(length) = framing {
             check_size(length, self.max_buffered_body(&plan))?;
             self.service.check_room(length)?;
+            if let Some(buffer) = self.service.recent_bodies.reuse(length as usize) {
+                self.work.body = buffer;
+            }
         }
         if expects_continue && self.work.input.is_empty() {
             self.work.output.buffer.extend_from_slice(CONTINUE);
@@ -242,7 +244,7 @@ impl Visit<'_> {
 
     fn call_with_stored_request(&mut self, plan: &Plan) {
         let body = match self.work.body.len() > SMALL_BODY_BYTES {
-            true => Body::from(Rc::new(mem::take(&mut self.work.body))),
+            true => Body::from(self.service.recent_bodies.share(mem::take(&mut self.work.body))),
             false => Body::from(&self.work.body),
         };
         let head = self.work.exchange.head.text();

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::Outbox;
 use super::connection::Workspace;
 use super::outbox::Observer;
+use super::recent_bodies::RecentBodies;
 use crate::http::ticket::Ticket;
 use crate::http::{Handler, HttpError, Plan, Request, Responder};
 use crate::moment::Moment;
@@ -22,6 +23,7 @@ pub(super) struct Service {
     pub outbox: Rc<Outbox>,
     pub observers: Vec<Observer>,
     pub read_buffer: Vec<u8>,
+    pub recent_bodies: RecentBodies,
     pub known_host: KnownHost,
     pub opening: Opening,
     /// The requests that a forced shutdown has given up on.
@@ -73,6 +75,7 @@ impl Service {
             outbox,
             observers: Vec::new(),
             read_buffer: Vec::new(),
+            recent_bodies: RecentBodies::default(),
             known_host: KnownHost::default(),
             opening: Opening::default(),
             cut_short: 0,

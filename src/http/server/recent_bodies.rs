@@ -1,0 +1,76 @@
+//! Reusing the memory of large request bodies.
+//!
+//! The allocator gives a large freed buffer back to the kernel, and the next one then costs a page
+//! fault for every page. That can take longer than reading the body.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+/// The most that a server keeps once the requests are over.
+const MAX_KEPT_BYTES: usize = 4 * 1024 * 1024;
+
+/// A share in each of the last few large bodies. A response, or the application, may hold another.
+#[derive(Default)]
+pub(super) struct RecentBodies(VecDeque<Rc<Vec<u8>>>);
+
+impl RecentBodies {
+    pub fn share(&mut self, body: Vec<u8>) -> Rc<Vec<u8>> {
+        let body = Rc::new(body);
+        if body.capacity() <= MAX_KEPT_BYTES {
+            self.0.push_back(body.clone());
+        }
+        while self.0.iter().map(|kept| kept.capacity()).sum::<usize>() > MAX_KEPT_BYTES {
+            self.0.pop_front();
+        }
+        body
+    }
+
+    /// An empty buffer for `size` bytes, from a body that nobody uses any more. It is never much
+    /// larger, or a client could hold a lot of memory with a small request.
+    pub fn reuse(&mut self, size: usize) -> Option<Vec<u8>> {
+        let fitting = size..=size.saturating_mul(2);
+        let is_usable =
+            |kept: &Rc<Vec<u8>>| Rc::strong_count(kept) == 1 && fitting.contains(&kept.capacity());
+        let newest = self.0.iter().rposition(is_usable)?;
+        let mut buffer = Rc::into_inner(self.0.remove(newest)?)?;
+        buffer.clear();
+        Some(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIZE: usize = MAX_KEPT_BYTES / 4;
+
+    #[test]
+    fn a_body_is_reused_empty_and_only_after_its_last_user() {
+        let mut recent = RecentBodies::default();
+        let body = recent.share(vec![1; SIZE]);
+        let address = body.as_ptr();
+        assert!(recent.reuse(SIZE).is_none());
+        drop(body);
+        let buffer = recent.reuse(SIZE).unwrap();
+        assert_eq!((buffer.as_ptr(), buffer.len()), (address, 0));
+    }
+
+    #[test]
+    fn a_buffer_that_is_too_small_or_far_too_large_is_left() {
+        let mut recent = RecentBodies::default();
+        recent.share(vec![1; SIZE]);
+        assert!(recent.reuse(SIZE + 1).is_none());
+        assert!(recent.reuse(SIZE / 3).is_none());
+        assert!(recent.reuse(SIZE / 2).is_some());
+    }
+
+    #[test]
+    fn what_is_kept_is_bounded() {
+        let mut recent = RecentBodies::default();
+        for size in [SIZE; 10].into_iter().chain([MAX_KEPT_BYTES + 1]) {
+            recent.share(vec![1; size]);
+        }
+        assert!(recent.reuse(MAX_KEPT_BYTES).is_none());
+        assert_eq!(std::iter::from_fn(|| recent.reuse(SIZE)).count(), 4);
+    }
+}
