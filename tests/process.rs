@@ -145,8 +145,9 @@ fn running_out_of_descriptors_loses_no_request_before_or_during_a_shutdown() {
 #[test]
 fn lingering_sockets_give_their_descriptors_to_the_accept_queue_in_a_shutdown() {
     let mut limited = lastcall_under(&["sh", "-c", "ulimit -n 16 && exec \"$0\""]);
-    // At a second of lingering for each handful, this crowd would need twice the time.
-    let (server, address) = serve(limited.env("SHUTDOWN_TIMEOUT_MS", "15000"));
+    // At a second of lingering for each handful, this crowd would need twice the time. The idle
+    // grace stays short: a handful answered just before the signal keeps its descriptors that long.
+    let (server, address) = Process::serve(limited.env("SHUTDOWN_TIMEOUT_MS", "15000"));
     let mut crowd =
         server.signal_with("TERM", || Vec::from_iter((0..210).map(|_| sent(address, "/"))));
     crowd.iter_mut().for_each(|client| assert_eq!(client.response().status, 200));

@@ -131,6 +131,10 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if thread::panicking() {
+            self.log.extend(self.lines.try_iter());
+            eprintln!("the log of process {}:\n{}", self.id(), self.log.join("\n"));
+        }
     }
 }
 
