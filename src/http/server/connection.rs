@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::buffers::{Input, Output, clear_for_reuse};
+use super::recent_bodies::Loan;
 use crate::event_loop::Watch;
 use crate::http::reply::Producer;
 use crate::http::request::{Peer, StoredHead};
@@ -108,6 +109,7 @@ impl Workspace {
 pub(super) struct Upload {
     pub decoder: BodyDecoder,
     pub plan: Plan,
+    pub loan: Option<Loan>,
 }
 
 pub(super) struct Streamed {

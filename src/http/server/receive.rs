@@ -196,18 +196,19 @@ impl Visit<'_> {
         if plan.is_streamed() {
             return self.begin_streamed_request(plan, framing, expects_continue);
         }
+        let mut loan = None;
         if let Framing::Length(length) = framing {
             check_size(length, self.max_buffered_body(&plan))?;
             self.service.check_room(length)?;
-            if let Some(buffer) = self.service.recent_bodies.reuse(length as usize) {
-                self.work.body = buffer;
+            if let Some((buffer, lent)) = self.service.recent_bodies.reuse(length as usize) {
+                (self.work.body, loan) = (buffer, Some(lent));
             }
         }
         if expects_continue && self.work.input.is_empty() {
             self.work.output.buffer.extend_from_slice(CONTINUE);
         }
         self.conn.protocol.await_body(plan.request_timeout_or(&self.service.limits));
-        self.work.upload = Some(Upload { decoder: BodyDecoder::new(framing), plan });
+        self.work.upload = Some(Upload { decoder: BodyDecoder::new(framing), plan, loan });
         self.take_body()
     }
 
@@ -235,6 +236,8 @@ impl Visit<'_> {
 
         let is_whole = upload.decoder.is_done();
         if is_whole {
+            // First, or the buffer would count twice as it is kept again.
+            drop(upload.loan);
             self.call_with_stored_request(&upload.plan);
         } else {
             self.work.upload = Some(upload);

@@ -3,38 +3,58 @@
 //! The allocator gives a large freed buffer back to the kernel, and the next one then costs a page
 //! fault for every page. That can take longer than reading the body.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-/// The most that a server keeps once the requests are over.
+/// The most that a server keeps for reuse, with what it has lent to unfinished uploads.
 const MAX_KEPT_BYTES: usize = 4 * 1024 * 1024;
 
-/// A share in each of the last few large bodies. A response, or the application, may hold another.
 #[derive(Default)]
-pub(super) struct RecentBodies(VecDeque<Rc<Vec<u8>>>);
+pub(super) struct RecentBodies {
+    /// A share in each of the last few large bodies. A response or a handler may hold another.
+    kept: VecDeque<Rc<Vec<u8>>>,
+    lent_bytes: Rc<Cell<usize>>,
+}
+
+/// Counts a reused buffer against [`MAX_KEPT_BYTES`] until its upload ends. The server's budget
+/// counts only the bytes that have arrived, so it would not see one held by a silent client.
+pub(super) struct Loan {
+    bytes: usize,
+    lent_bytes: Rc<Cell<usize>>,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.lent_bytes.set(self.lent_bytes.get() - self.bytes);
+    }
+}
 
 impl RecentBodies {
     pub fn share(&mut self, body: Vec<u8>) -> Rc<Vec<u8>> {
         let body = Rc::new(body);
-        if body.capacity() <= MAX_KEPT_BYTES {
-            self.0.push_back(body.clone());
+        let room = MAX_KEPT_BYTES - self.lent_bytes.get();
+        if body.capacity() <= room {
+            self.kept.push_back(body.clone());
         }
-        while self.0.iter().map(|kept| kept.capacity()).sum::<usize>() > MAX_KEPT_BYTES {
-            self.0.pop_front();
+        while self.kept.iter().map(|kept| kept.capacity()).sum::<usize>() > room {
+            self.kept.pop_front();
         }
         body
     }
 
     /// An empty buffer for `size` bytes, from a body that nobody uses any more. It is never much
     /// larger, or a client could hold a lot of memory with a small request.
-    pub fn reuse(&mut self, size: usize) -> Option<Vec<u8>> {
+    pub fn reuse(&mut self, size: usize) -> Option<(Vec<u8>, Loan)> {
         let fitting = size..=size.saturating_mul(2);
         let is_usable =
             |kept: &Rc<Vec<u8>>| Rc::strong_count(kept) == 1 && fitting.contains(&kept.capacity());
-        let newest = self.0.iter().rposition(is_usable)?;
-        let mut buffer = Rc::into_inner(self.0.remove(newest)?)?;
+        let newest = self.kept.iter().rposition(is_usable)?;
+        let mut buffer = Rc::into_inner(self.kept.remove(newest)?)?;
         buffer.clear();
-        Some(buffer)
+        let bytes = buffer.capacity();
+        self.lent_bytes.set(self.lent_bytes.get() + bytes);
+        Some((buffer, Loan { bytes, lent_bytes: self.lent_bytes.clone() }))
     }
 }
 
@@ -51,7 +71,7 @@ mod tests {
         let address = body.as_ptr();
         assert!(recent.reuse(SIZE).is_none());
         drop(body);
-        let buffer = recent.reuse(SIZE).unwrap();
+        let (buffer, _) = recent.reuse(SIZE).unwrap();
         assert_eq!((buffer.as_ptr(), buffer.len()), (address, 0));
     }
 
@@ -72,5 +92,18 @@ mod tests {
         }
         assert!(recent.reuse(MAX_KEPT_BYTES).is_none());
         assert_eq!(std::iter::from_fn(|| recent.reuse(SIZE)).count(), 4);
+    }
+
+    #[test]
+    fn buffers_lent_to_stalled_uploads_count_until_those_end() {
+        let mut recent = RecentBodies::default();
+        let mut finish_one_and_start_one = || {
+            recent.share(vec![1; SIZE]);
+            recent.reuse(SIZE)
+        };
+        let stalled: Vec<_> = (0..10).filter_map(|_| finish_one_and_start_one()).collect();
+        assert_eq!(stalled.len(), 4);
+        drop(stalled);
+        assert!(finish_one_and_start_one().is_some());
     }
 }
