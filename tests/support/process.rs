@@ -37,7 +37,8 @@ fn on_a_free_port(program: &Path) -> Command {
     command
 }
 
-/// A running child, whose stdout and stderr are read as one log. Dropping it kills it.
+/// A running child, whose stdout and stderr are read as one log. Dropping it kills it, and
+/// prints the log if the test is failing.
 pub struct Process {
     child: Child,
     lines: Receiver<String>,
@@ -97,7 +98,7 @@ impl Process {
                 return line;
             }
         }
-        panic!("the log ended without {text:?}:\n{}", self.log.join("\n"));
+        panic!("the log ended without {text:?}");
     }
 
     /// Waits for the end. Returns the exit code, or `None` for death by a signal, and the log.
@@ -122,7 +123,7 @@ impl Process {
                 Some(line)
             }
             Err(RecvTimeoutError::Disconnected) => None,
-            Err(RecvTimeoutError::Timeout) => panic!("timed out after:\n{}", self.log.join("\n")),
+            Err(RecvTimeoutError::Timeout) => panic!("timed out waiting for the log"),
         }
     }
 }
