@@ -9,7 +9,7 @@ use std::process::Command;
 use crate::rig::{Folder, Service, get_over_unix, last_pid_in, send_over_unix};
 use crate::support::client::{Client, Response, get};
 use crate::support::process::{Process, lastcall, lastcall_under, signal};
-use crate::support::{PATIENCE, assert_has};
+use crate::support::{PATIENCE, assert_has, uninterrupted};
 
 /// Runs `command` with `socket` as descriptor 3. It gets there by way of the shell's stdin.
 fn activate(command: &Command, socket: impl Into<OwnedFd>) -> Process {
@@ -31,7 +31,7 @@ impl Manager {
     fn next(&self) -> String {
         let mut message = [0; 256];
         self.0.set_read_timeout(Some(PATIENCE)).unwrap();
-        let length = self.0.recv(&mut message).expect("a notification");
+        let length = uninterrupted(|| self.0.recv(&mut message)).expect("a notification");
         String::from_utf8_lossy(&message[..length]).into()
     }
 

@@ -9,9 +9,9 @@ use std::path::Path;
 use lastcall::Listener;
 
 use crate::rig::{Folder, get_over_unix, listen_on, send_over_unix};
-use crate::support::assert_has;
 use crate::support::client::Response;
 use crate::support::process::{Process, lastcall};
+use crate::support::{assert_has, uninterrupted};
 
 fn serve(folder: &Folder, socket: &Path) -> Process {
     let mut server = Process::spawn(folder.configure(lastcall().env("LISTEN", listen_on(socket))));
@@ -29,7 +29,7 @@ fn a_shutdown_answers_the_queue_and_removes_the_file() {
     for mut client in server.signal_with("TERM", queue) {
         assert_eq!(Response::read(&mut client).unwrap().text(), "slow result\n");
         if client.get_ref().shutdown(std::net::Shutdown::Write).is_ok() {
-            assert_eq!(client.read(&mut [0]).unwrap(), 0);
+            assert_eq!(uninterrupted(|| client.read(&mut [0])).unwrap(), 0);
         }
     }
     server.expect_exit(0);

@@ -8,7 +8,7 @@ use crate::rig::FLOOD_BYTES;
 use crate::subscriber::{Subscriber, get_after};
 use crate::support::client::{Client, Response, get, read_chunk};
 use crate::support::process::{Process, example, lastcall};
-use crate::support::{PATIENCE, assert_has, ms};
+use crate::support::{PATIENCE, assert_has, ms, uninterrupted};
 
 const GIB: u64 = 1 << 30;
 
@@ -70,7 +70,7 @@ fn the_echo_stops_reading_from_a_client_that_does_not_read_and_loses_nothing() {
     socket.set_write_timeout(Some(ms(200))).unwrap();
     let mut unsent = &flood[..];
     let stall = loop {
-        match socket.write(unsent) {
+        match uninterrupted(|| socket.write(unsent)) {
             Ok(count) => unsent = &unsent[count..],
             Err(error) => break error,
         }

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use super::PATIENCE;
+use super::{PATIENCE, uninterrupted};
 
 pub fn get(target: &str) -> String {
     format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n")
@@ -106,6 +106,7 @@ impl Client {
 
     /// Asserts a tidy end: no more bytes, and no reset.
     pub fn expect_eof(mut self) {
-        assert_eq!(self.stream.read(&mut [0]).expect("EOF, not a reset"), 0, "more bytes came");
+        let read = uninterrupted(|| self.stream.read(&mut [0]));
+        assert_eq!(read.expect("EOF, not a reset"), 0, "more bytes came");
     }
 }

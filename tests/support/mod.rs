@@ -7,6 +7,7 @@ pub mod process;
 
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,19 @@ pub const HOUR: Duration = Duration::from_secs(3600);
 
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
+}
+
+/// Repeats a single read or write that a signal has cut short, as `read_exact` and `write_all` do.
+///
+/// Linux never restarts a call on a socket that has a timeout. Even an ignored SIGCHLD ends one,
+/// if it comes while another test's thread has signals blocked in order to spawn.
+pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
 }
 
 /// What happened on a loop, each as `what@milliseconds`. Clones are the same trace.
