@@ -5,7 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::RawFd;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, process};
 
 use crate::Listener;
@@ -63,12 +63,12 @@ impl Notifier {
 
     /// `message` is lines of `KEY=value`.
     pub fn send(&self, message: &str) {
-        let send = || {
+        let send = |time_left| {
             let socket = UnixDatagram::unbound()?;
-            socket.set_write_timeout(Some(SEND_TIMEOUT))?;
+            socket.set_write_timeout(Some(time_left))?;
             socket.send_to_addr(message.as_bytes(), &self.address()?)
         };
-        if let Err(error) = send() {
+        if let Err(error) = despite_signals(SEND_TIMEOUT, send) {
             log::warn!("cannot send {message:?} to NOTIFY_SOCKET: {error}");
         }
     }
@@ -83,10 +83,49 @@ impl Notifier {
     }
 }
 
+/// A signal ends a send that has a timeout, even under `SA_RESTART`. Nothing has been sent then,
+/// so `send` is called again with what is left of `bound`.
+fn despite_signals(
+    bound: Duration,
+    mut send: impl FnMut(Duration) -> io::Result<usize>,
+) -> io::Result<usize> {
+    let (began, mut time_left) = (Instant::now(), bound);
+    while !time_left.is_zero() {
+        match send(time_left) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+        time_left = bound.saturating_sub(began.elapsed());
+    }
+    Err(io::ErrorKind::TimedOut.into())
+}
+
 fn number(text: &OsStr) -> Option<u64> {
     decimal(text.as_encoded_bytes().trim_ascii())
 }
 
 fn is_our_pid(text: &OsStr) -> bool {
     number(text) == Some(process::id().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use io::ErrorKind::{Interrupted, NotFound, TimedOut};
+
+    use super::*;
+
+    #[test]
+    fn a_send_is_repeated_after_a_signal_and_after_nothing_else() {
+        for last in [Ok(7), Err(NotFound)] {
+            let mut results = [Err(Interrupted), Err(Interrupted), last].into_iter();
+            let sent = despite_signals(Duration::MAX, |_| Ok(results.next().unwrap()?));
+            assert_eq!(sent.map_err(|error| error.kind()), last);
+        }
+    }
+
+    #[test]
+    fn endless_signals_do_not_stretch_the_bound() {
+        let sent = despite_signals(Duration::from_millis(1), |_| Err(Interrupted.into()));
+        assert_eq!(sent.unwrap_err().kind(), TimedOut);
+    }
 }
