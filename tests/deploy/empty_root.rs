@@ -47,7 +47,9 @@ impl Drop for Init {
 #[ignore = "needs `make static`, and root or user namespaces"]
 fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
     let root = scratch("root");
-    fs::copy(BINARY, root.join("lastcall")).expect("the binary that `make static` builds");
+    // Not `fs::copy`: a child that another test forks meanwhile would inherit the open file, and
+    // Linux does not run a file that is open for writing.
+    Process::spawn(Command::new("cp").arg(BINARY).arg(&root)).expect_exit(0);
     let (server, address) = Process::serve(contained(&root, "ENTRYPOINT").env("PORT", "0"));
     let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", server.id()));
     let init = Init(children.unwrap().trim().parse().unwrap());
