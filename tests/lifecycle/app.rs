@@ -19,6 +19,7 @@ impl App {
         let _ = log::set_logger(&ThreadLog);
         log::set_max_level(log::LevelFilter::Info);
         LOG.take();
+        READER.take();
         let mut config = Config::default();
         for (name, value) in [("PORT", "0")].iter().chain(settings) {
             config.set(name, value).unwrap();
@@ -67,8 +68,16 @@ impl App {
     }
 }
 
+type Reader = Box<dyn Fn(&str)>;
+
 thread_local! {
     static LOG: RefCell<String> = RefCell::default();
+    static READER: RefCell<Option<Reader>> = RefCell::default();
+}
+
+/// Shows `reader` each line before the loop goes on, as a quick enough process would see it.
+pub fn follow_log(reader: impl Fn(&str) + 'static) {
+    READER.set(Some(Box::new(reader)));
 }
 
 pub fn log() -> String {
@@ -89,7 +98,9 @@ impl log::Log for ThreadLog {
     }
 
     fn log(&self, record: &log::Record) {
-        LOG.with_borrow_mut(|log| *log += &format!("{} {}\n", record.level(), record.args()));
+        let line = format!("{} {}\n", record.level(), record.args());
+        LOG.with_borrow_mut(|log| *log += &line);
+        READER.with_borrow(|reader| reader.iter().for_each(|read| read(&line)));
     }
 
     fn flush(&self) {}

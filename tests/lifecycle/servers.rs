@@ -1,10 +1,12 @@
 //! The sequence with servers on real sockets.
 
+use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
+use std::sync::mpsc;
 
 use lastcall::{HandleKind, Router, Server, ShutdownReason};
 
-use crate::app::{App, assert_logged};
+use crate::app::{App, assert_logged, follow_log};
 use crate::support::client::{Client, get};
 use crate::support::{HOUR, assert_has, ms, turn_until};
 
@@ -102,4 +104,18 @@ fn a_failed_bind_names_the_address_and_closes_what_was_opened() {
     assert_eq!(app.trace.take(), "pool@0");
     assert_eq!(app.lifecycle.shutdown_reason(), Some(ShutdownReason::FailedStart));
     assert_eq!(app.run(), "exit1@100");
+}
+
+#[test]
+fn the_listener_is_closed_by_the_time_the_log_says_so() {
+    let mut app = App::new(&[]);
+    let (_, address) = serve(&mut app);
+    let (sender, attempts) = mpsc::channel();
+    follow_log(move |line| {
+        if line.contains("closed the listener") {
+            sender.send(Client::try_connect(address).err().map(|error| error.kind())).unwrap();
+        }
+    });
+    app.shut_down();
+    assert_eq!(attempts.try_recv(), Ok(Some(ErrorKind::ConnectionRefused)));
 }

@@ -65,6 +65,13 @@ impl Acceptor {
         lp.resume_next_turn(self.watch);
     }
 
+    /// The log comes last, since whoever reads it may count on the port being free.
+    fn finish_closing(self, lp: &mut Loop) {
+        let url = self.listener.to_string();
+        self.close(lp);
+        log::info!("closed the listener on {url}");
+    }
+
     /// The clients in its queue are for the next process to accept.
     pub fn leave_to_others(self, lp: &mut Loop) {
         log::info!("let go of the listener on {}, which stays open", self.listener);
@@ -116,10 +123,7 @@ impl Driver {
         let Some(mut acceptor) = self.acceptors[index].take() else { return };
         match self.accept_some(lp, &acceptor) {
             Queue::Empty => match acceptor.closes_at {
-                Some(time) if time <= lp.moment() => {
-                    log::info!("closed the listener on {}", acceptor.listener);
-                    return acceptor.close(lp);
-                }
+                Some(time) if time <= lp.moment() => return acceptor.finish_closing(lp),
                 Some(time) => lp.wake_by(acceptor.watch, time),
                 None => {}
             },
