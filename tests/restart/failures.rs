@@ -85,7 +85,7 @@ fn a_successor_takes_over_from_a_process_that_dies_in_mid_restart() {
     let mut queued = Client::connect(service.address);
     queued.send(get("/pid"));
     service.log.signal("KILL");
-    service.finish_restart(successor);
+    service.log.wait_for(&format!("took over the listeners (pid {successor})"));
     assert_eq!(queued.response().text(), successor.to_string());
     assert_eq!(folder.pid_in_file(), successor);
     drop(queued);

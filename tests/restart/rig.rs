@@ -108,8 +108,11 @@ impl Service {
         self.note_successor(&line)
     }
 
+    /// Hears from both, since the old process serves as usual until the end of that turn.
     pub fn finish_restart(&mut self, successor: u32) {
-        self.log.wait_for(&format!("took over the listeners (pid {successor})"));
+        let took_over = format!("took over the listeners (pid {successor})");
+        let let_go = format!("let go of the listener on http://{}", self.address);
+        self.log.wait_for_all(&[&took_over, &let_go]);
         self.pid = successor;
     }
 

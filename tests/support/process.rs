@@ -101,6 +101,16 @@ impl Process {
         panic!("the log ended without {text:?}");
     }
 
+    /// Waits for a line with each of `texts`, in any order: for what several processes say.
+    pub fn wait_for_all(&mut self, texts: &[&str]) {
+        let (deadline, mut missing) = (Instant::now() + PATIENCE, texts.to_vec());
+        while !missing.is_empty() {
+            let line = self.next_line(deadline);
+            let line = line.unwrap_or_else(|| panic!("the log ended without {missing:?}"));
+            missing.retain(|text| !line.contains(text));
+        }
+    }
+
     /// Waits for the end. Returns the exit code, or `None` for death by a signal, and the log.
     pub fn wait(mut self) -> (Option<i32>, String) {
         let deadline = Instant::now() + PATIENCE;
