@@ -92,23 +92,19 @@ impl Process {
 
     /// Returns the next line of the log that has `text` in it.
     pub fn wait_for(&mut self, text: &str) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        self.wait_for_all(&[text])
+    }
+
+    /// Waits for a line with each of `texts`, in any order, and returns the last of those lines.
+    pub fn wait_for_all(&mut self, texts: &[&str]) -> String {
+        let (deadline, mut missing) = (Instant::now() + PATIENCE, texts.to_vec());
         while let Some(line) = self.next_line(deadline) {
-            if line.contains(text) {
+            missing.retain(|text| !line.contains(text));
+            if missing.is_empty() {
                 return line;
             }
         }
-        panic!("the log ended without {text:?}");
-    }
-
-    /// Waits for a line with each of `texts`, in any order: for what several processes say.
-    pub fn wait_for_all(&mut self, texts: &[&str]) {
-        let (deadline, mut missing) = (Instant::now() + PATIENCE, texts.to_vec());
-        while !missing.is_empty() {
-            let line = self.next_line(deadline);
-            let line = line.unwrap_or_else(|| panic!("the log ended without {missing:?}"));
-            missing.retain(|text| !line.contains(text));
-        }
+        panic!("the log ended without {missing:?}");
     }
 
     /// Waits for the end. Returns the exit code, or `None` for death by a signal, and the log.
