@@ -41,49 +41,73 @@
 //! | Report errors to Sentry | [`report`] |
 //! | Log without ever blocking, or serve `/metrics` | [`logging`], [`metrics`] |
 //! | Record what the loop and the shutdown did | [`trace`] |
+//! | Build a semaphore, or anything else that waits | [`wait`], [`CallbackQueue`] |
 //! | Test a handler | [`testing`] |
 //!
 //! The crate logs through [`log`], so install a logger, such as [`logging::Logger`], to see the
 //! shutdown's steps.
 
-pub mod client;
-mod config_error;
-mod event_loop;
-pub mod files;
-mod http;
-mod into_http;
-mod lifecycle;
-pub mod logging;
-pub mod metrics;
-mod moment;
-pub mod overload;
-pub mod pool;
-mod proto;
-pub mod report;
-mod slab;
-pub mod sse;
-mod stderr;
+// The core, from the bottom up. `docs/architecture.md` is a tour of it.
 mod sys;
-mod text;
+mod util;
+
+mod probe;
+
+mod event_loop;
+
+mod net;
+mod proto;
+
+mod http;
+
+mod shutdown;
+
+// The capabilities. Their folder is not part of their path, so each one is `lastcall::NAME` both to
+// the programs that import it and to the `RUST_LOG` filters that name it.
+#[path = "ext/client/mod.rs"]
+pub mod client;
+#[path = "ext/files/mod.rs"]
+pub mod files;
+#[path = "ext/logging/mod.rs"]
+pub mod logging;
+#[path = "ext/metrics/mod.rs"]
+pub mod metrics;
+#[path = "ext/overload/mod.rs"]
+pub mod overload;
+#[path = "ext/pool/mod.rs"]
+pub mod pool;
+#[path = "ext/report/mod.rs"]
+pub mod report;
+#[path = "ext/sse/mod.rs"]
+pub mod sse;
+#[path = "ext/trace/mod.rs"]
 pub mod trace;
 #[cfg(feature = "websocket")]
+#[path = "ext/websocket/mod.rs"]
 pub mod websocket;
+#[path = "ext/worker/mod.rs"]
 pub mod worker;
 
-pub use config_error::ConfigError;
+#[path = "ext/into_http.rs"]
+mod into_http;
+
+// The ready-made process, which wires all of that together.
+mod lifecycle;
+
 pub use event_loop::{
-    AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, Channel, Exit, Fatal,
-    Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender, Signal, SignalListener,
-    Timer,
+    AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, CallbackQueue, Channel,
+    Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender, Signal,
+    SignalListener, Timer, wait,
 };
 pub use http::{
     Body, BodyReader, BodyWriter, Completion, Drained, Ending, Handler, HandlerResult, HttpError,
-    Listener, Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler,
-    testing, with_state,
+    Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler, testing,
+    with_state,
 };
-pub use lifecycle::{
-    Closing, Config, Lifecycle, ReadinessHold, Setting, ShutdownReason, ShutdownTrigger,
-};
+pub use lifecycle::{Config, Lifecycle, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
+pub use net::Listener;
 pub use proto::{CloseReason, Limits};
+pub use shutdown::{Closing, ReadinessHold, ShutdownReason};
+pub use util::ConfigError;

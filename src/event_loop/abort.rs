@@ -1,12 +1,12 @@
 //! Abort signals: how work learns that nobody wants its result any more.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Inbox, Loop};
+use super::latch::{Latch, LatchListener};
+use super::{CallbackQueue, Loop};
 
 /// Why work was called off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,19 +35,10 @@ impl fmt::Display for AbortReason {
 
 /// The id of a listener given to [`AbortSignal::on_abort`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AbortListener(u64);
-
-thread_local! {
-    /// Across all signals, so that one's id can never remove another's listener.
-    static LISTENERS_ADDED: Cell<u64> = const { Cell::new(0) };
-}
-
-type Listener = Box<dyn FnOnce(&mut Loop, AbortReason)>;
+pub struct AbortListener(LatchListener);
 
 struct State {
-    inbox: Inbox,
-    reason: Cell<Option<AbortReason>>,
-    listeners: RefCell<BTreeMap<AbortListener, Listener>>,
+    fired: Latch<AbortReason>,
     /// The signals that [`AbortSignal::any`] has made from this one.
     followers: RefCell<Vec<AbortSignal>>,
     /// How many signals have this one among their followers.
@@ -67,11 +58,9 @@ impl Drop for State {
 pub struct AbortSignal(Rc<State>);
 
 impl AbortSignal {
-    fn new(inbox: &Inbox) -> AbortSignal {
+    fn new(callbacks: &CallbackQueue) -> AbortSignal {
         AbortSignal(Rc::new(State {
-            inbox: inbox.clone(),
-            reason: Cell::new(None),
-            listeners: RefCell::default(),
+            fired: Latch::new(callbacks),
             followers: RefCell::default(),
             leaders: Cell::new(0),
         }))
@@ -80,7 +69,7 @@ impl AbortSignal {
     /// A signal that fires after `delay`. Its timer does not keep the loop alive.
     #[track_caller]
     pub fn timeout(lp: &mut Loop, delay: Duration) -> AbortSignal {
-        let signal = AbortSignal::new(&lp.inbox);
+        let signal = AbortSignal::new(&lp.callbacks);
         let fired = signal.clone();
         let timer = lp.set_timeout(delay, move |_| fired.fire(AbortReason::TimedOut));
         lp.unref(timer);
@@ -89,7 +78,7 @@ impl AbortSignal {
 
     /// A signal that fires with the first of `signals` to fire, and for the same reason.
     pub fn any<'a>(lp: &Loop, signals: impl IntoIterator<Item = &'a AbortSignal>) -> AbortSignal {
-        let combined = AbortSignal::new(&lp.inbox);
+        let combined = AbortSignal::new(&lp.callbacks);
         for leader in signals {
             match leader.reason() {
                 Some(reason) => combined.fire(reason),
@@ -106,7 +95,7 @@ impl AbortSignal {
 
     /// Why it fired, if it has.
     pub fn reason(&self) -> Option<AbortReason> {
-        self.0.reason.get()
+        self.0.fired.value().copied()
     }
 
     /// Has the loop call `listener` once the signal fires, or soon if it already has.
@@ -114,50 +103,23 @@ impl AbortSignal {
         &self,
         listener: impl FnOnce(&mut Loop, AbortReason) + 'static,
     ) -> AbortListener {
-        let id = AbortListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
-        self.0.listeners.borrow_mut().insert(id, Box::new(listener));
-        if let Some(reason) = self.reason() {
-            self.tell_listeners(reason);
-        }
-        id
+        AbortListener(self.0.fired.on_open(listener))
     }
 
     /// Drops a listener that has not run. Work that ends should do this if the signal outlives it.
     pub fn remove_listener(&self, listener: AbortListener) {
-        let removed = self.0.listeners.borrow_mut().remove(&listener);
-        drop(removed); // After the borrow: its captures may use this signal as they go.
+        self.0.fired.remove_listener(listener.0);
     }
 
     pub(crate) fn remove_all_listeners(&self) {
-        drop(self.0.listeners.take());
+        self.0.fired.remove_all_listeners();
     }
 
     fn fire(&self, reason: AbortReason) {
-        if self.is_aborted() {
-            return;
-        }
-        self.0.reason.set(Some(reason));
-        self.tell_listeners(reason);
+        self.0.fired.open(reason);
         for follower in self.0.followers.take() {
             follower.fire(reason);
         }
-    }
-
-    fn tell_listeners(&self, reason: AbortReason) {
-        let signal = self.clone();
-        self.0.inbox.defer(move |lp| {
-            // One at a time, as a listener may remove a later one.
-            for _ in 0..signal.count_listeners() {
-                let Some((_, listener)) = signal.0.listeners.borrow_mut().pop_first() else {
-                    break;
-                };
-                lp.protect(|lp| listener(lp, reason));
-            }
-        });
-    }
-
-    fn count_listeners(&self) -> usize {
-        self.0.listeners.borrow().len()
     }
 
     fn lead(&self, follower: &AbortSignal) {
@@ -176,7 +138,7 @@ impl AbortSignal {
     /// A follower is let go once nobody could notice it firing.
     fn stays_a_follower(&self) -> bool {
         let is_held = Rc::strong_count(&self.0) > self.0.leaders.get();
-        let is_heard = || self.count_listeners() > 0 || self.keeps_any_follower();
+        let is_heard = || self.0.fired.count_listeners() > 0 || self.keeps_any_follower();
         let stays = !self.is_aborted() && (is_held || is_heard());
         self.0.leaders.set(self.0.leaders.get() - usize::from(!stays));
         stays
@@ -203,11 +165,11 @@ pub struct AbortController(AbortSignal);
 impl AbortController {
     /// A controller whose signal has not fired.
     pub fn new(lp: &Loop) -> AbortController {
-        AbortController::with_inbox(&lp.inbox)
+        AbortController::with_queue(&lp.callbacks)
     }
 
-    pub(crate) fn with_inbox(inbox: &Inbox) -> AbortController {
-        AbortController(AbortSignal::new(inbox))
+    pub(crate) fn with_queue(callbacks: &CallbackQueue) -> AbortController {
+        AbortController(AbortSignal::new(callbacks))
     }
 
     /// The signal that it fires.
@@ -229,7 +191,7 @@ mod tests {
     fn a_long_lived_leader_lets_go_of_followers_that_nobody_has() {
         for depth in 1..=3 {
             let lp = Loop::with_manual_clock().unwrap();
-            let leader = AbortSignal::new(&lp.inbox);
+            let leader = AbortSignal::new(&lp.callbacks);
             for _ in 0..1000 {
                 let last = (0..depth).fold(leader.clone(), |it, _| AbortSignal::any(&lp, [&it]));
                 last.remove_listener(last.on_abort(|_, _| {}));

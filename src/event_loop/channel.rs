@@ -7,7 +7,6 @@ use std::{fmt, io};
 use mio::Waker;
 
 use super::handles::handle_id;
-use super::poll::WAKER_TOKEN;
 use super::{Handle, Loop, Ready, Source, Watch};
 
 /// So that a fast sender cannot keep the loop to itself.
@@ -22,41 +21,42 @@ handle_id! {
 pub struct Sender<T> {
     queue: SyncSender<T>,
     /// Declared after the queue, so that the loop wakes to find this sender already gone.
-    bell: Bell,
+    waker: LoopWaker,
 }
 
+/// Also wakes the loop when it is dropped.
 #[derive(Clone)]
-struct Bell(Arc<Waker>);
+struct LoopWaker(Arc<Waker>);
 
-impl Bell {
-    fn ring(&self) {
+impl LoopWaker {
+    fn wake(&self) {
         // Fails only when the loop is gone, and then nobody is left to tell.
         let _ = self.0.wake();
     }
 }
 
-impl Drop for Bell {
+impl Drop for LoopWaker {
     fn drop(&mut self) {
-        self.ring();
+        self.wake();
     }
 }
 
 impl<T> Sender<T> {
     /// Sends without waiting. If the channel is full or closed, the error has the message.
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        self.queue.try_send(message).inspect(|()| self.bell.ring())
+        self.queue.try_send(message).inspect(|()| self.waker.wake())
     }
 
     /// Waits until the channel has room, or is closed. On the loop's own thread that would be
     /// for ever: use [`try_send`](Self::try_send) there.
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.queue.send(message).inspect(|()| self.bell.ring())
+        self.queue.send(message).inspect(|()| self.waker.wake())
     }
 }
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        Sender { queue: self.queue.clone(), bell: self.bell.clone() }
+        Sender { queue: self.queue.clone(), waker: self.waker.clone() }
     }
 }
 
@@ -64,13 +64,6 @@ impl<T> fmt::Debug for Sender<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sender").finish_non_exhaustive()
     }
-}
-
-/// mio allows one waker per poll, so all channels share it, and a wake looks at each of them.
-#[derive(Default)]
-pub(super) struct Channels {
-    waker: Option<Arc<Waker>>,
-    open: Vec<Watch>,
 }
 
 struct Receiving<T, F> {
@@ -92,12 +85,11 @@ impl<T, F: FnMut(&mut Loop, T)> Source for Receiving<T, F> {
                 Err(TryRecvError::Disconnected) => return lp.destroy(self.handle),
             };
         }
-        lp.resume_next_turn(self.watch);
+        lp.poller.resume(self.watch);
     }
 
     fn on_close(self: Box<Self>, lp: &mut Loop) {
-        lp.channels.open.retain(|&watch| watch != self.watch);
-        lp.unwatch(self.watch);
+        lp.poller.unwatch(self.watch);
     }
 }
 
@@ -121,27 +113,11 @@ impl Loop {
         capacity: usize,
         callback: impl FnMut(&mut Loop, T) + 'static,
     ) -> io::Result<(Sender<T>, Channel)> {
-        let bell = Bell(self.waker()?);
+        let waker = LoopWaker(self.poller.waker()?);
         let (sender, queue) = mpsc::sync_channel(capacity.max(1));
         let handle = self.add_source("channel", |lp, handle| {
-            let watch = lp.add_watch(handle, 0);
-            lp.channels.open.push(watch);
-            Ok(Receiving { handle, watch, queue, callback })
+            Ok(Receiving { handle, watch: lp.poller.watch_waker((handle.0, 0)), queue, callback })
         })?;
-        Ok((Sender { queue: sender, bell }, Channel(handle)))
-    }
-
-    fn waker(&mut self) -> io::Result<Arc<Waker>> {
-        if let Some(waker) = &self.channels.waker {
-            return Ok(waker.clone());
-        }
-        let waker = Arc::new(Waker::new(self.registry(), WAKER_TOKEN)?);
-        Ok(self.channels.waker.insert(waker).clone())
-    }
-
-    pub(super) fn wake_channels(&mut self) {
-        for watch in self.channels.open.clone() {
-            self.dispatch_ready(watch, Ready::default());
-        }
+        Ok((Sender { queue: sender, waker }, Channel(handle)))
     }
 }

@@ -2,63 +2,50 @@
 
 use std::time::{Duration, Instant};
 
-use super::Loop;
-use crate::moment::Moment;
 use crate::sys;
+use crate::util::Moment;
 
-#[derive(PartialEq)]
-enum Kind {
-    System,
-    Manual { started: Instant },
-}
-
-pub(super) struct Clock {
-    kind: Kind,
+pub(crate) struct Clock {
+    /// When a manual clock was made. `None` for the system's.
+    manual_start: Option<Instant>,
     last_read: Moment,
 }
 
 impl Clock {
-    pub fn system() -> Clock {
-        Clock { kind: Kind::System, last_read: Moment::from_nanos(sys::monotonic_nanos()) }
+    pub(super) fn system() -> Clock {
+        Clock { manual_start: None, last_read: Moment::from_nanos(sys::monotonic_nanos()) }
     }
 
-    pub fn manual() -> Clock {
-        Clock { kind: Kind::Manual { started: Instant::now() }, last_read: Moment::default() }
+    pub(super) fn manual() -> Clock {
+        Clock { manual_start: Some(Instant::now()), last_read: Moment::default() }
     }
 
     pub fn is_manual(&self) -> bool {
-        self.kind != Kind::System
+        self.manual_start.is_some()
     }
 
     pub fn read(&self) -> Moment {
-        match self.kind {
-            Kind::System => Moment::from_nanos(sys::monotonic_nanos()),
-            Kind::Manual { .. } => self.last_read,
-        }
+        if self.is_manual() { self.last_read } else { Moment::from_nanos(sys::monotonic_nanos()) }
     }
 
-    pub fn instant(&self) -> Instant {
-        match self.kind {
-            Kind::System => Instant::now(),
-            Kind::Manual { started } => started + self.last_read.since(Moment::default()),
-        }
+    /// The time of the last [`refresh`](Self::refresh). That costs nothing, and is right unless a
+    /// callback has run since.
+    pub fn cached(&self) -> Moment {
+        self.last_read
+    }
+
+    pub fn refresh(&mut self) -> Moment {
+        self.last_read = self.read();
+        self.last_read
+    }
+
+    pub(super) fn instant(&self) -> Instant {
+        let manual = |start| start + self.last_read.since(Moment::default());
+        self.manual_start.map_or_else(Instant::now, manual)
     }
 
     /// What a manual clock does in place of sleeping.
-    pub fn jump(&mut self, time: Duration) {
+    pub(super) fn jump(&mut self, time: Duration) {
         self.last_read = self.last_read.after(time);
-    }
-}
-
-impl Loop {
-    /// The time when the clock was last read. That costs nothing, and is right unless a callback
-    /// has run since.
-    pub(crate) fn moment(&self) -> Moment {
-        self.clock.last_read
-    }
-
-    pub(crate) fn refresh_clock(&mut self) -> Moment {
-        self.clock.last_read = self.clock.read();
-        self.clock.last_read
     }
 }

@@ -1,9 +1,12 @@
-//! The exit code, and the last chance to add work before it is returned.
+//! How a loop ends: the exit code, fatal errors, and the last chance to add work.
 
-use std::mem;
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{ExitCode, Termination};
+use std::{fmt, mem};
 
-use super::Loop;
+use super::{Listener, Loop};
+use crate::probe::Event;
 
 /// The process's exit code. Return it from `main`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,30 +44,117 @@ impl Termination for Exit {
     }
 }
 
+/// A panic in a callback, or an error given to [`Loop::fatal`].
+#[derive(Clone, Debug)]
+pub struct Fatal {
+    message: String,
+}
+
+impl fmt::Display for Fatal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Fatal {}
+
+type FatalListener = Box<dyn FnMut(&mut Loop, &Fatal)>;
+
+pub(super) struct Outcome {
+    pub exit: Exit,
+    before_exit: Vec<Listener>,
+    on_fatal: Vec<FatalListener>,
+    unannounced_fatals: usize,
+}
+
+impl Default for Outcome {
+    fn default() -> Outcome {
+        Outcome {
+            exit: Exit::SUCCESS,
+            before_exit: vec![],
+            on_fatal: vec![],
+            unannounced_fatals: 0,
+        }
+    }
+}
+
 impl Loop {
     /// Sets what [`run`](Self::run) will return, like Node's `process.exitCode`. It does not end
     /// the loop, and a later success never overwrites a failure.
     pub fn set_exit_code(&mut self, exit: impl Into<Exit>) {
         let exit = exit.into();
         if exit != Exit::SUCCESS {
-            self.exit = exit;
+            self.outcome.exit = exit;
         }
     }
 
     /// Calls `listener` each time the loop runs empty, like Node's `beforeExit`. If it adds
     /// referenced work the loop goes on. It is not called after [`stop`](Self::stop).
     pub fn on_before_exit(&mut self, listener: impl FnMut(&mut Loop) + 'static) {
-        self.before_exit.push(Box::new(listener));
+        self.outcome.before_exit.push(Box::new(listener));
     }
 
     pub(super) fn run_before_exit_listeners(&mut self) {
         if self.stop_requested {
             return;
         }
-        let mut listeners = mem::take(&mut self.before_exit);
+        let mut listeners = mem::take(&mut self.outcome.before_exit);
         // A listener that panics is dropped: announcing its panic is work, so it would run again.
         listeners.retain_mut(|listener| self.protect(listener).is_some());
-        listeners.append(&mut self.before_exit);
-        self.before_exit = listeners;
+        listeners.append(&mut self.outcome.before_exit);
+        self.outcome.before_exit = listeners;
     }
+
+    /// Declares that the process cannot go on: logs `error`, sets the exit code to 1 and tells
+    /// the [`on_fatal`](Self::on_fatal) listeners. With none, the loop stops, as Node does on an
+    /// uncaught exception. A panic in any callback has the same effect.
+    ///
+    /// A handler that calls this, and returns without having answered, gives its request a 500.
+    pub fn fatal(&mut self, error: impl fmt::Display) {
+        let fatal = Fatal { message: error.to_string() };
+        // Before the log, as the application's logger may block.
+        self.emit(Event::Fatal(&fatal));
+        log::error!(target: "lastcall::event_loop::fatal", "fatal: {fatal}");
+        self.set_exit_code(Exit::FAILURE);
+        self.outcome.unannounced_fatals += 1;
+        self.callbacks.defer(move |lp| lp.announce(&fatal));
+    }
+
+    /// Calls `listener` after each fatal error, in place of stopping the loop. Ending the process
+    /// is then the listener's job; a [`Lifecycle`](crate::Lifecycle) does it with a short drain.
+    pub fn on_fatal(&mut self, listener: impl FnMut(&mut Loop, &Fatal) + 'static) {
+        self.outcome.on_fatal.push(Box::new(listener));
+    }
+
+    /// How many fatal errors the listeners have yet to hear of, later in this turn or the next.
+    pub(crate) fn unannounced_fatals(&self) -> usize {
+        self.outcome.unannounced_fatals
+    }
+
+    /// Runs application code, and turns its panic into a fatal error and `None`.
+    ///
+    /// The loop's own state is sound after a panic, as a callback reaches it only through methods
+    /// that have returned. The application's may not be, which is why a panic is fatal.
+    pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
+        let result = catch_unwind(AssertUnwindSafe(|| code(self)));
+        result.map_err(|panic| self.fatal(describe_panic(&*panic))).ok()
+    }
+
+    fn announce(&mut self, fatal: &Fatal) {
+        self.outcome.unannounced_fatals -= 1;
+        let mut listeners = mem::take(&mut self.outcome.on_fatal);
+        // A listener that panics is dropped, or it would be told of its own panic for ever.
+        listeners.retain_mut(|listener| self.protect(|lp| listener(lp, fatal)).is_some());
+        if listeners.is_empty() {
+            self.stop();
+        }
+        listeners.append(&mut self.outcome.on_fatal);
+        self.outcome.on_fatal = listeners;
+    }
+}
+
+pub(crate) fn describe_panic(panic: &(dyn Any + Send)) -> String {
+    let literal = panic.downcast_ref::<&str>().copied();
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    format!("panic: {}", literal.or(formatted).unwrap_or("(not a string)"))
 }

@@ -2,15 +2,14 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
+use std::time::Duration;
+use std::{fmt, mem};
 
-use super::signals::SignalState;
-use super::timers::TimerState;
-use super::{Callback, Loop, Source};
-use crate::slab::{Key, Slab};
-use crate::trace::{Change, Event, Named, Trace};
+use super::{Callback, CallbackQueue, Listener, Loop, Source};
+use crate::probe::{Change, Detail, Event};
+use crate::util::{Key, Moment, Slab};
 
 /// Names something in a [`Loop`]: a timer, a server, a signal listener and so on. Their own ids
 /// all convert into it.
@@ -18,7 +17,7 @@ use crate::trace::{Change, Event, Named, Trace};
 /// An id is harmless after its owner has ended: methods given it do nothing. It means something
 /// only to the loop that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Handle(pub(super) Key);
+pub struct Handle(pub(crate) Key);
 
 /// Declares a public id that converts into a [`Handle`].
 macro_rules! handle_id {
@@ -67,6 +66,26 @@ pub struct ActiveHandle {
     pub details: Vec<String>,
 }
 
+/// Stands for work in progress until it is dropped. See [`Loop::guard`].
+#[must_use = "the work counts as done once the guard is dropped"]
+pub struct Guard {
+    handle: Handle,
+    callbacks: CallbackQueue,
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        let handle = self.handle;
+        self.callbacks.defer(move |lp| lp.destroy(handle));
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Guard").field(&self.handle).finish()
+    }
+}
+
 pub(super) enum Label {
     /// Costs nothing until someone asks, which matters for a timer per request.
     MadeAt(&'static str, &'static Location<'static>),
@@ -92,11 +111,24 @@ impl fmt::Display for Label {
 /// The callbacks and sources are in `Option`s because each is taken out while it runs, so that it
 /// can be given `&mut Loop`.
 pub(super) enum Role {
-    Timer(TimerState),
+    /// The `number` orders timers that are due together.
+    Timer {
+        due: Moment,
+        number: u64,
+        task: Option<Task>,
+    },
     Immediate(Callback),
-    Signal(SignalState),
-    Source { source: Option<Box<dyn Source>>, shared: Option<Rc<dyn Any>> },
+    Signal(Option<Listener>),
+    Source {
+        source: Option<Box<dyn Source>>,
+        shared: Option<Rc<dyn Any>>,
+    },
     Guard,
+}
+
+pub(super) enum Task {
+    Once(Callback),
+    Every(Duration, Listener),
 }
 
 struct Entry {
@@ -108,7 +140,7 @@ struct Entry {
 impl Entry {
     fn kind(&self) -> HandleKind {
         match self.role {
-            Role::Timer(_) => HandleKind::Timer,
+            Role::Timer { .. } => HandleKind::Timer,
             Role::Immediate(_) => HandleKind::Immediate,
             Role::Signal(_) => HandleKind::Signal,
             Role::Source { .. } => HandleKind::Io,
@@ -129,8 +161,9 @@ impl Entry {
 pub(super) struct Handles {
     entries: Slab<Entry>,
     referenced: usize,
-    /// The loop's trace. It is kept here since every change to a handle goes into it.
-    pub trace: Option<Trace>,
+    guards: usize,
+    on_guards_released: Vec<Callback>,
+    guards_given_up_at: Option<Moment>,
 }
 
 impl Handles {
@@ -140,20 +173,6 @@ impl Handles {
 
     pub fn next(&self) -> Handle {
         Handle(self.entries.next_key())
-    }
-
-    /// A new handle is referenced.
-    pub fn add(&mut self, label: Label, role: Role) -> Handle {
-        self.referenced += 1;
-        let handle = Handle(self.entries.insert(Entry { label, referenced: true, role }));
-        self.record(handle, Change::Open);
-        handle
-    }
-
-    pub fn remove(&mut self, handle: Handle) -> Option<Role> {
-        self.set_referenced(handle, false);
-        self.record(handle, Change::Close);
-        self.entries.remove(handle.0).map(|entry| entry.role)
     }
 
     pub fn role(&self, handle: Handle) -> Option<&Role> {
@@ -171,32 +190,6 @@ impl Handles {
             entry.referenced = referenced;
         }
     }
-
-    pub fn start_trace(&mut self, trace: Trace) {
-        self.trace = Some(trace);
-        for (key, _) in self.entries.iter() {
-            self.record(Handle(key), Change::Open);
-        }
-    }
-
-    #[inline(always)]
-    pub fn record(&self, handle: Handle, change: Change) {
-        self.trace.as_ref().inspect(|trace| self.record_in(trace, handle, change));
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn record_in(&self, trace: &Trace, handle: Handle, change: Change) {
-        let Some(entry) = self.entries.get(handle.0) else { return };
-        trace.record(Event::Handle {
-            slot: handle.0.index,
-            change,
-            kind: &Named(&entry.kind()),
-            label: &entry.label,
-            has_ref: entry.referenced,
-            referenced: self.referenced,
-        });
-    }
 }
 
 impl Loop {
@@ -205,7 +198,7 @@ impl Loop {
     pub fn unref(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
         self.handles.set_referenced(handle, false);
-        self.handles.record(handle, Change::Unref);
+        self.emit_change(handle, Change::Unref);
     }
 
     /// Makes `handle` keep the loop alive. This is Node's `ref`, which is a keyword in Rust.
@@ -213,7 +206,7 @@ impl Loop {
     pub fn add_ref(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
         self.handles.set_referenced(handle, true);
-        self.handles.record(handle, Change::Ref);
+        self.emit_change(handle, Change::Ref);
     }
 
     /// Whether `handle` is still open and keeps the loop alive.
@@ -227,7 +220,7 @@ impl Loop {
         if let Some(entry) = self.handles.entries.get_mut(handle.0) {
             entry.label = Label::Text(label.into());
         }
-        self.handles.record(handle, Change::Label);
+        self.emit_change(handle, Change::Label);
     }
 
     /// What keeps the loop alive now: every referenced handle.
@@ -242,13 +235,87 @@ impl Loop {
     /// finishes them.
     pub fn destroy(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
-        match self.handles.remove(handle) {
-            Some(Role::Timer(timer)) => self.timers.cancel(&timer),
+        match self.remove_handle(handle) {
+            Some(Role::Timer { due, number, .. }) => self.timers.cancel(due, number),
             Some(Role::Signal(_)) => self.signals.forget(handle),
-            Some(Role::Source { source: Some(source), .. }) => self.retire(source),
+            Some(Role::Source { source: Some(source), .. }) => {
+                self.callbacks.defer(|lp| source.on_close(lp));
+            }
             Some(Role::Guard) => self.guard_released(),
-            // A source that is closing itself is retired when its callback returns.
+            // A source that is destroying itself is closed when its callback returns.
             Some(Role::Source { source: None, .. } | Role::Immediate(_)) | None => {}
+        }
+    }
+
+    /// A new handle is referenced.
+    pub(super) fn add_handle(&mut self, label: Label, role: Role) -> Handle {
+        self.handles.referenced += 1;
+        let handle = Handle(self.handles.entries.insert(Entry { label, referenced: true, role }));
+        self.emit_change(handle, Change::Open);
+        handle
+    }
+
+    pub(super) fn remove_handle(&mut self, handle: Handle) -> Option<Role> {
+        self.handles.set_referenced(handle, false);
+        self.emit_change(handle, Change::Close);
+        self.handles.entries.remove(handle.0).map(|entry| entry.role)
+    }
+
+    /// For a probe that has come late.
+    pub(crate) fn emit_open_handles(&self) {
+        for (key, _) in self.handles.entries.iter() {
+            self.emit_change(Handle(key), Change::Open);
+        }
+    }
+
+    pub(super) fn emit_change(&self, handle: Handle, change: Change) {
+        let entry = self.handles.entries.get(handle.0);
+        let Some(entry) = entry.filter(|_| self.probes.want(Detail::Everything)) else { return };
+        self.emit(Event::Handle {
+            slot: handle.0.index,
+            change,
+            kind: &entry.kind(),
+            label: &entry.label,
+            has_ref: entry.referenced,
+            referenced: self.handles.referenced,
+        });
+    }
+
+    /// Marks work that is not a request, such as a job, as in progress.
+    ///
+    /// The guard keeps the loop alive. A [`Lifecycle`](crate::Lifecycle) also waits for it before
+    /// closing resources, and logs `label` if it has to give up.
+    pub fn guard(&mut self, label: impl Into<Cow<'static, str>>) -> Guard {
+        self.handles.guards += 1;
+        let handle = self.add_handle(Label::Text(label.into()), Role::Guard);
+        Guard { handle, callbacks: self.callbacks.clone() }
+    }
+
+    /// Calls `callback` once, as soon as no [`Guard`] is held.
+    pub fn on_guards_released(&mut self, callback: impl FnOnce(&mut Loop) + 'static) {
+        self.callbacks.defer(|lp| match lp.handles.guards {
+            0 => callback(lp),
+            _ => lp.handles.on_guards_released.push(Box::new(callback)),
+        });
+    }
+
+    /// How long until a [`Lifecycle`](crate::Lifecycle) gives up on requests and guarded work.
+    /// `None` before its shutdown has begun.
+    pub fn drain_time_left(&self) -> Option<Duration> {
+        self.handles.guards_given_up_at.map(|end| end.since(self.clock.read()))
+    }
+
+    pub(crate) fn set_drain_time_left(&mut self, left: Duration) {
+        self.handles.guards_given_up_at = Some(self.clock.read().after(left));
+    }
+
+    fn guard_released(&mut self) {
+        self.handles.guards -= 1;
+        if self.handles.guards == 0 {
+            for callback in mem::take(&mut self.handles.on_guards_released) {
+                // Asks again, as a new guard may be taken before the callback's turn comes.
+                self.on_guards_released(callback);
+            }
         }
     }
 }

@@ -31,8 +31,8 @@ where
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
         // Fails only if the descriptor is gone already, and the registration with it.
-        let _ = lp.registry().deregister(&mut self.source);
-        lp.unwatch(self.watch);
+        let _ = lp.poller.registry().deregister(&mut self.source);
+        lp.poller.unwatch(self.watch);
     }
 }
 
@@ -67,18 +67,18 @@ impl Loop {
         callback: impl FnMut(&mut Loop, IoSource, &mut S, Ready) + 'static,
     ) -> io::Result<IoSource> {
         let handle = self.add_source("I/O source", |lp, handle| {
-            let watch = lp.watch(&mut source, interest, (handle, 0))?;
+            let watch = lp.poller.watch(&mut source, interest, (handle.0, 0))?;
             lp.share(handle, Rc::new(watch));
             Ok(Registered { id: IoSource(handle), watch, source, callback })
         });
         handle.map(IoSource)
     }
 
-    /// Calls a source's callback in the next poll phase, with no readiness set. Use it to stop
+    /// Calls a source's callback in the poll phase, even if no event comes for it. Use it to stop
     /// early and give others their turn, or when there is something new to write.
     pub fn resume(&mut self, source: IoSource) {
         if let Some(&watch) = self.shared::<Watch>(source.0) {
-            self.resume_next_turn(watch);
+            self.poller.resume(watch);
         }
     }
 }

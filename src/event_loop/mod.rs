@@ -1,47 +1,45 @@
 //! The event loop. It knows nothing of HTTP.
 //!
-//! This file has the loop itself. Each phase, and each kind of handle, has a file of its own.
+//! This file has the loop and its turn. `handles` has what keeps it alive, and `poll`, `signals`
+//! and `timers` have the phases that wait for something.
 
 mod abort;
+mod callbacks;
 mod channel;
 mod clock;
-mod delay;
 mod exit;
-mod fatal;
-mod guard;
 mod handles;
-mod immediates;
-mod inbox;
 mod io_source;
+mod latch;
+mod one_shot;
 mod poll;
+mod poller;
+mod probes;
 mod signals;
+mod source;
 mod timers;
-mod tracing;
-mod watchdog;
-mod watches;
+pub mod wait;
+mod wait_queue;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
 pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal};
+pub use callbacks::CallbackQueue;
 pub use channel::{Channel, Sender};
-pub use exit::Exit;
-pub use fatal::Fatal;
-pub(crate) use fatal::describe_panic;
-pub use guard::Guard;
-pub use handles::{ActiveHandle, Handle, HandleKind};
-pub use immediates::Immediate;
-pub(crate) use inbox::Inbox;
+pub(crate) use exit::describe_panic;
+pub use exit::{Exit, Fatal};
+pub use handles::{ActiveHandle, Guard, Handle, HandleKind};
 pub use io_source::IoSource;
-pub use poll::Ready;
-pub(crate) use poll::Source;
+pub(crate) use poller::Watch;
+pub(crate) use probes::{Probe, set_up_every_loop};
 pub use signals::{Signal, SignalListener};
-pub use timers::Timer;
-pub(crate) use watches::Watch;
+pub use source::Ready;
+pub(crate) use source::Source;
+pub use timers::{Immediate, Timer};
 
-use crate::moment::Moment;
-use crate::stderr;
+use crate::probe::{Event, Phase};
+use crate::util::Moment;
 
 type Callback = Box<dyn FnOnce(&mut Loop)>;
 type Listener = Box<dyn FnMut(&mut Loop)>;
@@ -63,48 +61,42 @@ type Listener = Box<dyn FnMut(&mut Loop)>;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Loop {
-    clock: clock::Clock,
+    pub(crate) clock: clock::Clock,
+    pub(crate) poller: poller::Poller,
+    pub(crate) probes: probes::Probes,
     handles: handles::Handles,
-    poller: poll::Poller,
-    watches: watches::Watches,
     signals: signals::SelfPipe,
-    channels: channel::Channels,
-    immediates: Vec<Handle>,
-    inbox: Inbox,
-    timers: timers::TimerQueue,
-    guards: guard::Guards,
-    before_exit: Vec<Listener>,
-    fatal_listeners: Vec<fatal::FatalListener>,
-    is_fatal_noted: bool,
-    watched: Option<watchdog::Watched>,
-    trace_file: Option<PathBuf>,
-    exit: Exit,
-    running: bool,
+    timers: timers::Timers,
+    callbacks: CallbackQueue,
+    outcome: exit::Outcome,
+    is_running: bool,
     stop_requested: bool,
 }
 
 impl Loop {
     /// Runs until nothing referenced is left, or until [`stop`](Self::stop), and returns the exit
-    /// code for `main` to return in its turn. Its last act is to flush the queue of a
-    /// [`Logger`](crate::logging::Logger).
+    /// code for `main` to return in its turn.
     ///
     /// # Errors
     /// If the system's poll fails, or if a callback of this loop calls it.
     pub fn run(&mut self) -> io::Result<Exit> {
-        let exit = self.enter(|lp| {
-            loop {
-                while lp.is_alive() {
-                    lp.turn(lp.poll_timeout())?;
-                }
-                lp.run_before_exit_listeners();
-                if !lp.is_alive() {
-                    return Ok(lp.exit);
-                }
+        self.enter()?;
+        let result = self.run_until_empty();
+        self.leave();
+        self.emit(Event::Exit(self.outcome.exit.code()));
+        result.map(|()| self.outcome.exit)
+    }
+
+    fn run_until_empty(&mut self) -> io::Result<()> {
+        loop {
+            while self.is_alive() {
+                self.turn(self.poll_timeout())?;
             }
-        });
-        self.finish_trace();
-        stderr::flush();
-        exit
+            self.run_before_exit_listeners();
+            if !self.is_alive() {
+                return Ok(());
+            }
+        }
     }
 
     fn turn(&mut self, timeout: Option<Duration>) -> io::Result<()> {
@@ -118,21 +110,38 @@ impl Loop {
 
     /// The whole rule of shutdown: no referenced handle and no callback owed, no next turn.
     fn is_alive(&self) -> bool {
-        !self.stop_requested && (self.handles.any_referenced() || !self.inbox.is_empty())
+        !self.stop_requested && (self.handles.any_referenced() || !self.callbacks.is_empty())
     }
 
     /// How long the poll may sleep: not at all if work is waiting, else until the next timer,
     /// else for as long as it likes.
     fn poll_timeout(&self) -> Option<Duration> {
-        if self.has_runnable_work() {
+        if self.timers.has_immediates() || !self.callbacks.is_empty() || self.poller.has_ready() {
             return Some(Duration::ZERO);
         }
-        let due = self.timers.next_due().min(self.watches.next_deadline());
+        let due = self.timers.next_due().min(self.poller.next_deadline());
         (due != Moment::NEVER).then(|| due.since(self.clock.read()))
     }
 
-    fn has_runnable_work(&self) -> bool {
-        !self.immediates.is_empty() || !self.inbox.is_empty() || self.watches.any_unfinished()
+    /// Tells the application of things that have ended: closed servers, aborted signals, released
+    /// guards. What these callbacks defer in their turn waits for the next turn.
+    fn run_close_callbacks(&mut self) {
+        for _ in 0..self.callbacks.count_callbacks() {
+            let Some(callback) = self.callbacks.next_callback() else { break };
+            self.emit(Event::Phase(Phase::Close));
+            self.protect(callback);
+        }
+    }
+
+    /// Last before the loop sleeps, so that all that this turn's callbacks have produced for a
+    /// socket is one write.
+    fn flush_writes(&mut self) {
+        for _ in 0..self.callbacks.count_flushes() {
+            let Some(source) = self.callbacks.next_flush() else { break };
+            self.emit(Event::Phase(Phase::Flush));
+            self.clock.refresh();
+            self.dispatch(Handle(source), |source, lp| source.on_flush(lp));
+        }
     }
 }
 
@@ -153,22 +162,14 @@ impl Loop {
     fn with_clock(clock: clock::Clock) -> io::Result<Loop> {
         Ok(Loop {
             clock,
+            poller: poller::Poller::new()?,
+            probes: Default::default(),
             handles: Default::default(),
-            poller: poll::Poller::new()?,
-            watches: Default::default(),
             signals: Default::default(),
-            channels: Default::default(),
-            immediates: Vec::new(),
-            inbox: Inbox::default(),
             timers: Default::default(),
-            guards: Default::default(),
-            before_exit: Vec::new(),
-            fatal_listeners: Vec::new(),
-            is_fatal_noted: false,
-            watched: None,
-            trace_file: None,
-            exit: Exit::SUCCESS,
-            running: false,
+            callbacks: CallbackQueue::new(),
+            outcome: Default::default(),
+            is_running: false,
             stop_requested: false,
         })
     }
@@ -183,28 +184,29 @@ impl Loop {
     /// As for [`run`](Self::run).
     pub fn run_for(&mut self, time: Duration) -> io::Result<()> {
         let end = self.clock.read().after(time);
-        self.enter(|lp| {
-            while !lp.stop_requested {
-                let left = end.since(lp.clock.read());
-                let timeout = lp.poll_timeout();
-                lp.turn(Some(timeout.map_or(left, |timeout| timeout.min(left))))?;
-                let was_quiet = timeout != Some(Duration::ZERO) && !lp.poller.found_events();
-                if left.is_zero() && (was_quiet || !lp.clock.is_manual()) {
-                    break;
-                }
-            }
-            Ok(())
+        self.run_while(|lp| {
+            let left = end.since(lp.clock.read());
+            let timeout = lp.poll_timeout();
+            lp.turn(Some(timeout.map_or(left, |timeout| timeout.min(left))))?;
+            let was_quiet = timeout != Some(Duration::ZERO) && !lp.poller.found_events();
+            Ok(!left.is_zero() || lp.clock.is_manual() && !was_quiet)
         })
     }
 
-    /// Runs until `done` says so, or until [`stop`](Self::stop).
+    /// Runs until `done` says so after a turn, or until [`stop`](Self::stop).
     pub(crate) fn run_until(&mut self, done: impl Fn() -> bool) -> io::Result<()> {
-        self.enter(|lp| {
-            while !done() && !lp.stop_requested {
-                lp.turn(lp.poll_timeout())?;
-            }
-            Ok(())
-        })
+        self.run_while(|lp| lp.turn(lp.poll_timeout()).map(|()| !done()))
+    }
+
+    /// `turn` says whether another is wanted.
+    fn run_while(&mut self, turn: impl Fn(&mut Loop) -> io::Result<bool>) -> io::Result<()> {
+        self.enter()?;
+        let mut goes_on = Ok(true);
+        while !self.stop_requested && matches!(goes_on, Ok(true)) {
+            goes_on = turn(self);
+        }
+        self.leave();
+        goes_on.map(drop)
     }
 
     /// Makes [`run`](Self::run) return after this turn, whatever is still referenced.
@@ -215,32 +217,57 @@ impl Loop {
         self.stop_requested = true;
     }
 
+    /// Whether the caller is one of the loop's callbacks, where a blocking call holds up everything.
+    pub fn is_running(&self) -> bool {
+        self.is_running
+    }
+
     /// The time on this loop's clock.
     pub fn now(&self) -> Instant {
         self.clock.instant()
     }
 
-    pub(crate) fn is_running(&self) -> bool {
-        self.running
+    /// How late the loop is running: the longest that the input now being handled can have waited
+    /// for it. Many short callbacks add up to a delay just as one long one does.
+    ///
+    /// It starts from zero whenever the loop has slept, and measuring it wakes nothing.
+    pub fn delay(&self) -> Duration {
+        self.clock.read().since(self.poller.waiting_since())
     }
 
-    fn enter<T>(&mut self, turns: impl FnOnce(&mut Loop) -> io::Result<T>) -> io::Result<T> {
-        if mem::replace(&mut self.running, true) {
+    /// Where code with no `&mut Loop` at hand can leave a callback. Clone it to keep it.
+    pub fn callback_queue(&self) -> &CallbackQueue {
+        &self.callbacks
+    }
+
+    /// Tells the [probes](Probe) that want to know.
+    pub(crate) fn emit(&self, event: Event) {
+        if self.probes.want(event.detail()) {
+            self.probes.tell(self, &event);
+        }
+    }
+
+    fn enter(&mut self) -> io::Result<()> {
+        if mem::replace(&mut self.is_running, true) {
             return Err(io::Error::other("a callback tried to run the loop that is calling it"));
         }
-        let _writes_waiting_logs = stderr::attach(self.registry(), poll::STDERR_TOKEN);
-        let result = self.under_watchdog(turns);
-        self.trace().inspect(|trace| trace.leave());
-        self.running = false;
-        self.stop_requested = false;
-        result
+        if let Some(set_up) = self.probes.take_set_up() {
+            set_up(self);
+        }
+        self.emit(Event::RunStarted);
+        Ok(())
+    }
+
+    fn leave(&mut self) {
+        self.emit(Event::RunStopped);
+        (self.is_running, self.stop_requested) = (false, false);
     }
 }
 
 impl Drop for Loop {
     fn drop(&mut self) {
-        // Callbacks in the inbox often hold the inbox, and would keep each other for ever.
-        self.inbox.shut();
+        // Callbacks in the queue often hold the queue, and would keep each other for ever.
+        self.callbacks.shut();
     }
 }
 

@@ -12,10 +12,10 @@ use signal_hook::low_level::{emulate_default_handler, signal_name};
 use signal_hook_mio::v1_0::Signals;
 
 use super::handles::{Label, Role, handle_id};
-use super::poll::SIGNAL_TOKEN;
-use super::{Handle, Listener, Loop};
+use super::poller::SIGNAL_TOKEN;
+use super::{Handle, Loop};
+use crate::probe::Event;
 use crate::sys;
-use crate::trace::Event;
 
 /// A Unix signal that a program can listen for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -60,8 +60,6 @@ handle_id! {
     SignalListener
 }
 
-pub(super) struct SignalState(Option<Listener>);
-
 #[derive(Default)]
 pub(super) struct SelfPipe {
     /// Made on first use: a loop that listens for no signal leaves the process's handlers alone.
@@ -93,8 +91,8 @@ impl Loop {
         listener: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<SignalListener> {
         self.catch(signal)?;
-        let role = Role::Signal(SignalState(Some(Box::new(listener))));
-        let handle = self.handles.add(Label::here("signal listener"), role);
+        let role = Role::Signal(Some(Box::new(listener)));
+        let handle = self.add_handle(Label::here("signal listener"), role);
         self.unref(handle);
         self.signals.listeners.push((signal, handle));
         Ok(SignalListener(handle))
@@ -105,7 +103,7 @@ impl Loop {
             pipe.add_signal(signal.0)?;
         } else {
             let mut pipe = Signals::new([signal.0])?;
-            self.registry().register(&mut pipe, SIGNAL_TOKEN, Interest::READABLE)?;
+            self.poller.registry().register(&mut pipe, SIGNAL_TOKEN, Interest::READABLE)?;
             self.signals.pipe = Some(pipe);
         }
         sys::unblock_signal(signal.0)
@@ -116,7 +114,7 @@ impl Loop {
         // Collected whole: a flag that the iterator has not reached would get no new event.
         let received: Vec<Signal> = pipe.pending().map(Signal).collect();
         for signal in received {
-            self.record(Event::Signal(&signal));
+            self.emit(Event::Signal(&signal));
             let listeners = self.signals.listeners_for(signal);
             if listeners.is_empty() {
                 // Fails only for a signal that it does not know, and it knows all of ours.
@@ -129,11 +127,11 @@ impl Loop {
     }
 
     fn call_signal_listener(&mut self, handle: Handle) {
-        let Some(Role::Signal(state)) = self.handles.role_mut(handle) else { return };
-        let Some(mut listener) = state.0.take() else { return };
+        let Some(Role::Signal(slot)) = self.handles.role_mut(handle) else { return };
+        let Some(mut listener) = slot.take() else { return };
         self.protect(&mut listener);
-        if let Some(Role::Signal(state)) = self.handles.role_mut(handle) {
-            state.0 = Some(listener);
+        if let Some(Role::Signal(slot)) = self.handles.role_mut(handle) {
+            *slot = Some(listener);
         }
     }
 }

@@ -1,12 +1,13 @@
-//! Timeouts and intervals, and the phase that runs them.
+//! Timeouts, intervals and immediates, and the two phases that run them.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::time::Duration;
 
-use super::handles::{Label, Role, handle_id};
-use super::{Callback, Handle, Loop};
-use crate::moment::Moment;
-use crate::trace::{Change, Phase};
+use super::handles::{Label, Role, Task, handle_id};
+use super::{Handle, Listener, Loop};
+use crate::probe::{Change, Event, Phase};
+use crate::util::Moment;
 
 /// As in Node. A period of zero would never let the loop sleep.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -16,48 +17,40 @@ handle_id! {
     Timer
 }
 
-type Tick = Box<dyn FnMut(&mut Loop, Timer)>;
-
-enum Task {
-    Once(Callback),
-    Every(Duration, Tick),
-}
-
-/// Where a timer stands in the queue. Timers due together run in the order they were set.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    due: Moment,
-    number: u64,
-}
-
-pub(super) struct TimerState {
-    place: Place,
-    task: Option<Task>,
+handle_id! {
+    /// The id of a callback given to [`Loop::set_immediate`].
+    Immediate
 }
 
 #[derive(Default)]
-pub(super) struct TimerQueue {
-    waiting: BTreeMap<Place, Handle>,
+pub(super) struct Timers {
+    /// By when each is due, and then by its number: timers due together run in the order set.
+    waiting: BTreeMap<(Moment, u64), Handle>,
     next_number: u64,
+    immediates: Vec<Handle>,
 }
 
-impl TimerQueue {
+impl Timers {
     pub fn next_due(&self) -> Moment {
-        self.waiting.first_key_value().map_or(Moment::NEVER, |(place, _)| place.due)
+        self.waiting.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due)
     }
 
-    pub fn cancel(&mut self, timer: &TimerState) {
-        self.waiting.remove(&timer.place);
+    pub fn has_immediates(&self) -> bool {
+        !self.immediates.is_empty()
     }
 
-    fn schedule(&mut self, handle: Handle, due: Moment, task: Task) -> TimerState {
-        let place = Place { due, number: self.next_number };
+    pub fn cancel(&mut self, due: Moment, number: u64) {
+        self.waiting.remove(&(due, number));
+    }
+
+    fn schedule(&mut self, handle: Handle, due: Moment, task: Task) -> Role {
+        let number = self.next_number;
         self.next_number += 1;
-        self.waiting.insert(place, handle);
-        TimerState { place, task: Some(task) }
+        self.waiting.insert((due, number), handle);
+        Role::Timer { due, number, task: Some(task) }
     }
 
-    fn pop_before(&mut self, end: Place) -> Option<Handle> {
+    fn pop_before(&mut self, end: (Moment, u64)) -> Option<Handle> {
         let first = self.waiting.first_entry()?;
         (*first.key() < end).then(|| first.remove())
     }
@@ -80,10 +73,12 @@ impl Loop {
     pub fn set_interval(
         &mut self,
         period: Duration,
-        callback: impl FnMut(&mut Loop, Timer) + 'static,
+        mut callback: impl FnMut(&mut Loop, Timer) + 'static,
     ) -> Timer {
         let period = period.max(SHORTEST_INTERVAL);
-        self.add_timer(Label::here("interval"), period, Task::Every(period, Box::new(callback)))
+        let timer = Timer(self.handles.next());
+        let tick = Box::new(move |lp: &mut Loop| callback(lp, timer));
+        self.add_timer(Label::here("interval"), period, Task::Every(period, tick))
     }
 
     /// Cancels a timeout and drops its callback. Node's name for [`destroy`](Self::destroy).
@@ -96,30 +91,60 @@ impl Loop {
         self.destroy(timer);
     }
 
+    /// Calls `callback` after the next poll for I/O, or after this one if called from it, and
+    /// before that turn's timers.
+    #[track_caller]
+    pub fn set_immediate(&mut self, callback: impl FnOnce(&mut Loop) + 'static) -> Immediate {
+        let role = Role::Immediate(Box::new(callback));
+        let handle = self.add_handle(Label::here("immediate"), role);
+        self.timers.immediates.push(handle);
+        Immediate(handle)
+    }
+
+    /// Cancels an immediate and drops its callback. Node's name for [`destroy`](Self::destroy).
+    pub fn clear_immediate(&mut self, immediate: Immediate) {
+        self.destroy(immediate);
+    }
+
     fn add_timer(&mut self, label: Label, delay: Duration, task: Task) -> Timer {
-        let due = self.refresh_clock().after(delay);
-        let state = self.timers.schedule(self.handles.next(), due, task);
-        Timer(self.handles.add(label, Role::Timer(state)))
+        let due = self.clock.refresh().after(delay);
+        let role = self.timers.schedule(self.handles.next(), due, task);
+        Timer(self.add_handle(label, role))
+    }
+
+    /// An immediate set by an immediate waits a turn, so a chain of them cannot starve I/O.
+    pub(super) fn run_immediates(&mut self) {
+        for handle in mem::take(&mut self.timers.immediates) {
+            self.emit(Event::Phase(Phase::Immediates));
+            if let Some(Role::Immediate(callback)) = self.remove_handle(handle) {
+                self.protect(callback);
+            }
+        }
     }
 
     /// The timers phase: the application's timers, then the deadlines of sockets.
     pub(super) fn run_timers(&mut self) {
-        let now = self.refresh_clock();
+        let now = self.clock.refresh();
         // A timer set by a timer sorts after `end`. It waits a turn, so I/O is never starved.
-        let end = Place { due: now, number: self.timers.next_number };
+        let end = (now, self.timers.next_number);
         while let Some(handle) = self.timers.pop_before(end) {
-            self.record_phase(Phase::Timers);
-            self.handles.record(handle, Change::Fire);
+            self.emit(Event::Phase(Phase::Timers));
             self.fire(handle);
         }
-        self.run_deadlines(now);
+        // Bounded, in case a source asks again for a time that has passed.
+        for _ in 0..self.poller.count_deadlines() {
+            let Some((source, part)) = self.poller.next_due(now) else { break };
+            self.emit(Event::Phase(Phase::Timers));
+            self.dispatch(Handle(source), |source, lp| source.on_deadline(lp, part));
+        }
     }
 
     fn fire(&mut self, handle: Handle) {
-        let Some(Role::Timer(timer)) = self.handles.role_mut(handle) else { return };
-        match timer.task.take() {
+        self.emit_change(handle, Change::Fire);
+        let Some(Role::Timer { task, .. }) = self.handles.role_mut(handle) else { return };
+        match task.take() {
             Some(Task::Once(callback)) => {
-                self.handles.remove(handle);
+                self.remove_handle(handle);
                 self.protect(callback);
             }
             Some(Task::Every(period, tick)) => self.tick(handle, period, tick),
@@ -127,15 +152,15 @@ impl Loop {
         }
     }
 
-    fn tick(&mut self, handle: Handle, period: Duration, mut tick: Tick) {
-        let due = self.refresh_clock().after(period);
-        if self.protect(|lp| tick(lp, Timer(handle))).is_none() {
+    fn tick(&mut self, handle: Handle, period: Duration, mut tick: Listener) {
+        let due = self.clock.refresh().after(period);
+        if self.protect(&mut tick).is_none() {
             // It would only panic again, on every tick of the drain.
             return self.destroy(handle);
         }
         // The handle is gone if the callback cleared its own interval.
-        if let Some(Role::Timer(timer)) = self.handles.role_mut(handle) {
-            *timer = self.timers.schedule(handle, due, Task::Every(period, tick));
+        if let Some(role) = self.handles.role_mut(handle) {
+            *role = self.timers.schedule(handle, due, Task::Every(period, tick));
         }
     }
 }

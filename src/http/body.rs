@@ -23,8 +23,9 @@ enum Storage<'a> {
 impl Body<'_> {
     pub(super) const UNREAD: Body<'static> = Body(Storage::Unread);
 
-    #[inline]
-    pub(crate) fn is_unread(&self) -> bool {
+    /// Whether this is the body of a request of which only the head has been read, as it may be in
+    /// [`Handler::plan`](crate::Handler::plan). It then has no bytes.
+    pub fn is_unread(&self) -> bool {
         matches!(self.0, Storage::Unread)
     }
 
@@ -47,7 +48,6 @@ impl Default for Body<'_> {
 impl Deref for Body<'_> {
     type Target = [u8];
 
-    #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Storage::Borrowed(bytes) => bytes,
@@ -73,7 +73,6 @@ impl fmt::Debug for Body<'_> {
 macro_rules! body_from {
     ($($source:ty => |$value:ident| $storage:expr;)*) => {$(
         impl<'a> From<$source> for Body<'a> {
-            #[inline]
             fn from($value: $source) -> Body<'a> {
                 Body($storage)
             }

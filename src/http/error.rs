@@ -59,6 +59,11 @@ impl HttpError {
         &self.0.message
     }
 
+    /// A 500 whose cause goes to the log, and not to the client.
+    pub(crate) fn internal(private_cause: impl Into<String>) -> HttpError {
+        HttpError::new(500, "internal server error").because(private_cause.into())
+    }
+
     pub(crate) fn because(mut self, private_cause: String) -> HttpError {
         self.0.private_cause = Some(private_cause);
         self

@@ -101,7 +101,6 @@ where
     F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
     R: HandlerResult,
 {
-    #[inline]
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         self(lp, req, res).into_result()
     }
@@ -173,8 +172,8 @@ impl Next {
     /// Calls the handler.
     pub fn call(&self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         // The loop runs one callback at a time, so it is free unless it was handed its own `Next`.
-        let mut handler = self.0.try_borrow_mut().map_err(|_| "a handler called itself")?;
-        handler.call(lp, req, res)
+        let handler = self.0.try_borrow_mut();
+        handler.map_err(|_| HttpError::internal("a handler called itself"))?.call(lp, req, res)
     }
 }
 

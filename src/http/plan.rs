@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::HttpError;
-use crate::proto::Limits;
+use crate::proto::{Limits, Refusal};
 
 /// What to do with a request whose head has arrived, and under which limits.
 ///
@@ -77,19 +77,24 @@ impl Plan {
         }
     }
 
-    #[inline]
     pub(super) fn refusal(&self) -> Option<&HttpError> {
         self.0.as_ref()?.refusal.as_ref()
     }
 
-    #[inline]
     pub(super) fn is_streamed(&self) -> bool {
         self.0.as_ref().is_some_and(|set| set.is_streamed && set.refusal.is_none())
     }
 
-    #[inline]
     pub(super) fn max_body_bytes_or(&self, limits: &Limits) -> u64 {
         self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes)
+    }
+
+    /// A body that the whole budget could not hold gets 413 too: a retry would never help.
+    pub(super) fn check_buffered_size(&self, size: u64, limits: &Limits) -> Result<(), Refusal> {
+        Refusal::check_body_size(
+            size,
+            self.max_body_bytes_or(limits).min(limits.max_buffered_bytes),
+        )
     }
 
     pub(super) fn request_timeout_or(&self, limits: &Limits) -> Option<Duration> {

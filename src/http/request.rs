@@ -3,149 +3,112 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::net::{IpAddr, SocketAddr};
-use std::rc::Rc;
 use std::str::{self, FromStr};
 
 use super::{Body, HttpError, pattern};
 use crate::proto::syntax::{find_header, header_lines};
 use crate::proto::url::{self, Target};
-use crate::proto::{HeadText, Method};
+use crate::proto::{Head, Method};
 
-/// A request. It borrows the server's read buffer, so it lasts only for the handler's call;
+/// A request. It borrows the server's buffers, so it lasts only for the handler's call;
 /// [`to_owned`](Self::to_owned) makes one to keep.
-pub struct Request<'a>(Parts<'a>);
-
-/// The borrowed form is a few words, as one is made for every request.
-enum Parts<'a> {
-    Borrowed { head: &'a HeadText<'a>, body: &'a Body<'a>, peer: &'a Peer, pattern: &'a str },
-    Owned(Rc<OwnedParts>),
-}
-
-struct OwnedParts {
-    head: StoredHead,
-    body: Body<'static>,
+pub struct Request<'a> {
+    head: Cow<'a, RequestHead>,
+    body: Body<'a>,
     peer: Peer,
-    pattern: String,
+    /// Of the route that matched it.
+    pattern: Cow<'a, str>,
 }
 
 /// Not a `SocketAddr`, which is half as large again, and every connection has one.
 pub(super) type Peer = Option<(IpAddr, u16)>;
 
-/// The text of a head, owned. The server reuses one, so keeping a head costs no allocation.
-#[derive(Default)]
-pub(super) struct StoredHead {
-    method: Method,
+/// The text of a head, owned. The server fills the same one again and again, with no allocation.
+#[derive(Clone, Default)]
+pub(super) struct RequestHead {
+    pub method: Method,
     other_method: String,
-    target: String,
+    pub target: String,
+    path_len: usize,
+    pub is_path_escaped: bool,
     headers: Vec<u8>,
 }
 
-impl StoredHead {
-    /// Keeps the method and the target, which is all that a log needs.
-    #[inline(always)]
-    pub fn set_request_line(&mut self, head: &HeadText) {
+impl RequestHead {
+    pub fn fill(&mut self, head: &Head) {
         self.method = head.method;
         if head.method == Method::Other {
             head.method_name.clone_into(&mut self.other_method);
         }
         self.target.clear();
         self.target.push_str(head.target);
+        (self.path_len, self.is_path_escaped) = (head.path.len(), head.is_path_escaped);
+        self.headers.clear();
+        self.headers.extend_from_slice(head.headers);
     }
 
-    pub fn set_headers(&mut self, head: &HeadText) {
-        head.headers.clone_into(&mut self.headers);
-    }
-
-    #[inline]
     pub fn method_name(&self) -> &str {
         self.method.name().unwrap_or(&self.other_method)
     }
 
-    #[inline]
-    pub fn target(&self) -> &str {
-        &self.target
-    }
-
-    #[inline]
-    pub fn text(&self) -> HeadText<'_> {
-        let StoredHead { method, target, headers, .. } = self;
-        let (method_name, path) = (self.method_name(), Target::split(target).path);
-        let is_path_escaped = path.contains('%');
-        HeadText { method: *method, method_name, target, path, is_path_escaped, headers }
+    pub fn path(&self) -> &str {
+        match self.target.starts_with('/') {
+            true => &self.target[..self.path_len],
+            false => Target::split(&self.target).path,
+        }
     }
 }
 
 impl<'a> Request<'a> {
-    #[inline]
-    pub(super) fn new(head: &'a HeadText<'a>, body: &'a Body<'a>, peer: &'a Peer) -> Self {
-        Request(Parts::Borrowed { head, body, peer, pattern: "" })
+    pub(super) fn new(head: &'a RequestHead, body: Body<'a>, peer: Peer) -> Request<'a> {
+        Request { head: Cow::Borrowed(head), body, peer, pattern: "".into() }
     }
 
-    /// Lends out this request with the pattern of the route that matched it.
-    pub(super) fn routed_by<T>(&self, pattern: &str, with: impl FnOnce(&Request) -> T) -> T {
-        let (head, body, peer) = (&self.head(), self.body(), self.raw_peer());
-        with(&Request(Parts::Borrowed { head, body, peer, pattern }))
+    /// This request, with the pattern of the route that matched it.
+    pub(super) fn routed_by<'r>(&'r self, pattern: &'r str) -> Request<'r> {
+        let body = if self.body.is_unread() { Body::UNREAD } else { Body::from(&self.body) };
+        Request { pattern: pattern.into(), ..Request::new(&self.head, body, self.peer) }
     }
 
-    #[inline(always)]
-    pub(super) fn head(&self) -> HeadText<'_> {
-        match &self.0 {
-            Parts::Borrowed { head, .. } => **head,
-            Parts::Owned(parts) => parts.head.text(),
-        }
-    }
-
-    fn raw_peer(&self) -> &Peer {
-        match &self.0 {
-            Parts::Borrowed { peer, .. } => peer,
-            Parts::Owned(parts) => &parts.peer,
-        }
-    }
-
-    fn pattern(&self) -> &str {
-        match &self.0 {
-            Parts::Borrowed { pattern, .. } => pattern,
-            Parts::Owned(parts) => &parts.pattern,
-        }
+    pub(super) fn head(&self) -> &RequestHead {
+        &self.head
     }
 
     /// A copy that can move into a callback.
     pub fn to_owned(&self) -> Request<'static> {
-        let mut head = StoredHead::default();
-        head.set_request_line(&self.head());
-        head.set_headers(&self.head());
-        let body = Body::from(self.body()).into_shared().into();
-        let (peer, pattern) = (*self.raw_peer(), self.pattern().into());
-        Request(Parts::Owned(Rc::new(OwnedParts { head, body, peer, pattern })))
+        Request {
+            head: Cow::Owned(self.head().clone()),
+            body: Body::from(&self.body).into_shared().into(),
+            peer: self.peer,
+            pattern: self.pattern.to_string().into(),
+        }
     }
 
     /// `GET`, `POST` and so on. Methods are case-sensitive.
-    #[inline]
     pub fn method(&self) -> &str {
-        self.head().method_name
+        self.head.method_name()
     }
 
     /// The path and query as the client sent them.
     pub fn target(&self) -> &str {
-        self.head().target
+        &self.head.target
     }
 
     /// The path without the query, still percent-encoded.
-    #[inline]
     pub fn path(&self) -> &str {
-        self.head().path
+        self.head.path()
     }
 
     /// The decoded value of `{name}` or `{*name}` in the route's pattern.
     ///
     /// It is the client's text: it may have `/` or `..` in it.
     pub fn param(&self, name: &str) -> Option<Cow<'_, str>> {
-        pattern::capture(self.pattern(), self.path(), name).map(url::decode)
+        pattern::capture(&self.pattern, self.path(), name).map(url::decode)
     }
 
-    /// What the route's `{*wildcard}` matched, still percent-encoded.
-    pub(crate) fn wildcard(&self) -> Option<&str> {
-        pattern::capture_rest(self.pattern(), self.path())
+    /// What the route's `{*wildcard}` matched, still percent-encoded, whatever its name.
+    pub fn wildcard(&self) -> Option<&str> {
+        pattern::capture_rest(&self.pattern, self.path())
     }
 
     /// A path parameter as a number or another type.
@@ -153,7 +116,9 @@ impl<'a> Request<'a> {
     /// # Errors
     /// A 400 that names the parameter; a 500 if the route has none of that name.
     pub fn parse_param<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, HttpError> {
-        let text = self.param(name).ok_or_else(|| format!("the route has no {{{name}}}"))?;
+        let text = self
+            .param(name)
+            .ok_or_else(|| HttpError::internal(format!("the route has no {{{name}}}")))?;
         parse(name, &text)
     }
 
@@ -182,12 +147,12 @@ impl<'a> Request<'a> {
     /// The first header called `name`, in any letter case, if it is UTF-8.
     /// [`headers`](Self::headers) has the others, as bytes.
     pub fn header(&self, name: &str) -> Option<&str> {
-        str::from_utf8(find_header(self.head().headers, name)?).ok()
+        str::from_utf8(find_header(&self.head.headers, name)?).ok()
     }
 
     /// Every header's name and value, in the order and letter case that they came in.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(self.head().headers);
+        let lines = header_lines(&self.head.headers);
         lines.filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
     }
 
@@ -197,12 +162,8 @@ impl<'a> Request<'a> {
     }
 
     /// The body. In [`Handler::plan`](super::Handler::plan) it may not have been read yet.
-    #[inline]
     pub fn body(&self) -> &Body<'a> {
-        match &self.0 {
-            Parts::Borrowed { body, .. } => body,
-            Parts::Owned(parts) => &parts.body,
-        }
+        &self.body
     }
 
     /// The body as text.
@@ -216,7 +177,7 @@ impl<'a> Request<'a> {
 
     /// The client's address, or its proxy's. `None` if the connection is not TCP.
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.raw_peer().map(SocketAddr::from)
+        self.peer.map(SocketAddr::from)
     }
 }
 

@@ -1,17 +1,21 @@
 //! The right, and the duty, to answer one request.
 
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::reply::{FileBody, Producer, SMALL_BODY_BYTES, Source};
-use super::ticket::Ticket;
+use super::outbox::{DetachedWork, Outbox};
+use super::response::{BodySource, FileBody, Producer, Response, SMALL_BODY_BYTES};
+use super::stream::{IncomingBody, OutgoingBody};
 use super::{Body, BodyReader, BodyWriter, HttpError, Upgraded};
-use crate::AbortSignal;
-use crate::Loop;
+use crate::event_loop::{AbortController, AbortReason, AbortSignal, Loop};
+use crate::net::LargeBody;
 use crate::proto::MediaType;
+use crate::util::Key;
 
 /// Answers one request, at once or from a later callback.
 ///
@@ -35,17 +39,17 @@ use crate::proto::MediaType;
 /// ```
 #[must_use = "a responder that is dropped unanswered sends 500"]
 pub struct Responder {
-    ticket: Rc<Ticket>,
+    slot: Rc<ResponseSlot>,
 }
 
 impl Responder {
-    pub(super) fn new(ticket: &Rc<Ticket>) -> Responder {
-        Responder { ticket: ticket.clone() }
+    pub(super) fn new(slot: &Rc<ResponseSlot>) -> Responder {
+        Responder { slot: slot.clone() }
     }
 
     /// Sets the status, which is 200 otherwise. One outside 200 to 599 makes the response a 500.
     pub fn status(self, status: u16) -> Responder {
-        self.ticket.reply.borrow_mut().set_status(status);
+        self.slot.response.borrow_mut().set_status(status);
         self
     }
 
@@ -57,7 +61,7 @@ impl Responder {
     /// server's to write, and are ignored.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
         let value = value.as_ref();
-        self.ticket.reply.borrow_mut().add_header(name, value);
+        self.slot.response.borrow_mut().add_header(name, value);
         self
     }
 
@@ -65,12 +69,13 @@ impl Responder {
     /// when a shutdown is forced. A client that has closed only its sending side still gets an
     /// answer given after that.
     pub fn signal(&self) -> AbortSignal {
-        self.ticket.signal()
+        self.slot.extras().abort.signal()
     }
 
     /// Keeps `value` until the handler has let go of this responder, however the request ended.
-    pub(crate) fn holding(self, value: impl std::any::Any) -> Responder {
-        self.ticket.hold(Box::new(value));
+    /// That suits a permit or a lock that the work needs.
+    pub fn holding(self, value: impl Any) -> Responder {
+        self.slot.extras().held.borrow_mut().push(Box::new(value));
         self
     }
 
@@ -102,8 +107,8 @@ impl Responder {
     /// Sends `error`, as returning it from the handler would.
     pub fn error(self, error: impl Into<HttpError>) {
         let error = error.into();
-        if let Some(mut reply) = self.ticket.answer() {
-            reply.set_error(&error);
+        if let Some(mut response) = self.slot.answer() {
+            response.set_error(&error);
         }
     }
 
@@ -121,14 +126,14 @@ impl Responder {
     /// });
     /// ```
     pub fn answer_with(self, answer: impl FnOnce(Responder) -> Result<(), HttpError>) {
-        // The server looks at the ticket only after this callback, so the error is in time.
-        let ticket = self.ticket.clone();
+        // The server looks at the slot only after this callback, so the error is in time.
+        let slot = self.slot.clone();
         if let Err(error) = answer(self) {
-            if ticket.is_answered() {
+            if slot.is_answered() {
                 log::warn!("a request was answered, and then failed: {error}");
             }
-            if let Some(mut reply) = ticket.answer() {
-                reply.set_error(&error);
+            if let Some(mut response) = slot.answer() {
+                response.set_error(&error);
             }
         }
     }
@@ -153,37 +158,50 @@ impl Responder {
         self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
     }
 
-    /// Sends `part` of a regular file. A small one is read, to go in one write with the head.
-    pub(crate) fn file(self, file: File, part: Range<u64>) {
-        let length = part.end - part.start;
-        let body =
-            FileBody { file, offset: part.start, is_direct: length > SMALL_BODY_BYTES as u64 };
-        self.send_from(Producer::File(body), Some(length));
+    /// Sends `part` of a regular file, as `application/octet-stream`. It is read on the loop as the
+    /// client takes it. If the file ends sooner, the client sees an incomplete body.
+    pub fn file(self, file: File, part: Range<u64>) {
+        let length = part.end.saturating_sub(part.start);
+        // A small one is read, to go in one write with the head.
+        let is_direct = length > SMALL_BODY_BYTES as u64;
+        self.send_from(
+            Producer::File(FileBody { file, offset: part.start, is_direct }),
+            Some(length),
+        );
     }
 
-    /// Like [`bytes`](Self::bytes), but a large body is not copied.
-    pub(crate) fn in_place(self, body: &'static [u8]) {
+    /// Like [`bytes`](Self::bytes), but a large body is sent from where it lies, with no copy.
+    pub fn static_bytes(self, body: &'static [u8]) {
         match body.len() > SMALL_BODY_BYTES {
-            true => self.send_from(Producer::Static(body), Some(body.len() as u64)),
+            true => self.set_source(BodySource::Large(LargeBody::Static(body))),
             false => self.bytes(body),
         }
     }
 
     /// Sends the head now, and returns a writer for a body that comes over time, in chunks.
     pub fn stream(self) -> BodyWriter {
-        let outflow = self.ticket.new_outflow();
-        self.set_source(Source::Produced {
-            producer: Producer::Pushed(outflow.clone()),
+        let ResponseSlot { outbox, connection, .. } = &*self.slot;
+        let body = OutgoingBody::new(outbox, *connection);
+        self.set_source(BodySource::Produced {
+            producer: Producer::Pushed(body.clone()),
             length: None,
         });
-        self.wake_connection();
-        BodyWriter::new(self, outflow)
+        match self.slot.is_abandoned() {
+            true => body.cut(),
+            false => outbox.queue_flush(*connection),
+        }
+        BodyWriter::new(body, self.signal(), Box::new(self))
     }
 
     /// The request's body as it arrives. Unless the route's plan is
     /// [`Plan::stream`](crate::Plan::stream), it ends at once with an error.
     pub fn request_body(&self) -> BodyReader {
-        BodyReader(self.ticket.inflow())
+        let not_streamed = || {
+            let body = IncomingBody::new(&self.slot.outbox, self.slot.connection);
+            body.end(Err(HttpError::internal("this route's plan is not Plan::stream")));
+            body
+        };
+        BodyReader(self.slot.extras().incoming.get_or_init(not_streamed).clone())
     }
 
     /// Sends 101 with `Upgrade: protocol`, and then hands the socket to `on_upgraded`. Check first
@@ -192,45 +210,162 @@ impl Responder {
     /// `on_upgraded` is dropped uncalled if the connection fails first, or if the server is
     /// closing, which answers 503 instead.
     pub fn upgrade(self, protocol: &str, on_upgraded: impl FnOnce(&mut Loop, Upgraded) + 'static) {
-        self.header("Upgrade", protocol).set_source(Source::Upgrade(Box::new(on_upgraded)));
+        self.header("Upgrade", protocol).set_source(BodySource::Upgrade(Box::new(on_upgraded)));
     }
 
-    pub(super) fn wake_connection(&self) {
-        self.ticket.wake_connection();
-    }
-
-    /// Whether the server has stopped waiting for this answer.
-    pub(super) fn is_given_up_on(&self) -> bool {
-        self.ticket.is_orphaned()
-    }
-
-    #[inline(always)]
     fn send(self, media_type: MediaType, body: Body) {
-        if let Some(mut reply) = self.ticket.answer() {
-            reply.set_body(media_type, body);
+        if let Some(mut response) = self.slot.answer() {
+            response.set_body(media_type, body);
         }
     }
 
     fn send_from(self, producer: Producer, length: Option<u64>) {
-        self.set_source(Source::Produced { producer, length });
+        self.set_source(BodySource::Produced { producer, length });
     }
 
-    fn set_source(&self, source: Source) {
-        if let Some(mut reply) = self.ticket.answer() {
-            reply.set_source(source);
+    fn set_source(&self, source: BodySource) {
+        if let Some(mut response) = self.slot.answer() {
+            response.set_source(source);
         }
     }
 }
 
 impl Drop for Responder {
-    #[inline(always)]
     fn drop(&mut self) {
-        self.ticket.release();
+        self.slot.release();
     }
 }
 
 impl fmt::Debug for Responder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Responder").finish_non_exhaustive()
+    }
+}
+
+/// Where a responder leaves its response for the connection.
+///
+/// Each request being handled has its own. A connection that stops waiting lets go of the slot, so
+/// a late answer lands where nobody looks, and never on a later request. No cell is borrowed while
+/// application code runs.
+pub(super) struct ResponseSlot {
+    outbox: Rc<Outbox>,
+    connection: Key,
+    pub response: RefCell<Response>,
+    is_answered: Cell<bool>,
+    /// The responder is gone, with an answer or without.
+    is_released: Cell<bool>,
+    /// Not during the handler's call: the server will look when that returns.
+    is_awaited: Cell<bool>,
+    /// Made only when someone asks, so that most requests never pay for it.
+    extras: OnceCell<Box<Extras>>,
+}
+
+struct Extras {
+    abort: AbortController,
+    /// Dropped with the slot, and so never before the responder.
+    held: RefCell<Vec<Box<dyn Any>>>,
+    incoming: OnceCell<Rc<IncomingBody>>,
+    /// Nobody wants the answer, but the handler's work goes on.
+    abandoned: RefCell<Option<DetachedWork>>,
+}
+
+impl ResponseSlot {
+    /// Uses `spare` if there is one, so that a request answered at once allocates nothing.
+    pub fn new(spare: Option<Rc<Self>>, outbox: &Rc<Outbox>, connection: Key) -> Rc<Self> {
+        let mut slot = spare.unwrap_or_else(|| {
+            let (response, is_answered, is_released, is_awaited, extras) = Default::default();
+            let outbox = outbox.clone();
+            Rc::new(Self {
+                outbox,
+                connection,
+                response,
+                is_answered,
+                is_released,
+                is_awaited,
+                extras,
+            })
+        });
+        if let Some(slot) = Rc::get_mut(&mut slot) {
+            slot.connection = connection;
+        }
+        slot
+    }
+
+    /// Makes it as new, unless a responder still has it.
+    pub fn into_spare(mut self: Rc<Self>) -> Option<Rc<Self>> {
+        let slot = Rc::get_mut(&mut self)?;
+        slot.response.get_mut().clear();
+        (slot.is_answered, slot.is_released, slot.is_awaited) = Default::default();
+        slot.extras.take();
+        Some(self)
+    }
+
+    /// The response, to be given its body. Only the first answer counts.
+    pub fn answer(&self) -> Option<RefMut<'_, Response>> {
+        (!self.is_answered.replace(true)).then(|| self.response.borrow_mut())
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.is_answered.get()
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.is_released.get()
+    }
+
+    /// Whether the connection has anything more to wait for before it responds.
+    pub fn is_pending(&self) -> bool {
+        !self.is_answered() && !self.is_released()
+    }
+
+    /// Has the connection woken when the responder is gone.
+    pub fn set_awaited(&self) {
+        self.is_awaited.set(true);
+    }
+
+    fn release(&self) {
+        self.is_released.set(true);
+        if self.is_awaited.take() {
+            self.outbox.queue_flush(self.connection);
+        }
+        if let Some(extras) = self.extras.get() {
+            extras.abandoned.take();
+        }
+    }
+
+    /// Stops waiting for a responder that is still held, and aborts its handler.
+    pub fn abandon(&self, reason: AbortReason, work: DetachedWork) {
+        if self.response.borrow().is_pushed() {
+            // Its head never left, so it is no answer, and its writer must learn that.
+            drop(self.response.take());
+            self.is_answered.set(false);
+        }
+        self.is_awaited.set(false);
+        self.extras().abandoned.replace(Some(work));
+        self.abort(reason);
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.extras.get().is_some_and(|extras| extras.abandoned.borrow().is_some())
+    }
+
+    pub fn abort(&self, reason: AbortReason) {
+        self.extras().abort.abort(reason);
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.extras.get().is_some_and(|extras| extras.abort.signal().is_aborted())
+    }
+
+    pub fn set_request_body(&self, body: Rc<IncomingBody>) {
+        self.extras().incoming.get_or_init(|| body);
+    }
+
+    fn extras(&self) -> &Extras {
+        self.extras.get_or_init(|| {
+            let abort = AbortController::with_queue(&self.outbox.callbacks);
+            let (held, incoming, abandoned) = Default::default();
+            Box::new(Extras { abort, held, incoming, abandoned })
+        })
     }
 }

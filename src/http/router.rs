@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use super::request::RequestHead;
 use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
 use crate::Loop;
+use crate::proto::Method;
 use crate::proto::syntax::is_token;
-use crate::proto::{HeadText, Method};
 
 struct Route {
     method: Method,
@@ -16,25 +17,23 @@ struct Route {
 }
 
 impl Route {
-    #[inline(always)]
-    fn takes(&self, method: Method, head: &HeadText) -> bool {
+    fn takes(&self, method: Method, head: &RequestHead) -> bool {
         self.method == method
-            && (method != Method::Other || self.method_name == head.method_name)
+            && (method != Method::Other || self.method_name == head.method_name())
             && match self.has_params || head.is_path_escaped {
-                true => pattern::matches(&self.pattern, head.path),
-                false => self.pattern == head.path,
+                true => pattern::matches(&self.pattern, head.path()),
+                false => self.pattern == head.path(),
             }
     }
 
     /// Calls `use_handler` with a request that knows the route's parameters.
-    #[inline(always)]
     fn enter<T>(
         &mut self,
         req: &Request,
         use_handler: impl FnOnce(&mut dyn Handler, &Request) -> T,
     ) -> T {
         match self.has_params {
-            true => req.routed_by(&self.pattern, |req| use_handler(&mut *self.handler, req)),
+            true => use_handler(&mut *self.handler, &req.routed_by(&self.pattern)),
             false => use_handler(&mut *self.handler, req),
         }
     }
@@ -139,38 +138,16 @@ impl Router {
         self
     }
 
-    #[inline(always)]
     fn find(&self, req: &Request) -> Option<usize> {
         let head = req.head();
-        for (index, route) in self.routes.iter().enumerate() {
-            if route.takes(head.method, &head) {
-                return Some(index);
-            }
-        }
-        self.find_get_for_head(req)
-    }
-
-    #[cold]
-    fn find_get_for_head(&self, req: &Request) -> Option<usize> {
-        let head = Some(req.head()).filter(|head| head.method == Method::Head)?;
-        self.routes.iter().position(|route| route.takes(Method::Get, &head))
-    }
-
-    #[inline(never)]
-    fn plan_by_route(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        if let Some(found) = self.find(head) {
-            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
-        }
-        match self.miss(head) {
-            Ok(fallback) => fallback.plan(lp, head),
-            Err(error) if head.body().is_unread() => Plan::refuse(error),
-            // With no upload to spare, it goes through `call`, so that middleware sees it.
-            Err(_) => Plan::buffer(),
+        let route_for = |method| self.routes.iter().position(|route| route.takes(method, head));
+        match route_for(head.method) {
+            None if head.method == Method::Head => route_for(Method::Get),
+            found => found,
         }
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
-    #[cold]
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
         let mut allowed = Vec::new();
         for route in self.routes.iter().filter(|r| pattern::matches(&r.pattern, req.path())) {
@@ -192,9 +169,17 @@ impl Router {
 
 impl Handler for Router {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        match self.has_planners || head.body().is_unread() {
-            true => self.plan_by_route(lp, head),
-            false => Plan::buffer(),
+        if !self.has_planners && !head.body().is_unread() {
+            return Plan::buffer();
+        }
+        if let Some(found) = self.find(head) {
+            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
+        }
+        match self.miss(head) {
+            Ok(fallback) => fallback.plan(lp, head),
+            Err(error) if head.body().is_unread() => Plan::refuse(error),
+            // With no upload to spare, it goes through `call`, so that middleware sees it.
+            Err(_) => Plan::buffer(),
         }
     }
 

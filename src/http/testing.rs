@@ -19,8 +19,8 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
-use super::socket::{Socket, Wire, WireEnd};
 use super::{Handler, Server};
+use crate::net::{Socket, Wire, WireEnd};
 use crate::proto::syntax::find_header;
 use crate::proto::{InboundResponse, ResponseReader};
 use crate::{Limits, Loop};

@@ -4,9 +4,9 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Setting, ShutdownReason};
+use crate::net::address;
 use crate::report::Dsn;
-use crate::{ConfigError, Limits, Listener};
+use crate::{ConfigError, Limits, ShutdownReason};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -22,7 +22,8 @@ const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
-    /// Comma-separated addresses, as [`Listener::bind`] takes them. `127.0.0.1:3800` by default.
+    /// Comma-separated addresses, as [`Listener::bind`](crate::Listener::bind) takes them.
+    /// `127.0.0.1:3800` by default.
     pub listen: String,
     /// The server's timeouts and size limits.
     pub limits: Limits,
@@ -69,23 +70,6 @@ impl Default for Config {
 }
 
 impl Config {
-    /// The defaults, changed by those of the [settings](Self::settings) that the environment has.
-    pub fn from_env() -> Result<Config, ConfigError> {
-        Config::default().with_env()
-    }
-
-    /// This configuration, changed by those of the [settings](Self::settings) that the environment
-    /// has. An empty variable counts as absent.
-    pub fn with_env(mut self) -> Result<Config, ConfigError> {
-        for name in Config::settings().iter().map(Setting::name) {
-            let value = env::var_os(name).unwrap_or_default();
-            if !value.is_empty() {
-                self.set(name, &value.to_string_lossy())?;
-            }
-        }
-        Ok(self)
-    }
-
     /// Checks that the settings make sense together.
     ///
     /// # Errors
@@ -118,7 +102,7 @@ impl Config {
                 "HEADERS_TIMEOUT_MS is above REQUEST_TIMEOUT_MS, which also covers the head",
             ),
             (
-                in_kubernetes && Listener::are_all_loopback(&self.listen),
+                in_kubernetes && address::are_all_loopback(&self.listen),
                 "Kubernetes cannot reach a loopback address: set LISTEN to 0.0.0.0 and a port",
             ),
             (

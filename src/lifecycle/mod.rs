@@ -1,42 +1,41 @@
-//! The shutdown sequence, ready-made from the loop's and the server's primitives.
+//! The ready-made process: a shutdown, wired to its settings, its signals and its supervisor.
 //!
-//! This file has what the application calls. The steps themselves are in `sequence`.
+//! This file has what the application calls. What starts a shutdown is in `triggers`, and its steps
+//! are in the `shutdown` module.
 
 mod config;
-mod deadline;
 mod descriptors;
+mod inherited;
 mod pid_file;
-mod progress;
-mod readiness;
 mod reporting;
-mod resources;
 mod restart;
 mod run;
-mod sequence;
 mod settings;
+mod shortcuts;
 mod supervision;
 mod systemd;
 mod triggers;
 mod watchdog;
 
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
 pub use config::Config;
-pub use readiness::ReadinessHold;
-pub use resources::Closing;
-use sequence::Stage;
+use inherited::Listeners;
 pub use settings::Setting;
 use supervision::Supervision;
-pub use triggers::{ShutdownReason, ShutdownTrigger};
+pub use triggers::ShutdownTrigger;
 
+use crate::event_loop::{AbortSignal, Exit, Loop};
+use crate::http::{Handler, Request, Responder, Server};
+use crate::net::Listener;
 use crate::overload::Shedder;
 use crate::report::Reporter;
-use crate::trace::{Event, Named};
-use crate::{AbortController, AbortSignal, Exit, Handler, Loop, Server, Timer};
+use crate::shutdown::{Closing, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step};
+use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
 ///
@@ -56,32 +55,14 @@ use crate::{AbortController, AbortSignal, Exit, Handler, Loop, Server, Timer};
 #[derive(Clone)]
 pub struct Lifecycle(Rc<Shared>);
 
-/// No cell is borrowed while application code runs.
 struct Shared {
     config: Config,
+    shutdown: Shutdown,
+    listeners: Listeners,
+    supervision: Rc<Supervision>,
     shedder: Option<Shedder>,
     reporter: OnceCell<Reporter>,
-    supervision: Supervision,
-    stage: Cell<Stage>,
-    reason: Cell<Option<ShutdownReason>>,
-    /// How long the shutdown was last given, and when it must have ended.
-    budget: Cell<Duration>,
-    deadline: Cell<Instant>,
-    /// After a fatal error or a forced exit, leftover handles are not waited for.
-    leaves_at_once: Cell<bool>,
-    is_forced: Cell<bool>,
-    was_ever_ready: Cell<bool>,
-    readiness_holds: RefCell<Vec<Cow<'static, str>>>,
-    servers: RefCell<Vec<Server>>,
-    servers_draining: Cell<usize>,
-    resources: RefCell<Vec<resources::Resource>>,
-    resource_closing: RefCell<Option<Rc<resources::Attempt>>>,
-    /// Ends the drain delay.
-    delay_timer: Cell<Option<Timer>>,
-    /// Bounds the present stage.
-    bound_timer: Cell<Option<Timer>>,
-    shutting_down: AbortController,
-    draining: AbortController,
+    alarm: OnceCell<Alarm>,
 }
 
 impl Lifecycle {
@@ -89,7 +70,7 @@ impl Lifecycle {
     ///
     /// Under systemd it also takes the passed sockets, and sends `READY`, `STOPPING` and watchdog
     /// pings. It removes systemd's variables from the environment, so that no child process acts on
-    /// them: call it before starting any thread.
+    /// them.
     ///
     /// # Errors
     /// If `config` fails its [check](Config::check), the signals cannot be registered, the
@@ -97,35 +78,27 @@ impl Lifecycle {
     pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
         config.check()?;
         let lifecycle = Lifecycle(Rc::new(Shared {
-            budget: Cell::new(config.shutdown_timeout),
+            shutdown: Shutdown::new(lp, config.drain_delay, config.shutdown_timeout),
+            supervision: Rc::new(Supervision::take_from_env(&config)),
+            listeners: Listeners::take_from_systemd()?,
             shedder: config.shed_delay.map(Shedder::new),
             reporter: OnceCell::new(),
-            supervision: Supervision::take_from_env(lp)?,
+            alarm: OnceCell::new(),
             config,
-            stage: Cell::new(Stage::Starting),
-            reason: Cell::new(None),
-            deadline: Cell::new(lp.now()),
-            leaves_at_once: Cell::new(false),
-            is_forced: Cell::new(false),
-            was_ever_ready: Cell::new(false),
-            readiness_holds: RefCell::default(),
-            servers: RefCell::default(),
-            servers_draining: Cell::new(0),
-            resources: RefCell::default(),
-            resource_closing: RefCell::default(),
-            delay_timer: Cell::new(None),
-            bound_timer: Cell::new(None),
-            shutting_down: AbortController::new(lp),
-            draining: AbortController::new(lp),
         }));
         lifecycle.listen_for_triggers(lp)?;
         if let Some(path) = &lifecycle.config().trace_file {
             lp.trace_to_file(path)?;
         }
         lifecycle.start_reporter(lp);
-        lifecycle.start_notifying(lp);
+        lifecycle.0.supervision.follow(lp, lifecycle.shutdown());
+        lifecycle.shutdown().add_hook(|_, step| {
+            if let Step::DeadlineSet(left) = step {
+                crate::logging::limit_flush(left);
+            }
+        });
         // After the first poll, where a signal that came during start-up shows.
-        lp.set_immediate(lifecycle.step(Lifecycle::finish_starting));
+        lp.set_immediate(lifecycle.callback(Lifecycle::finish_starting));
         Ok(lifecycle)
     }
 
@@ -151,7 +124,9 @@ impl Lifecycle {
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
         let limits = &self.config().limits;
         let server = self
-            .main_listeners()
+            .0
+            .listeners
+            .claim_main(&self.config().listen)
             .and_then(|listeners| match self.shedder() {
                 Some(it) => Server::start(lp, listeners, limits.clone(), it.around(handler)),
                 None => Server::start(lp, listeners, limits.clone(), handler),
@@ -165,14 +140,19 @@ impl Lifecycle {
     /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
     /// after the drain it is closed at once.
     pub fn manage(&self, lp: &mut Loop, server: Server) {
-        self.0.servers.borrow_mut().push(server);
-        match self.stage() {
-            Stage::Starting => {}
-            Stage::Serving => progress::log_listening(lp, server),
-            Stage::NotReady => server.disable_keep_alive(lp),
-            Stage::Draining => self.close_server(lp, server),
-            Stage::Forcing | Stage::ClosingResources | Stage::RunningEmpty => lp.destroy(server),
-        }
+        self.shutdown().manage(lp, server);
+    }
+
+    /// Like [`Listener::bind`], for a further server to [`manage`](Self::manage). Where systemd or
+    /// a predecessor has passed in a listener for an address, it takes that one, and a
+    /// [hot restart](Self::enable_hot_restart) passes them all on.
+    ///
+    /// Call it before [`serve`](Self::serve), which takes all of systemd's that are left.
+    ///
+    /// # Errors
+    /// The error names the address that failed.
+    pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
+        self.0.listeners.claim(addresses)
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.
@@ -182,7 +162,7 @@ impl Lifecycle {
     pub fn abandon_start(&self, lp: &mut Loop, error: impl fmt::Display) {
         log::error!("{error}");
         lp.set_exit_code(Exit::FAILURE);
-        self.0.leaves_at_once.set(true);
+        self.shutdown().leave_at_once();
         self.begin(lp, ShutdownReason::FailedStart);
         if !lp.is_running() {
             if let Err(error) = lp.run() {
@@ -200,7 +180,7 @@ impl Lifecycle {
 
     /// Why the shutdown began, or `None` if it has not.
     pub fn shutdown_reason(&self) -> Option<ShutdownReason> {
-        self.0.reason.get()
+        self.shutdown().reason()
     }
 
     /// Calls `callback` when the shutdown begins. This is the time to stop taking new jobs.
@@ -220,61 +200,96 @@ impl Lifecycle {
     /// Fires with [`on_shutdown`](Self::on_shutdown), for work that may end first and remove its
     /// listener.
     pub fn shutdown_signal(&self) -> AbortSignal {
-        self.0.shutting_down.signal()
+        self.shutdown().begun_signal()
     }
 
     /// Fires with [`on_drain`](Self::on_drain), likewise.
     pub fn drain_signal(&self) -> AbortSignal {
-        self.0.draining.signal()
+        self.shutdown().drain_signal()
     }
 
-    fn stage(&self) -> Stage {
-        self.0.stage.get()
+    /// A handler for `/readyz`: 200 `ready`, 503 `draining` once the shutdown has begun, or 503
+    /// with the reason while readiness is [held back](Self::hold_readiness).
+    pub fn readiness(&self) -> impl FnMut(&mut Loop, &Request, Responder) + use<> {
+        let shutdown = self.shutdown().clone();
+        move |_, _, res| shutdown.answer_readiness(res)
     }
 
-    #[inline(never)]
-    fn set_stage(&self, lp: &Loop, stage: Stage) {
-        if self.0.stage.replace(stage) != stage {
-            lp.record(Event::Step(&Named(&stage)));
-        }
+    /// Whether no shutdown has begun and nothing holds readiness back. A
+    /// [handover](ShutdownReason::Handover) does not count, as the address goes on being served.
+    pub fn is_ready(&self) -> bool {
+        self.shutdown().is_ready()
     }
 
-    fn servers(&self) -> Vec<Server> {
-        self.0.servers.borrow().clone()
+    /// Reports not ready until the hold is dropped: while a cache warms up, say. Requests that
+    /// come anyway are still served. A hold taken during start-up also delays systemd's `READY`,
+    /// and the handover of a [hot restart](Self::enable_hot_restart).
+    pub fn hold_readiness(&self, why: impl Into<Cow<'static, str>>) -> ReadinessHold {
+        self.shutdown().hold_readiness(why.into())
+    }
+
+    /// Registers a resource to close once no request or guarded work can still need it.
+    ///
+    /// Resources close one at a time, last registered first, so register each as you open it.
+    /// Each may take half the time that is left, and the very last all of it. One that fails or
+    /// hangs is logged by `label` and makes the exit code 1, and the rest still close. The
+    /// [`reporter`](Self::reporter), if there is one, is always the very last.
+    pub fn on_close(
+        &self,
+        label: impl Into<Cow<'static, str>>,
+        close: impl FnOnce(&mut Loop, Closing) + 'static,
+    ) {
+        self.shutdown().add_resource(Resource {
+            label: label.into(),
+            bound: None,
+            close: Box::new(close),
+        });
+    }
+
+    /// Like [`on_close`](Self::on_close), with a bound of its own. The deadline still applies.
+    pub fn on_close_within(
+        &self,
+        label: impl Into<Cow<'static, str>>,
+        bound: Duration,
+        close: impl FnOnce(&mut Loop, Closing) + 'static,
+    ) {
+        let (label, bound) = (label.into(), Some(bound));
+        self.shutdown().add_resource(Resource { label, bound, close: Box::new(close) });
+    }
+
+    fn shutdown(&self) -> &Shutdown {
+        &self.0.shutdown
     }
 
     /// One of our methods as a callback.
-    fn step(&self, step: fn(&Lifecycle, &mut Loop)) -> impl Fn(&mut Loop) + use<> {
+    fn callback(&self, method: fn(&Lifecycle, &mut Loop)) -> impl Fn(&mut Loop) + use<> {
         let lifecycle = self.clone();
-        move |lp| step(&lifecycle, lp)
+        move |lp| method(&lifecycle, lp)
     }
 
     fn finish_starting(&self, lp: &mut Loop) {
-        if self.stage() != Stage::Starting {
+        if self.shutdown().stage() != Stage::Starting {
             return;
         }
         // Only now is it known whether the drain must leave time for resources.
-        let drain_share = self.config().shutdown_timeout - self.time_kept_for_resources();
+        let drain_share =
+            self.config().shutdown_timeout - self.shutdown().time_kept_for_resources();
         if let Err(error) = self.config().check_drain_delay(drain_share) {
             self.abandon_start(lp, error);
             return lp.set_exit_code(Exit::USAGE);
         }
-        if let Err(error) = self.write_pid_file() {
+        if let Err(error) = self.0.supervision.write_pid_file() {
             return self.abandon_start(lp, error);
         }
         for warning in self.config().warnings(drain_share) {
             log::warn!("{warning}");
         }
-        self.set_stage(lp, Stage::Serving);
-        self.note_readiness();
-        for server in self.servers() {
-            progress::log_listening(lp, server);
-        }
+        self.shutdown().start_serving(lp);
     }
 }
 
 impl fmt::Debug for Lifecycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lifecycle").field("stage", &self.stage()).finish_non_exhaustive()
+        f.debug_struct("Lifecycle").field("stage", &self.shutdown().stage()).finish_non_exhaustive()
     }
 }

@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::io::{self, Write};
 
-use super::{Config, Lifecycle, ShutdownReason};
-use crate::{ConfigError, Exit, Loop};
+use super::{Config, Lifecycle};
+use crate::{ConfigError, Exit, Loop, ShutdownReason};
 
 impl Lifecycle {
     /// Makes a loop and a lifecycle with [`Config::from_env`], calls `start`, and runs the loop.

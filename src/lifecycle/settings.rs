@@ -1,11 +1,12 @@
 //! The table of settings, which drives the environment, the binary's flags and its `--help`.
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Config;
 use crate::ConfigError;
-use crate::Listener;
+use crate::net::address;
 use crate::proto::syntax::decimal;
 use crate::report::Dsn;
 
@@ -203,7 +204,7 @@ impl Field {
         match self {
             Field::Port => config.listen = format!("127.0.0.1:{}", u16::try_from(number?).ok()?),
             Field::Addresses => {
-                config.listen = Listener::are_well_formed(text).then_some(text)?.into()
+                config.listen = address::are_well_formed(text).then_some(text)?.into()
             }
             Field::Dsn => {
                 config.sentry_dsn = match text {
@@ -226,6 +227,23 @@ impl Field {
 }
 
 impl Config {
+    /// The defaults, changed by those of the [settings](Self::settings) that the environment has.
+    pub fn from_env() -> Result<Config, ConfigError> {
+        Config::default().with_env()
+    }
+
+    /// This configuration, changed by those of the [settings](Self::settings) that the environment
+    /// has. An empty variable counts as absent.
+    pub fn with_env(mut self) -> Result<Config, ConfigError> {
+        for name in Config::settings().iter().map(Setting::name) {
+            let value = env::var_os(name).unwrap_or_default();
+            if !value.is_empty() {
+                self.set(name, &value.to_string_lossy())?;
+            }
+        }
+        Ok(self)
+    }
+
     /// Every setting that [`set`](Self::set) and [`from_env`](Self::from_env) know.
     pub fn settings() -> &'static [Setting] {
         SETTINGS

@@ -1,16 +1,18 @@
-//! Dealing with whoever runs this process: the listeners that it passes in, and what it is told.
+//! Telling whoever runs this process how it is doing, through systemd's socket and the pid file.
 
-use std::cell::{Cell, RefCell};
-use std::sync::{Arc, Weak};
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::{env, io};
 
-use super::Lifecycle;
+use super::Config;
 use super::pid_file::PidFile;
-use super::restart::OFFER_VARIABLE;
-use super::sequence::Stage;
-use super::systemd::{self, Notifier};
-use crate::http::{Endpoint, Origin};
-use crate::{AbortController, Listener, Loop};
+use super::systemd::Notifier;
+use crate::Loop;
+use crate::shutdown::{Shutdown, Stage, Step};
+
+/// Where a predecessor describes what it hands over.
+pub(super) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
 
 /// Only one process at a time speaks for the service, in `PID_FILE` and to systemd.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,35 +24,44 @@ pub(super) enum Role {
     Retired,
 }
 
-type Hook = Box<dyn FnOnce(&mut Loop)>;
-
 pub(super) struct Supervision {
     pub role: Cell<Role>,
     pub notifier: Option<Notifier>,
-    pub pid_file: Cell<Option<PidFile>>,
-    /// Inherited, and not yet asked for.
-    pub unclaimed: RefCell<Vec<Listener>>,
-    /// What [`Lifecycle::bind`] has given out, in order.
-    claimed: RefCell<Vec<Weak<Endpoint>>>,
-    /// Fires when the process is first ready.
-    pub ready: AbortController,
-    /// Settles a hot restart, since the shutdown must know whose the listeners are.
-    pub before_shutdown: Cell<Option<Hook>>,
+    pid_path: Option<PathBuf>,
+    pid_file: Cell<Option<PidFile>>,
+    pub can_restart: Cell<bool>,
 }
 
 impl Supervision {
-    pub fn take_from_env(lp: &Loop) -> io::Result<Supervision> {
+    pub fn take_from_env(config: &Config) -> Supervision {
         // Known from the first, since a successor that fails early must not say `STOPPING`.
         let role = env::var_os(OFFER_VARIABLE).map_or(Role::Main, |_| Role::Candidate);
-        Ok(Supervision {
+        Supervision {
             role: Cell::new(role),
             notifier: Notifier::take_from_env(),
+            pid_path: config.pid_file.clone(),
             pid_file: Cell::new(None),
-            unclaimed: RefCell::new(systemd::take_listeners()?),
-            claimed: RefCell::default(),
-            ready: AbortController::new(lp),
-            before_shutdown: Cell::new(None),
-        })
+            can_restart: Cell::new(false),
+        }
+    }
+
+    pub fn follow(self: &Rc<Self>, lp: &mut Loop, shutdown: &Shutdown) {
+        let supervision = self.clone();
+        shutdown.add_hook(move |_, step| match step {
+            Step::Begun => supervision.notify("STOPPING=1"),
+            Step::ResourcesClosed => supervision.pid_file.set(None),
+            _ => {}
+        });
+        let Some(notifier) = &self.notifier else { return };
+        let (supervision, ready) = (self.clone(), shutdown.clone());
+        shutdown.on_ready(move |_| supervision.announce_readiness(&ready));
+        // From the loop, so that the pings stop when it is blocked.
+        if let Some(interval) = notifier.ping_interval() {
+            let supervision = self.clone();
+            let timer = lp.set_interval(interval, move |_, _| supervision.notify("WATCHDOG=1"));
+            lp.set_label(timer, "the pings for systemd's watchdog");
+            lp.unref(timer);
+        }
     }
 
     pub fn notify(&self, message: &str) {
@@ -59,85 +70,24 @@ impl Supervision {
         }
     }
 
-    /// Those that are still open.
-    pub fn listeners(&self) -> Vec<Arc<Endpoint>> {
-        self.claimed.borrow().iter().filter_map(Weak::upgrade).collect()
-    }
-
-    fn note_claimed(&self, listeners: &[Listener]) {
-        for listener in listeners {
-            self.claimed.borrow_mut().push(Arc::downgrade(&listener.0));
-        }
-    }
-}
-
-impl Lifecycle {
-    /// Like [`Listener::bind`], for a further server to [`manage`](Self::manage). Where systemd or
-    /// a predecessor has passed in a listener for an address, it takes that one, and a
-    /// [hot restart](Self::enable_hot_restart) passes them all on.
-    ///
-    /// Call it before [`serve`](Self::serve), which takes all of systemd's that are left.
-    ///
-    /// # Errors
-    /// The error names the address that failed.
-    pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        let supervision = self.supervision();
-        Listener::claim_or_bind(addresses, &mut supervision.unclaimed.borrow_mut())
-            .inspect(|listeners| supervision.note_claimed(listeners))
-    }
-
-    /// A supervisor's sockets take the place of the configured addresses.
-    pub(super) fn main_listeners(&self) -> io::Result<Vec<Listener>> {
-        let supervision = self.supervision();
-        let mut passed = Vec::new();
-        for listener in supervision.unclaimed.take() {
-            match listener.0.origin {
-                Origin::Supervisor => passed.push(listener),
-                Origin::Bound(_) => supervision.unclaimed.borrow_mut().push(listener),
-            }
-        }
-        supervision.note_claimed(&passed);
-        if passed.is_empty() { self.bind(&self.config().listen) } else { Ok(passed) }
-    }
-
-    pub(super) fn supervision(&self) -> &Supervision {
-        &self.0.supervision
-    }
-
-    pub(super) fn start_notifying(&self, lp: &mut Loop) {
-        let Some(notifier) = &self.supervision().notifier else { return };
-        let announce = self.step(|lifecycle, _| lifecycle.announce_readiness());
-        self.supervision().ready.signal().on_abort(move |lp, _| announce(lp));
-        // From the loop, so that the pings stop when it is blocked.
-        if let Some(interval) = notifier.ping_interval() {
-            let ping = self.step(|lifecycle, _| lifecycle.supervision().notify("WATCHDOG=1"));
-            let timer = lp.set_interval(interval, move |lp, _| ping(lp));
-            lp.set_label(timer, "the pings for systemd's watchdog");
-            lp.unref(timer);
+    pub fn announce_readiness(&self, shutdown: &Shutdown) {
+        if shutdown.stage() == Stage::Serving && shutdown.was_ever_ready() {
+            self.notify("READY=1");
         }
     }
 
-    pub(super) fn announce_readiness(&self) {
-        if self.stage() == Stage::Serving && self.0.was_ever_ready.get() {
-            self.supervision().notify("READY=1");
-        }
-    }
-
-    pub(super) fn write_pid_file(&self) -> io::Result<()> {
-        if let (Some(path), Role::Main) = (&self.config().pid_file, self.supervision().role.get()) {
-            self.supervision().pid_file.set(Some(PidFile::write(path)?));
+    pub fn write_pid_file(&self) -> io::Result<()> {
+        if let (Some(path), Role::Main) = (&self.pid_path, self.role.get()) {
+            self.pid_file.set(Some(PidFile::write(path)?));
         }
         Ok(())
     }
 
-    pub(super) fn announce_shutdown(&self, lp: &mut Loop) {
-        if let Some(settle_restart) = self.supervision().before_shutdown.take() {
-            settle_restart(lp);
-        }
-        self.supervision().notify("STOPPING=1");
-    }
-
-    pub(super) fn remove_pid_file(&self) {
-        self.supervision().pid_file.set(None);
+    /// From now on the process `successor` speaks for the service.
+    pub fn retire(&self, successor: u32) {
+        // By default systemd believes only the main process, which until this message is us.
+        self.notify(&format!("MAINPID={successor}\nREADY=1"));
+        self.role.set(Role::Retired);
+        self.pid_file.take().into_iter().for_each(PidFile::leave);
     }
 }

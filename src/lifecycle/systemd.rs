@@ -3,13 +3,12 @@
 //! See sd_listen_fds(3) and sd_notify(3). Neither needs a library.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 use std::{io, process};
 
-use crate::Listener;
-use crate::http::{Origin, Tenure};
 use crate::proto::syntax::decimal;
 use crate::sys::inherit::take_variable;
 
@@ -19,18 +18,14 @@ const FIRST_PASSED: RawFd = 3;
 const SEND_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// The sockets that were passed to this very process, if any.
-pub(super) fn take_listeners() -> io::Result<Vec<Listener>> {
+pub(super) fn take_passed_descriptors() -> io::Result<Range<RawFd>> {
     let (pid, count) = (take_variable("LISTEN_PID"), take_variable("LISTEN_FDS"));
     take_variable("LISTEN_FDNAMES");
     let Some(count) = count.filter(|_| pid.as_deref().is_some_and(is_our_pid)) else {
-        return Ok(Vec::new());
+        return Ok(0..0);
     };
     let count = number(&count).ok_or_else(|| io::Error::other("LISTEN_FDS is not a number"))?;
-    let mut listeners = Vec::new();
-    for (descriptor, _) in (FIRST_PASSED..).zip(0..count) {
-        listeners.push(Listener::inherit(descriptor, Origin::Supervisor, Tenure::Held)?);
-    }
-    Ok(listeners)
+    Ok(FIRST_PASSED..FIRST_PASSED.saturating_add(count.try_into().unwrap_or(RawFd::MAX)))
 }
 
 pub(super) struct Notifier {

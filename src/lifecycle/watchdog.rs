@@ -1,42 +1,91 @@
 //! What arms the watchdog while the loop is blocked, and what it says when it fires.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Write};
 use std::io;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::time::Duration;
 
-use super::triggers::SAME_CTRL_C;
-use super::{Lifecycle, ShutdownReason};
-use crate::{Loop, Signal};
+use super::Config;
+use crate::event_loop::{Loop, Probe, Signal};
+use crate::probe::{Detail, Event};
+use crate::shutdown::ShutdownReason;
+use crate::sys::watchdog::{Alarm, Watchdog};
+
+/// A wrapper such as `npm start` passes on a Ctrl-C that the terminal has also sent us.
+pub(super) const SAME_CTRL_C: Duration = Duration::from_millis(500);
 
 /// A second Ctrl-C leaves a loop that runs up to this long to close its resources.
 const AFTER_SECOND_CTRL_C: Duration = Duration::from_secs(2);
 
-impl Lifecycle {
-    pub(super) fn start_watchdog(&self, lp: &mut Loop) -> io::Result<()> {
-        if !self.config().watchdog {
-            return Ok(());
-        }
-        let budget = |reason| self.config().time_to_shut_down(reason);
-        let Some(watchdog) = lp.start_watchdog(last_words, budget(ShutdownReason::Fatal))? else {
-            return Ok(());
-        };
-        for signal in [Signal::TERM, Signal::INT] {
-            watchdog.arm_on(signal.number(), budget(ShutdownReason::Signal(signal)))?;
-        }
-        watchdog.arm_on_repeat(Signal::INT.number(), SAME_CTRL_C, AFTER_SECOND_CTRL_C)
+/// The start of the request whose handler is running, if one is. A signal handler reads it, and
+/// may touch nothing but atomics.
+static REQUEST: [AtomicU8; 200] = [const { AtomicU8::new(0) }; 200];
+static REQUEST_LEN: AtomicUsize = AtomicUsize::new(0);
+
+/// `None` if it is turned off, if the clock is a manual one, whose deadlines mean nothing to the
+/// system's timer, or if another loop has the process's one watchdog.
+pub(super) fn start(lp: &Loop, config: &Config) -> io::Result<Option<Alarm>> {
+    if !config.watchdog || lp.clock.is_manual() {
+        return Ok(None);
     }
+    let Some(mut watchdog) = Watchdog::start(last_words)? else { return Ok(None) };
+    for signal in [Signal::TERM, Signal::INT] {
+        watchdog
+            .arm_on(signal.number(), config.time_to_shut_down(ShutdownReason::Signal(signal)))?;
+    }
+    watchdog.arm_on_repeat(Signal::INT.number(), SAME_CTRL_C, AFTER_SECOND_CTRL_C)?;
+    let (alarm, after_fatal) =
+        (watchdog.alarm().clone(), config.time_to_shut_down(ShutdownReason::Fatal));
+    lp.probes.add(Detail::Handlers, Rc::new(WatchdogProbe { watchdog, after_fatal }));
+    Ok(Some(alarm))
+}
+
+struct WatchdogProbe {
+    watchdog: Watchdog,
+    after_fatal: Duration,
+}
+
+impl Probe for WatchdogProbe {
+    fn on_event(&self, _: &Loop, event: &Event) {
+        match event {
+            Event::HandlerCalled { method, target } => note_request([method, " ", target]),
+            Event::HandlerReturned => REQUEST_LEN.store(0, Release),
+            // The lifecycle hears of it only later in the turn, which may never come.
+            Event::Fatal(_) => self.watchdog.alarm().arm(self.after_fatal),
+            Event::RunStarted => self.watchdog.resume(),
+            // What the application does after the loop has returned is not ours to cut short.
+            Event::RunStopped => self.watchdog.stand_down(),
+            _ => {}
+        }
+    }
+}
+
+fn note_request(pieces: [&str; 3]) {
+    let mut len = 0;
+    for piece in pieces {
+        for (slot, byte) in REQUEST[len..].iter().zip(piece.bytes()) {
+            slot.store(byte, Relaxed);
+            len += 1;
+        }
+    }
+    REQUEST_LEN.store(len, Release);
 }
 
 /// Not through the logger, which the blocked code may be in the middle of.
-fn last_words(line: &mut dyn fmt::Write, request: Option<&dyn Display>) -> fmt::Result {
-    crate::logging::write_line(line, log::Level::Error, module_path!(), &Blocked(request))
-}
-
-struct Blocked<'a>(Option<&'a dyn Display>);
-
-impl Display for Blocked<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let culprit = self.0.unwrap_or(&"code outside any handler");
-        write!(f, "watchdog: the deadline has passed, and {culprit} blocks the loop; exit code 1")
-    }
+fn last_words(line: &mut dyn Write) -> fmt::Result {
+    let (len, bytes) = (REQUEST_LEN.load(Acquire), REQUEST.each_ref().map(|it| it.load(Relaxed)));
+    let (culprit, request) = match bytes[..len].utf8_chunks().next() {
+        Some(request) => ("the handler of ", request.valid()),
+        None => ("code outside any handler", ""),
+    };
+    crate::logging::write_line(
+        line,
+        log::Level::Error,
+        module_path!(),
+        &format_args!(
+            "watchdog: the deadline has passed, and {culprit}{request} blocks the loop; exit code 1"
+        ),
+    )
 }

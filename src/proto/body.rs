@@ -16,7 +16,6 @@ pub(crate) enum Framing {
 
 impl Framing {
     /// The body, if it needs no decoding and `input` has all of it.
-    #[inline]
     pub fn whole_body(self, input: &[u8]) -> Option<&[u8]> {
         match self {
             Framing::Length(length) => input.get(..usize::try_from(length).ok()?),
@@ -60,7 +59,6 @@ impl FramingHeaders {
     }
 
     /// `None` if there was neither header.
-    #[inline]
     pub fn finish(self, version: Version) -> Result<Option<Framing>, Refusal> {
         if !self.is_encoded {
             Ok(self.length.map(Framing::Length))
@@ -107,7 +105,6 @@ pub(crate) struct BodyDecoder {
 }
 
 impl BodyDecoder {
-    #[inline]
     pub fn new(framing: Framing) -> BodyDecoder {
         let (expect, remaining) = match framing {
             Framing::Length(0) => (Expect::Nothing, 0),

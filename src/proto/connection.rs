@@ -9,7 +9,7 @@ use super::{
     BodyEncoding, CloseReason, Head, KnownHost, Limits, Method, Refusal, ResponseHead, State,
     Version,
 };
-use crate::moment::Moment;
+use crate::util::Moment;
 
 /// Up to this much output fits any client's receive window, so it is not worth the system calls
 /// of a lingering close.
@@ -17,9 +17,9 @@ const SMALL_OUTPUT_BYTES: u16 = 16 * 1024;
 
 /// How far the server's shutdown has come. It only moves forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Shutdown {
+pub(crate) enum ShutdownStage {
     NotBegun,
-    /// Each connection's next response fixes its cut-off.
+    /// Each connection answers the requests that it has by its next response, and then closes.
     KeepAliveOff,
     /// Idle connections are closed too, after their grace.
     Draining,
@@ -81,7 +81,6 @@ impl Connection {
         self.state
     }
 
-    #[inline]
     pub(super) fn on(&mut self, event: Event) {
         match self.state.after(event) {
             Some(next) => self.state = next,
@@ -90,27 +89,23 @@ impl Connection {
     }
 
     /// A bug of ours, which in a release build costs this one connection.
-    #[cold]
     fn impossible(&mut self, event: Event) {
         debug_assert!(false, "{event:?} in {:?}", self.state);
         self.state = State::Closed;
     }
 
     /// Whether the next input would be the start of a request.
-    #[inline]
     pub fn is_between_requests(&self) -> bool {
         (self.state.is_at_rest() || self.state == State::Sending) && self.close_reason.is_none()
     }
 
     /// Whether no further input will ever be part of a request.
-    #[inline]
     pub fn is_done_reading(&self) -> bool {
         self.close_reason.is_some() && self.state != State::Body && !self.has_open_body
     }
 
     /// How many bytes of blank lines to drop from `input` before [`read_head`](Self::read_head).
     /// They count toward the size of the head, but alone they do not begin a request.
-    #[inline]
     pub fn skip_blank_lines(&mut self, input: &[u8], limits: &Limits) -> usize {
         let blank @ 1.. = blank_prefix(input) as u64 else { return 0 };
         let blank = blank.min(limits.max_head_bytes.saturating_sub(self.blank_bytes.into()));
@@ -120,7 +115,6 @@ impl Connection {
 
     /// Looks for a head at the start of `input`, which is not empty. After `None`, call it again
     /// with the same bytes and more.
-    #[inline(always)]
     pub fn read_head<'a>(
         &mut self,
         input: &'a [u8],
@@ -145,7 +139,6 @@ impl Connection {
         if is_at_limit { Err(too_large(input, limits.max_head_bytes)) } else { Ok(None) }
     }
 
-    #[inline]
     fn begin_request(&mut self, now: Moment) {
         if self.state != State::New {
             self.since = now;
@@ -157,9 +150,8 @@ impl Connection {
         self.on(Event::RequestBegan);
     }
 
-    #[inline(always)]
     fn end_head(&mut self, head: &Head) {
-        (self.version, self.is_head_request) = (head.version, head.text.method == Method::Head);
+        (self.version, self.is_head_request) = (head.version, head.method == Method::Head);
         self.blank_bytes = 0;
         if !head.keep_alive {
             self.close_after(CloseReason::ClientAsked);
@@ -172,7 +164,6 @@ impl Connection {
         self.limit = self.since.after_timeout(timeout);
     }
 
-    #[inline]
     pub fn end_body(&mut self) {
         self.on(Event::BodyEnded);
     }
@@ -214,7 +205,6 @@ impl Connection {
     }
 
     /// Appends the head to `out`, and says how to send the body.
-    #[inline(always)]
     pub fn begin_response(&mut self, head: &ResponseHead, out: &mut Vec<u8>) -> BodyEncoding {
         if self.state != State::Handling {
             // The rest of the request may come or not, so the next could start anywhere.
@@ -236,7 +226,6 @@ impl Connection {
         encoding
     }
 
-    #[inline]
     pub fn end_response(&mut self) {
         self.on(Event::ResponseEnded);
     }
@@ -247,7 +236,6 @@ impl Connection {
         self.on(Event::Abandoned);
     }
 
-    #[inline]
     pub fn wrote(&mut self, bytes: usize) {
         let bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
         self.bytes_written = self.bytes_written.saturating_add(bytes);
@@ -260,7 +248,6 @@ impl Connection {
     }
 
     /// The kernel has taken all the output.
-    #[inline]
     pub fn all_written(&mut self, now: Moment) {
         if self.state == State::Sending {
             self.since = now;
@@ -281,7 +268,6 @@ impl Connection {
 /// Closing.
 impl Connection {
     /// Makes the present request the last. The first reason given stands.
-    #[inline]
     pub fn close_after(&mut self, reason: CloseReason) {
         self.close_reason.get_or_insert(reason);
     }
@@ -335,7 +321,6 @@ impl Connection {
     }
 }
 
-#[cold]
 fn too_large(head: &[u8], limit: u64) -> Refusal {
     match head.is_empty() || head.contains(&b'\n') {
         true => Refusal::HeadTooLarge { limit },

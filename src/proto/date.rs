@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::syntax::decimal;
-use crate::text::Utc;
+use crate::util::Utc;
 
 const WEEKDAYS: [&str; 7] = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"];
 const MONTHS: [&str; 12] =

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Connection, Limits, Shutdown, State};
-use crate::moment::Moment;
+use super::{Connection, Limits, ShutdownStage, State};
+use crate::util::Moment;
 
 /// A lingering close ends after this much silence, or this long in all.
 pub(super) const LINGER_SILENCE: Duration = Duration::from_secs(1);
@@ -26,18 +26,20 @@ pub(crate) enum Timeout {
 }
 
 impl Timeout {
-    pub const COUNT: usize = Timeout::Linger as usize + 1;
+    pub fn name(self) -> &'static str {
+        ["headers", "request", "deadline", "write", "keep_alive", "idle_grace", "linger"]
+            [self as usize]
+    }
 }
 
 impl Connection {
     /// When to look at this connection again if nothing happens to it.
-    #[inline(always)]
-    pub fn deadline(&self, limits: &Limits, shutdown: Shutdown, now: Moment) -> Moment {
+    pub fn deadline(&self, limits: &Limits, shutdown: ShutdownStage, now: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
             return state_deadline;
         }
-        let check = match shutdown >= Shutdown::Draining {
+        let check = match shutdown >= ShutdownStage::Draining {
             true => DELIVERY_CHECK_IN_DRAIN,
             false => DELIVERY_CHECK,
         };
@@ -46,7 +48,12 @@ impl Connection {
     }
 
     /// The timeout that has passed, if one has.
-    pub fn expired(&self, limits: &Limits, shutdown: Shutdown, now: Moment) -> Option<Timeout> {
+    pub fn expired(
+        &self,
+        limits: &Limits,
+        shutdown: ShutdownStage,
+        now: Moment,
+    ) -> Option<Timeout> {
         let timeouts =
             [(self.write_deadline(limits), Timeout::Write), self.state_timeout(limits, shutdown)];
         timeouts.into_iter().find(|&(deadline, _)| deadline <= now).map(|(_, timeout)| timeout)
@@ -58,11 +65,10 @@ impl Connection {
         self.stalled_since.after_timeout(limits.write_timeout)
     }
 
-    #[inline(always)]
-    fn state_timeout(&self, limits: &Limits, shutdown: Shutdown) -> (Moment, Timeout) {
+    fn state_timeout(&self, limits: &Limits, shutdown: ShutdownStage) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
         match self.state {
-            State::New | State::Idle if shutdown >= Shutdown::Draining => {
+            State::New | State::Idle if shutdown >= ShutdownStage::Draining => {
                 (self.since.after(limits.idle_grace), Timeout::IdleGrace)
             }
             State::New | State::Head => {

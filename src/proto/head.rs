@@ -18,9 +18,9 @@ pub(crate) enum Version {
     Http11,
 }
 
-/// What a head says to the application.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct HeadText<'a> {
+/// A valid head, borrowed from the input.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Head<'a> {
     pub method: Method,
     pub method_name: &'a str,
     pub target: &'a str,
@@ -28,12 +28,6 @@ pub(crate) struct HeadText<'a> {
     pub is_path_escaped: bool,
     /// The header lines as they came.
     pub headers: &'a [u8],
-}
-
-/// A valid head, borrowed from the input.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Head<'a> {
-    pub text: HeadText<'a>,
     pub version: Version,
     pub framing: Framing,
     pub keep_alive: bool,
@@ -44,7 +38,6 @@ pub(crate) struct Head<'a> {
 
 impl<'a> Head<'a> {
     /// `None` if the head has not ended yet. `input` starts after any blank lines.
-    #[inline(always)]
     pub fn parse(input: &'a [u8], known_host: &mut KnownHost) -> Result<Option<Head<'a>>, Refusal> {
         #[cfg(test)]
         super::tests::BYTES_PARSED.with(|sum| sum.set(sum.get() + input.len()));
@@ -59,14 +52,19 @@ impl<'a> Head<'a> {
         let (method, target) = (Method::of(method_name), parsed.path.unwrap_or_default());
         let version = if parsed.version == Some(0) { Version::Http10 } else { Version::Http11 };
         let (path, is_path_escaped) = checked_path(target, method)?;
-        let meaning = Meaning::of(parsed.headers, version, known_host)?;
+        let control = ControlHeaders::of(parsed.headers, version, known_host)?;
         let headers = &input[method_name.len() + target.len() + "  HTTP/1.1".len()..len];
         Ok(Some(Head {
-            text: HeadText { method, method_name, target, path, is_path_escaped, headers },
+            method,
+            method_name,
+            target,
+            path,
+            is_path_escaped,
+            headers,
             version,
-            framing: meaning.framing.finish(version)?.unwrap_or(Framing::Length(0)),
-            keep_alive: !meaning.close && (version == Version::Http11 || meaning.keep_alive),
-            expects_continue: meaning.expects_continue,
+            framing: control.framing.finish(version)?.unwrap_or(Framing::Length(0)),
+            keep_alive: !control.close && (version == Version::Http11 || control.keep_alive),
+            expects_continue: control.expects_continue,
             len,
         }))
     }
@@ -78,12 +76,10 @@ impl<'a> Head<'a> {
 pub(crate) struct KnownHost(Vec<u8>);
 
 impl KnownHost {
-    #[inline(always)]
     fn check(&mut self, host: &[u8]) -> bool {
         self.0 == host || self.learn(host)
     }
 
-    #[inline(never)]
     fn learn(&mut self, host: &[u8]) -> bool {
         is_host(host).then(|| host.clone_into(&mut self.0)).is_some()
     }
@@ -91,7 +87,7 @@ impl KnownHost {
 
 /// What the headers that concern the server itself add up to.
 #[derive(Default)]
-struct Meaning {
+struct ControlHeaders {
     has_host: bool,
     framing: FramingHeaders,
     close: bool,
@@ -99,34 +95,32 @@ struct Meaning {
     expects_continue: bool,
 }
 
-impl Meaning {
-    #[inline(always)]
+impl ControlHeaders {
     fn of(
         headers: &[Header],
         version: Version,
         known_host: &mut KnownHost,
-    ) -> Result<Meaning, Refusal> {
-        let mut meaning = Meaning::default();
+    ) -> Result<ControlHeaders, Refusal> {
+        let mut control = ControlHeaders::default();
         for &Header { name, value } in headers {
             if is_name(name, b"host") {
-                meaning.host(value, known_host)?;
+                control.host(value, known_host)?;
             } else if is_name(name, b"content-length") {
-                meaning.framing.content_length(value)?;
+                control.framing.content_length(value)?;
             } else if is_name(name, b"transfer-encoding") {
-                meaning.framing.transfer_encoding(value)?;
+                control.framing.transfer_encoding(value)?;
             } else if is_name(name, b"connection") {
-                meaning.connection(value);
+                control.connection(value);
             } else if is_name(name, b"expect") && version == Version::Http11 {
-                meaning.expect(value)?;
+                control.expect(value)?;
             }
         }
-        if !meaning.has_host && version == Version::Http11 {
+        if !control.has_host && version == Version::Http11 {
             return Err(Malformed("HTTP/1.1 needs a Host header"));
         }
-        Ok(meaning)
+        Ok(control)
     }
 
-    #[inline(always)]
     fn host(&mut self, value: &[u8], known_host: &mut KnownHost) -> Result<(), Refusal> {
         if std::mem::replace(&mut self.has_host, true) {
             return Err(Malformed("there is more than one Host header"));
@@ -153,7 +147,6 @@ impl Meaning {
 }
 
 /// `None` if it takes more input to say which refusal is the right one.
-#[cold]
 fn explain(error: httparse::Error, input: &[u8]) -> Option<Refusal> {
     const TLS_HANDSHAKE: u8 = 0x16;
     Some(match error {

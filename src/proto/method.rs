@@ -15,7 +15,6 @@ pub(crate) enum Method {
 }
 
 impl Method {
-    #[inline(always)]
     pub fn of(name: &str) -> Method {
         match name.as_bytes() {
             b"GET" => Method::Get,
@@ -29,7 +28,6 @@ impl Method {
         }
     }
 
-    #[inline]
     pub fn name(self) -> Option<&'static str> {
         ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"].get(self as usize).copied()
     }

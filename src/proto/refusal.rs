@@ -7,7 +7,6 @@ use super::head::MAX_HEADERS;
 
 /// Why a request was not read to its end. `Display` gives the body of the response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(usize)] // Or each `Result<Head, Refusal>` is taken apart and rebuilt bytewise.
 pub(crate) enum Refusal {
     Malformed(&'static str),
     HeadTooSlow,
@@ -32,6 +31,10 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
+    pub fn check_body_size(size: u64, limit: u64) -> Result<(), Refusal> {
+        if size <= limit { Ok(()) } else { Err(Refusal::BodyTooLarge { limit }) }
+    }
+
     pub fn status(self) -> u16 {
         match self {
             Refusal::Malformed(_) => 400,

@@ -11,8 +11,8 @@ pub(crate) const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
 /// What the application decides about a response's head. The connection adds the framing.
 pub(crate) struct ResponseHead<'a> {
     pub status: u16,
-    /// The status line and the first header lines. See [`Opening`](super::Opening).
-    pub opening: &'a [u8],
+    /// The status line and the first header lines. See [`HeadCache`](super::HeadCache).
+    pub first_lines: &'a [u8],
     /// Further header lines, each ending in CRLF.
     pub headers: &'a [u8],
     /// `None` if it is not known in advance.
@@ -32,7 +32,6 @@ pub(crate) enum BodyEncoding {
 
 impl ResponseHead<'_> {
     /// How the head says the body is framed, whether or not one is sent.
-    #[inline]
     pub(super) fn framing(&self, version: Version) -> BodyEncoding {
         match (self.status, self.length, version) {
             (..200 | 204 | 304, _, _) => BodyEncoding::Omitted,
@@ -42,7 +41,6 @@ impl ResponseHead<'_> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn encode(
         &self,
         framing: BodyEncoding,
@@ -50,7 +48,7 @@ impl ResponseHead<'_> {
         keep_alive: bool,
         out: &mut Vec<u8>,
     ) {
-        out.extend_from_slice(self.opening);
+        out.extend_from_slice(self.first_lines);
         if !self.headers.is_empty() {
             out.extend_from_slice(self.headers);
         }

@@ -53,7 +53,6 @@ impl State {
     pub const COUNT: usize = State::Closed as usize + 1;
 
     /// `None` for an event that cannot happen in this state.
-    #[inline]
     pub(super) fn after(self, event: Event) -> Option<State> {
         use {Event::*, State::*};
         Some(match (self, event) {
@@ -136,11 +135,9 @@ impl CloseReason {
         CloseReason::Shutdown,
         CloseReason::Forced,
     ];
-}
 
-impl fmt::Display for CloseReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
             CloseReason::ClientAsked => "client_asked",
             CloseReason::ClientLeft => "client_left",
             CloseReason::SocketError => "socket_error",
@@ -154,6 +151,12 @@ impl fmt::Display for CloseReason {
             CloseReason::Upgraded => "upgraded",
             CloseReason::Shutdown => "shutdown",
             CloseReason::Forced => "forced",
-        })
+        }
+    }
+}
+
+impl fmt::Display for CloseReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::state::Event;
 use super::{CloseReason, Connection, State, Version};
-use crate::moment::Moment;
+use crate::util::Moment;
 
 impl Connection {
     /// The handler runs now, and the body has until `timeout` from the start of the request.
@@ -49,8 +49,8 @@ impl Connection {
 
     /// Appends a 101, after which nothing on the connection is HTTP.
     pub fn begin_upgrade(&mut self, header_lines: &[u8], out: &mut Vec<u8>) {
-        let opening = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n";
-        for piece in [opening, header_lines, b"\r\n"] {
+        let first_lines = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n";
+        for piece in [first_lines, header_lines, b"\r\n"] {
             out.extend_from_slice(piece);
         }
         self.on(Event::ResponseBegan);

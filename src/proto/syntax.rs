@@ -35,7 +35,6 @@ pub(crate) fn is_token(text: &[u8]) -> bool {
 
 /// Whether the token `name` is `lower_case` in any letter case. Setting one bit lowers a letter
 /// and leaves `-` alone, and at a known length that is done to whole words at once.
-#[inline(always)]
 pub(crate) fn is_name<const N: usize>(name: &str, lower_case: &[u8; N]) -> bool {
     <[u8; N]>::try_from(name.as_bytes())
         .is_ok_and(|name| name.map(|byte| byte | 0x20) == *lower_case)
@@ -90,7 +89,6 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
 }
 
 /// Appends `number` at a fraction of the cost of `write!`.
-#[inline]
 pub(crate) fn push_decimal(out: &mut Vec<u8>, number: u64) {
     if number >= 10 {
         push_decimal(out, number / 10);

@@ -1,11 +1,13 @@
 //! What a process is started with: descriptors, variables and the path of its executable.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
-use std::{env, io};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::{env, io, ptr};
 
-use libc::c_int;
+use libc::{c_char, c_int};
 
 use super::check;
 
@@ -27,10 +29,30 @@ pub(crate) fn take_descriptor(number: RawFd) -> io::Result<OwnedFd> {
 /// Reads a variable that is meant for this process alone, and keeps it from our children.
 pub(crate) fn take_variable(name: &str) -> Option<OsString> {
     let value = env::var_os(name)?;
-    // SAFETY: Rust's own readers take a lock, so only C code on another thread could be reading.
-    // This runs while the lifecycle is set up, which is documented to come before any thread.
-    unsafe { env::remove_var(name) };
+    hide_variable(name);
     Some(value).filter(|value| !value.is_empty())
+}
+
+/// `remove_var` would edit the list of variables while another thread may be reading it. POSIX
+/// allows another way: put a whole new list in its place. The old one is left as it is, and the new
+/// one is never freed, so a reader that has begun on either can finish.
+fn hide_variable(name: &str) {
+    unsafe extern "C" {
+        static mut environ: *mut *mut c_char;
+    }
+    // SAFETY: `environ` is an aligned pointer that lasts as long as the process.
+    let list = unsafe { AtomicPtr::from_ptr(&raw mut environ) };
+    let prefix = format!("{name}=");
+    // Again if another thread has hidden a variable meanwhile.
+    let _ = list.fetch_update(SeqCst, SeqCst, |old| {
+        // SAFETY: the list ends in a null, and each entry before it is a C string. Whoever changes
+        // the environment in place has promised that no other thread is reading it.
+        let entries = (0..).map(|index| unsafe { *old.add(index) }).take_while(|it| !it.is_null());
+        // SAFETY: as above.
+        let text = |entry: *mut c_char| unsafe { CStr::from_ptr(entry) }.to_bytes();
+        let kept = entries.filter(|&entry| !text(entry).starts_with(prefix.as_bytes()));
+        Some(Vec::from_iter(kept.chain([ptr::null_mut()])).leak().as_mut_ptr())
+    });
 }
 
 pub(crate) fn is_stream_listener(socket: BorrowedFd) -> bool {
@@ -51,12 +73,12 @@ fn socket_option(socket: BorrowedFd, name: c_int) -> Option<c_int> {
 /// may point one of them at a new release.
 #[cfg(target_os = "linux")]
 pub(crate) fn executable_path() -> io::Result<PathBuf> {
-    use std::ffi::{CStr, OsStr};
+    use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;
 
     // SAFETY: the entry is null, or a C string that the kernel put above the stack for good.
     let given = unsafe {
-        let given = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        let given = libc::getauxval(libc::AT_EXECFN) as *const c_char;
         if given.is_null() { &[] } else { CStr::from_ptr(given).to_bytes() }
     };
     // These name the file that is running, even after another has replaced it.

@@ -26,7 +26,6 @@ pub(crate) use platform::*;
 pub(crate) use stderr::Stderr;
 
 /// Nanoseconds on the clock that `Instant` uses on Linux.
-#[inline]
 pub(crate) fn monotonic_nanos() -> u64 {
     let mut time = MaybeUninit::<libc::timespec>::zeroed();
     // SAFETY: the pointer is valid for the write, and all zeroes is a valid `timespec`.
@@ -39,7 +38,6 @@ pub(crate) fn monotonic_nanos() -> u64 {
 
 /// Appends at most `most` bytes from a socket to `buffer`. Unlike `Read`, it need not zero the
 /// space first, so the pages of a large buffer stay untouched until input fills them.
-#[inline]
 pub(crate) fn receive(socket: BorrowedFd, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
     if buffer.capacity() - buffer.len() < most {
         buffer.reserve_exact(most);

@@ -4,12 +4,13 @@
 //! discards whatever the peer has not yet received. So the careful way is in stages: send FIN,
 //! wait until all output is acknowledged, and read until the peer closes too.
 
-use super::visit::Visit;
-use crate::AbortReason;
+use super::state::ActiveConnection;
+use crate::event_loop::AbortReason;
 use crate::http::HttpError;
-use crate::proto::{CloseReason, Refusal, Shutdown, State, Timeout};
+use crate::probe::Event;
+use crate::proto::{CloseReason, Refusal, ShutdownStage, State, Timeout};
 
-impl Visit<'_> {
+impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
     pub fn check_timeouts(&mut self) {
         self.collect_answer();
@@ -29,9 +30,8 @@ impl Visit<'_> {
     }
 
     fn time_out(&mut self, timeout: Timeout) {
-        if let Some(tally) = self.service.outbox.tally.get() {
-            tally.timeouts[timeout as usize].add_one();
-        }
+        let server = self.shared.outbox.server.0;
+        self.lp.emit(Event::TimedOut { server, timeout: timeout.name() });
         match timeout {
             Timeout::Headers => self.refuse(Refusal::HeadTooSlow),
             Timeout::Request => self.refuse(Refusal::BodyTooSlow),
@@ -40,7 +40,7 @@ impl Visit<'_> {
                 self.give_up_on_handler(AbortReason::TimedOut, cause);
             }
             Timeout::Write => {
-                self.conn.socket.reset_on_close();
+                self.conn.transport.socket.reset_on_close();
                 self.close_now(CloseReason::WriteTimeout);
             }
             Timeout::KeepAlive => self.close_now(CloseReason::KeepAliveTimeout),
@@ -50,7 +50,7 @@ impl Visit<'_> {
     }
 
     fn expired(&self) -> Option<Timeout> {
-        self.conn.protocol.expired(&self.service.limits, self.service.shutdown, self.lp.moment())
+        self.conn.protocol.expired(&self.shared.limits, self.shared.shutdown, self.now())
     }
 
     /// Asks the kernel how much of the output the peer has acknowledged.
@@ -61,15 +61,43 @@ impl Visit<'_> {
         }
         // The FIN counts as a byte, but the response is safe without it.
         let fin = u32::from(state == State::Closing);
-        let unacknowledged = self.conn.socket.unacknowledged().saturating_sub(fin);
-        self.conn.protocol.checked_delivery(unacknowledged, self.lp.moment());
+        let unacknowledged = self.conn.transport.socket.unacknowledged().saturating_sub(fin);
+        self.conn.protocol.checked_delivery(unacknowledged, self.now());
         if self.state() == State::Lingering && self.is_peer_gone_or_time_up() {
             self.conn.protocol.finish_closing();
         }
     }
 
     fn is_peer_gone_or_time_up(&self) -> bool {
-        self.conn.protocol.has_peer_finished() || self.service.shutdown == Shutdown::Forced
+        self.conn.protocol.has_peer_finished() || self.shared.is_forced()
+    }
+
+    /// No further request will come, by our choice or the peer's.
+    pub fn end_input(&mut self) {
+        if self.conn.protocol.is_done_reading() && !self.work.input.is_empty() {
+            // Reading on also frees a client that will not read until its writes have gone.
+            self.work.input.discard();
+            self.conn.protocol.discarded_input(self.now());
+        }
+        if !self.conn.protocol.has_peer_finished() {
+            return;
+        }
+        let is_mid_request = match self.work.streamed {
+            // The rest of the body may be here, waiting for a handler that has paused.
+            Some(_) if !self.work.input.is_empty() => return,
+            Some(_) => true,
+            None => matches!(self.state(), State::Head | State::Body),
+        };
+        match &self.work.slot {
+            _ if is_mid_request => {
+                self.conn.protocol.close_after(CloseReason::ClientLeft);
+                self.refuse(Refusal::Malformed("the connection ended in the middle of a request"));
+            }
+            // The handler has let go already, and the coming flush will respond.
+            Some(slot) if slot.is_released() => {}
+            Some(slot) => slot.abort(AbortReason::Disconnected),
+            None => self.close_if_done(),
+        }
     }
 
     /// For a connection that will get no further input: closes it, once all that it has received
@@ -87,11 +115,11 @@ impl Visit<'_> {
 
     fn begin_closing(&mut self) {
         self.conn.protocol.close_after(CloseReason::ClientLeft);
-        let is_quiet = self.work.input.is_empty() && !self.conn.readable;
-        let is_abrupt_safe = self.service.shutdown == Shutdown::NotBegun
+        let is_quiet = self.work.input.is_empty() && !self.conn.transport.ready.readable;
+        let is_abrupt_safe = self.shared.shutdown == ShutdownStage::NotBegun
             && is_quiet
             && self.conn.protocol.may_close_abruptly();
-        if is_abrupt_safe || self.conn.socket.send_fin().is_err() {
+        if is_abrupt_safe || self.conn.transport.socket.send_fin().is_err() {
             return self.conn.protocol.finish_closing();
         }
         self.work.input.discard();
@@ -165,7 +193,7 @@ impl Visit<'_> {
         self.check_delivery();
         self.note_cut_short("cutting off");
         if matches!(self.state(), State::Responding | State::Streaming) {
-            self.conn.socket.reset_on_close();
+            self.conn.transport.socket.reset_on_close();
         }
         if self.state() != State::Closed {
             self.close_now(CloseReason::Forced);
@@ -174,7 +202,7 @@ impl Visit<'_> {
 
     pub fn note_cut_short(&mut self, action: &str) {
         if let Some(request) = self.conn.describe(Some(self.work)) {
-            self.service.cut_short += 1;
+            self.shared.cut_short += 1;
             log::warn!("out of time: {action} {request}");
         }
     }

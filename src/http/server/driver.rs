@@ -1,112 +1,56 @@
 //! The server as the loop sees it: one source with many sockets.
 
-use std::io;
-use std::mem;
+use std::fmt::Display;
 use std::net::SocketAddr;
-use std::rc::Rc;
+use std::{io, mem};
 
-use mio::Interest;
+use super::state::{ActiveConnection, Connection, Shared, Workspace};
+use crate::event_loop::{Loop, Ready, Source, Timer};
+use crate::http::outbox::Command;
+use crate::net::{Acceptor, Listener, Socket, Transport};
+use crate::probe::Event;
+use crate::proto::{self, CloseReason, ShutdownStage, State};
+use crate::util::{Key, Slab};
 
-use super::Outbox;
-use super::accept::Acceptor;
-use super::connection::Connection;
-use super::drain::Drain;
-use super::outbox::Command;
-use super::service::Service;
-use super::tracing::Tracing;
-use super::visit::Visit;
-use crate::event_loop::Source;
-use crate::http::socket::Socket;
-use crate::http::{Handler, Listener};
-use crate::proto::{CloseReason, Shutdown, State};
-use crate::slab::{Key, Slab};
-use crate::{AbortReason, Limits, Loop, Ready};
-
-/// Which of the server's sockets an event is for.
-pub(super) enum Part {
-    Listener(usize),
-    Connection(u32),
-}
-
-impl Part {
-    const FIRST_LISTENER: u32 = 1 << 31;
-
-    pub fn number(self) -> u32 {
-        match self {
-            Part::Listener(index) => Part::FIRST_LISTENER + index as u32,
-            Part::Connection(index) => index,
-        }
-    }
-
-    fn of(number: u32) -> Part {
-        match number.checked_sub(Part::FIRST_LISTENER) {
-            Some(index) => Part::Listener(index as usize),
-            None => Part::Connection(number),
-        }
-    }
-}
+/// A part's number is a connection's index, or this plus a listener's.
+const FIRST_LISTENER: u32 = 1 << 31;
 
 pub(super) struct Driver {
     /// `None` once closed.
     pub acceptors: Vec<Option<Acceptor>>,
     pub connections: Slab<Connection>,
-    pub service: Service,
-    pub drain: Drain,
+    pub shared: Shared,
+    /// Ends the wait for the last answers of a forced shutdown.
+    pub last_answers: Option<Timer>,
     spare_flushes: Vec<Key>,
-    tracing: Tracing,
 }
 
 impl Source for Driver {
     fn on_ready(&mut self, lp: &mut Loop, part: u32, ready: Ready) {
-        match Part::of(part) {
-            Part::Listener(index) => self.accept(lp, index),
-            Part::Connection(index) => self.receive(lp, index, ready),
-        }
-        self.after_event();
+        self.on_event(lp, part, |conn| conn.serve(ready));
     }
 
     fn on_deadline(&mut self, lp: &mut Loop, part: u32) {
-        match Part::of(part) {
-            Part::Listener(index) => self.accept(lp, index),
-            Part::Connection(index) => {
-                if let Some(key) = self.connections.key_at(index) {
-                    self.visit_rarely(lp, key, |visit| visit.check_timeouts());
-                }
-            }
-        }
-        self.after_event();
+        self.on_event(lp, part, |conn| conn.check_timeouts());
     }
 
     fn on_flush(&mut self, lp: &mut Loop) {
         // Commands first: a response encoded below must already know of a shutdown.
-        self.obey_commands(lp);
-        let mut keys = self.service.outbox.swap_flushes(mem::take(&mut self.spare_flushes));
+        while let Some(command) = self.shared.outbox.next_command() {
+            self.obey(lp, command);
+        }
+        let mut keys = self.shared.outbox.swap_flushes(mem::take(&mut self.spare_flushes));
         for key in keys.drain(..) {
-            self.visit_rarely(lp, key, |visit| {
-                visit.conn.is_flush_queued = false;
-                visit.collect_answer();
-                visit.send();
-            });
+            self.work_on(lp, key, |conn| conn.flush());
         }
         self.spare_flushes = keys;
-        if self.service.shutdown >= Shutdown::Draining {
+        if self.shared.is_draining() {
             self.finish_if_drained(lp);
         }
     }
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
-        self.close_listeners(lp);
-        self.service.outbox.forcing.abort(AbortReason::Shutdown);
-        self.visit_all(lp, |visit| {
-            visit.note_cut_short("dropping");
-            visit.close_now(CloseReason::Forced);
-        });
-        while let Some(command) = self.service.outbox.next_command() {
-            if let Command::Close(callback) = command {
-                self.drain.waiting.push(callback);
-            }
-        }
-        self.report_drained(lp);
+        self.drop_everything(lp);
     }
 
     fn details(&self) -> Vec<String> {
@@ -118,23 +62,42 @@ impl Source for Driver {
 }
 
 impl Driver {
-    pub fn new(
-        lp: &mut Loop,
-        outbox: Rc<Outbox>,
-        listeners: Vec<Listener>,
-        limits: Limits,
-        handler: Box<dyn Handler>,
-    ) -> io::Result<Driver> {
-        let mut driver = Driver {
-            acceptors: Vec::new(),
-            connections: Slab::default(),
-            service: Service::new(limits, outbox, handler),
-            drain: Drain::default(),
-            spare_flushes: Vec::new(),
-            tracing: Tracing::default(),
-        };
-        driver.open_listeners(lp, listeners).inspect_err(|_| driver.close_listeners(lp))?;
+    pub fn new(lp: &mut Loop, listeners: Vec<Listener>, shared: Shared) -> io::Result<Driver> {
+        let server = shared.outbox.server.0;
+        let (acceptors, connections, last_answers, spare_flushes) = Default::default();
+        let mut driver = Driver { acceptors, connections, shared, last_answers, spare_flushes };
+        for (listener, part) in listeners.into_iter().zip(FIRST_LISTENER..) {
+            let acceptor = Acceptor::new(lp, listener, (server, part));
+            let acceptor = acceptor.inspect_err(|_| driver.close_listeners(lp))?;
+            driver.acceptors.push(Some(acceptor));
+        }
         Ok(driver)
+    }
+
+    /// Whatever happens to a listener, it accepts. A connection is given to `step`.
+    fn on_event(&mut self, lp: &mut Loop, part: u32, step: impl FnOnce(&mut ActiveConnection)) {
+        if let Some(listener) = part.checked_sub(FIRST_LISTENER) {
+            self.accept(lp, listener as usize);
+        } else if let Some(key) = self.connections.key_at(part) {
+            self.work_on(lp, key, step);
+        }
+        // In a drain any event may have been the last, and the flush phase is where we look.
+        if self.shared.is_draining() {
+            self.shared.outbox.request_flush();
+        }
+    }
+
+    fn accept(&mut self, lp: &mut Loop, index: usize) {
+        let Some(acceptor) = self.acceptors[index].take() else { return };
+        let open = self.connections.len() + self.shared.outbox.upgraded.get();
+        let room = self.shared.limits.max_connections.saturating_sub(open);
+        self.acceptors[index] =
+            acceptor.accept(lp, room, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
+        // Their responses are delivered, and the queued clients need their descriptors.
+        let is_stuck = self.acceptors[index].as_ref().is_some_and(Acceptor::is_stuck_closing);
+        if is_stuck && self.shared.counts.get(State::Lingering) > 0 {
+            self.work_on_all(lp, |conn| conn.stop_lingering());
+        }
     }
 
     pub fn add(
@@ -143,133 +106,103 @@ impl Driver {
         mut socket: Socket,
         peer: Option<SocketAddr>,
     ) -> io::Result<Key> {
-        let server = self.service.outbox.server;
-        let part = Part::Connection(self.connections.next_key().index).number();
+        let owner = (self.shared.outbox.server.0, self.connections.next_key().index);
         let watch = match socket.as_source() {
-            // Both interests from the start, so that it is never registered again.
-            Some(source) => {
-                lp.watch(source, Interest::READABLE | Interest::WRITABLE, (server, part))?
-            }
-            None => lp.add_watch(server, part),
+            Some(source) => lp.poller.watch(source, Transport::INTEREST, owner)?,
+            None => lp.poller.add_watch(owner),
         };
-        let conn = Connection::new(socket, peer, watch, lp.moment());
-        let Service { limits, shutdown, outbox, .. } = &self.service;
-        lp.wake_by(watch, conn.protocol.deadline(limits, *shutdown, lp.moment()));
-        outbox.state_changed(State::Closed, State::New);
-        if let Some(trace) = lp.trace() {
-            self.tracing.visited(trace, &mut self.service, (&conn, None), State::Closed);
-        }
+        let (now, Shared { limits, shutdown, .. }) = (lp.clock.cached(), &self.shared);
+        let conn = Connection {
+            transport: Transport::new(socket),
+            protocol: proto::Connection::new(now),
+            watch,
+            work: None,
+            // A dual-stack listener reports 192.0.2.1 as ::ffff:192.0.2.1.
+            peer: peer.map(|peer| (peer.ip().to_canonical(), peer.port())),
+            is_flush_queued: false,
+        };
+        lp.poller.wake_by(watch, conn.protocol.deadline(limits, *shutdown, now));
+        note_state(lp, &self.shared, &conn, None, State::Closed);
         Ok(self.connections.insert(conn))
     }
 
-    #[inline(always)]
-    fn receive(&mut self, lp: &mut Loop, index: u32, ready: Ready) {
-        let Some(key) = self.connections.key_at(index) else { return };
+    /// Lends a connection a workspace, does `step`, and puts away whatever it no longer needs.
+    fn work_on(&mut self, lp: &mut Loop, key: Key, step: impl FnOnce(&mut ActiveConnection)) {
         let Some(conn) = self.connections.get_mut(key) else { return };
-        conn.readable |= ready.readable;
-        conn.writable |= ready.writable;
-        conn.hung_up |= ready.hung_up;
-        if ready == Ready::default() {
-            conn.is_resume_queued = false;
-        }
-        // One that is about to be resumed must not get two shares of the turn.
-        if !conn.is_resume_queued {
-            self.visit(lp, key, |visit| {
-                visit.receive();
-                visit.send();
-            });
-        }
-    }
+        let (shared, before) = (&mut self.shared, conn.protocol.state());
+        let mut work = conn.work.take().unwrap_or_else(|| shared.take_workspace());
 
-    /// Lends a connection a workspace, works on it, and puts away whatever it no longer needs.
-    #[inline(always)]
-    fn visit(&mut self, lp: &mut Loop, key: Key, work_on: impl FnOnce(&mut Visit)) {
-        let Some(conn) = self.connections.get_mut(key) else { return };
-        let service = &mut self.service;
-        let before = conn.protocol.state();
-        let mut work = conn.work.take().unwrap_or_else(|| service.take_workspace());
+        let mut active = ActiveConnection { lp, shared, key, conn, work: &mut work };
+        step(&mut active);
+        active.schedule_next();
 
-        let mut visit = Visit { lp, service, key, conn, work: &mut work };
-        work_on(&mut visit);
-        visit.schedule_next();
-
-        let after = conn.protocol.state();
-        service.outbox.state_changed(before, after);
-        if let Some(trace) = lp.trace() {
-            self.tracing.visited(trace, service, (conn, Some(&work)), before);
+        note_state(lp, shared, conn, Some(&work), before);
+        match work.is_unused() {
+            true => shared.return_workspace(work),
+            false => conn.work = Some(work),
         }
-        if work.is_unused() {
-            service.return_workspace(work);
-        } else {
-            conn.work = Some(work);
-        }
-        if after == State::Closed {
+        if conn.protocol.state() == State::Closed {
             self.remove(lp, key);
         }
     }
 
-    /// The same, compiled once for all the callers that are not worth a copy each.
-    #[inline(never)]
-    fn visit_rarely(&mut self, lp: &mut Loop, key: Key, work_on: fn(&mut Visit)) {
-        self.visit(lp, key, work_on);
-    }
-
-    pub fn visit_all(&mut self, lp: &mut Loop, work_on: fn(&mut Visit)) {
+    pub fn work_on_all(&mut self, lp: &mut Loop, step: fn(&mut ActiveConnection)) {
         for key in self.connections.keys() {
-            self.visit_rarely(lp, key, work_on);
+            self.work_on(lp, key, step);
         }
     }
 
     fn remove(&mut self, lp: &mut Loop, key: Key) {
         let Some(conn) = self.connections.remove(key) else { return };
-        if let (Some(peer), Some(reason)) = (conn.peer(), conn.protocol.close_reason()) {
-            log::debug!("closed the connection from {peer}: {reason}");
-        }
-        if let Some((tally, reason)) =
-            self.service.outbox.tally.get().zip(conn.protocol.close_reason())
-        {
-            tally.closes[reason as usize].add_one();
-        }
-        lp.unwatch(conn.watch);
-        if conn.protocol.close_reason() == Some(CloseReason::Upgraded) {
-            conn.hand_over(lp, &self.service.outbox);
+        lp.poller.unwatch(conn.watch);
+        if let Some(reason) = conn.protocol.close_reason() {
+            conn.peer().inspect(|peer| log::debug!("closed the connection from {peer}: {reason}"));
+            let server = self.shared.outbox.server.0;
+            lp.emit(Event::ConnectionClosed { server, reason: reason.name() });
+            if reason == CloseReason::Upgraded {
+                conn.finish_upgrade(lp, &self.shared.outbox);
+            }
         }
         self.room_was_made(lp);
     }
 
     fn room_was_made(&mut self, lp: &mut Loop) {
-        for acceptor in self.acceptors.iter_mut().flatten() {
-            acceptor.room_was_made(lp);
-        }
+        self.acceptors.iter_mut().flatten().for_each(|acceptor| acceptor.room_was_made(lp));
     }
 
-    /// In a drain any event may have been the last, and the flush phase is where we look.
-    #[inline]
-    fn after_event(&self) {
-        if self.service.shutdown >= Shutdown::Draining {
-            self.service.outbox.request_flush();
-        }
-    }
-
-    fn obey_commands(&mut self, lp: &mut Loop) {
-        while let Some(command) = self.service.outbox.next_command() {
-            match command {
-                Command::Observe(observer) => self.service.observers.push(observer),
-                Command::Adopt(socket) => {
-                    if let Ok(key) = self.add(lp, socket, None) {
-                        self.visit_rarely(lp, key, |visit| visit.receive_once_more());
-                    }
+    fn obey(&mut self, lp: &mut Loop, command: Command) {
+        match command {
+            Command::Adopt(socket) => {
+                if let Ok(key) = self.add(lp, socket, None) {
+                    self.work_on(lp, key, |conn| conn.receive_once_more());
                 }
-                Command::DisableKeepAlive => self.advance_to(Shutdown::KeepAliveOff),
-                Command::Close(callback) => {
-                    self.drain.waiting.push(callback);
-                    self.begin_drain(lp);
-                }
-                Command::RoomWasMade => self.room_was_made(lp),
-                Command::CloseIdle => self.visit_all(lp, |visit| visit.close_if_idle()),
-                Command::CloseAll => self.force(lp),
-                Command::CloseTheRest => self.close_the_rest(lp),
             }
+            Command::DisableKeepAlive => self.advance_to(ShutdownStage::KeepAliveOff),
+            Command::Close => self.begin_drain(lp),
+            Command::RoomWasMade => self.room_was_made(lp),
+            Command::CloseIdle => self.work_on_all(lp, |conn| conn.close_if_idle()),
+            Command::CloseAll => self.force(lp),
+            Command::CloseTheRest => self.close_the_rest(lp),
         }
     }
+}
+
+fn note_state(
+    lp: &Loop,
+    shared: &Shared,
+    conn: &Connection,
+    work: Option<&Workspace>,
+    before: State,
+) {
+    let state = conn.protocol.state();
+    shared.counts.moved(before, state);
+    let close_reason = || conn.protocol.close_reason().map_or("closed", CloseReason::name);
+    lp.emit(Event::Connection {
+        slot: conn.watch.slot(),
+        state: &state,
+        has_moved: state != before,
+        peer: conn.peer(),
+        request: work.and_then(Workspace::request).map(|it| it as &dyn Display),
+        closed_by: (state == State::Closed).then(close_reason),
+    });
 }

@@ -1,27 +1,18 @@
-//! The server. [`Server`] is the application's id for it, and only leaves commands; the work is
-//! done by a [`Driver`] that the loop calls.
+//! The server. [`Server`] is the application's id for it, and only leaves commands. The work is
+//! done by a `Driver`, which the loop calls.
 //!
-//! The driver works on one connection at a time, through a [`Visit`](visit::Visit), whose methods
-//! are in `receive`, `respond`, `send` and `close`, in the order that a request meets them. `streams`
-//! and `upgrade` have those that only some requests need.
+//! Read `serve` first: it has the whole way of a request. The others have what only some need.
 
-mod accept;
-mod buffers;
 mod close;
-mod connection;
+mod download;
 mod drain;
 mod driver;
-mod outbox;
-mod receive;
+mod errors;
 mod recent_bodies;
-mod respond;
-mod send;
-mod service;
-mod streams;
-mod tally;
-mod tracing;
+mod serve;
+mod state;
 mod upgrade;
-mod visit;
+mod upload;
 
 use std::io;
 use std::net::SocketAddr;
@@ -29,14 +20,13 @@ use std::rc::Rc;
 
 pub(crate) use drain::LAST_ANSWERS;
 use driver::Driver;
-use outbox::Command;
-pub(super) use outbox::Outbox;
-pub(crate) use tally::{TIME_BOUNDS, Tally, Times};
+use state::{ConnectionCounts, Shared};
 
-use super::socket::Socket;
-use super::{Completion, Handler, Listener};
-use crate::proto::State;
-use crate::{Handle, Limits, Loop};
+use super::outbox::{Command, Drained, Outbox};
+use super::{Completion, Handler};
+use crate::event_loop::{Handle, Loop};
+use crate::net::{Listener, Socket};
+use crate::proto::{Limits, State};
 
 /// The id of an HTTP server on a [`Loop`].
 ///
@@ -52,22 +42,13 @@ impl From<Server> for Handle {
     }
 }
 
-/// How a server's [`close`](Server::close) went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Drained {
-    cut_short: usize,
-}
-
-impl Drained {
-    /// How many requests [`Server::close_all_connections`] had to give up on.
-    pub fn cut_short(self) -> usize {
-        self.cut_short
-    }
-
-    /// Whether it had to give up on none.
-    pub fn is_clean(self) -> bool {
-        self.cut_short == 0
-    }
+/// What the id can reach, even while the driver is running.
+struct Info {
+    outbox: Rc<Outbox>,
+    counts: Rc<ConnectionCounts>,
+    addresses: Vec<SocketAddr>,
+    /// Of all its listeners, the Unix ones too.
+    urls: Vec<String>,
 }
 
 impl Server {
@@ -83,22 +64,14 @@ impl Server {
         limits: Limits,
         handler: impl Handler,
     ) -> io::Result<Server> {
-        Server::start_boxed(lp, listeners, limits, Box::new(handler))
-    }
-
-    fn start_boxed(
-        lp: &mut Loop,
-        listeners: Vec<Listener>,
-        limits: Limits,
-        handler: Box<dyn Handler>,
-    ) -> io::Result<Server> {
-        let names: Vec<String> = listeners.iter().map(Listener::to_string).collect();
-        let label = format!("server on {}", names.join(", "));
+        let urls: Vec<String> = listeners.iter().map(Listener::to_string).collect();
+        let label = format!("server on {}", urls.join(", "));
         let addresses = listeners.iter().filter_map(|one| one.local_addr().ok()).collect();
         let handle = lp.add_source("server", |lp, handle| {
-            let outbox = Rc::new(Outbox::new(lp, handle, addresses, names));
-            lp.share(handle, outbox.clone());
-            Driver::new(lp, outbox, listeners, limits, handler)
+            let shared = Shared::new(limits, Rc::new(Outbox::new(lp, handle)), Box::new(handler));
+            let (outbox, counts) = (shared.outbox.clone(), shared.counts.clone());
+            lp.share(handle, Rc::new(Info { outbox, counts, addresses, urls }));
+            Driver::new(lp, listeners, shared)
         })?;
         lp.set_label(handle, label);
         Ok(Server(handle))
@@ -115,25 +88,20 @@ impl Server {
 
     /// The addresses of all its TCP listeners.
     pub fn local_addrs(self, lp: &Loop) -> &[SocketAddr] {
-        lp.shared::<Outbox>(self.0).map_or(&[], |outbox| &outbox.addresses)
+        lp.shared::<Info>(self.0).map_or(&[], |info| &info.addresses)
     }
 
     pub(crate) fn urls(self, lp: &Loop) -> &[String] {
-        lp.shared::<Outbox>(self.0).map_or(&[], |outbox| &outbox.urls)
+        lp.shared::<Info>(self.0).map_or(&[], |info| &info.urls)
     }
 
     /// How many connections are open.
     pub fn connections(self, lp: &Loop) -> usize {
-        lp.shared::<Outbox>(self.0).map_or(0, Outbox::count_connections)
+        lp.shared::<Info>(self.0).map_or(0, |info| info.counts.total())
     }
 
     pub(crate) fn connections_in(self, lp: &Loop, state: State) -> usize {
-        lp.shared::<Outbox>(self.0).map_or(0, |outbox| outbox.count_in(state))
-    }
-
-    /// Its counts, which begin with the first call. `None` if it has ended.
-    pub(crate) fn tally(self, lp: &Loop) -> Option<Rc<Tally>> {
-        Some(lp.shared::<Outbox>(self.0)?.tally.get_or_init(|| Rc::new(Tally::new())).clone())
+        lp.shared::<Info>(self.0).map_or(0, |info| info.counts.get(state))
     }
 
     /// Calls `observer` once for every request, when it ends.
@@ -142,7 +110,13 @@ impl Server {
         lp: &mut Loop,
         observer: impl FnMut(&mut Loop, &Completion) + 'static,
     ) {
-        self.command(lp, Command::Observe(Box::new(observer)));
+        self.observe(lp, observer);
+    }
+
+    pub(crate) fn observe(self, lp: &Loop, observer: impl FnMut(&mut Loop, &Completion) + 'static) {
+        if let Some(info) = lp.shared::<Info>(self.0) {
+            info.outbox.add_observer(Box::new(observer));
+        }
     }
 
     /// Moves clients off while it goes on accepting: each connection answers the whole requests
@@ -155,16 +129,17 @@ impl Server {
     ///
     /// New connections are refused, and those already queued are served. Keep-alive is turned
     /// off, and idle connections are closed once they have had [`Limits::idle_grace`]. Everything
-    /// in flight is finished, under the usual timeouts. A listener that systemd or a successor
+    /// in flight is finished, under the usual timeouts. A listener that another process
     /// also holds refuses nobody, and its queue is left to the next process.
     ///
     /// It sets no deadline of its own: for that, call
     /// [`close_all_connections`](Self::close_all_connections) from a timer.
     pub fn close(self, lp: &mut Loop, callback: impl FnOnce(&mut Loop, Drained) + 'static) {
-        match lp.shared::<Outbox>(self.0) {
-            Some(outbox) => outbox.command(Command::Close(Box::new(callback))),
-            None => lp.inbox().defer(|lp| callback(lp, Drained::default())),
+        match lp.shared::<Info>(self.0) {
+            Some(info) => _ = info.outbox.drained.on_open(callback),
+            None => lp.callback_queue().defer(|lp| callback(lp, Drained::default())),
         }
+        self.command(lp, Command::Close);
     }
 
     /// Closes the connections that are idle now, with no grace, so a request that is on the wire
@@ -187,8 +162,8 @@ impl Server {
     }
 
     fn command(self, lp: &Loop, command: Command) {
-        if let Some(outbox) = lp.shared::<Outbox>(self.0) {
-            outbox.command(command);
+        if let Some(info) = lp.shared::<Info>(self.0) {
+            info.outbox.command(command);
         }
     }
 }

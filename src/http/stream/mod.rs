@@ -5,8 +5,8 @@ mod upgraded;
 mod writer;
 
 pub use reader::BodyReader;
-pub(super) use reader::Inflow;
+pub(super) use reader::IncomingBody;
 pub(super) use upgraded::OnUpgraded;
 pub use upgraded::Upgraded;
 pub use writer::{BodyWriter, WriteError};
-pub(super) use writer::{Flow, Outflow};
+pub(super) use writer::{Flow, OutgoingBody};

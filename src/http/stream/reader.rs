@@ -1,38 +1,38 @@
 //! A request body that the application takes as it arrives.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::Loop;
+use crate::event_loop::Loop;
+use crate::event_loop::wait::{Latch, LatchListener};
 use crate::http::HttpError;
-use crate::http::server::Outbox;
-use crate::slab::Key;
+use crate::http::outbox::Outbox;
+use crate::util::Key;
 
 type OnData = Box<dyn FnMut(&mut Loop, &BodyReader, &[u8])>;
-type OnEnd = Box<dyn FnOnce(&mut Loop, Result<(), HttpError>)>;
 
 /// What a reader shares with its connection. No cell is borrowed while application code runs.
-pub(in crate::http) struct Inflow {
+pub(in crate::http) struct IncomingBody {
     outbox: Rc<Outbox>,
-    connection: Option<Key>,
+    connection: Key,
     on_data: Cell<Option<OnData>>,
-    on_end: Cell<Option<OnEnd>>,
+    on_end: Cell<Option<LatchListener>>,
     is_heard: Cell<bool>,
     is_paused: Cell<bool>,
-    ending: RefCell<Option<Result<(), HttpError>>>,
+    ended: Latch<Result<(), HttpError>>,
 }
 
-impl Inflow {
-    pub fn new(outbox: &Rc<Outbox>, connection: Option<Key>) -> Rc<Inflow> {
-        Rc::new(Inflow {
+impl IncomingBody {
+    pub fn new(outbox: &Rc<Outbox>, connection: Key) -> Rc<IncomingBody> {
+        Rc::new(IncomingBody {
             outbox: outbox.clone(),
             connection,
             on_data: Cell::new(None),
             on_end: Cell::new(None),
             is_heard: Cell::new(false),
             is_paused: Cell::new(false),
-            ending: RefCell::new(None),
+            ended: Latch::new(&outbox.callbacks),
         })
     }
 
@@ -51,20 +51,9 @@ impl Inflow {
     }
 
     pub fn end(&self, result: Result<(), HttpError>) {
-        self.ending.borrow_mut().get_or_insert(result);
-        self.tell_of_end();
-    }
-
-    fn tell_of_end(&self) {
-        let Some(result) = self.ending.borrow().clone() else { return };
+        self.ended.open(result);
+        // It may hold a reader, which holds it.
         drop(self.on_data.take());
-        if let Some(listener) = self.on_end.take() {
-            self.outbox.inbox().defer(|lp| listener(lp, result));
-        }
-    }
-
-    fn wake_connection(&self) {
-        self.connection.inspect(|&key| self.outbox.queue_flush(key));
     }
 }
 
@@ -89,21 +78,24 @@ impl Inflow {
 /// let routes = Router::new().route("PUT", "/count", count.with_plan(plan));
 /// ```
 #[derive(Clone)]
-pub struct BodyReader(pub(in crate::http) Rc<Inflow>);
+pub struct BodyReader(pub(in crate::http) Rc<IncomingBody>);
 
 impl BodyReader {
     /// Calls `listener` with each piece of the body, in place of any earlier listener.
     ///
     /// The body starts to flow when it has this listener or the other, so set both in one go.
     pub fn on_data(&self, listener: impl FnMut(&mut Loop, &BodyReader, &[u8]) + 'static) {
-        self.0.on_data.set(Some(Box::new(listener)));
+        if self.0.ended.value().is_none() {
+            self.0.on_data.set(Some(Box::new(listener)));
+        }
         self.start();
     }
 
     /// Calls `listener` once: with `Ok` after the last piece, or with the reason why the body is
     /// incomplete. In that case the server has answered or closed the request already.
     pub fn on_end(&self, listener: impl FnOnce(&mut Loop, Result<(), HttpError>) + 'static) {
-        self.0.on_end.set(Some(Box::new(listener)));
+        let earlier = self.0.on_end.replace(Some(self.0.ended.on_open(listener)));
+        earlier.inspect(|&earlier| self.0.ended.remove_listener(earlier));
         self.start();
     }
 
@@ -115,13 +107,12 @@ impl BodyReader {
     /// Lets the pieces flow again.
     pub fn resume(&self) {
         self.0.is_paused.set(false);
-        self.0.wake_connection();
+        self.0.outbox.queue_flush(self.0.connection);
     }
 
     fn start(&self) {
         self.0.is_heard.set(true);
-        self.0.tell_of_end();
-        self.0.wake_connection();
+        self.0.outbox.queue_flush(self.0.connection);
     }
 }
 

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, Read, Write};
-use std::rc::Rc;
 
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
-use crate::http::server::Outbox;
-use crate::http::socket::Socket;
-use crate::{AbortSignal, Guard, Loop};
+use crate::event_loop::{AbortSignal, Loop};
+use crate::http::outbox::{Command, DetachedWork};
+use crate::net::Transport;
 
 pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 
@@ -21,59 +20,59 @@ pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 /// behind its request is read first. The server's timeouts and its limit on connections no longer
 /// apply. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
 pub struct Upgraded {
-    socket: Socket,
+    transport: Transport,
     unread: VecDeque<u8>,
-    outbox: Rc<Outbox>,
-    _work: Guard,
+    work: DetachedWork,
 }
 
 impl Upgraded {
     pub(in crate::http) fn new(
-        socket: Socket,
-        unread: Vec<u8>,
-        outbox: &Rc<Outbox>,
-        work: Guard,
+        transport: Transport,
+        unread: &[u8],
+        work: DetachedWork,
     ) -> Upgraded {
-        outbox.upgrade_began();
-        Upgraded { socket, unread: unread.into(), outbox: outbox.clone(), _work: work }
+        work.outbox.upgraded.set(work.outbox.upgraded.get() + 1);
+        Upgraded { transport, unread: unread.to_vec().into(), work }
     }
 
     /// Fires when the server starts to close. It lasts as long as the server, so remove a listener
     /// when the connection ends.
     pub fn drain_signal(&self) -> AbortSignal {
-        self.outbox.draining.signal()
+        self.work.outbox.draining.signal()
     }
 
     /// Fires when the server's close is forced, and the socket should be dropped at once.
     pub fn force_signal(&self) -> AbortSignal {
-        self.outbox.forcing.signal()
+        self.work.outbox.forcing.signal()
     }
 
     /// Sends FIN. Reading on until EOF then makes a close that cannot reset what was written.
     pub fn shutdown_write(&mut self) -> io::Result<()> {
-        self.socket.send_fin()
+        self.transport.socket.send_fin()
     }
 
     /// How many written bytes the peer has yet to acknowledge. Always 0 except on Linux.
     pub fn unacknowledged_bytes(&self) -> u64 {
-        self.socket.unacknowledged().into()
+        self.transport.socket.unacknowledged().into()
     }
 
     fn source(&mut self) -> io::Result<&mut dyn Source> {
-        self.socket.as_source().ok_or(io::ErrorKind::Unsupported.into())
+        self.transport.socket.as_source().ok_or(io::ErrorKind::Unsupported.into())
     }
 }
 
 impl Drop for Upgraded {
     fn drop(&mut self) {
-        self.outbox.upgrade_ended();
+        let outbox = &self.work.outbox;
+        outbox.upgraded.set(outbox.upgraded.get() - 1);
+        outbox.command(Command::RoomWasMade);
     }
 }
 
 impl Read for Upgraded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.is_empty() {
-            return self.socket.read(buffer);
+            return self.transport.read(buffer);
         }
         let count = self.unread.read(buffer)?;
         if self.unread.is_empty() {
@@ -86,11 +85,11 @@ impl Read for Upgraded {
 
 impl Write for Upgraded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket.send(bytes, &[])
+        self.transport.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.transport.flush()
     }
 }
 

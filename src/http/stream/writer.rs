@@ -1,12 +1,15 @@
 //! A response body that the application pushes over time.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::{Rc, Weak};
 
-use crate::event_loop::Inbox;
-use crate::http::Responder;
-use crate::{AbortController, AbortReason, AbortSignal, Loop};
+use crate::event_loop::wait::Latch;
+use crate::event_loop::{AbortSignal, Loop};
+use crate::http::outbox::Outbox;
+use crate::net::OutputQueue;
+use crate::util::Key;
 
 /// A write is taken whole while less than this is waiting, and refused otherwise.
 const HIGH_WATER_BYTES: usize = 64 * 1024;
@@ -23,24 +26,26 @@ pub(in crate::http) enum Flow {
 }
 
 /// What a writer shares with its connection. No cell is borrowed while application code runs.
-pub(in crate::http) struct Outflow {
-    inbox: Inbox,
-    waiting: RefCell<Vec<u8>>,
+pub(in crate::http) struct OutgoingBody {
+    outbox: Rc<Outbox>,
+    connection: Key,
+    waiting: RefCell<OutputQueue>,
     flow: Cell<Flow>,
     on_writable: RefCell<Vec<OnWritable>>,
-    draining: AbortController,
+    server_closing: Latch,
     /// The writer, if it counts on hearing of the drain.
-    endless: Cell<Weak<Writing>>,
+    endless: Cell<Weak<Shared>>,
 }
 
-impl Outflow {
-    pub fn new(inbox: &Inbox) -> Rc<Outflow> {
-        Rc::new(Outflow {
-            inbox: inbox.clone(),
+impl OutgoingBody {
+    pub fn new(outbox: &Rc<Outbox>, connection: Key) -> Rc<OutgoingBody> {
+        Rc::new(OutgoingBody {
+            outbox: outbox.clone(),
+            connection,
             waiting: RefCell::default(),
             flow: Cell::new(Flow::Open),
             on_writable: RefCell::default(),
-            draining: AbortController::with_inbox(inbox),
+            server_closing: Latch::new(&outbox.callbacks),
             endless: Cell::default(),
         })
     }
@@ -52,15 +57,15 @@ impl Outflow {
 
     /// Moves what has been written to `out`, and says whether more will come.
     pub fn take(&self, out: &mut Vec<u8>) -> Flow {
-        out.append(&mut self.waiting.borrow_mut());
+        out.append(&mut self.waiting.borrow_mut().buffer);
         // One huge write must not cost its size for as long as the stream lasts.
-        self.waiting.borrow_mut().shrink_to(KEPT_CAPACITY_BYTES);
+        self.waiting.borrow_mut().buffer.shrink_to(KEPT_CAPACITY_BYTES);
         self.wake_writer();
         self.flow.get()
     }
 
     pub fn tell_of_drain(&self) {
-        self.draining.abort(AbortReason::Shutdown);
+        self.server_closing.open(());
     }
 
     /// Nothing more will be sent, unless it has already ended.
@@ -68,8 +73,8 @@ impl Outflow {
         self.close(Flow::Cut);
         // It will never hear of the drain now, so the drain must not wait for it. Later, so that
         // its signal fires first.
-        if let Some(writing) = self.endless.take().upgrade() {
-            self.inbox.defer(|_| BodyWriter(writing).abort());
+        if let Some(shared) = self.endless.take().upgrade() {
+            self.outbox.callbacks.defer(|_| BodyWriter(shared).abort());
         }
     }
 
@@ -79,16 +84,16 @@ impl Outflow {
         }
         self.wake_writer();
         // Its listeners hold the writer, which holds it.
-        self.draining.signal().remove_all_listeners();
+        self.server_closing.remove_all_listeners();
     }
 
     fn is_full(&self) -> bool {
-        self.waiting.borrow().len() >= HIGH_WATER_BYTES
+        !self.waiting.borrow().has_room(HIGH_WATER_BYTES)
     }
 
     fn wake_writer(&self) {
         for callback in self.on_writable.take() {
-            self.inbox.defer(callback);
+            self.outbox.callbacks.defer(callback);
         }
     }
 }
@@ -114,13 +119,13 @@ impl fmt::Display for WriteError {
 
 impl std::error::Error for WriteError {}
 
-/// Writes a response's body over time. See [`Responder::stream`]. Clones write the same body.
+/// Writes a response's body over time. See [`Responder::stream`](crate::Responder::stream). Clones write the same body.
 ///
 /// Only [`end`](Self::end) completes the body. If the last clone is dropped before that, or the
 /// stream is silent for [`Limits::write_timeout`](crate::Limits::write_timeout), the connection
 /// closes in a way that shows the client that the body is incomplete.
 ///
-/// A shutdown waits for it, so an endless stream must end from [`on_drain`](Self::on_drain).
+/// A shutdown waits for it, so an endless stream must end from [`on_server_close`](Self::on_server_close).
 ///
 /// ```
 /// use std::time::Duration;
@@ -133,33 +138,33 @@ impl std::error::Error for WriteError {}
 ///             lp.clear_interval(timer);
 ///         }
 ///     });
-///     body.on_drain(|_, body| body.end());
+///     body.on_server_close(|_, body| body.end());
 /// });
 /// ```
 #[derive(Clone)]
 #[must_use = "a body that is dropped before `end` is cut short"]
-pub struct BodyWriter(Rc<Writing>);
+pub struct BodyWriter(Rc<Shared>);
 
-struct Writing {
-    outflow: Rc<Outflow>,
+struct Shared {
+    body: Rc<OutgoingBody>,
     /// Held until the end, as it is what makes the server count the work as in progress.
-    responder: RefCell<Option<Responder>>,
+    responder: Cell<Option<Box<dyn Any>>>,
     signal: AbortSignal,
 }
 
-impl Drop for Writing {
+impl Drop for Shared {
     fn drop(&mut self) {
-        self.outflow.cut();
+        self.body.cut();
     }
 }
 
 impl BodyWriter {
-    pub(in crate::http) fn new(responder: Responder, outflow: Rc<Outflow>) -> BodyWriter {
-        let signal = responder.signal();
-        if responder.is_given_up_on() {
-            outflow.cut();
-        }
-        BodyWriter(Rc::new(Writing { outflow, responder: RefCell::new(Some(responder)), signal }))
+    pub(in crate::http) fn new(
+        body: Rc<OutgoingBody>,
+        signal: AbortSignal,
+        responder: Box<dyn Any>,
+    ) -> BodyWriter {
+        BodyWriter(Rc::new(Shared { body, responder: Cell::new(Some(responder)), signal }))
     }
 
     /// Queues all of `bytes`, or none of them.
@@ -168,68 +173,71 @@ impl BodyWriter {
     /// If 64 KiB are already waiting for the client, or the body is closed. A write that follows
     /// a true [`is_writable`](Self::is_writable) succeeds, whatever its size.
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), WriteError> {
-        self.write_slice(bytes.as_ref())
-    }
-
-    fn write_slice(&self, bytes: &[u8]) -> Result<(), WriteError> {
-        let outflow = &self.0.outflow;
+        let body = &self.0.body;
         if !self.is_writable() {
             return Err(if self.is_closed() { WriteError::Closed } else { WriteError::Full });
         }
-        if !outflow.has_news() {
-            self.0.responder.borrow().iter().for_each(Responder::wake_connection);
+        if !body.has_news() {
+            body.outbox.queue_flush(body.connection);
         }
-        outflow.waiting.borrow_mut().extend_from_slice(bytes);
+        body.waiting.borrow_mut().buffer.extend_from_slice(bytes.as_ref());
         Ok(())
     }
 
     /// Whether a write would be taken now.
     pub fn is_writable(&self) -> bool {
-        !self.is_closed() && !self.0.outflow.is_full()
+        !self.is_closed() && !self.0.body.is_full()
     }
 
     /// Whether the body has ended, or its connection is gone.
     pub fn is_closed(&self) -> bool {
-        self.0.outflow.flow.get() != Flow::Open
+        self.0.body.flow.get() != Flow::Open
     }
 
     /// Calls `callback` once, when the body is no longer full: it has room, or it has closed.
     pub fn on_writable(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
-        let (outflow, writer) = (&self.0.outflow, self.clone());
-        outflow.on_writable.borrow_mut().push(Box::new(move |lp| match writer.is_waiting() {
+        let (body, writer) = (&self.0.body, self.clone());
+        body.on_writable.borrow_mut().push(Box::new(move |lp| match writer.is_waiting() {
             // Another clone has used the room in the meantime.
             true => writer.on_writable(callback),
             false => callback(lp, &writer),
         }));
         if !self.is_waiting() {
-            outflow.wake_writer();
+            body.wake_writer();
         }
     }
 
     fn is_waiting(&self) -> bool {
-        !self.is_closed() && self.0.outflow.is_full()
+        !self.is_closed() && self.0.body.is_full()
     }
 
     /// Calls `callback` when the server starts to close, if the body is still open. A finite body
     /// can ignore that and finish.
     ///
     /// A writer with such a callback stops holding back a shutdown once its connection is gone.
-    /// Any other holds it back until it is ended or dropped, like a [`Responder`].
-    pub fn on_drain(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
+    /// Any other holds it back until it is ended or dropped, like a [`Responder`](crate::Responder).
+    pub fn on_server_close(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
         // Weak, so that listening is not what keeps the body open.
-        let writing = Rc::downgrade(&self.0);
-        self.0.outflow.endless.set(writing.clone());
+        let shared = Rc::downgrade(&self.0);
+        self.0.body.endless.set(shared.clone());
         if self.is_closed() {
-            return self.0.outflow.cut();
+            return self.0.body.cut();
         }
-        self.0.outflow.draining.signal().on_abort(move |lp, _| {
-            if let Some(writer) = writing.upgrade().map(BodyWriter).filter(|it| !it.is_closed()) {
+        self.0.body.server_closing.on_open(move |lp, ()| {
+            if let Some(writer) = shared.upgrade().map(BodyWriter).filter(|it| !it.is_closed()) {
                 callback(lp, &writer);
             }
         });
     }
 
-    /// The same as [`Responder::signal`]. It also fires if the request was a HEAD.
+    /// The old name of [`on_server_close`](Self::on_server_close). For what Node calls `drain`, see
+    /// [`on_writable`](Self::on_writable).
+    #[deprecated(note = "renamed to `on_server_close`; Node's `drain` is `on_writable`")]
+    pub fn on_drain(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
+        self.on_server_close(callback);
+    }
+
+    /// The same as [`Responder::signal`](crate::Responder::signal). It also fires if the request was a HEAD.
     pub fn signal(&self) -> AbortSignal {
         self.0.signal.clone()
     }
@@ -245,7 +253,7 @@ impl BodyWriter {
     }
 
     fn close(&self, how: Flow) {
-        self.0.outflow.close(how);
+        self.0.body.close(how);
         drop(self.0.responder.take());
         // It can no longer fire, and a listener that holds this writer would keep both for ever.
         if !self.0.signal.is_aborted() {
@@ -256,6 +264,6 @@ impl BodyWriter {
 
 impl fmt::Debug for BodyWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("BodyWriter").field(&self.0.outflow.flow.get()).finish()
+        f.debug_tuple("BodyWriter").field(&self.0.body.flow.get()).finish()
     }
 }

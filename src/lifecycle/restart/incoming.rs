@@ -8,41 +8,39 @@ use std::os::unix::net::UnixStream;
 use std::process;
 use std::rc::Rc;
 
-use super::protocol::{Claim, OFFER_VARIABLE, Offer, Verdict};
+use super::protocol::{Claim, Offer, Verdict};
 use super::{Channel, Restart};
-use crate::http::Tenure;
-use crate::lifecycle::sequence::Stage;
-use crate::lifecycle::supervision::Role;
+use crate::Loop;
+use crate::lifecycle::inherited::Origin;
+use crate::lifecycle::supervision::{OFFER_VARIABLE, Role};
+use crate::shutdown::Stage;
 use crate::sys::inherit::{take_descriptor, take_variable};
-use crate::{Listener, Loop};
 
 impl Restart {
     pub(super) fn take_offer(self: &Rc<Self>, lp: &mut Loop) -> io::Result<()> {
         let Some(offer) = take_variable(OFFER_VARIABLE) else { return Ok(()) };
-        let supervision = self.lifecycle.supervision();
         let unusable = || io::Error::other(format!("{OFFER_VARIABLE} does not name a handover"));
         let offer = offer.to_str().and_then(Offer::parse).ok_or_else(unusable)?;
         let socket = UnixStream::from(take_descriptor(offer.channel).map_err(|_| unusable())?);
         socket.set_nonblocking(true)?;
         for (number, origin) in offer.listeners {
-            let listener = Listener::inherit(number, origin, Tenure::Promised(None))?;
-            supervision.unclaimed.borrow_mut().push(listener);
+            self.lifecycle.0.listeners.inherit(number, origin)?.pause();
         }
         let socket = mio::net::UnixStream::from_std(socket);
-        let channel = Channel::open(lp, socket, self.step(Restart::hear_verdict))?;
+        let channel = Channel::open(lp, socket, self.callback(Restart::hear_verdict))?;
         self.predecessor.replace(Some(channel));
-        let claim = self.step(Restart::claim);
-        supervision.ready.signal().on_abort(move |lp, _| claim(lp));
+        self.lifecycle.shutdown().on_ready(self.callback(Restart::claim));
         Ok(())
     }
 
     fn claim(self: &Rc<Self>, _: &mut Loop) {
-        let supervision = self.lifecycle.supervision();
         // Listeners that this release has no use for are the predecessor's to close.
-        supervision.unclaimed.take();
+        self.lifecycle.0.listeners.close_unclaimed();
         let Some(channel) = &*self.predecessor.borrow() else { return };
         let mut claim = Claim { pid: process::id(), listeners: Vec::new() };
-        for listener in supervision.listeners().iter().filter(|one| one.is_promised()) {
+        for (listener, _) in
+            self.lifecycle.0.listeners.claimed().iter().filter(|it| it.0.is_paused())
+        {
             claim.listeners.push(listener.as_fd().as_raw_fd());
         }
         // It fails only if the predecessor has gone, which the channel is about to tell us.
@@ -80,20 +78,18 @@ impl Restart {
     }
 
     fn take_over(&self, lp: &mut Loop) {
-        let (lifecycle, supervision) = (&self.lifecycle, self.lifecycle.supervision());
+        let (lifecycle, supervision) = (&self.lifecycle, &self.lifecycle.0.supervision);
         supervision.role.set(Role::Main);
-        for listener in supervision.listeners() {
-            listener.take_over(lp);
-        }
-        for listener in supervision.unclaimed.borrow().iter() {
-            listener.0.take_over(lp);
+        for (listener, origin) in lifecycle.0.listeners.all() {
+            listener.set_shared(origin == Origin::Supervisor);
+            listener.resume(lp);
         }
         // If it is still starting, the end of that writes the file.
-        if lifecycle.stage() == Stage::Serving {
+        if lifecycle.shutdown().stage() == Stage::Serving {
             // Not worth an outage, now that nobody else is serving.
-            lifecycle.write_pid_file().unwrap_or_else(|error| log::error!("{error}"));
+            supervision.write_pid_file().unwrap_or_else(|error| log::error!("{error}"));
         }
-        lifecycle.announce_readiness();
+        supervision.announce_readiness(lifecycle.shutdown());
         log::info!("took over the listeners (pid {})", process::id());
     }
 }

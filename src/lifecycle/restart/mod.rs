@@ -14,15 +14,15 @@ use std::{io, process};
 
 use channel::Channel;
 use outgoing::Attempt;
-pub(super) use protocol::OFFER_VARIABLE;
 
 use super::Lifecycle;
 use super::supervision::Role;
+use crate::shutdown::Step;
 use crate::{Loop, Signal, sys};
 
 impl Lifecycle {
     /// Makes SIGUSR2 replace this process with the executable that is then on disk, and lets this
-    /// process be such a replacement. Call it first, before any thread or child process starts.
+    /// process be such a replacement. Call it first, before any child process starts.
     ///
     /// The successor gets the same arguments and environment, and the listeners of
     /// [`serve`](Self::serve) and [`bind`](Self::bind). Once it is [ready](Self::is_ready) it
@@ -48,10 +48,7 @@ impl Lifecycle {
     /// [`ShutdownReason::Handover`]: crate::ShutdownReason::Handover
     /// [`Config::restart_timeout`]: crate::Config::restart_timeout
     pub fn enable_hot_restart(&self, lp: &mut Loop) -> io::Result<()> {
-        let hook = &self.supervision().before_shutdown;
-        let earlier = hook.take();
-        if earlier.is_some() || !self.supervision().listeners().is_empty() {
-            hook.set(earlier);
+        if !self.0.listeners.claimed().is_empty() || self.0.supervision.can_restart.replace(true) {
             return Err(io::Error::other("call enable_hot_restart once, before serve and bind"));
         }
         let restart = Rc::new(Restart {
@@ -60,8 +57,14 @@ impl Lifecycle {
             predecessor: RefCell::default(),
             attempt: RefCell::default(),
         });
-        hook.set(Some(Box::new(restart.step(Restart::settle))));
-        let listener = lp.on_signal(Signal::USR2, restart.step(Restart::requested))?;
+        // Weak, as it holds the lifecycle that holds this hook.
+        let weak = Rc::downgrade(&restart);
+        self.shutdown().add_hook(move |lp, step| {
+            if let (Step::Begun, Some(restart)) = (step, weak.upgrade()) {
+                restart.settle(lp);
+            }
+        });
+        let listener = lp.on_signal(Signal::USR2, restart.callback(Restart::requested))?;
         lp.set_label(listener, "signal listeners");
         restart.take_offer(lp)
     }
@@ -79,9 +82,9 @@ struct Restart {
 
 impl Restart {
     /// One of our methods as a callback.
-    fn step(self: &Rc<Self>, step: fn(&Rc<Restart>, &mut Loop)) -> Box<dyn Fn(&mut Loop)> {
+    fn callback(self: &Rc<Self>, method: fn(&Rc<Restart>, &mut Loop)) -> Box<dyn Fn(&mut Loop)> {
         let restart = self.clone();
-        Box::new(move |lp| step(&restart, lp))
+        Box::new(move |lp| method(&restart, lp))
     }
 
     fn requested(self: &Rc<Self>, lp: &mut Loop) {
@@ -94,21 +97,21 @@ impl Restart {
 
     fn why_not_now(&self) -> Option<&'static str> {
         let lifecycle = &self.lifecycle;
-        let is_main = lifecycle.supervision().role.get() == Role::Main;
+        let is_main = lifecycle.0.supervision.role.get() == Role::Main;
         if process::id() == 1 {
             Some("this process is PID 1, so its container would end with it")
         } else if lifecycle.shutdown_reason().is_some() {
             Some("this process is shutting down")
         } else if self.attempt.borrow().is_some() {
             Some("a restart is already under way")
-        } else if !is_main || !lifecycle.0.was_ever_ready.get() {
+        } else if !is_main || !lifecycle.shutdown().was_ever_ready() {
             Some("this process is still starting")
         } else {
             None
         }
     }
 
-    /// A shutdown is beginning, perhaps in mid-restart.
+    /// A shutdown is beginning, perhaps in mid-restart, and must know whose the listeners are.
     fn settle(self: &Rc<Self>, lp: &mut Loop) {
         self.withdraw(lp);
         self.call_off("this process is shutting down");

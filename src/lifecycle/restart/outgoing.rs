@@ -11,7 +11,6 @@ use mio::net::UnixStream;
 
 use super::protocol::{self, Claim, Offer, Verdict};
 use super::{Channel, Restart};
-use crate::lifecycle::supervision::Role;
 use crate::sys::{self, Child};
 use crate::{Guard, Handle, Loop, ShutdownReason, Signal};
 
@@ -42,7 +41,7 @@ impl Restart {
                 log::info!("SIGUSR2: restarting; waiting for pid {}", attempt.successor.id());
                 self.attempt.replace(Some(Rc::new(attempt)));
                 let now = sys::monotonic_nanos() / 1000;
-                self.lifecycle.supervision().notify(&format!("RELOADING=1\nMONOTONIC_USEC={now}"));
+                self.lifecycle.0.supervision.notify(&format!("RELOADING=1\nMONOTONIC_USEC={now}"));
             }
             Err(error) => {
                 handles.into_iter().for_each(|handle| lp.destroy(handle));
@@ -58,14 +57,14 @@ impl Restart {
         handles: &mut Vec<Handle>,
     ) -> io::Result<Attempt> {
         let (ours, theirs) = UnixStream::pair()?;
-        let channel = Channel::open(lp, ours, self.step(Restart::hear_successor))?;
+        let channel = Channel::open(lp, ours, self.callback(Restart::hear_successor))?;
         handles.push(channel.source.into());
-        let child_ended = lp.on_signal(Signal::CHLD, self.step(Restart::reap))?;
+        let child_ended = lp.on_signal(Signal::CHLD, self.callback(Restart::reap))?;
         handles.push(child_ended.into());
         let successor = self.spawn(&theirs)?;
 
         let timeout = self.lifecycle.config().restart_timeout;
-        let timer = lp.set_timeout(timeout, self.step(Restart::time_out));
+        let timer = lp.set_timeout(timeout, self.callback(Restart::time_out));
         lp.unref(timer);
         Ok(Attempt {
             handles: [channel.source.into(), child_ended.into(), timer.into()],
@@ -80,11 +79,11 @@ impl Restart {
         let executable = self.executable.as_ref();
         let executable = executable
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
-        let listeners = self.lifecycle.supervision().listeners();
+        let listeners = self.lifecycle.0.listeners.claimed();
         let mut offer = Offer { channel: channel.as_raw_fd(), listeners: Vec::new() };
         let mut passed = vec![channel.as_fd()];
-        for listener in &listeners {
-            offer.listeners.push((listener.as_fd().as_raw_fd(), listener.origin.clone()));
+        for (listener, origin) in &listeners {
+            offer.listeners.push((listener.as_fd().as_raw_fd(), origin.clone()));
             passed.push(listener.as_fd());
         }
         let arguments: Vec<OsString> = env::args_os().collect();
@@ -100,7 +99,7 @@ impl Restart {
             variable.push(value);
             environment.push(variable);
         }
-        if let Some(notifier) = &self.lifecycle.supervision().notifier {
+        if let Some(notifier) = &self.lifecycle.0.supervision.notifier {
             notifier.pass_on(&mut environment);
         }
         environment
@@ -127,16 +126,10 @@ impl Restart {
     }
 
     fn hand_over(&self, lp: &mut Loop, claim: &Claim) {
-        let supervision = self.lifecycle.supervision();
-        // By default systemd believes only the main process, which until this message is us.
-        supervision.notify(&format!("MAINPID={}\nREADY=1", claim.pid));
-        supervision.role.set(Role::Retired);
-        if let Some(pid_file) = supervision.pid_file.take() {
-            pid_file.leave();
-        }
-        for listener in supervision.listeners() {
+        self.lifecycle.0.supervision.retire(claim.pid);
+        for (listener, _) in self.lifecycle.0.listeners.claimed() {
             if claim.listeners.contains(&listener.as_fd().as_raw_fd()) {
-                listener.hand_over();
+                listener.set_shared(true);
             }
         }
         log::info!("pid {} is ready, and has the listeners", claim.pid);
@@ -183,6 +176,6 @@ impl Restart {
             reporter.report(lp, crate::report::Level::Error, &message);
         }
         // It ends the reload, in systemd's eyes.
-        self.lifecycle.announce_readiness();
+        self.lifecycle.0.supervision.announce_readiness(self.lifecycle.shutdown());
     }
 }

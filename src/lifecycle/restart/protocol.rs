@@ -11,10 +11,10 @@ use std::os::fd::RawFd;
 
 use mio::net::UnixStream;
 
-use crate::http::{Address, Origin};
+use crate::lifecycle::inherited::Origin;
+use crate::lifecycle::supervision::OFFER_VARIABLE;
+use crate::net::Address;
 use crate::proto::syntax::decimal;
-
-pub(in crate::lifecycle) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
 
 const SUPERVISOR: &str = "supervisor";
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::diagram::STATES;
 use super::{CHUNKED, GET, at, handling, respond};
-use crate::moment::Moment;
-use crate::proto::Shutdown::{Draining, KeepAliveOff, NotBegun};
-use crate::proto::{Connection, Limits, ResponseHead, Shutdown, State, Timeout};
+use crate::proto::ShutdownStage::{Draining, KeepAliveOff, NotBegun};
+use crate::proto::{Connection, Limits, ResponseHead, ShutdownStage, State, Timeout};
+use crate::util::Moment;
 
 /// A connection that was accepted at 0 ms, and has been waiting in `state` since 100 ms.
 fn waiting_in(state: State) -> Connection {
@@ -29,7 +29,7 @@ fn waiting_in(state: State) -> Connection {
         }
         State::Handling => conn.await_answer(now.after_timeout(limits.deadline)),
         State::Responding | State::Sending => {
-            let head = ResponseHead { status: 200, opening: b"", headers: b"", length: None };
+            let head = ResponseHead { status: 200, first_lines: b"", headers: b"", length: None };
             conn.begin_response(&head, &mut Vec::new());
             if state == State::Sending {
                 conn.end_response();
@@ -57,7 +57,7 @@ fn waiting_in(state: State) -> Connection {
 }
 
 /// Follows the deadlines as the loop would, and returns the first at which a timeout has passed.
-fn first_timeout(conn: &Connection, limits: &Limits, stage: Shutdown) -> Option<(Moment, Timeout)> {
+fn first_timeout(conn: &Connection, limits: &Limits, stage: ShutdownStage) -> Option<(Moment, Timeout)> {
     let mut now = at(100);
     while now < at(1_000_000) {
         if let Some(timeout) = conn.expired(limits, stage, now) {
@@ -79,7 +79,7 @@ fn assert_times_out(conn: &Connection, millis: u64, timeout: Timeout) {
 #[test]
 fn every_open_state_has_a_deadline_at_every_stage_of_a_shutdown() {
     for state in STATES {
-        for stage in [NotBegun, KeepAliveOff, Draining, Shutdown::Forced] {
+        for stage in [NotBegun, KeepAliveOff, Draining, ShutdownStage::Forced] {
             let expected = match state {
                 State::New if stage >= Draining => Some((250, Timeout::IdleGrace)),
                 State::Idle if stage >= Draining => Some((350, Timeout::IdleGrace)),

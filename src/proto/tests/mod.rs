@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::syntax::header_lines;
 use super::{BodyDecoder, BodyEncoding, Connection, Limits, Refusal, ResponseHead, State};
-use crate::moment::Moment;
+use crate::util::Moment;
 
 const GET: &str = "GET / HTTP/1.1\r\nHost: a\r\n\r\n";
 const CHUNKED: &str = "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
@@ -84,9 +84,8 @@ impl Receiver {
         else {
             return Ok(None);
         };
-        let headers =
-            header_lines(head.text.headers).map(|(name, value)| (name.into(), value.into()));
-        let (method, path) = (head.text.method_name.into(), head.text.path.into());
+        let headers = header_lines(head.headers).map(|(name, value)| (name.into(), value.into()));
+        let (method, path) = (head.method_name.into(), head.path.into());
         let request = Received { method, path, headers: headers.collect(), body: Vec::new() };
         let decoder = BodyDecoder::new(head.framing);
         self.input.drain(..head.len);
@@ -131,9 +130,9 @@ fn handling(head: &str) -> Connection {
 /// Takes `conn` through a response, and returns its head.
 fn respond(conn: &mut Connection, status: u16, length: Option<u64>) -> (String, BodyEncoding) {
     let mut out = Vec::new();
-    let mut opening = super::Opening::default();
-    let opening = opening.lines(status, super::MediaType::Unstated);
-    let head = ResponseHead { status, opening, headers: b"", length };
+    let mut cache = super::HeadCache::default();
+    let first_lines = cache.lines(status, super::MediaType::Unstated);
+    let head = ResponseHead { status, first_lines, headers: b"", length };
     let encoding = conn.begin_response(&head, &mut out);
     conn.end_response();
     (String::from_utf8(out).unwrap(), encoding)

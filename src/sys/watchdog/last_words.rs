@@ -1,34 +1,27 @@
 //! What the watchdog does when it fires: one line on stderr, and `_exit(1)`.
 
-use std::fmt::{self, Display};
+use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use libc::c_int;
 
-use super::{activity, set_timer};
+use super::set_timer;
 
-/// How long the loop's thread gets to take over from another that the signal landed on.
-const HANDOVER_MILLIS: c_int = 150;
+/// How long a thread that gets a second SIGALRM leaves the first to write its line.
+const PAUSE_MILLIS: c_int = 150;
 /// How long a full stderr can put off the exit.
 const WRITE_TIMEOUT: Duration = Duration::from_millis(100);
 const MAX_LINE_BYTES: usize = 2048;
 
-/// Writes the line, given what the thread was [doing](super::doing). It must not lock or allocate.
-pub(crate) type Wording = fn(&mut dyn fmt::Write, Option<&dyn Display>) -> fmt::Result;
+/// Writes the line. It must not lock or allocate.
+pub(crate) type Wording = fn(&mut dyn fmt::Write) -> fmt::Result;
 
 static IS_SPEAKING: AtomicBool = AtomicBool::new(false);
 
 /// Runs in the handler of SIGALRM, on whichever thread the kernel chose.
 pub(super) fn say_and_exit(wording: Wording) -> ! {
-    if !activity::is_this_thread_watched() {
-        // Only the loop's thread can read its own stack safely. This one has SIGALRM blocked while
-        // it is in the handler, so the new signal goes to another, and in the end to that one.
-        // SAFETY: takes no pointer.
-        unsafe { libc::kill(libc::getpid(), libc::SIGALRM) };
-        pause();
-    }
     if IS_SPEAKING.swap(true, SeqCst) {
         pause();
         exit(libc::SIGALRM);
@@ -36,7 +29,7 @@ pub(super) fn say_and_exit(wording: Wording) -> ! {
     exit_after(WRITE_TIMEOUT);
     let mut line = Line { bytes: [0; MAX_LINE_BYTES], len: 0 };
     // A line that is too long is still worth its start.
-    let _ = activity::with_current(|activity| wording(&mut line, activity));
+    let _ = wording(&mut line);
     // SAFETY: the kernel reads `len` bytes, which are within the array.
     unsafe { libc::write(libc::STDERR_FILENO, line.bytes.as_ptr().cast(), line.len) };
     exit(libc::SIGALRM)
@@ -62,7 +55,7 @@ extern "C" fn exit(_signal: c_int) -> ! {
 
 fn pause() {
     // SAFETY: with no descriptors, the pointer is not read.
-    unsafe { libc::poll(std::ptr::null_mut(), 0, HANDOVER_MILLIS) };
+    unsafe { libc::poll(std::ptr::null_mut(), 0, PAUSE_MILLIS) };
 }
 
 struct Line {

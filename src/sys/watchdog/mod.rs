@@ -4,11 +4,9 @@
 //! need be, and SIGALRM then interrupts the code that is in the way. So all that runs after
 //! [`Watchdog::start`] takes no lock and allocates nothing.
 
-mod activity;
 mod last_words;
 
 use std::io;
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -17,7 +15,6 @@ use std::time::Duration;
 use libc::c_int;
 use signal_hook::{SigId, low_level};
 
-pub(crate) use activity::{Activity, doing};
 pub(crate) use last_words::Wording;
 
 use super::monotonic_nanos;
@@ -83,11 +80,10 @@ impl Alarm {
 
 type Action = Box<dyn Fn(&Alarm) + Send + Sync>;
 
-/// Watches the thread that started it, until it is dropped.
+/// On duty until it is dropped.
 pub(crate) struct Watchdog {
     alarm: Alarm,
     actions: Vec<SigId>,
-    _stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl Watchdog {
@@ -97,8 +93,7 @@ impl Watchdog {
             return Ok(None);
         }
         let alarm = Alarm(Arc::new(NOT_ARMED.into()));
-        let mut watchdog = Watchdog { alarm, actions: vec![], _stays_on_its_thread: PhantomData };
-        activity::set_watched(true);
+        let mut watchdog = Watchdog { alarm, actions: vec![] };
         watchdog.in_handler_of(libc::SIGALRM, Box::new(move |alarm| alarm.ring(wording)))?;
         super::unblock_signal(libc::SIGALRM)?;
         Ok(Some(watchdog))
@@ -156,7 +151,6 @@ impl Drop for Watchdog {
         for &action in &self.actions {
             low_level::unregister(action);
         }
-        activity::set_watched(false);
         IS_TAKEN.store(false, SeqCst);
     }
 }

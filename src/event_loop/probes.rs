@@ -1,0 +1,65 @@
+//! Probes: the one way to watch a loop, its connections and its shutdown from outside the core.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::mem;
+use std::rc::Rc;
+use std::sync::OnceLock;
+
+use super::Loop;
+use crate::probe::{Detail, Event};
+
+/// Hears of [`Event`]s as they happen, in the middle of the core's work. So it may only look, and
+/// must not call the application.
+pub(crate) trait Probe: 'static {
+    fn on_event(&self, lp: &Loop, event: &Event);
+}
+
+static SET_UP: OnceLock<fn(&mut Loop)> = OnceLock::new();
+
+/// Has each loop call `set_up` once, as it starts to run. This is how something that belongs to the
+/// whole process, and is never handed a loop, can add its probe.
+pub(crate) fn set_up_every_loop(set_up: fn(&mut Loop)) {
+    SET_UP.get_or_init(|| set_up);
+}
+
+struct Added {
+    detail: Detail,
+    probe: Rc<dyn Probe>,
+    /// The same, for [`Probes::find`].
+    any: Rc<dyn Any>,
+}
+
+#[derive(Default)]
+pub(crate) struct Probes {
+    added: RefCell<Vec<Added>>,
+    most_detail: Cell<Detail>,
+    is_set_up: bool,
+}
+
+impl Probes {
+    /// The loop keeps `probe` for as long as it lives.
+    pub fn add(&self, detail: Detail, probe: Rc<impl Probe>) {
+        self.most_detail.set(self.most_detail.get().max(detail));
+        self.added.borrow_mut().push(Added { detail, probe: probe.clone(), any: probe });
+    }
+
+    pub fn find<P: Probe>(&self) -> Option<Rc<P>> {
+        self.added.borrow().iter().find_map(|added| added.any.clone().downcast().ok())
+    }
+
+    pub fn want(&self, detail: Detail) -> bool {
+        detail <= self.most_detail.get()
+    }
+
+    pub(super) fn tell(&self, lp: &Loop, event: &Event) {
+        let detail = event.detail();
+        for added in self.added.borrow().iter().filter(|added| detail <= added.detail) {
+            added.probe.on_event(lp, event);
+        }
+    }
+
+    pub(super) fn take_set_up(&mut self) -> Option<fn(&mut Loop)> {
+        SET_UP.get().copied().filter(|_| !mem::replace(&mut self.is_set_up, true))
+    }
+}

@@ -1,0 +1,181 @@
+//! An HTTP/1.1 client on the same loop, with a bound on every wait.
+//!
+//! ```no_run
+//! use lastcall::client::{Client, ClientLimits};
+//! use lastcall::{Loop, Router};
+//!
+//! let lp = Loop::new()?;
+//! let client = Client::new(ClientLimits::default());
+//! client.resolve(&lp, "http://prices.internal")?;
+//!
+//! let routes = Router::new().get("/price", move |lp, _req, res| {
+//!     // The request's deadline, or its client hanging up, ends the call too.
+//!     let call = client.get("http://prices.internal/today").signal(&res.signal());
+//!     call.send(lp, |_, outcome| match outcome {
+//!         Ok(response) => res.status(response.status()).json(response.into_body()),
+//!         Err(error) => res.error(error.to_http()),
+//!     });
+//! });
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! `https` URLs need the crate's `tls` feature.
+
+mod call;
+mod dial;
+mod dns;
+mod error;
+mod exchange;
+mod host;
+mod idle;
+mod limits;
+mod origin;
+mod request;
+mod response;
+#[cfg(feature = "tls")]
+mod tls;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+pub use error::{ClientError, ClientErrorKind};
+pub use limits::ClientLimits;
+pub use request::RequestBuilder;
+pub use response::Response;
+
+use crate::Loop;
+use crate::net::Transport;
+use crate::pool::Pool;
+use crate::util::Moment;
+use dns::Resolver;
+use host::{Host, Hosts};
+use origin::Origin;
+
+/// Makes calls on one loop, and keeps their connections for later ones. Clones are the same client.
+///
+/// A call in progress keeps the loop alive, and an idle connection does not. A call is sent a
+/// second time only if its method is idempotent and a kept connection ended with no answer.
+#[derive(Clone)]
+pub struct Client(Rc<Shared>);
+
+struct Shared {
+    limits: ClientLimits,
+    hosts: Hosts,
+    resolver: Option<Resolver>,
+    #[cfg(feature = "tls")]
+    trust: tls::Trust,
+}
+
+impl Client {
+    /// A client for `lp`. With the `tls` feature this reads the system's root certificates, so
+    /// make it at start-up.
+    ///
+    /// It starts no thread, so it can call only IP addresses and the names given to
+    /// [`resolve`](Self::resolve) or [`resolve_to`](Self::resolve_to).
+    pub fn new(limits: ClientLimits) -> Client {
+        Client::build(limits, None)
+    }
+
+    /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
+    /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
+    /// have come.
+    pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
+        let resolver = Resolver::on(pool, limits.dns_ttl);
+        Client::build(limits, Some(resolver))
+    }
+
+    fn build(limits: ClientLimits, resolver: Option<Resolver>) -> Client {
+        Client(Rc::new(Shared {
+            limits,
+            resolver,
+            hosts: Hosts::default(),
+            #[cfg(feature = "tls")]
+            trust: tls::Trust::load(),
+        }))
+    }
+
+    /// Checks `url`, and looks up its host for later calls. This blocks, so it is for start-up.
+    ///
+    /// # Errors
+    /// If `url` cannot be called or its name has no address; and if the name would have to be
+    /// looked up while the loop is running.
+    pub fn resolve(&self, lp: &Loop, url: &str) -> Result<(), ClientError> {
+        let (origin, _) = Origin::split(url)?;
+        if origin.ip().is_some() {
+            return Ok(());
+        }
+        if lp.is_running() {
+            return Err(ClientErrorKind::Dns.because("Client::resolve would block a running loop"));
+        }
+        let addresses = dns::look_up(&origin)?;
+        self.pin(&origin, addresses, lp.clock.cached().after(self.limits().dns_ttl));
+        Ok(())
+    }
+
+    /// Sends calls for the scheme, host and port of `url` to `addresses`, with no look-up. The
+    /// Host header and the certificate still go by the URL.
+    ///
+    /// # Errors
+    /// If `url` cannot be called, or `addresses` is empty.
+    pub fn resolve_to(&self, url: &str, addresses: &[SocketAddr]) -> Result<(), ClientError> {
+        let (origin, _) = Origin::split(url)?;
+        if addresses.is_empty() {
+            return Err(ClientErrorKind::Dns.because("Client::resolve_to was given no address"));
+        }
+        self.pin(&origin, addresses.to_vec(), Moment::NEVER);
+        Ok(())
+    }
+
+    /// Begins a request. Whatever cannot stand in the URL's path or query, such as a space, is
+    /// escaped, and the method is put in upper case.
+    pub fn request(&self, method: &str, url: &str) -> RequestBuilder {
+        RequestBuilder::new(self, method, url)
+    }
+
+    /// Begins a GET.
+    pub fn get(&self, url: &str) -> RequestBuilder {
+        self.request("GET", url)
+    }
+
+    /// Begins a POST.
+    pub fn post(&self, url: &str) -> RequestBuilder {
+        self.request("POST", url)
+    }
+
+    fn limits(&self) -> &ClientLimits {
+        &self.0.limits
+    }
+
+    fn host(&self, origin: &Origin) -> Rc<Host> {
+        self.0.hosts.get(origin)
+    }
+
+    fn pin(&self, origin: &Origin, addresses: Vec<SocketAddr>, fresh_until: Moment) {
+        let host = self.host(origin);
+        host.is_pinned.set(true);
+        host.addresses.set(addresses, fresh_until);
+    }
+
+    /// Whether a connected `transport` is ready for a request to `origin`.
+    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
+    fn secure(&self, transport: &mut Transport, origin: &Origin) -> Result<bool, ClientError> {
+        #[cfg(feature = "tls")]
+        if origin.scheme == origin::Scheme::Https {
+            let secured = transport.secure(|| self.0.trust.session(&origin.name));
+            return secured.map_err(|error| ClientErrorKind::Tls.because(error));
+        }
+        Ok(true)
+    }
+}
+
+/// Whether `url` is one that a client could call, with no look-up.
+pub(crate) fn check_url(url: &str) -> Result<(), ClientError> {
+    Origin::split(url).map(drop)
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("limits", self.limits()).finish_non_exhaustive()
+    }
+}

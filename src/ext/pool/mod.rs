@@ -1,0 +1,201 @@
+//! Named pools of threads, for database drivers and other calls that would block the loop.
+//!
+//! A job runs on one of the pool's threads, and its result comes back to a callback on the loop.
+//!
+//! ```
+//! use lastcall::pool::{Pool, PoolLimits};
+//! use lastcall::{Loop, Router};
+//!
+//! let mut lp = Loop::new()?;
+//! let disk = Pool::new(&mut lp, "disk", PoolLimits::default())?;
+//! let routes = Router::new().get("/motd", move |lp, _, res| {
+//!     let read = |_: &mut ()| std::fs::read_to_string("/etc/motd");
+//!     disk.run_unless(lp, &res.signal(), read, |_, result| {
+//!         res.answer_with(|res| {
+//!             res.text(result.map_err(|error| error.to_http())??);
+//!             Ok(())
+//!         });
+//!     });
+//! });
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod error;
+mod scheduler;
+mod worker;
+
+use std::any::Any;
+use std::fmt::{self, Display};
+use std::io;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use error::{PoolError, PoolErrorKind};
+use scheduler::{Job, Scheduler};
+use worker::{Output, ThreadState};
+
+use crate::{AbortSignal, Loop};
+
+/// The bounds of a [`Pool`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolLimits {
+    /// How many jobs run at once. 4 by default, as in libuv.
+    pub threads: usize,
+    /// How many more may wait for a thread; the rest are refused at once. 256 by default.
+    pub max_waiting: usize,
+    /// How long a job may wait for a thread. 1 s by default.
+    pub wait_timeout: Duration,
+}
+
+impl Default for PoolLimits {
+    fn default() -> PoolLimits {
+        PoolLimits { threads: 4, max_waiting: 256, wait_timeout: Duration::from_secs(1) }
+    }
+}
+
+/// Runs blocking jobs on threads of its own, first come first served. Clones are the same pool.
+///
+/// A thread starts when a job finds none free, and stays until the pool closes. Each has an `S`
+/// to itself, such as a connection. An idle pool does not keep the loop alive. A running job holds
+/// a [`Guard`](crate::Guard), so a shutdown waits for it, up to its deadline, before it closes any
+/// resource. A panic in a job is [fatal](Loop::fatal).
+///
+/// When the last clone is dropped, the jobs already given still run, and then the threads end.
+pub struct Pool<S = ()> {
+    owner: Rc<Owner>,
+    open: Arc<dyn Fn() -> Result<S, String> + Send + Sync>,
+}
+
+/// The loop holds the scheduler too, so this is what notices the last clone going.
+struct Owner(Rc<Scheduler>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.close_when_idle();
+    }
+}
+
+impl Pool {
+    /// A pool whose threads keep no state. `name` is for logs, errors and the threads' names.
+    ///
+    /// # Errors
+    /// If `limits` allows no thread, or the loop cannot make a channel.
+    pub fn new(lp: &mut Loop, name: &str, limits: PoolLimits) -> io::Result<Pool> {
+        Pool::with_state(lp, name, limits, || Ok::<(), String>(()))
+    }
+}
+
+impl<S: 'static> Pool<S> {
+    /// A pool in which each thread calls `open` before its first job, lends the result to each of
+    /// its jobs, and drops it when the pool closes. The state never leaves its thread, so it needs
+    /// no `Send`. If `open` fails then so does that job, and the thread's next job tries again.
+    ///
+    /// ```no_run
+    /// use std::{io::Write, net::TcpStream};
+    /// use lastcall::pool::{Pool, PoolLimits};
+    ///
+    /// lastcall::Lifecycle::run(|lp, lifecycle| {
+    ///     let connect = || TcpStream::connect("127.0.0.1:6379");
+    ///     let cache = Pool::with_state(lp, "cache", PoolLimits::default(), connect)?;
+    ///     cache.close_with(lifecycle);
+    ///     cache.run(lp, |socket| socket.write_all(b"PING\r\n"), |_, sent| println!("{sent:?}"));
+    ///     Ok(())
+    /// });
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`new`](Pool::new).
+    pub fn with_state<E: Display>(
+        lp: &mut Loop,
+        name: &str,
+        limits: PoolLimits,
+        open: impl Fn() -> Result<S, E> + Send + Sync + 'static,
+    ) -> io::Result<Pool<S>> {
+        let owner = Rc::new(Owner(Scheduler::start(lp, name, limits)?));
+        Ok(Pool { owner, open: Arc::new(move || open().map_err(|error| error.to_string())) })
+    }
+
+    /// Runs `job` on a thread. `done` is called later and exactly once, with what `job` returned or
+    /// with why it did not.
+    #[track_caller]
+    pub fn run<T: Send + 'static>(
+        &self,
+        lp: &mut Loop,
+        job: impl FnOnce(&mut S) -> T + Send + 'static,
+        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+    ) {
+        self.owner.0.submit(lp, self.erase(job, done), None);
+    }
+
+    /// Like [`run`](Self::run), but drops `job` if `signal` fires before it has a thread.
+    ///
+    /// Nothing can stop a job that has begun. `done` then waits for its result, so whatever `done`
+    /// holds, such as a permit, is held until the work really ends.
+    #[track_caller]
+    pub fn run_unless<T: Send + 'static>(
+        &self,
+        lp: &mut Loop,
+        signal: &AbortSignal,
+        job: impl FnOnce(&mut S) -> T + Send + 'static,
+        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+    ) {
+        self.owner.0.submit(lp, self.erase(job, done), Some(signal));
+    }
+
+    /// Refuses new jobs and those that are waiting. Calls `closed` once the running ones have
+    /// ended and every thread has dropped its state.
+    pub fn close(&self, lp: &mut Loop, closed: impl FnOnce(&mut Loop) + 'static) {
+        self.owner.0.close(lp, closed);
+    }
+
+    /// The name that it was given.
+    pub fn name(&self) -> &str {
+        self.owner.0.name()
+    }
+
+    /// How many jobs have a thread now.
+    pub fn running(&self) -> usize {
+        self.owner.0.count_running()
+    }
+
+    /// How many jobs are waiting for one.
+    pub fn waiting(&self) -> usize {
+        self.owner.0.count_waiting()
+    }
+
+    /// Hides the types, so that one copy of the scheduler's code serves every pool and job.
+    #[track_caller]
+    fn erase<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut S) -> T + Send + 'static,
+        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+    ) -> Job {
+        let open = self.open.clone();
+        let task = move |slot: &mut ThreadState| {
+            let state: &mut Box<dyn Any> = match slot {
+                Some(state) => state,
+                None => slot.insert(Box::new(open()?)),
+            };
+            Ok(Box::new(job(state.downcast_mut().expect("this pool's state"))) as Output)
+        };
+        let done = move |lp: &mut Loop, result: Result<Output, PoolError>| {
+            done(lp, result.map(|output| *output.downcast().expect("this job's output")));
+        };
+        Job { task: Box::new(task), done: Box::new(done), from: Location::caller() }
+    }
+}
+
+impl<S> Clone for Pool<S> {
+    fn clone(&self) -> Self {
+        Pool { owner: self.owner.clone(), open: self.open.clone() }
+    }
+}
+
+impl<S> fmt::Debug for Pool<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pool").field(&self.owner.0.name()).finish()
+    }
+}

@@ -1,0 +1,185 @@
+//! The same events to many clients, each at its own pace through one shared log.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
+
+use super::{Event, EventStream, StreamOptions, last_event_id};
+use crate::util::{Key, Slab};
+use crate::{Loop, Request, Responder};
+
+/// The bounds of a [`Broadcast`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BroadcastLimits {
+    /// How much of the latest events, as they are on the wire, is kept for subscribers that are
+    /// slow or reconnect. The very latest is kept whatever its size. 1 MiB by default.
+    pub max_replay_bytes: u64,
+    /// For each subscriber's stream.
+    pub stream: StreamOptions,
+}
+
+impl Default for BroadcastLimits {
+    fn default() -> BroadcastLimits {
+        BroadcastLimits { max_replay_bytes: 1 << 20, stream: StreamOptions::default() }
+    }
+}
+
+/// Sends each event to every subscriber. Clones are the same broadcast, and dropping the last one
+/// ends the streams.
+///
+/// A slow subscriber delays nobody: it catches up from the events that are kept, as does one that
+/// reconnects. One that needs an event which is no longer kept, or brings an id from another
+/// broadcast or process, gets an event named `gap`, and then new events only. That is its cue to
+/// load the present state afresh.
+#[derive(Clone)]
+pub struct Broadcast(Rc<RefCell<Hub>>);
+
+/// Never borrowed while application code runs.
+struct Hub {
+    log: Log,
+    options: StreamOptions,
+    subscribers: Slab<Subscriber>,
+}
+
+struct Subscriber {
+    stream: EventStream,
+    /// The number of the last event that it was sent, if the log knows of it.
+    seen: Option<u64>,
+    is_waiting: bool,
+}
+
+struct Log {
+    /// Starts every id. Numbers alone would repeat after a restart.
+    prefix: String,
+    /// The number of the newest event. The first is 1.
+    latest: u64,
+    kept: VecDeque<Box<str>>,
+    bytes: usize,
+    most_bytes: u64,
+}
+
+impl Log {
+    fn latest_id(&self) -> String {
+        format!("{}{}", self.prefix, self.latest)
+    }
+
+    fn number_of(&self, id: &str) -> Option<u64> {
+        id.strip_prefix(&self.prefix)?.parse().ok()
+    }
+
+    fn push(&mut self, mut event: Event) {
+        self.latest += 1;
+        event.id = Some(self.latest_id());
+        let text = event.to_string();
+        self.bytes += text.len();
+        while self.bytes as u64 > self.most_bytes {
+            let Some(oldest) = self.kept.pop_front() else { break };
+            self.bytes -= oldest.len();
+        }
+        self.kept.push_back(text.into());
+    }
+
+    /// The event that follows number `seen`, if it is kept.
+    fn after(&self, seen: u64) -> Option<&str> {
+        let forgotten = self.latest - self.kept.len() as u64;
+        let place = usize::try_from(seen.checked_sub(forgotten)?).ok()?;
+        self.kept.get(place).map(|text| &**text)
+    }
+
+    fn catch_up(&self, subscriber: &mut Subscriber) {
+        let Subscriber { stream, seen, .. } = subscriber;
+        while *seen != Some(self.latest) && stream.is_writable() {
+            let (_, sent) = match seen.and_then(|seen| Some((self.after(seen)?, seen + 1))) {
+                Some((text, number)) => (stream.send_text(text), number),
+                None => (stream.send_text(&self.gap()), self.latest),
+            };
+            *seen = Some(sent);
+        }
+    }
+
+    fn gap(&self) -> String {
+        format!("id: {}\nevent: gap\ndata: some events were missed\n\n", self.latest_id())
+    }
+}
+
+impl Broadcast {
+    /// A broadcast with no subscribers.
+    pub fn new(limits: BroadcastLimits) -> Broadcast {
+        let log = Log {
+            prefix: format!("{:x}-", RandomState::new().hash_one(())),
+            latest: 0,
+            kept: VecDeque::new(),
+            bytes: 0,
+            most_bytes: limits.max_replay_bytes,
+        };
+        let hub = Hub { log, options: limits.stream, subscribers: Slab::default() };
+        Broadcast(Rc::new(RefCell::new(hub)))
+    }
+
+    /// Answers `res` with the events after the request's `Last-Event-ID`, or from now on if it has
+    /// none.
+    pub fn subscribe(&self, lp: &mut Loop, req: &Request, res: Responder) {
+        let mut hub = self.0.borrow_mut();
+        let stream = EventStream::open(lp, res, &hub.options);
+        let seen = match last_event_id(req) {
+            Some(id) => hub.log.number_of(id),
+            None => {
+                // So that it can resume even if it is cut off before its first event.
+                let _ = stream.send_text(&format!("id: {}\n\n", hub.log.latest_id()));
+                Some(hub.log.latest)
+            }
+        };
+        let ended = stream.signal();
+        let key = hub.subscribers.insert(Subscriber { stream, seen, is_waiting: false });
+        self.feed(&mut hub, key);
+        let weak = Rc::downgrade(&self.0);
+        ended.on_abort(move |_, _| {
+            drop(weak.upgrade().and_then(|hub| hub.borrow_mut().subscribers.remove(key)));
+        });
+    }
+
+    /// Sends `event` to every subscriber, with the broadcast's own id in place of any that it has.
+    pub fn send(&self, event: Event) {
+        let mut hub = self.0.borrow_mut();
+        hub.log.push(event);
+        for key in hub.subscribers.keys() {
+            self.feed(&mut hub, key);
+        }
+    }
+
+    /// How many streams are open.
+    pub fn subscribers(&self) -> usize {
+        self.0.borrow().subscribers.len()
+    }
+
+    /// Sends a subscriber as much as it has room for, and comes back when it has more.
+    fn feed(&self, hub: &mut Hub, key: Key) {
+        let Some(subscriber) = hub.subscribers.get_mut(key) else { return };
+        hub.log.catch_up(subscriber);
+        let is_behind = subscriber.seen != Some(hub.log.latest);
+        if is_behind && !subscriber.is_waiting && !subscriber.stream.is_closed() {
+            subscriber.is_waiting = true;
+            let weak = Rc::downgrade(&self.0);
+            subscriber.stream.on_writable(move |_, _| {
+                weak.upgrade().into_iter().for_each(|hub| Broadcast(hub).resume(key));
+            });
+        }
+    }
+
+    fn resume(&self, key: Key) {
+        let mut hub = self.0.borrow_mut();
+        if let Some(subscriber) = hub.subscribers.get_mut(key) {
+            subscriber.is_waiting = false;
+        }
+        self.feed(&mut hub, key);
+    }
+}
+
+impl fmt::Debug for Broadcast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Broadcast").field("subscribers", &self.subscribers()).finish()
+    }
+}

@@ -1,0 +1,136 @@
+//! Gives each event its time, its turn and phase, and the id of what it is about.
+
+use std::fmt::Write;
+use std::mem;
+
+use super::format::{Members, VERSION, members_of, name_of};
+use super::ring::{Kind, Record, Ring};
+use crate::probe::{Change, Event, Phase};
+use crate::sys;
+use crate::util::Moment;
+
+pub(super) struct Recorder {
+    pub manual_time: Option<Moment>,
+    began: Moment,
+    ring: Ring,
+    turn: u64,
+    /// The phase that the loop is in, and since when.
+    phase: Option<(Phase, u64)>,
+    /// The record of this turn so far: how long each phase with work took.
+    phases: Members,
+    /// By subject: the id of what is there now, or 0. Slots are reused, and ids are not.
+    ids: Vec<u64>,
+    last_id: u64,
+    /// Its connection then gets a record, even if it is in the same state as before.
+    has_request_ended: bool,
+}
+
+impl Recorder {
+    pub fn new(manual_time: Option<Moment>) -> Recorder {
+        Recorder {
+            manual_time,
+            began: read_clock(manual_time),
+            ring: Ring::default(),
+            turn: 0,
+            phase: None,
+            phases: Members::default(),
+            ids: Vec::new(),
+            last_id: 0,
+            has_request_ended: false,
+        }
+    }
+
+    pub fn record(&mut self, event: &Event) {
+        // Handles and connections number their slots apart, so they take turns as subjects.
+        let state = |subject, is_last| (Kind::State { subject, is_last }, Some((subject, is_last)));
+        let (kind, subject) = match *event {
+            Event::Phase(phase) => return self.enter(Some(phase)),
+            Event::RunStopped => return self.enter(None),
+            Event::Handle { slot, change, .. } => state(slot * 2, change == Change::Close),
+            Event::Connection { slot, has_moved, closed_by, .. } => {
+                if !mem::take(&mut self.has_request_ended) && !has_moved {
+                    return;
+                }
+                state(slot * 2 + 1, closed_by.is_some())
+            }
+            Event::RequestEnded { slot, .. } => {
+                self.has_request_ended = true;
+                (Kind::Traffic, Some((slot * 2 + 1, false)))
+            }
+            Event::Signal(_) => (Kind::Signal, None),
+            _ => (Kind::Milestone, None),
+        };
+        let now = self.now();
+        if let Some(members) = members_of(event, now) {
+            let id = subject.map(|(subject, is_last)| self.id_of(subject, is_last));
+            self.push(now, kind, members, id);
+        }
+    }
+
+    fn enter(&mut self, next: Option<Phase>) {
+        // A phase announces itself for each piece of its work. And a trace that a callback has
+        // started knows no phase until the next turn.
+        let last = self.phase.map(|(phase, _)| phase);
+        if next == last || last.is_none() && next != Some(Phase::Wait) {
+            return;
+        }
+        let now = self.now();
+        if let Some((phase, since)) = self.phase.take() {
+            if phase == Phase::Wait {
+                self.phases.event("turn");
+            }
+            self.phases.number(name_of(phase), now - since);
+            if matches!(next, None | Some(Phase::Wait)) {
+                let turn = mem::take(&mut self.phases);
+                self.push(now, Kind::Traffic, turn, None);
+            }
+        }
+        self.turn += u64::from(next == Some(Phase::Wait));
+        self.phase = next.map(|phase| (phase, now));
+    }
+
+    pub fn to_lines(&self) -> String {
+        let mut lines = Members(r#"{"format":"lastcall-trace""#.into());
+        lines.number("version", VERSION).number("pid", std::process::id().into());
+        lines.number("until", self.now()).number("dropped", self.ring.dropped);
+        lines.number("whole_from", self.ring.whole_from);
+        // Writing to a `String` cannot fail.
+        let _ = writeln!(lines.0, "}}");
+        for Record { at, members, .. } in &self.ring.records {
+            let _ = writeln!(lines.0, "{{\"at\":{at}{members}}}");
+        }
+        lines.0
+    }
+
+    fn push(&mut self, at: u64, kind: Kind, mut members: Members, id: Option<u64>) {
+        if let Some(id) = id {
+            members.number("id", id);
+        }
+        members.number("turn", self.turn);
+        if let Some((phase, _)) = self.phase {
+            members.word("phase", name_of(phase));
+        }
+        self.ring.push(Record { at, kind, members: members.0 });
+    }
+
+    fn id_of(&mut self, subject: u32, is_last: bool) -> u64 {
+        let subject = subject as usize;
+        if self.ids.len() <= subject {
+            self.ids.resize(subject + 1, 0);
+        }
+        let id = &mut self.ids[subject];
+        if *id == 0 {
+            self.last_id += 1;
+            *id = self.last_id;
+        }
+        if is_last { mem::take(id) } else { *id }
+    }
+
+    fn now(&self) -> u64 {
+        read_clock(self.manual_time).nanos_since(self.began) / 1000
+    }
+}
+
+fn read_clock(manual_time: Option<Moment>) -> Moment {
+    manual_time.unwrap_or_else(|| Moment::from_nanos(sys::monotonic_nanos()))
+}

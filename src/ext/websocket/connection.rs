@@ -1,0 +1,362 @@
+//! One WebSocket as the loop sees it, from its first event to the close of its socket.
+//!
+//! Closing a socket with unread input sends a reset, which can destroy our close frame. So it
+//! goes in stages: the frame, the client's reply, FIN, and then reading until the client hangs up.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use mio::Interest;
+use tungstenite::Message as Received;
+use tungstenite::protocol::frame::coding::{Control, OpCode};
+
+use super::event::code;
+use super::incoming::{Incoming, Input};
+use super::patience::Wait;
+use super::{Closed, Event, Group, Message, OnEvent, WebSocket};
+use crate::event_loop::{Source, Watch};
+use crate::util::Moment;
+use crate::{AbortListener, AbortSignal, Loop, Ready, Timer, Upgraded};
+
+const MESSAGES_PER_TURN: usize = 64;
+
+/// The bound on a close whose client keeps earning more time.
+const LONGEST_CLOSE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// Messages are delivered, even while our close frame waits for its reply.
+    Talking,
+    /// The application has had its last event, and the last frames are leaving.
+    Finishing,
+    /// FIN is sent.
+    Lingering,
+}
+
+struct Connection {
+    stream: Upgraded,
+    watch: Watch,
+    incoming: Incoming,
+    socket: WebSocket,
+    group: Rc<Group>,
+    /// Dropped after its last event.
+    on_event: Option<OnEvent>,
+    stage: Stage,
+    has_input_ended: bool,
+    /// Input was left unread because the socket was congested.
+    is_paused: bool,
+    next_ping: Moment,
+    wait: Option<Wait>,
+    /// Set once the socket is closing, from when `wait` is for that and no longer for a pong.
+    closed_by: Option<Moment>,
+    /// Its place in the close window, once the server drains.
+    leaves_at: Option<Moment>,
+    timer: Option<(Moment, Timer)>,
+    listeners: [(AbortSignal, AbortListener); 2],
+}
+
+pub(super) fn start(
+    lp: &mut Loop,
+    mut stream: Upgraded,
+    group: Rc<Group>,
+    protocol: Option<String>,
+    on_event: OnEvent,
+) -> io::Result<()> {
+    let source = lp.add_source("WebSocket", |lp, handle| {
+        let watch =
+            lp.poller.watch(&mut stream, Interest::READABLE | Interest::WRITABLE, (handle.0, 0))?;
+        let socket = WebSocket::new(lp, handle, group.limits.max_queued_bytes, protocol);
+        let listeners = [stream.drain_signal(), stream.force_signal()].map(|signal| {
+            let socket = socket.clone();
+            let listener = signal.on_abort(move |_, _| socket.request_flush());
+            (signal, listener)
+        });
+        let mut connection = Connection {
+            incoming: Incoming::new(group.limits.max_message_bytes),
+            stream,
+            watch,
+            socket,
+            group,
+            on_event: Some(on_event),
+            stage: Stage::Talking,
+            has_input_ended: false,
+            is_paused: false,
+            next_ping: Moment::NEVER,
+            wait: None,
+            closed_by: None,
+            leaves_at: None,
+            timer: None,
+            listeners,
+        };
+        connection.plan_ping(lp);
+        connection.tell(lp, Event::Open);
+        // Frames that came right behind the request raise no event.
+        lp.poller.resume(watch);
+        Ok(connection)
+    });
+    source.map(drop)
+}
+
+impl Source for Connection {
+    fn on_ready(&mut self, lp: &mut Loop, _part: u32, _ready: Ready) {
+        // In this order, so that input beats a timeout and is answered before a 1001.
+        self.receive(lp);
+        self.check_time(lp);
+        self.socket.request_flush();
+    }
+
+    fn on_flush(&mut self, lp: &mut Loop) {
+        self.socket.0.is_flush_requested.set(false);
+        if self.stream.force_signal().is_aborted() {
+            self.go_away();
+            self.send(lp);
+            return self.end(lp);
+        }
+        self.notice_drain(lp);
+        self.send(lp);
+        self.notice_close(lp);
+        if self.stage == Stage::Lingering && self.has_input_ended {
+            return self.end(lp);
+        }
+        self.arm_timer(lp);
+    }
+
+    fn on_close(mut self: Box<Self>, lp: &mut Loop) {
+        self.finish(lp, false);
+        for (signal, listener) in &self.listeners {
+            signal.remove_listener(*listener);
+        }
+        if let Some((_, timer)) = self.timer {
+            lp.clear_timeout(timer);
+        }
+        // A clone of the handle may outlive the socket by a long time.
+        self.socket.0.outgoing.borrow_mut().discard();
+        lp.poller.unwatch(self.watch);
+    }
+}
+
+/// Input and output.
+impl Connection {
+    fn receive(&mut self, lp: &mut Loop) {
+        self.incoming.begin_turn();
+        let has_more = self.read_messages(lp) || self.incoming.is_share_used_up();
+        if has_more {
+            lp.poller.resume(self.watch);
+        }
+        if self.incoming.has_read_this_turn() {
+            self.heard_from_client(lp);
+        }
+    }
+
+    /// Returns whether it stopped only to give others their turn.
+    fn read_messages(&mut self, lp: &mut Loop) -> bool {
+        for _ in 0..MESSAGES_PER_TURN {
+            // A client that does not read its answers gets to ask nothing more.
+            self.is_paused = self.is_held_back();
+            if self.is_paused || self.has_input_ended {
+                return false;
+            }
+            let input = match self.stage {
+                Stage::Talking => self.incoming.next(&mut self.stream),
+                _ => self.incoming.discard(&mut self.stream),
+            };
+            match input {
+                Input::Message(message) => self.handle(lp, message),
+                Input::Fault(code, reason) => self.fail(lp, code, &reason),
+                Input::Pending => return false,
+                Input::Ended => {
+                    self.has_input_ended = true;
+                    self.finish(lp, false);
+                }
+            }
+        }
+        true
+    }
+
+    fn handle(&mut self, lp: &mut Loop, message: Received) {
+        match message {
+            Received::Text(text) => self.tell(lp, Event::Message(Message::Text(&text))),
+            Received::Binary(bytes) => self.tell(lp, Event::Message(Message::Binary(&bytes))),
+            Received::Ping(bytes) => self.socket.queue(OpCode::Control(Control::Pong), &bytes),
+            Received::Close(frame) => {
+                match frame {
+                    Some(frame) => self.socket.queue_close(frame.code.into(), &frame.reason),
+                    None => self.socket.queue_close(code::NONE_GIVEN, ""),
+                }
+                self.finish(lp, true);
+            }
+            Received::Pong(_) | Received::Frame(_) => {}
+        }
+    }
+
+    fn send(&mut self, lp: &mut Loop) {
+        let written = self.socket.0.outgoing.borrow_mut().write_to(&mut self.stream);
+        if let Err(error) = written {
+            // Reading goes on, for whatever the client sent before it left.
+            self.socket.queue_close(code::ABNORMAL, &error.to_string());
+        }
+        if self.is_paused && !self.is_held_back() {
+            lp.poller.resume(self.watch);
+        }
+        if self.socket.queued_bytes() > 0 {
+            return;
+        }
+        if self.stage == Stage::Finishing {
+            // It fails if the client has reset the connection, which a read finds out too.
+            let _ = self.stream.shutdown_write();
+            self.stage = Stage::Lingering;
+        } else if self.socket.is_open() && self.socket.0.was_congested.take() {
+            self.tell(lp, Event::Writable);
+        }
+    }
+
+    fn is_held_back(&self) -> bool {
+        self.socket.is_open() && self.socket.is_congested()
+    }
+
+    fn tell(&mut self, lp: &mut Loop, event: Event) {
+        let Some(on_event) = &mut self.on_event else { return };
+        if lp.protect(|lp| on_event(lp, &self.socket, event)).is_none() {
+            self.fail(lp, code::INTERNAL_ERROR, "internal server error");
+        }
+    }
+}
+
+/// Closing.
+impl Connection {
+    fn go_away(&self) {
+        self.socket.queue_close(code::GOING_AWAY, "the server is shutting down");
+    }
+
+    /// Closes without waiting for a reply.
+    fn fail(&mut self, lp: &mut Loop, code: u16, reason: &str) {
+        self.socket.queue_close(code, reason);
+        self.finish(lp, false);
+    }
+
+    /// Gives the application its last event.
+    fn finish(&mut self, lp: &mut Loop, is_clean: bool) {
+        if self.stage > Stage::Talking {
+            return;
+        }
+        self.stage = Stage::Finishing;
+        self.socket.queue_close(code::ABNORMAL, "the connection ended with no close frame");
+        let closed = self.socket.0.outgoing.borrow().closed().cloned();
+        if let Some(closed) = closed {
+            log::debug!("a WebSocket closed with {} {:?}", closed.code, closed.reason);
+            self.tell(lp, Event::Closed(&Closed { is_clean, ..closed }));
+        }
+        self.on_event = None;
+    }
+
+    fn end(&mut self, lp: &mut Loop) {
+        self.finish(lp, false);
+        lp.destroy(self.socket.0.source);
+    }
+
+    fn notice_drain(&mut self, lp: &mut Loop) {
+        if self.leaves_at.is_none() && self.stream.drain_signal().is_aborted() {
+            self.leaves_at = Some(self.group.take_place_in_window(lp));
+            if let Some(wait) = self.wait.as_mut().filter(|_| self.closed_by.is_some()) {
+                wait.until = wait.until.min(lp.clock.cached().after(self.group.close_timeout(lp)));
+            }
+        }
+    }
+
+    /// The application may close the socket from anywhere, and this is where that starts the clock.
+    fn notice_close(&mut self, lp: &mut Loop) {
+        if self.closed_by.is_none() && !self.socket.is_open() {
+            let timeout = self.group.close_timeout(lp);
+            self.closed_by = Some(lp.clock.cached().after(timeout.max(LONGEST_CLOSE)));
+            self.wait_for_reply(lp, timeout);
+        }
+    }
+}
+
+/// Time.
+impl Connection {
+    fn check_time(&mut self, lp: &mut Loop) {
+        let now = lp.clock.cached();
+        if self.closed_by.is_none() && !self.socket.is_open() {
+            return;
+        }
+        match self.wait {
+            Some(wait) if wait.until <= now => self.wait_ran_out(lp, wait),
+            None if self.next_ping <= now => self.ping(lp),
+            _ => {}
+        }
+        if self.leaves_at.is_some_and(|at| at <= now) {
+            self.go_away();
+        }
+    }
+
+    fn plan_ping(&mut self, lp: &Loop) {
+        let interval = self.group.limits.ping_interval.filter(|interval| !interval.is_zero());
+        self.next_ping = lp.clock.cached().after_timeout(interval);
+    }
+
+    fn ping(&mut self, lp: &Loop) {
+        self.socket.queue(OpCode::Control(Control::Ping), &[]);
+        self.plan_ping(lp);
+        self.wait_for_reply(lp, self.group.limits.ping_timeout);
+    }
+
+    /// To the frame that was queued last.
+    fn wait_for_reply(&mut self, lp: &Loop, timeout: Duration) {
+        let asked_at = self.socket.0.outgoing.borrow().last_frame_at();
+        let until = lp.clock.cached().after(timeout);
+        self.wait = Some(Wait { until, asked_at, delivered: self.delivered() });
+    }
+
+    /// Any byte does for a pong, which may be stuck behind a long message.
+    fn heard_from_client(&mut self, lp: &Loop) {
+        let is_draining = self.leaves_at.is_some();
+        match (&mut self.wait, self.closed_by) {
+            (wait, None) => *wait = None,
+            // It may look for our close frame only once it has sent all of its message.
+            (Some(wait), Some(closed_by)) if self.stage > Stage::Talking && !is_draining => {
+                wait.until = lp.clock.cached().after(self.group.close_timeout(lp)).min(closed_by);
+            }
+            _ => {}
+        }
+    }
+
+    fn wait_ran_out(&mut self, lp: &mut Loop, wait: Wait) {
+        let (now, delivered) = (lp.clock.cached(), self.delivered());
+        // While we read nothing, its taking our output is the only sign of life to be had.
+        let is_alive =
+            wait.is_catching_up(delivered) || self.is_paused && delivered > wait.delivered;
+        let until = match self.closed_by {
+            None if is_alive => now.after(self.group.limits.ping_timeout),
+            None => return self.fail(lp, code::INTERNAL_ERROR, "no answer to a ping"),
+            Some(by) if is_alive && now < by => now.after(self.group.close_timeout(lp)).min(by),
+            Some(_) => return self.end(lp),
+        };
+        self.wait = Some(Wait { until, delivered, ..wait });
+    }
+
+    fn delivered(&self) -> u64 {
+        let written = self.socket.0.outgoing.borrow().written();
+        written.saturating_sub(self.stream.unacknowledged_bytes())
+    }
+
+    /// One timer, for the next thing that is due and for nothing else.
+    fn arm_timer(&mut self, lp: &mut Loop) {
+        let leaves_at = self.leaves_at.filter(|_| self.socket.is_open()).unwrap_or(Moment::NEVER);
+        let due = self.wait.map_or(self.next_ping, |wait| wait.until).min(leaves_at);
+        if self.timer.is_some_and(|(armed, _)| armed == due && due > lp.clock.cached()) {
+            return;
+        }
+        if let Some((_, timer)) = self.timer.take() {
+            lp.clear_timeout(timer);
+        }
+        if due != Moment::NEVER {
+            let watch = self.watch;
+            let timer =
+                lp.set_timeout(due.since(lp.clock.cached()), move |lp| lp.poller.resume(watch));
+            lp.unref(timer);
+            self.timer = Some((due, timer));
+        }
+    }
+}

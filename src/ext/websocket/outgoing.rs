@@ -1,0 +1,85 @@
+//! The frames that wait for a client. They join whole, so a close always falls between two.
+
+use std::io::{self, Write};
+
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::{Control, OpCode};
+
+use super::Closed;
+use super::event::code;
+use crate::net::{OutputQueue, unless_blocked};
+
+/// The most that a ping, a pong or a close may carry.
+pub(super) const MAX_CONTROL_BYTES: usize = 125;
+
+/// A burst's memory goes back when it is over.
+const KEPT_BYTES: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Outgoing {
+    queue: OutputQueue,
+    /// All that the kernel has taken. Positions in the stream count on from here.
+    written: u64,
+    /// Where the newest frame begins in the stream.
+    last_frame_at: u64,
+    /// Once this is set, no frame joins.
+    closed: Option<Closed>,
+}
+
+impl Outgoing {
+    pub fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    pub fn last_frame_at(&self) -> u64 {
+        self.last_frame_at
+    }
+
+    pub fn closed(&self) -> Option<&Closed> {
+        self.closed.as_ref()
+    }
+
+    pub fn push(&mut self, opcode: OpCode, payload: &[u8]) {
+        if self.closed.is_some() {
+            return;
+        }
+        self.last_frame_at = self.written + self.queue.len() as u64;
+        let header = FrameHeader { opcode, ..FrameHeader::default() };
+        header
+            .format(payload.len() as u64, &mut self.queue.buffer)
+            .expect("memory takes every write");
+        self.queue.buffer.extend_from_slice(payload);
+    }
+
+    /// Only the first close counts.
+    pub fn close(&mut self, code: u16, reason: &str) {
+        let most = reason.len().min(MAX_CONTROL_BYTES - size_of_val(&code));
+        let reason = (0..=most).rev().find_map(|end| reason.get(..end)).unwrap_or_default();
+        let opcode = OpCode::Control(Control::Close);
+        match code {
+            code::ABNORMAL => {}
+            code::NONE_GIVEN => self.push(opcode, &[]),
+            _ => self.push(opcode, &[&code.to_be_bytes(), reason.as_bytes()].concat()),
+        }
+        self.closed.get_or_insert_with(|| Closed { code, reason: reason.into(), is_clean: false });
+    }
+
+    pub fn discard(&mut self) {
+        self.queue = OutputQueue::default();
+    }
+
+    /// Writes until the queue is empty or the socket is full. An error empties the queue too.
+    pub fn write_to(&mut self, socket: &mut impl Write) -> io::Result<()> {
+        let before = self.len();
+        let result = unless_blocked(self.queue.write_all_to(socket));
+        self.written += (before - self.len()) as u64;
+        if self.queue.is_empty() {
+            self.queue.buffer.shrink_to(KEPT_BYTES);
+        }
+        result.map(drop).inspect_err(|_| self.discard())
+    }
+}

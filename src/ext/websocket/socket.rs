@@ -1,0 +1,166 @@
+//! The application's end of a WebSocket.
+
+use std::cell::{Cell, RefCell};
+use std::error::Error;
+use std::fmt;
+use std::rc::Rc;
+
+use tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
+
+use super::Message;
+use super::event::code;
+use super::outgoing::Outgoing;
+use crate::CallbackQueue;
+use crate::{Handle, Loop};
+
+/// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
+/// nothing.
+#[derive(Clone)]
+pub struct WebSocket(pub(super) Rc<Shared>);
+
+/// `outgoing` is never borrowed while application code runs.
+pub(super) struct Shared {
+    pub outgoing: RefCell<Outgoing>,
+    pub is_flush_requested: Cell<bool>,
+    /// Whether [`Event::Writable`](super::Event::Writable) is owed.
+    pub was_congested: Cell<bool>,
+    pub source: Handle,
+    callbacks: CallbackQueue,
+    max_queued_bytes: u64,
+    protocol: Option<String>,
+}
+
+impl WebSocket {
+    pub(super) fn new(
+        lp: &Loop,
+        source: Handle,
+        max_queued_bytes: u64,
+        protocol: Option<String>,
+    ) -> WebSocket {
+        WebSocket(Rc::new(Shared {
+            outgoing: RefCell::default(),
+            is_flush_requested: Cell::new(false),
+            was_congested: Cell::new(false),
+            source,
+            callbacks: lp.callback_queue().clone(),
+            max_queued_bytes,
+            protocol,
+        }))
+    }
+
+    /// Queues a message. All that a turn of the loop queues is written together at its end.
+    ///
+    /// # Errors
+    /// If the message will not be sent. A client never gets a message that follows one lost to
+    /// its slowness: see [`SendError::TooSlow`].
+    pub fn send<'a>(&self, message: impl Into<Message<'a>>) -> Result<(), SendError> {
+        match message.into() {
+            Message::Text(text) => self.send_data(Data::Text, text.as_bytes()),
+            Message::Binary(bytes) => self.send_data(Data::Binary, bytes),
+        }
+    }
+
+    /// Sends a close frame after what is queued, unless the socket is closing already.
+    ///
+    /// 1000 is the ordinary code, and 4000 to 4999 are the application's own. One that may not be
+    /// sent is logged and becomes 1011. `reason` is cut to the 123 bytes that fit.
+    pub fn close(&self, code: u16, reason: &str) {
+        if CloseCode::from(code).is_allowed() {
+            return self.queue_close(code, reason);
+        }
+        log::error!("{code} is not a close code that a WebSocket may send");
+        self.queue_close(code::INTERNAL_ERROR, reason);
+    }
+
+    /// Whether it still takes messages.
+    pub fn is_open(&self) -> bool {
+        self.0.outgoing.borrow().closed().is_none()
+    }
+
+    /// Whether its queue is over half full. A sender that can wait should do so, until
+    /// [`Event::Writable`](super::Event::Writable). Meanwhile nothing is read from the client.
+    pub fn is_congested(&self) -> bool {
+        self.queued_bytes() > self.0.max_queued_bytes / 2
+    }
+
+    /// The output that the kernel has yet to take.
+    pub fn queued_bytes(&self) -> u64 {
+        self.0.outgoing.borrow().len() as u64
+    }
+
+    /// The [subprotocol](super::Endpoint::protocol) that the handshake chose.
+    pub fn protocol(&self) -> Option<&str> {
+        self.0.protocol.as_deref()
+    }
+
+    fn send_data(&self, kind: Data, payload: &[u8]) -> Result<(), SendError> {
+        if !self.is_open() {
+            return Err(SendError::Closed);
+        }
+        let size = payload.len() as u64;
+        let room = self.0.max_queued_bytes.checked_sub(size).ok_or(SendError::TooLarge)?;
+        if self.queued_bytes() > room {
+            self.queue_close(code::POLICY, "the client reads too slowly");
+            return Err(SendError::TooSlow);
+        }
+        self.queue(OpCode::Data(kind), payload);
+        Ok(())
+    }
+
+    pub(super) fn queue(&self, opcode: OpCode, payload: &[u8]) {
+        self.0.outgoing.borrow_mut().push(opcode, payload);
+        self.0.was_congested.set(self.0.was_congested.get() || self.is_congested());
+        self.request_flush();
+    }
+
+    pub(super) fn queue_close(&self, code: u16, reason: &str) {
+        if self.is_open() {
+            self.0.outgoing.borrow_mut().close(code, reason);
+            self.request_flush();
+        }
+    }
+
+    pub(super) fn request_flush(&self) {
+        if !self.0.is_flush_requested.replace(true) {
+            self.0.callbacks.request_flush(self.0.source.0);
+        }
+    }
+}
+
+impl PartialEq for WebSocket {
+    fn eq(&self, other: &WebSocket) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for WebSocket {}
+
+impl fmt::Debug for WebSocket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WebSocket").field("is_open", &self.is_open()).finish_non_exhaustive()
+    }
+}
+
+/// Why a message was not queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SendError {
+    /// The socket is closing or closed.
+    Closed,
+    /// The queue has no room. The socket now closes with 1008, after the messages before this one.
+    TooSlow,
+    /// It would not fit in an empty queue. The socket stays open.
+    TooLarge,
+}
+
+impl fmt::Display for SendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            SendError::Closed => "the WebSocket is closed",
+            SendError::TooSlow => "the WebSocket's client reads too slowly",
+            SendError::TooLarge => "the message is over the WebSocket's max_queued_bytes",
+        })
+    }
+}
+
+impl Error for SendError {}

@@ -1,0 +1,112 @@
+//! Queue workers: jobs from any [`Source`], a few at a time, with leases, retries and a clean stop.
+//!
+//! A worker claims jobs, gives each to a handler, renews its lease while it runs, and tells the
+//! source its [`Outcome`]. It needs no HTTP server. A job runs **at least once**: if the process
+//! dies before the outcome is recorded, the lease runs out and the job is claimed again.
+//!
+//! From the first step of a shutdown it claims nothing more, and gives back what a claim under way
+//! brings. Running jobs go on, with their leases renewed, and no resource closes until their
+//! outcomes are recorded or the drain's time is up.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use lastcall::pool::{Pool, PoolLimits};
+//! use lastcall::worker::{Claim, Lease, Outcome, Reply, Source, Worker, WorkerLimits};
+//! use lastcall::{Lifecycle, Loop};
+//! # struct Db;
+//! # impl Db {
+//! #     fn connect() -> std::io::Result<Db> { Ok(Db) }
+//! #     fn claim(&mut self, _: usize, _: Duration) -> std::io::Result<Vec<Claim<u64>>> { Ok(vec![]) }
+//! #     fn renew(&mut self, _: u64, _: Duration) -> std::io::Result<Lease> { Ok(Lease::Held) }
+//! #     fn settle(&mut self, _: u64, _: Outcome) -> std::io::Result<()> { Ok(()) }
+//! # }
+//! # fn send_invoice(_: u64) -> std::io::Result<()> { Ok(()) }
+//!
+//! /// A queue behind a blocking driver, `Db`.
+//! struct Invoices(Pool<Db>);
+//!
+//! impl Source for Invoices {
+//!     type Job = u64;
+//!
+//!     fn claim(&self, lp: &mut Loop, most: usize, lease: Duration, reply: Reply<Vec<Claim<u64>>>) {
+//!         reply.run_on(lp, &self.0, move |db| db.claim(most, lease));
+//!     }
+//!
+//!     fn renew(&self, lp: &mut Loop, &id: &u64, lease: Duration, reply: Reply<Lease>) {
+//!         reply.run_on(lp, &self.0, move |db| db.renew(id, lease));
+//!     }
+//!
+//!     fn settle(&self, lp: &mut Loop, &id: &u64, outcome: Outcome, reply: Reply<()>) {
+//!         reply.run_on(lp, &self.0, move |db| db.settle(id, outcome));
+//!     }
+//! }
+//!
+//! Lifecycle::run(|lp, lifecycle| {
+//!     let queue = Pool::with_state(lp, "queue", PoolLimits::default(), Db::connect)?;
+//!     let mail = Pool::new(lp, "mail", PoolLimits::default())?;
+//!     queue.close_with(lifecycle);
+//!     mail.close_with(lifecycle);
+//!     let limits = WorkerLimits::default();
+//!     Worker::start(lp, lifecycle, "invoices", limits, Invoices(queue), move |lp, &id, attempt| {
+//!         attempt.run_on(lp, &mail, move |_| send_invoice(id));
+//!     })?;
+//!     Ok(())
+//! });
+//! ```
+
+mod attempt;
+mod claimer;
+mod job;
+mod limits;
+mod reply;
+mod source;
+
+use std::rc::Rc;
+use std::{fmt, io};
+
+pub use attempt::Attempt;
+use claimer::{Claimer, Control};
+pub use limits::{Backoff, WorkerLimits};
+pub use reply::Reply;
+pub use source::{Claim, Lease, Outcome, Source};
+
+use crate::{AbortSignal, Loop};
+
+/// Runs the jobs of a [`Source`] until the shutdown. Clones are the same worker, and dropping them
+/// does not stop it.
+#[derive(Clone)]
+pub struct Worker(Rc<dyn Control>);
+
+impl Worker {
+    /// [`start`](Self::start), with the signal that stops it in place of a lifecycle.
+    pub(crate) fn run_until<S: Source>(
+        lp: &mut Loop,
+        stopping: AbortSignal,
+        name: &str,
+        limits: WorkerLimits,
+        source: S,
+        handler: impl Fn(&mut Loop, &S::Job, Attempt) + 'static,
+    ) -> io::Result<Worker> {
+        limits.check().map_err(|need| {
+            io::Error::new(io::ErrorKind::InvalidInput, format!("worker {name} needs {need}"))
+        })?;
+        Ok(Worker(Claimer::start(lp, stopping, name, limits, source, Box::new(handler))))
+    }
+
+    /// Says that the source has a new job, so as not to wait out [`WorkerLimits::poll_interval`].
+    /// It does not shorten the back-off from a source that fails.
+    pub fn wake(&self, lp: &mut Loop) {
+        self.0.clone().wake(lp);
+    }
+
+    /// How many jobs are claimed and not yet settled.
+    pub fn running(&self) -> usize {
+        self.0.running()
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").field("running", &self.running()).finish_non_exhaustive()
+    }
+}

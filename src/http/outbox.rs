@@ -1,0 +1,142 @@
+//! What the application's side leaves for a server, which may be running at the time.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::Completion;
+use crate::event_loop::wait::Latch;
+use crate::event_loop::{AbortController, CallbackQueue, Guard, Handle, Loop};
+use crate::net::Socket;
+use crate::util::Key;
+
+/// How a server's [`close`](crate::Server::close) went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Drained {
+    pub(super) cut_short: usize,
+}
+
+impl Drained {
+    /// How many requests [`close_all_connections`](crate::Server::close_all_connections)
+    /// had to give up on.
+    pub fn cut_short(self) -> usize {
+        self.cut_short
+    }
+
+    /// Whether it had to give up on none.
+    pub fn is_clean(self) -> bool {
+        self.cut_short == 0
+    }
+}
+
+pub(super) enum Command {
+    Adopt(Socket),
+    DisableKeepAlive,
+    Close,
+    RoomWasMade,
+    CloseIdle,
+    CloseAll,
+    /// The time for a forced shutdown's last answers is up.
+    CloseTheRest,
+}
+
+type Observer = Box<dyn FnMut(&mut Loop, &Completion)>;
+
+/// Its cells are borrowed only to push or pop, never while application code runs.
+pub(super) struct Outbox {
+    pub server: Handle,
+    pub callbacks: CallbackQueue,
+    pub drained: Latch<Drained>,
+    /// For upgraded connections, which the server no longer works on.
+    pub draining: AbortController,
+    pub forcing: AbortController,
+    /// How many [`DetachedWork`]s there are.
+    pub detached: Cell<usize>,
+    /// The upgraded sockets among those, which still count toward the limit on connections.
+    pub upgraded: Cell<usize>,
+    observers: RefCell<Vec<Observer>>,
+    commands: RefCell<VecDeque<Command>>,
+    /// Connections with an answer to collect or output to write.
+    flushes: RefCell<Vec<Key>>,
+    is_flush_requested: Cell<bool>,
+}
+
+impl Outbox {
+    pub fn new(lp: &Loop, server: Handle) -> Outbox {
+        Outbox {
+            server,
+            callbacks: lp.callback_queue().clone(),
+            drained: Latch::new(lp.callback_queue()),
+            draining: AbortController::new(lp),
+            forcing: AbortController::new(lp),
+            detached: Cell::new(0),
+            upgraded: Cell::new(0),
+            observers: RefCell::default(),
+            commands: RefCell::default(),
+            flushes: RefCell::default(),
+            is_flush_requested: Cell::new(false),
+        }
+    }
+
+    pub fn command(&self, command: Command) {
+        self.commands.borrow_mut().push_back(command);
+        self.request_flush();
+    }
+
+    pub fn next_command(&self) -> Option<Command> {
+        self.commands.borrow_mut().pop_front()
+    }
+
+    /// Has the server work on `connection` in the flush phase.
+    pub fn queue_flush(&self, connection: Key) {
+        self.flushes.borrow_mut().push(connection);
+        self.request_flush();
+    }
+
+    pub fn request_flush(&self) {
+        if !self.is_flush_requested.replace(true) {
+            self.callbacks.request_flush(self.server.0);
+        }
+    }
+
+    /// Trades the queued connections for an empty list, so that neither is ever reallocated.
+    pub fn swap_flushes(&self, empty: Vec<Key>) -> Vec<Key> {
+        self.is_flush_requested.set(false);
+        self.flushes.replace(empty)
+    }
+
+    pub fn add_observer(&self, observer: Observer) {
+        self.observers.borrow_mut().push(observer);
+    }
+
+    pub fn tell_observers(&self, lp: &mut Loop, completion: &Completion) {
+        let mut observers = self.observers.take();
+        for observer in &mut observers {
+            lp.protect(|lp| observer(lp, completion));
+        }
+        for added_meanwhile in self.observers.replace(observers) {
+            self.add_observer(added_meanwhile);
+        }
+    }
+}
+
+/// Work that no connection waits for, but that a drain does: a handler whose answer is no longer
+/// wanted, or an upgraded socket.
+pub(super) struct DetachedWork {
+    pub outbox: Rc<Outbox>,
+    _guard: Guard,
+}
+
+impl DetachedWork {
+    pub fn new(lp: &mut Loop, outbox: &Rc<Outbox>, label: String) -> DetachedWork {
+        outbox.detached.set(outbox.detached.get() + 1);
+        DetachedWork { outbox: outbox.clone(), _guard: lp.guard(label) }
+    }
+}
+
+impl Drop for DetachedWork {
+    fn drop(&mut self) {
+        self.outbox.detached.set(self.outbox.detached.get() - 1);
+        self.outbox.request_flush();
+    }
+}

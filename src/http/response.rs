@@ -1,0 +1,190 @@
+//! A response between the handler that builds it and the connection that encodes it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+use super::stream::{OnUpgraded, OutgoingBody};
+use super::{Body, HttpError};
+use crate::net::LargeBody;
+use crate::proto::MediaType;
+use crate::proto::syntax::{header_lines, is_header_value, is_token, list_has};
+
+/// Up to this size, copying a body next to its head is cheaper than keeping it apart.
+pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
+
+/// The server writes these itself. A second one from a handler could only contradict it.
+const SERVERS_OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "date"];
+
+const BODY_HEADERS: [&str; 6] = [
+    "content-type",
+    "content-encoding",
+    "content-range",
+    "content-disposition",
+    "etag",
+    "last-modified",
+];
+
+/// A body that is not copied whole into the output buffer.
+pub(super) enum BodySource {
+    Large(LargeBody),
+    Produced {
+        producer: Producer,
+        length: Option<u64>,
+    },
+    /// No body, but another protocol.
+    Upgrade(OnUpgraded),
+}
+
+impl BodySource {
+    pub fn length(&self) -> Option<u64> {
+        match self {
+            BodySource::Large(body) => Some(body.bytes().len() as u64),
+            BodySource::Produced { length, .. } => *length,
+            BodySource::Upgrade(_) => None,
+        }
+    }
+}
+
+/// Makes a body as the client reads it.
+pub(super) enum Producer {
+    Reader(Box<dyn Read>),
+    Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
+    Pushed(Rc<OutgoingBody>),
+    File(FileBody),
+}
+
+/// What is left of a file.
+pub(super) struct FileBody {
+    pub file: File,
+    pub offset: u64,
+    /// Whether the kernel is to send it. If not, it is read into the output buffer.
+    pub is_direct: bool,
+}
+
+impl Read for FileBody {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
+    }
+}
+
+/// However the connection comes to let go of a pushed body, its writer learns of it.
+impl Drop for Producer {
+    fn drop(&mut self) {
+        if let Producer::Pushed(body) = self {
+            body.cut();
+        }
+    }
+}
+
+/// Its buffers are reused from one request to the next.
+#[derive(Default)]
+pub(super) struct Response {
+    status: Option<u16>,
+    pub header_lines: Vec<u8>,
+    /// The header lines have a `Content-Type`, so the one that the body implies is left out.
+    has_own_type: bool,
+    implied_type: MediaType,
+    pub small_body: Vec<u8>,
+    pub source: Option<BodySource>,
+    pub closes: bool,
+    /// What makes this response unfit to send.
+    pub fault: Option<String>,
+    /// For the log: what was behind a 500.
+    pub private_cause: Option<String>,
+}
+
+impl Response {
+    pub fn of_error(error: &HttpError) -> Response {
+        let mut response = Response::default();
+        response.set_error(error);
+        response
+    }
+
+    pub fn status(&self) -> u16 {
+        self.status.unwrap_or(200)
+    }
+
+    pub fn set_status(&mut self, status: u16) {
+        self.status = Some(status);
+        if !(200..600).contains(&status) {
+            self.fault = Some(format!("{status} is not a final status"));
+        }
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &[u8]) {
+        let is = |other: &str| name.eq_ignore_ascii_case(other);
+        if !is_token(name.as_bytes()) {
+            self.fault = Some(format!("{name:?} is not a valid header name"));
+        } else if !is_header_value(value) {
+            self.fault = Some(format!("the {name} header has CR, LF or another control character"));
+        } else if is("connection") {
+            self.closes |= list_has(value, "close");
+        } else if is("content-type") {
+            if std::mem::replace(&mut self.has_own_type, true) {
+                self.remove_headers(&["content-type"]);
+            }
+            push_line(&mut self.header_lines, name.as_bytes(), value);
+        } else if !SERVERS_OWN_HEADERS.into_iter().any(is) {
+            push_line(&mut self.header_lines, name.as_bytes(), value);
+        }
+    }
+
+    fn remove_headers(&mut self, names: &[&str]) {
+        for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
+            if !names.iter().any(|unwanted| name.eq_ignore_ascii_case(unwanted.as_bytes())) {
+                push_line(&mut self.header_lines, name, value);
+            }
+        }
+    }
+
+    pub fn set_body(&mut self, implied_type: MediaType, body: Body) {
+        self.implied_type = implied_type;
+        if body.len() <= SMALL_BODY_BYTES {
+            self.small_body.extend_from_slice(&body);
+        } else {
+            let length = body.len();
+            self.source = Some(BodySource::Large(LargeBody::Shared(body.into_shared(), length)));
+        }
+    }
+
+    pub fn set_source(&mut self, source: BodySource) {
+        (self.implied_type, self.source) = (MediaType::Bytes, Some(source));
+    }
+
+    /// Keeps the headers already added, as middleware's belong on errors too, but for those that
+    /// described the body that was meant to go.
+    pub fn set_error(&mut self, error: &HttpError) {
+        self.set_status(error.status());
+        self.remove_headers(&BODY_HEADERS);
+        self.has_own_type = false;
+        for (name, value) in error.headers() {
+            self.add_header(name, value.as_bytes());
+        }
+        self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
+        self.private_cause = error.private_cause().map(String::from);
+    }
+
+    pub fn is_pushed(&self) -> bool {
+        matches!(self.source, Some(BodySource::Produced { producer: Producer::Pushed(_), .. }))
+    }
+
+    pub fn media_type(&self) -> MediaType {
+        if self.has_own_type { MediaType::Unstated } else { self.implied_type }
+    }
+
+    /// For a response that has been encoded, and so has lost its source and its fault already.
+    pub fn clear(&mut self) {
+        (self.status, self.has_own_type, self.closes) = (None, false, false);
+        self.private_cause = None;
+        self.header_lines.clear();
+        self.small_body.clear();
+    }
+}
+
+fn push_line(lines: &mut Vec<u8>, name: &[u8], value: &[u8]) {
+    for piece in [name, b": ", value, b"\r\n"] {
+        lines.extend_from_slice(piece);
+    }
+}

@@ -1,0 +1,204 @@
+//! A response's body that is not copied whole into the output, but follows as the client reads.
+
+use std::io::{self, Read};
+use std::rc::Rc;
+
+use super::state::{ActiveConnection, Download};
+use crate::event_loop::AbortReason;
+use crate::http::response::{BodySource, Producer, SMALL_BODY_BYTES};
+use crate::http::stream::{Flow, OutgoingBody};
+use crate::net::{LargeBody, OutputQueue};
+use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, State, frame_chunk};
+
+/// The most that is produced for one write.
+const BODY_PIECE_BYTES: u64 = 128 * 1024;
+/// A piece that skips the output buffer costs no memory and one copy less, so it can be larger.
+const DIRECT_PIECE_BYTES: u64 = 256 * 1024;
+
+impl ActiveConnection<'_> {
+    pub fn begin_download(&mut self, source: BodySource, encoding: BodyEncoding) {
+        match source {
+            BodySource::Large(body) => {
+                self.work.record.bytes = body.bytes().len() as u64;
+                self.work.output.end_with(body);
+            }
+            BodySource::Produced { producer, .. } => {
+                self.work.download = Some(Download { producer, encoding });
+                self.tell_stream_of_drain();
+            }
+            BodySource::Upgrade(_) => self.end_response(None),
+        }
+    }
+
+    /// Adds the next piece of the body to the output, if that has room.
+    pub fn produce_body(&mut self) {
+        if !self.work.output.has_room(BODY_PIECE_BYTES as usize) {
+            return;
+        }
+        self.collect_pushed_body();
+        if self.state() != State::Responding || self.send_file_directly() {
+            return;
+        }
+        let Some(download) = &mut self.work.download else { return };
+        let (already, out) = (self.work.record.bytes, &mut self.work.output);
+        let (start, encoding) = (out.buffer.len(), download.encoding);
+        match self.lp.protect(|_| download.produce(already, out)) {
+            Some(Ok((size, is_last))) => {
+                self.work.record.bytes += size;
+                if is_last {
+                    self.end_response(None);
+                } else if matches!(&download.producer, Producer::Pushed(it) if !it.has_news()) {
+                    self.conn.protocol.body_starved(self.lp.clock.cached());
+                }
+            }
+            failure => {
+                out.buffer.truncate(start);
+                self.body_failed(encoding, failure.and_then(Result::err));
+            }
+        }
+    }
+
+    /// Has the kernel send the next piece, and says whether this is a body that can go that way.
+    fn send_file_directly(&mut self) -> bool {
+        let has_unsent = self.has_unsent();
+        let Some(Download {
+            producer: Producer::File(body),
+            encoding: BodyEncoding::Length(length),
+        }) = &mut self.work.download
+        else {
+            return false;
+        };
+        // The head, and any earlier response, must go first.
+        if !body.is_direct || has_unsent {
+            return body.is_direct;
+        }
+        let left = *length - self.work.record.bytes;
+        let most = left.min(DIRECT_PIECE_BYTES) as usize;
+        match self.conn.transport.send_file(&body.file, body.offset, most) {
+            // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
+            // A plain read and write either work, or tell which it was.
+            Ok(Some(0)) | Err(_) => body.is_direct = false,
+            Ok(count) => {
+                let sent = count.unwrap_or(0) as u64;
+                body.offset += sent;
+                self.work.record.bytes += sent;
+                self.note_write(Ok(count));
+                if sent == left {
+                    self.end_response(None);
+                }
+            }
+        }
+        true
+    }
+
+    fn body_failed(&mut self, encoding: BodyEncoding, error: Option<io::Error>) {
+        if self.work.slot.as_ref().is_some_and(|slot| slot.is_aborted()) {
+            return self.cut_body(encoding, CloseReason::ClientLeft);
+        }
+        if let Some(error) = error {
+            log::error!("{}: the response's body failed: {error}", self.work.record);
+        }
+        self.cut_body(encoding, CloseReason::BodyFailed);
+    }
+
+    /// Ends a body early, in a way that never looks complete.
+    pub fn cut_body(&mut self, encoding: BodyEncoding, reason: CloseReason) {
+        if encoding == BodyEncoding::UntilClose {
+            self.conn.transport.socket.reset_on_close();
+            return self.close_now(reason);
+        }
+        // What came before is still sent. The missing bytes, or last chunk, then tell the story.
+        self.conn.protocol.close_after(reason);
+        self.end_response(Some(reason));
+    }
+
+    fn pushed_body(&self) -> Option<&Rc<OutgoingBody>> {
+        match &self.work.download {
+            Some(Download { producer: Producer::Pushed(pushed_body), .. }) => Some(pushed_body),
+            _ => None,
+        }
+    }
+
+    /// Goes on with a pushed body if its writer has written or ended.
+    pub fn collect_pushed_body(&mut self) {
+        if self.state() == State::Streaming && self.pushed_body().is_some_and(|it| it.has_news()) {
+            self.conn.protocol.body_supplied();
+        }
+    }
+
+    pub fn tell_stream_of_drain(&mut self) {
+        if self.shared.is_draining() {
+            self.pushed_body().inspect(|pushed_body| pushed_body.tell_of_drain());
+        }
+    }
+
+    /// The response is over, one way or another. So is whatever the handler had open.
+    pub fn end_streams(&mut self, reason: AbortReason) {
+        self.work.download = None;
+        self.abandon_body_of_answered_request();
+        if let Some(slot) = self.work.slot.take() {
+            self.stop_waiting_for(&slot, reason);
+        }
+    }
+
+    /// A streamed request has gone wrong after its response began, when it is too late to refuse.
+    pub fn cut_response(&mut self, reason: CloseReason) {
+        if let Some(Download { encoding, .. }) = self.work.download {
+            self.cut_body(encoding, reason);
+        }
+    }
+}
+
+impl Download {
+    /// Adds the next piece of the body to `out`. Returns its size, and whether it is the last.
+    fn produce(&mut self, already: u64, out: &mut OutputQueue) -> io::Result<(u64, bool)> {
+        let left = match self.encoding {
+            BodyEncoding::Length(length) => Some(length - already),
+            _ => None,
+        };
+        let start = out.buffer.len();
+        let most = left.unwrap_or(u64::MAX);
+        let (size, has_ended) = match &mut self.producer {
+            _ if most == 0 => (0, false),
+            Producer::Reader(reader) => read_piece(reader, most, &mut out.buffer)?,
+            Producer::File(body) => read_piece(body, most, &mut out.buffer)?,
+            Producer::Pieces(pieces) => {
+                pieces.next().map_or((0, true), |it| add_piece(it, most, out))
+            }
+            Producer::Pushed(pushed_body) => take_pushed(pushed_body, &mut out.buffer)?,
+        };
+        if has_ended && left.is_some() {
+            return Err(io::Error::other("it ended before its Content-Length"));
+        }
+        if self.encoding == BodyEncoding::Chunked {
+            frame_chunk(&mut out.buffer, start);
+            out.buffer.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
+        }
+        Ok((size, has_ended || left == Some(size)))
+    }
+}
+
+fn read_piece(reader: &mut dyn Read, most: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+    let wanted = most.min(BODY_PIECE_BYTES);
+    out.reserve(wanted as usize);
+    let size = reader.take(wanted).read_to_end(out)? as u64;
+    Ok((size, size < wanted))
+}
+
+fn take_pushed(pushed_body: &OutgoingBody, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
+    let start = out.len();
+    let flow = pushed_body.take(out);
+    match out.len() - start {
+        0 if flow == Flow::Cut => Err(io::Error::other("its writer gave up before the end")),
+        size => Ok((size as u64, flow == Flow::Ended)),
+    }
+}
+
+fn add_piece(piece: Rc<Vec<u8>>, most: u64, out: &mut OutputQueue) -> (u64, bool) {
+    let size = most.min(piece.len() as u64) as usize;
+    match size > SMALL_BODY_BYTES {
+        true => out.end_with(LargeBody::Shared(piece, size)),
+        false => out.buffer.extend_from_slice(&piece[..size]),
+    }
+    (size as u64, false)
+}

@@ -1,0 +1,446 @@
+//! One request, from the socket and back to it: read, parse, route, call, encode, write.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::SystemTime;
+use std::{io, mem};
+
+use super::state::{ActiveConnection, Shared};
+use crate::event_loop::{AbortReason, Loop, Ready};
+use crate::http::responder::ResponseSlot;
+use crate::http::response::{BodySource, Response};
+use crate::http::stream::IncomingBody;
+use crate::http::{Body, Completion, Ending, Handler, HttpError, Plan, Request, Responder};
+use crate::probe::Event;
+use crate::proto::{
+    BodyEncoding, CloseReason, Framing, Refusal, ResponseHead, ShutdownStage, State,
+};
+use crate::util::{Key, Moment};
+
+/// A connection's share of one turn: one read, so many requests, and so many writes.
+const READ_BYTES: usize = 64 * 1024;
+const REQUESTS_PER_TURN: usize = 32;
+const WRITES_PER_TURN: usize = 4;
+
+/// Back-pressure. With this much input waiting its turn we stop reading, and with this much
+/// output unsent we begin no further request; TCP then holds the client back.
+const MAX_READ_AHEAD_BYTES: usize = 16 * 1024;
+const MAX_UNSENT_BYTES: usize = 64 * 1024;
+
+/// The two ways in.
+impl ActiveConnection<'_> {
+    /// The socket is ready.
+    pub fn serve(&mut self, ready: Ready) {
+        self.conn.transport.ready.add(ready);
+        self.receive();
+        self.send();
+    }
+
+    /// A callback has answered, or written more of a body.
+    pub fn flush(&mut self) {
+        self.conn.is_flush_queued = false;
+        self.collect_answer();
+        self.send();
+    }
+}
+
+/// Read.
+impl ActiveConnection<'_> {
+    /// Reads if there is input, and takes the requests in it as far as they can go.
+    fn receive(&mut self) {
+        if self.can_read() && self.read().is_err() {
+            self.close_now(CloseReason::SocketError);
+        }
+        for _ in 0..REQUESTS_PER_TURN {
+            match self.parse() {
+                Ok(true) if !self.work.input.is_empty() => continue,
+                Ok(_) => {}
+                Err(refusal) => self.refuse(refusal),
+            }
+            break;
+        }
+        if self.conn.protocol.is_done_reading() || self.conn.protocol.has_peer_finished() {
+            self.end_input();
+        }
+    }
+
+    /// Looks for input that no event has announced yet. Done before any decision that rests on
+    /// the client having sent nothing.
+    pub fn receive_once_more(&mut self) {
+        self.conn.transport.ready.readable = true;
+        self.receive();
+    }
+
+    fn can_read(&self) -> bool {
+        self.conn.transport.ready.readable
+            && (matches!(self.state(), State::Head | State::Body)
+                || self.work.input.unread().len() < MAX_READ_AHEAD_BYTES)
+    }
+
+    fn read(&mut self) -> io::Result<()> {
+        let count = match self.long_run_of_body_ahead() {
+            Some(length) => self.read_into_body(length)?,
+            None => self.work.input.read(&mut self.shared.read_buffer, |buffer| {
+                self.conn.transport.receive(buffer, READ_BYTES)
+            })?,
+        };
+        if count == Some(0) {
+            self.conn.protocol.peer_did_finish();
+        }
+        Ok(())
+    }
+}
+
+/// Parse.
+impl ActiveConnection<'_> {
+    /// Takes one step with the input, and says whether another request might follow.
+    fn parse(&mut self) -> Result<bool, Refusal> {
+        match self.state() {
+            State::Body => self.take_body(),
+            state if state == State::Head || self.finds_request() => self.take_head(),
+            _ => self.stream_body().map(|()| false),
+        }
+    }
+
+    pub fn can_begin_request(&self) -> bool {
+        !self.work.input.is_empty()
+            && self.conn.protocol.is_between_requests()
+            && self.work.output.has_room(MAX_UNSENT_BYTES)
+    }
+
+    fn finds_request(&mut self) -> bool {
+        if !self.can_begin_request() {
+            return false;
+        }
+        let input = &mut self.work.input;
+        input.consume(self.conn.protocol.skip_blank_lines(input.unread(), &self.shared.limits));
+        !input.is_empty()
+    }
+
+    fn take_head(&mut self) -> Result<bool, Refusal> {
+        let (input, now) = (self.work.input.unread(), self.now());
+        let Shared { known_host, limits, .. } = self.shared;
+        let Some(head) = self.conn.protocol.read_head(input, known_host, limits, now)? else {
+            return Ok(false);
+        };
+        self.work.record.open(now);
+        self.work.record.head.fill(&head);
+        let (framing, expects_continue) = (head.framing, head.expects_continue);
+        self.work.input.consume(head.len);
+        self.route(framing, expects_continue)
+    }
+}
+
+/// How a handler's call ended.
+pub(super) struct Call {
+    pub slot: Rc<ResponseSlot>,
+    /// `None` after a panic.
+    pub result: Option<Result<(), HttpError>>,
+    pub began: Moment,
+}
+
+/// Route and call.
+impl ActiveConnection<'_> {
+    /// Asks the handler for its plan. The usual body has come with its head, and the handler is
+    /// then called right away. Any other is an upload, which has to be waited for.
+    fn route(&mut self, framing: Framing, expects_continue: bool) -> Result<bool, Refusal> {
+        let whole = framing.whole_body(self.work.input.unread());
+        let body = whole.map_or(Body::UNREAD, Body::from);
+        let request = Request::new(&self.work.record.head, body, self.conn.peer);
+        let plan = self.shared.plan(self.lp, &request);
+        let Some(size) = whole.filter(|_| !plan.is_streamed()).map(<[u8]>::len) else {
+            return self.begin_upload(plan, framing, expects_continue);
+        };
+        if plan.refusal().is_none() {
+            plan.check_buffered_size(size as u64, &self.shared.limits)?;
+        }
+        let call = self.shared.call(self.lp, &request, &plan, self.key, None);
+        self.work.input.consume(size);
+        self.conn.protocol.end_body();
+        self.after_call(call, &plan);
+        Ok(true)
+    }
+
+    /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
+    /// handler was not called.
+    pub fn after_call(&mut self, call: Option<Call>, plan: &Plan) {
+        let Some(Call { slot, result, began }) = call else { return self.turn_away(plan) };
+        match result {
+            Some(Ok(())) if slot.is_pending() => {
+                self.wait_for(slot);
+                let deadline = plan.deadline_or(&self.shared.limits);
+                self.conn.protocol.await_answer(began.after_timeout(deadline));
+            }
+            Some(Ok(())) => self.respond(slot),
+            Some(Err(error)) => self.handler_returned(&error, slot),
+            None => self.handler_panicked(slot),
+        }
+    }
+
+    pub fn wait_for(&mut self, slot: Rc<ResponseSlot>) {
+        slot.set_awaited();
+        self.work.slot = Some(slot);
+    }
+
+    /// Goes on with a waiting handler that has answered, let go of its responder, or written more.
+    pub fn collect_answer(&mut self) {
+        if self.state() != State::Handling {
+            self.collect_pushed_body();
+        } else if let Some(slot) = self.work.slot.take_if(|slot| !slot.is_pending()) {
+            self.respond(slot);
+        }
+    }
+}
+
+/// The only two calls into the application's handler.
+impl Shared {
+    fn plan(&mut self, lp: &mut Loop, request: &Request) -> Plan {
+        if self.is_forced() {
+            return Plan::buffer();
+        }
+        match self.run_handler(lp, request, |handler, lp| handler.plan(lp, request)) {
+            Some((plan, false)) => plan,
+            Some((_, true)) => Plan::refuse(HttpError::new(500, FATAL_ERROR)),
+            None => Plan::refuse(HttpError::new(500, "the handler panicked")),
+        }
+    }
+
+    /// `None` if the plan refuses the request, or no handler may run any more.
+    pub fn call(
+        &mut self,
+        lp: &mut Loop,
+        request: &Request,
+        plan: &Plan,
+        connection: Key,
+        streamed_body: Option<Rc<IncomingBody>>,
+    ) -> Option<Call> {
+        if plan.refusal().is_some() || self.is_forced() {
+            return None;
+        }
+        let slot = ResponseSlot::new(self.spare_slot.take(), &self.outbox, connection);
+        streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
+        let (began, res) = (lp.clock.cached(), Responder::new(&slot));
+        let result = match self
+            .run_handler(lp, request, |handler, lp| handler.call(lp, request, res))
+        {
+            // An answer already given stands, as it does after a panic.
+            Some((_, true)) if !slot.is_answered() => Some(Err(HttpError::new(500, FATAL_ERROR))),
+            returned => returned.map(|(result, _)| result),
+        };
+        // However long that took must not come out of the next request's time.
+        lp.clock.refresh();
+        Some(Call { slot, result, began })
+    }
+
+    /// What `code` returned, and whether it declared a fatal error. `None` if it panicked.
+    fn run_handler<T>(
+        &mut self,
+        lp: &mut Loop,
+        request: &Request,
+        code: impl FnOnce(&mut dyn Handler, &mut Loop) -> T,
+    ) -> Option<(T, bool)> {
+        let fatals = lp.unannounced_fatals();
+        lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
+        let returned = lp.protect(|lp| code(&mut *self.handler, lp));
+        lp.emit(Event::HandlerReturned);
+        Some((returned?, lp.unannounced_fatals() > fatals))
+    }
+}
+
+const FATAL_ERROR: &str = "the handler met a fatal error";
+
+/// Encode.
+impl ActiveConnection<'_> {
+    /// Sends what the handler has left in `slot`.
+    pub fn respond(&mut self, slot: Rc<ResponseSlot>) {
+        let is_pushed = slot.response.borrow().is_pushed();
+        match is_pushed {
+            true => self.wait_for(slot.clone()),
+            false => self.abandon_body_of_answered_request(),
+        }
+        match slot.is_answered() {
+            true => self.respond_with(&slot.response, Ending::Answered),
+            false => self.responder_dropped(&slot),
+        }
+        self.shared.spare_slot = slot.into_spare();
+    }
+
+    /// Every response goes through here, the server's own too.
+    pub fn respond_with(&mut self, response: &RefCell<Response>, ending: Ending) {
+        // Out of the cell, as what follows may run application code.
+        let source = response.borrow_mut().source.take();
+        let fault = response.borrow_mut().fault.take();
+        match (fault, source) {
+            (Some(fault), _) => self.fail(&format!("the response was not valid: {fault}")),
+            (None, Some(BodySource::Upgrade(callback))) => {
+                self.begin_upgrade(&response.borrow().header_lines, callback);
+            }
+            (None, source) => {
+                let encoding = self.encode(&response.borrow(), source.as_ref(), ending);
+                match source.filter(|_| encoding != BodyEncoding::Omitted) {
+                    Some(source) => self.begin_download(source, encoding),
+                    None => self.end_response(None),
+                }
+            }
+        }
+    }
+
+    /// Puts the head, and a small body, in the output.
+    fn encode(
+        &mut self,
+        response: &Response,
+        source: Option<&BodySource>,
+        ending: Ending,
+    ) -> BodyEncoding {
+        self.decide_on_keep_alive(response);
+        if let Some(cause) = &response.private_cause {
+            log::error!("{}: {}", self.work.record, cause.escape_debug());
+        }
+        let (now, status, small_body) = (self.now(), response.status(), &response.small_body);
+        let cache = &mut self.shared.head_cache;
+        if cache.needs_date(now) {
+            cache.set_date(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), now);
+        }
+        let head = ResponseHead {
+            status,
+            first_lines: cache.lines(status, response.media_type()),
+            headers: &response.header_lines,
+            length: source.map_or(Some(small_body.len() as u64), BodySource::length),
+        };
+        let encoding = self.conn.protocol.begin_response(&head, &mut self.work.output.buffer);
+        self.work.record.response = Some((status, ending));
+        if encoding != BodyEncoding::Omitted {
+            self.work.output.buffer.extend_from_slice(small_body);
+            self.work.record.bytes = small_body.len() as u64;
+        }
+        encoding
+    }
+
+    /// In a shutdown, a connection's first response settles which requests it will still answer:
+    /// those that have arrived whole by now. The last of them gets `Connection: close`.
+    fn decide_on_keep_alive(&mut self, response: &Response) {
+        // The shutdown that a fatal error starts would reach the server only after this response.
+        let is_ending =
+            self.shared.shutdown != ShutdownStage::NotBegun || self.lp.unannounced_fatals() > 0;
+        if is_ending && !self.conn.protocol.has_cut_off() {
+            // If the read fails then so will the write, which closes the connection.
+            let _ = self.read();
+            self.conn.protocol.fix_cut_off(self.work.input.unread());
+        }
+        if response.closes {
+            self.conn.protocol.close_after(CloseReason::HandlerAsked);
+        }
+    }
+
+    /// All of the response is in the output, or all that ever will be.
+    pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
+        self.end_streams(AbortReason::Cancelled);
+        self.conn.protocol.end_response();
+        self.complete(cut_by);
+    }
+
+    /// Ends the request in progress, if there is one, with its completion record.
+    pub fn complete(&mut self, cut_by: Option<CloseReason>) {
+        let record = &mut self.work.record;
+        if !mem::take(&mut record.is_open) {
+            return;
+        }
+        self.shared.buffered_bytes -= mem::take(&mut record.reserved);
+        let (status, answered) = record.response.unzip();
+        let (method, target) = (record.head.method_name(), &*record.head.target);
+        let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
+        let (slot, duration) = (self.conn.watch.slot(), self.lp.clock.cached().since(record.began));
+        self.lp.emit(Event::RequestEnded {
+            slot,
+            method,
+            target,
+            status,
+            ending: ending.name(),
+            duration,
+        });
+        let (peer, bytes) = (self.conn.peer(), record.bytes);
+        let completion = Completion { method, target, peer, status, bytes, duration, ending };
+        self.shared.outbox.tell_observers(self.lp, &completion);
+    }
+}
+
+/// Write.
+impl ActiveConnection<'_> {
+    /// Writes until all is written, the socket is full, or this turn's share is used.
+    fn send(&mut self) {
+        for _ in 0..WRITES_PER_TURN {
+            if !self.can_write() {
+                return;
+            }
+            if self.work.download.is_some() {
+                self.produce_body();
+            }
+            if self.has_unsent() && self.state() != State::Closed {
+                let result = self.conn.transport.send(&mut self.work.output);
+                self.note_write(result);
+            }
+            if !self.has_unsent() && self.work.download.is_none() {
+                return self.all_written();
+            }
+        }
+    }
+
+    fn can_write(&self) -> bool {
+        match self.state() {
+            State::Closed => false,
+            State::Responding | State::Sending => self.conn.transport.ready.writable,
+            _ => self.conn.transport.ready.writable && self.has_unsent(),
+        }
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.conn.transport.has_unsent(&self.work.output)
+    }
+
+    pub fn note_write(&mut self, result: io::Result<Option<usize>>) {
+        match result {
+            Ok(Some(count)) => self.conn.protocol.wrote(count),
+            Ok(None) => {
+                let unacknowledged = self.conn.transport.socket.unacknowledged();
+                self.conn.protocol.write_blocked(unacknowledged, self.now());
+            }
+            Err(_) => self.close_now(CloseReason::SocketError),
+        }
+    }
+
+    fn all_written(&mut self) {
+        match self.state() {
+            State::Closed => return,
+            State::Responding if self.work.upgrade.is_some() => return self.leave_http(),
+            // Its large body has only now left the output.
+            State::Responding => self.end_response(None),
+            _ => {}
+        }
+        self.conn.protocol.all_written(self.now());
+        if self.conn.protocol.is_done_reading() || self.conn.protocol.has_peer_finished() {
+            self.close_if_done();
+        } else if self.shared.is_draining() {
+            self.check_delivery();
+        }
+    }
+
+    /// The last step of any work: whatever the connection waits for next, something will wake it.
+    pub fn schedule_next(&mut self) {
+        self.work.input.give_back(&mut self.shared.read_buffer);
+        if self.state() == State::Closed {
+            return;
+        }
+        if self.can_read() || self.can_begin_request() || self.can_stream_body() {
+            self.lp.poller.resume(self.conn.watch);
+        }
+        if self.can_write() && !mem::replace(&mut self.conn.is_flush_queued, true) {
+            self.shared.outbox.queue_flush(self.key);
+        }
+        // A flush ends here too, and will see to the deadline.
+        if !self.conn.is_flush_queued {
+            let Shared { limits, shutdown, .. } = &*self.shared;
+            let deadline = self.conn.protocol.deadline(limits, *shutdown, self.now());
+            self.lp.poller.wake_by(self.conn.watch, deadline);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! What a server keeps: for each connection, for each one that has work, and for all together.
+
+use std::cell::Cell;
+use std::fmt;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::recent_bodies::{Loan, RecentBodies};
+use crate::event_loop::{Loop, Watch};
+use crate::http::outbox::Outbox;
+use crate::http::request::{Peer, RequestHead};
+use crate::http::responder::ResponseSlot;
+use crate::http::response::Producer;
+use crate::http::stream::{IncomingBody, OnUpgraded};
+use crate::http::{Ending, Handler, Plan};
+use crate::net::{InputBuffer, OutputQueue, Transport, clear_for_reuse};
+use crate::proto::{
+    self, BodyDecoder, BodyEncoding, HeadCache, KnownHost, Limits, ShutdownStage, State,
+};
+use crate::util::{Key, Moment};
+
+/// Requests that are answered at once all use the same one. The rest are for those that wait.
+const MAX_SPARE_WORKSPACES: usize = 64;
+
+/// A connection that the server is working on right now, with all that this takes.
+pub(super) struct ActiveConnection<'a> {
+    pub lp: &'a mut Loop,
+    pub shared: &'a mut Shared,
+    pub key: Key,
+    pub conn: &'a mut Connection,
+    pub work: &'a mut Workspace,
+}
+
+impl ActiveConnection<'_> {
+    pub fn state(&self) -> State {
+        self.conn.protocol.state()
+    }
+
+    pub fn now(&self) -> Moment {
+        self.lp.clock.cached()
+    }
+}
+
+/// All that an idle connection costs.
+pub(super) struct Connection {
+    pub transport: Transport,
+    pub protocol: proto::Connection,
+    pub watch: Watch,
+    pub work: Option<Box<Workspace>>,
+    pub peer: Peer,
+    pub is_flush_queued: bool,
+}
+
+impl Connection {
+    pub fn peer(&self) -> Option<SocketAddr> {
+        self.peer.map(SocketAddr::from)
+    }
+
+    /// What it is busy with, for the log. `None` if it has no work.
+    pub fn describe(&self, work: Option<&Workspace>) -> Option<String> {
+        let doing = match self.protocol.state() {
+            State::Head => "receiving its head",
+            State::Body => "receiving its body",
+            State::Handling => "its handler is running",
+            State::Responding | State::Sending => "sending its response",
+            State::Streaming => "streaming its response",
+            State::Delivering | State::Closing => "its response is on the way",
+            State::New | State::Idle | State::Lingering | State::Closed => return None,
+        };
+        let from = self.peer().map(|peer| format!(" from {peer}")).unwrap_or_default();
+        Some(match work.and_then(Workspace::request) {
+            Some(request) => format!("{request}{from} ({doing})"),
+            None => format!("a request{from} ({doing})"),
+        })
+    }
+}
+
+/// The buffers of a connection that has work. They go back to a pool when it has none.
+#[derive(Default)]
+pub(super) struct Workspace {
+    pub input: InputBuffer,
+    pub output: OutputQueue,
+    pub record: RequestRecord,
+    /// The request's body, when it does not come with the head.
+    pub upload: Option<Upload>,
+    pub body: Vec<u8>,
+    /// Or the same, when the handler takes it as it arrives.
+    pub streamed: Option<Box<StreamedUpload>>,
+    /// Of the handler that has yet to answer, or to end a pushed body.
+    pub slot: Option<Rc<ResponseSlot>>,
+    pub download: Option<Download>,
+    pub upgrade: Option<OnUpgraded>,
+}
+
+impl Workspace {
+    /// The request in progress, if there is one.
+    pub fn request(&self) -> Option<&RequestRecord> {
+        self.record.is_open.then_some(&self.record)
+    }
+
+    pub fn is_unused(&self) -> bool {
+        !self.record.is_open
+            && self.input.is_empty()
+            && self.output.is_empty()
+            && self.upgrade.is_none()
+    }
+}
+
+pub(super) struct Upload {
+    pub decoder: BodyDecoder,
+    pub plan: Plan,
+    pub loan: Option<Loan>,
+}
+
+pub(super) struct StreamedUpload {
+    pub decoder: BodyDecoder,
+    pub incoming: Rc<IncomingBody>,
+    pub size: u64,
+    pub limit: u64,
+    pub deadline: Option<Duration>,
+}
+
+/// A response body that is produced as the client reads it.
+pub(super) struct Download {
+    pub producer: Producer,
+    pub encoding: BodyEncoding,
+}
+
+/// The request in progress, and what its completion record will say.
+#[derive(Default)]
+pub(super) struct RequestRecord {
+    pub is_open: bool,
+    pub head: RequestHead,
+    pub began: Moment,
+    pub response: Option<(u16, Ending)>,
+    pub bytes: u64,
+    /// Its share of the server's budget for buffered bodies.
+    pub reserved: u64,
+}
+
+impl RequestRecord {
+    pub fn open(&mut self, now: Moment) {
+        (self.is_open, self.began, self.response, self.bytes) = (true, now, None, 0);
+    }
+}
+
+/// The request line for a log: escaped, and not too long.
+impl fmt::Display for RequestRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAX_SHOWN: usize = 200;
+        let line = self.head.method_name().chars().chain([' ']).chain(self.head.target.chars());
+        line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))
+    }
+}
+
+/// What all of a server's connections share.
+pub(super) struct Shared {
+    pub handler: Box<dyn Handler>,
+    pub limits: Limits,
+    pub shutdown: ShutdownStage,
+    pub outbox: Rc<Outbox>,
+    pub counts: Rc<ConnectionCounts>,
+    pub read_buffer: Vec<u8>,
+    pub recent_bodies: RecentBodies,
+    pub known_host: KnownHost,
+    pub head_cache: HeadCache,
+    /// Of request bodies, in all.
+    pub buffered_bytes: u64,
+    /// The requests that a forced shutdown has given up on.
+    pub cut_short: usize,
+    pub spare_slot: Option<Rc<ResponseSlot>>,
+    #[expect(clippy::vec_box, reason = "a connection takes the box, to stay small without it")]
+    spare_workspaces: Vec<Box<Workspace>>,
+}
+
+impl Shared {
+    pub fn new(limits: Limits, outbox: Rc<Outbox>, handler: Box<dyn Handler>) -> Shared {
+        Shared {
+            handler,
+            limits,
+            shutdown: ShutdownStage::NotBegun,
+            outbox,
+            counts: Rc::default(),
+            read_buffer: Vec::new(),
+            recent_bodies: RecentBodies::default(),
+            known_host: KnownHost::default(),
+            head_cache: HeadCache::default(),
+            buffered_bytes: 0,
+            cut_short: 0,
+            spare_slot: None,
+            spare_workspaces: Vec::new(),
+        }
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.shutdown >= ShutdownStage::Draining
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.shutdown == ShutdownStage::Forced
+    }
+
+    pub fn take_workspace(&mut self) -> Box<Workspace> {
+        self.spare_workspaces.pop().unwrap_or_default()
+    }
+
+    pub fn return_workspace(&mut self, mut work: Box<Workspace>) {
+        work.input.clear();
+        clear_for_reuse(&mut work.output.buffer);
+        if self.spare_workspaces.len() < MAX_SPARE_WORKSPACES {
+            self.spare_workspaces.push(work);
+        }
+    }
+}
+
+/// How many connections are in each state. One that is not open yet, or any more, is `Closed`.
+#[derive(Default)]
+pub(super) struct ConnectionCounts([Cell<usize>; State::COUNT]);
+
+impl ConnectionCounts {
+    pub fn moved(&self, from: State, to: State) {
+        let (from, to) = (&self.0[from as usize], &self.0[to as usize]);
+        from.set(from.get().wrapping_sub(1));
+        to.set(to.get().wrapping_add(1));
+    }
+
+    pub fn get(&self, state: State) -> usize {
+        self.0[state as usize].get()
+    }
+
+    pub fn total(&self) -> usize {
+        self.0[..State::Closed as usize].iter().map(Cell::get).sum()
+    }
+}

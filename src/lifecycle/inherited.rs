@@ -1,0 +1,94 @@
+//! The process's listeners: those that a supervisor or a predecessor passed in, and those it binds.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::RawFd;
+use std::sync::{Arc, Weak};
+
+use super::systemd;
+use crate::net::address::cannot_listen;
+use crate::net::{Address, Listener, ListeningSocket};
+use crate::sys;
+
+/// Who made a listener. It stays the same through every handover.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// This process or a predecessor, which asked for this address. Its port may be 0.
+    Bound(Address),
+    /// A supervisor, which keeps a copy for the next process.
+    Supervisor,
+}
+
+#[derive(Default)]
+pub(super) struct Listeners {
+    /// Inherited, and not yet asked for.
+    unclaimed: RefCell<Vec<(Listener, Origin)>>,
+    /// What has been given out, in order. A listener closes when its server lets go of it.
+    claimed: RefCell<Vec<(Weak<ListeningSocket>, Origin)>>,
+}
+
+impl Listeners {
+    pub fn take_from_systemd() -> io::Result<Listeners> {
+        let listeners = Listeners::default();
+        for number in systemd::take_passed_descriptors()? {
+            listeners.inherit(number, Origin::Supervisor)?;
+        }
+        Ok(listeners)
+    }
+
+    /// Takes the descriptor that this process was started with as `number`.
+    pub fn inherit(&self, number: RawFd, origin: Origin) -> io::Result<Arc<ListeningSocket>> {
+        let listener = sys::inherit::take_descriptor(number).and_then(Listener::adopt);
+        let listener = listener.map_err(|error| {
+            cannot_listen(&format_args!("inherited descriptor {number}"), error)
+        })?;
+        let socket = listener.0.clone();
+        self.unclaimed.borrow_mut().push((listener, origin));
+        Ok(socket)
+    }
+
+    /// An inherited listener for each of `addresses` that has one, and a new one for the rest.
+    pub fn claim(&self, addresses: &str) -> io::Result<Vec<Listener>> {
+        Listener::open_each(addresses, |address| {
+            let asked = Origin::Bound(address.clone());
+            let inherited =
+                self.claim_first(|it, origin| it.0.address == *address || *origin == asked);
+            inherited.map_or_else(|| Ok(self.give_out(Listener::bind_one(address)?, asked)), Ok)
+        })
+    }
+
+    /// A supervisor's sockets take the place of `addresses`.
+    pub fn claim_main(&self, addresses: &str) -> io::Result<Vec<Listener>> {
+        let next = || self.claim_first(|_, origin| *origin == Origin::Supervisor);
+        let passed: Vec<Listener> = std::iter::from_fn(next).collect();
+        if passed.is_empty() { self.claim(addresses) } else { Ok(passed) }
+    }
+
+    /// Those given out that are still open.
+    pub fn claimed(&self) -> Vec<(Arc<ListeningSocket>, Origin)> {
+        let claimed = self.claimed.borrow();
+        claimed.iter().filter_map(|(it, origin)| Some((it.upgrade()?, origin.clone()))).collect()
+    }
+
+    pub fn all(&self) -> Vec<(Arc<ListeningSocket>, Origin)> {
+        let unclaimed = self.unclaimed.borrow();
+        let unclaimed = unclaimed.iter().map(|(it, origin)| (it.0.clone(), origin.clone()));
+        unclaimed.chain(self.claimed()).collect()
+    }
+
+    pub fn close_unclaimed(&self) {
+        self.unclaimed.take();
+    }
+
+    fn claim_first(&self, fits: impl Fn(&Listener, &Origin) -> bool) -> Option<Listener> {
+        let mut unclaimed = self.unclaimed.borrow_mut();
+        let index = unclaimed.iter().position(|(listener, origin)| fits(listener, origin))?;
+        let (listener, origin) = unclaimed.remove(index);
+        Some(self.give_out(listener, origin))
+    }
+
+    fn give_out(&self, listener: Listener, origin: Origin) -> Listener {
+        self.claimed.borrow_mut().push((Arc::downgrade(&listener.0), origin));
+        listener
+    }
+}

@@ -1,0 +1,180 @@
+//! Accepting connections, and ceasing to without resetting any.
+
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+use std::{io, mem};
+
+use mio::Interest;
+use mio::unix::SourceFd;
+
+use super::{Listener, Socket};
+use crate::event_loop::{Loop, Watch};
+use crate::probe::Event;
+use crate::sys;
+use crate::util::{Key, Moment};
+
+/// `RUST_LOG` filters know these lines as the server's.
+const LOG: &str = "lastcall::http::server::accept";
+
+/// So that a flood of new connections cannot starve the ones that we have.
+const ACCEPTS_PER_TURN: usize = 64;
+
+/// A loop that runs late has fewer turns, and takes more in each. Otherwise clients would pile up
+/// in the accept queue, where nothing can see how long they have waited.
+const ACCEPTS_PER_LATE_MS: usize = 16;
+const MOST_ACCEPTS_PER_TURN: usize = 4096;
+
+/// After `accept` has failed for want of descriptors or memory. A connection of ours that closes
+/// ends the wait sooner.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+/// Shorter in a shutdown, where each try also frees the sockets that have begun to linger.
+const RETRY_DELAY_WHEN_CLOSING: Duration = Duration::from_millis(10);
+
+/// Running out of descriptors can repeat many times a second.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A handshake that never leaves the machine needs only to be scheduled.
+const LOCAL_HANDSHAKE: Duration = Duration::from_millis(20);
+
+/// Takes a new connection.
+type OnConnection<'a> = &'a mut dyn FnMut(&mut Loop, Socket, Option<SocketAddr>) -> io::Result<()>;
+
+/// Why a round of accepting stopped.
+enum Stop {
+    QueueEmpty,
+    ShareUsed,
+    NoRoom,
+    Failed(io::Error),
+}
+
+/// A listener on a loop.
+pub(crate) struct Acceptor {
+    listener: Listener,
+    watch: Watch,
+    /// Set once it refuses new connections: when the handshakes under way will have finished.
+    closes_at: Option<Moment>,
+    /// Connections may be queued that no new event will announce.
+    is_waiting_for_room: bool,
+    next_warning: Moment,
+}
+
+impl Acceptor {
+    pub fn new(lp: &mut Loop, listener: Listener, owner: (Key, u32)) -> io::Result<Acceptor> {
+        let descriptor = listener.0.as_fd().as_raw_fd();
+        let watch = lp.poller.watch(&mut SourceFd(&descriptor), Interest::READABLE, owner)?;
+        lp.emit(Event::Listener { state: "listening", address: &listener });
+        let next_warning = Moment::default();
+        Ok(Acceptor { listener, watch, closes_at: None, is_waiting_for_room: false, next_warning })
+    }
+
+    /// Accepts this turn's share, and no more than there is `room` for. `None` once it has closed.
+    pub fn accept(mut self, lp: &mut Loop, room: usize, add: OnConnection) -> Option<Acceptor> {
+        let late_ms = lp.clock.cached().since(lp.poller.waiting_since()).as_millis() as usize;
+        let share = (late_ms * ACCEPTS_PER_LATE_MS).clamp(ACCEPTS_PER_TURN, MOST_ACCEPTS_PER_TURN);
+        match self.accept_some(lp, share, room, add) {
+            Stop::QueueEmpty => match self.closes_at {
+                Some(time) if time <= lp.clock.cached() => return self.finish_closing(lp),
+                Some(time) => lp.poller.wake_by(self.watch, time),
+                None => {}
+            },
+            Stop::ShareUsed => lp.poller.resume(self.watch),
+            Stop::NoRoom => self.is_waiting_for_room = true,
+            Stop::Failed(error) => self.retry_later(lp, &error),
+        }
+        Some(self)
+    }
+
+    fn accept_some(&self, lp: &mut Loop, share: usize, mut room: usize, add: OnConnection) -> Stop {
+        if self.listener.0.holds_back(self.watch) {
+            return Stop::QueueEmpty;
+        }
+        for _ in 0..share {
+            // A closing listener goes past the limit: what it leaves in the queue is reset.
+            if room == 0 && self.closes_at.is_none() {
+                return Stop::NoRoom;
+            }
+            match self.listener.0.accept().and_then(|(socket, peer)| add(lp, socket, peer)) {
+                Ok(()) => room = room.saturating_sub(1),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Stop::QueueEmpty,
+                Err(error) if sys::is_one_connections_fault(&error) => {}
+                Err(error) => return Stop::Failed(error),
+            }
+        }
+        Stop::ShareUsed
+    }
+
+    fn retry_later(&mut self, lp: &mut Loop, error: &io::Error) {
+        let now = lp.clock.cached();
+        if now >= self.next_warning {
+            log::warn!(target: LOG, "cannot accept on {} for now: {error}", self.listener);
+            self.next_warning = now.after(WARNING_INTERVAL);
+        }
+        self.is_waiting_for_room = true;
+        let delay = if self.closes_at.is_some() { RETRY_DELAY_WHEN_CLOSING } else { RETRY_DELAY };
+        lp.poller.wake_by(self.watch, now.after(delay));
+    }
+
+    pub fn room_was_made(&mut self, lp: &mut Loop) {
+        if mem::take(&mut self.is_waiting_for_room) {
+            lp.poller.resume(self.watch);
+        }
+    }
+}
+
+/// Closing. Each method that takes the acceptor gives it back unless it has closed.
+impl Acceptor {
+    /// Closing a listener resets its accept queue and its half-done handshakes. So it first
+    /// refuses newcomers, then accepts until neither is left, and only then closes.
+    pub fn begin_closing(mut self, lp: &mut Loop, idle_grace: Duration) -> Option<Acceptor> {
+        let socket = &self.listener.0;
+        if socket.is_shared() {
+            // The clients in its queue are for the other process to accept.
+            log::info!(target: LOG, "let go of the listener on {}, which stays open", self.listener);
+            self.close(lp);
+            return None;
+        }
+        if let Err(error) = socket.refuse_new_connections() {
+            log::debug!(target: LOG, "{} accepts until it closes: {error}", socket.address);
+        }
+        lp.emit(Event::Listener { state: "refusing", address: &self.listener });
+        let handshakes = if socket.address.is_local() { LOCAL_HANDSHAKE } else { idle_grace };
+        self.closes_at = Some(lp.clock.cached().after(handshakes));
+        lp.poller.resume(self.watch);
+        Some(self)
+    }
+
+    /// Whether it is closing, and cannot empty its queue for lack of descriptors.
+    pub fn is_stuck_closing(&self) -> bool {
+        self.closes_at.is_some() && self.is_waiting_for_room
+    }
+
+    /// For a forced shutdown: takes the whole queue now, and waits for no handshake.
+    pub fn accept_the_rest(mut self, lp: &mut Loop, add: OnConnection) -> Option<Acceptor> {
+        if let Stop::Failed(_) = self.accept_some(lp, MOST_ACCEPTS_PER_TURN, usize::MAX, add) {
+            // Descriptors are about to come free.
+            self.closes_at = Some(lp.clock.cached());
+            lp.poller.resume(self.watch);
+            return Some(self);
+        }
+        self.close(lp);
+        None
+    }
+
+    /// The log comes last, since whoever reads it may count on the port being free.
+    fn finish_closing(self, lp: &mut Loop) -> Option<Acceptor> {
+        let url = self.listener.to_string();
+        self.close(lp);
+        log::info!(target: LOG, "closed the listener on {url}");
+        None
+    }
+
+    pub fn close(self, lp: &mut Loop) {
+        // Another process may hold a duplicate, and epoll would go on reporting that. A failure
+        // means that there was nothing to deregister.
+        let _ =
+            lp.poller.registry().deregister(&mut SourceFd(&self.listener.0.as_fd().as_raw_fd()));
+        lp.poller.unwatch(self.watch);
+        lp.emit(Event::Listener { state: "closed", address: &self.listener });
+    }
+}

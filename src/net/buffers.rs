@@ -1,0 +1,169 @@
+//! A connection's input and output buffers.
+
+use std::io::{self, IoSlice, Write};
+use std::mem;
+use std::rc::Rc;
+
+/// A buffer that has grown past this is freed after use, not kept for the next request.
+const MAX_KEPT_BYTES: usize = 16 * 1024;
+
+pub(crate) fn clear_for_reuse(buffer: &mut Vec<u8>) {
+    buffer.clear();
+    if buffer.capacity() > MAX_KEPT_BYTES {
+        *buffer = Vec::new();
+    }
+}
+
+/// Input that has been read and not yet used.
+///
+/// Every read goes into the server's one shared buffer, which is then lent to the connection.
+/// Usually all of it is used there and then. Only what is left over is copied.
+#[derive(Default)]
+pub(crate) struct InputBuffer {
+    bytes: Vec<u8>,
+    used: usize,
+    is_on_loan: bool,
+}
+
+impl InputBuffer {
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.used..]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.used == self.bytes.len()
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        self.used += count;
+    }
+
+    pub fn discard(&mut self) {
+        self.used = self.bytes.len();
+    }
+
+    /// Has `receive` read into `shared`, and adds what it got.
+    pub fn read(
+        &mut self,
+        shared: &mut Vec<u8>,
+        receive: impl FnOnce(&mut Vec<u8>) -> io::Result<Option<usize>>,
+    ) -> io::Result<Option<usize>> {
+        self.give_back(shared);
+        shared.clear();
+        let count = receive(shared)?;
+        if !shared.is_empty() {
+            self.take_in(shared);
+        }
+        Ok(count)
+    }
+
+    fn take_in(&mut self, shared: &mut Vec<u8>) {
+        if self.is_empty() {
+            mem::swap(&mut self.bytes, shared);
+            self.is_on_loan = true;
+        } else {
+            self.bytes.drain(..self.used);
+            self.bytes.extend_from_slice(shared);
+        }
+        self.used = 0;
+    }
+
+    /// Returns the shared buffer, if it is here.
+    pub fn give_back(&mut self, shared: &mut Vec<u8>) {
+        if mem::take(&mut self.is_on_loan) {
+            mem::swap(&mut self.bytes, shared);
+            self.bytes.clear();
+            if self.used < shared.len() {
+                self.bytes.extend_from_slice(&shared[self.used..]);
+            }
+            self.used = 0;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        clear_for_reuse(&mut self.bytes);
+        self.used = 0;
+    }
+}
+
+/// Bytes that are sent from where they lie, since a copy would cost too much.
+pub(crate) enum LargeBody {
+    /// The bytes, and how many of them to send.
+    Shared(Rc<Vec<u8>>, usize),
+    Static(&'static [u8]),
+}
+
+impl LargeBody {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            LargeBody::Shared(bytes, length) => &bytes[..*length],
+            LargeBody::Static(bytes) => bytes,
+        }
+    }
+}
+
+/// Output that the kernel has yet to take: a buffer, and after it perhaps one large body.
+#[derive(Default)]
+pub(crate) struct OutputQueue {
+    /// Append to this to queue bytes.
+    pub buffer: Vec<u8>,
+    large_body: Option<LargeBody>,
+    /// Counts through the buffer and on into the large body.
+    written: usize,
+}
+
+impl OutputQueue {
+    pub fn of(buffer: Vec<u8>) -> OutputQueue {
+        OutputQueue { buffer, ..OutputQueue::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.buffer.len() + self.large_body().len() - self.written
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty() && self.large_body.is_none()
+    }
+
+    /// Whether more may be added, and less than `limit` is waiting.
+    pub fn has_room(&self, limit: usize) -> bool {
+        self.large_body.is_none() && self.buffer.len() - self.written < limit
+    }
+
+    /// Nothing more may be added until all has been written.
+    pub fn end_with(&mut self, large_body: LargeBody) {
+        self.large_body = Some(large_body);
+    }
+
+    /// One write, of as much as `to` takes.
+    pub fn write_to(&mut self, to: &mut impl Write) -> io::Result<usize> {
+        let count = match (self.written.checked_sub(self.buffer.len()), self.large_body()) {
+            (None, []) => to.write(&self.buffer[self.written..])?,
+            (None, body) => {
+                to.write_vectored(&[&self.buffer[self.written..], body].map(IoSlice::new))?
+            }
+            (Some(into_body), body) => to.write(&body[into_body..])?,
+        };
+        self.written += count;
+        if self.len() == 0 {
+            self.buffer.clear();
+            (self.large_body, self.written) = (None, 0);
+        } else if self.large_body.is_none() && self.written >= self.len() {
+            // A peer that never quite catches up must not grow the buffer for ever.
+            self.buffer.drain(..mem::take(&mut self.written));
+        }
+        Ok(count)
+    }
+
+    /// Writes until it is empty, or `to` fails or would block.
+    pub fn write_all_to(&mut self, to: &mut impl Write) -> io::Result<()> {
+        while !self.is_empty() {
+            self.write_to(to)?;
+        }
+        to.flush()
+    }
+
+    fn large_body(&self) -> &[u8] {
+        self.large_body.as_ref().map_or(&[], LargeBody::bytes)
+    }
+}

@@ -1,0 +1,220 @@
+//! A listening socket, and what this process may do to it.
+//!
+//! Every copy of a descriptor is the same socket. Making it refuse, or removing its file, does so
+//! for all the processes that hold it, and is for the last of them alone.
+
+use std::net::{Ipv6Addr, SocketAddr};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
+
+use mio::net::{TcpListener, UnixListener};
+
+use super::address::{self, Address, cannot_listen};
+use super::socket::Socket;
+use super::socket_file::{self, SocketFile};
+use crate::event_loop::{Loop, Watch};
+use crate::sys;
+
+/// The kernel caps it at `net.core.somaxconn`, whose default is the same.
+const BACKLOG: i32 = 4096;
+
+/// A bound socket, for [`Server::start`](crate::Server::start).
+pub struct Listener(pub(crate) Arc<ListeningSocket>);
+
+impl Listener {
+    /// Binds each of the comma-separated `addresses`: `127.0.0.1:3800`, `[::]:80`,
+    /// `localhost:3800`, `unix:/run/app.sock`, or a port alone, which is on 127.0.0.1. Port 0
+    /// picks a free one.
+    ///
+    /// A host name is looked up here and now, which blocks. A socket file that nothing listens on
+    /// is replaced, and the new one is removed when the listener closes.
+    ///
+    /// # Errors
+    /// The error names the address that failed. None stays bound.
+    pub fn bind(addresses: &str) -> io::Result<Vec<Listener>> {
+        Listener::open_each(addresses, Listener::bind_one)
+    }
+
+    /// The address that it is bound to.
+    ///
+    /// # Errors
+    /// If it is not a TCP listener.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        let not_tcp = || io::Error::new(io::ErrorKind::Unsupported, "not a TCP listener");
+        self.0.address.tcp().ok_or_else(not_tcp)
+    }
+
+    /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
+    pub(crate) fn open_each(
+        addresses: &str,
+        mut open: impl FnMut(&Address) -> io::Result<Listener>,
+    ) -> io::Result<Vec<Listener>> {
+        let wanted = address::resolve_all(addresses)?;
+        // `[::]` usually takes its port for IPv4 as well, and then serves these already.
+        let may_be_covered = |address: &&Address| {
+            address.tcp().is_some_and(|address| {
+                let dual_stack = Address::Tcp((Ipv6Addr::UNSPECIFIED, address.port()).into());
+                address.is_ipv4() && address.port() != 0 && wanted.contains(&dual_stack)
+            })
+        };
+        let others = wanted.iter().filter(|address| !may_be_covered(address));
+        let mut bound = Vec::new();
+        for address in others.chain(wanted.iter().filter(may_be_covered)) {
+            match open(address) {
+                Err(e) if e.kind() == io::ErrorKind::AddrInUse && may_be_covered(&address) => {}
+                listener => bound.push(listener?),
+            }
+        }
+        Ok(bound)
+    }
+
+    pub(crate) fn bind_one(address: &Address) -> io::Result<Listener> {
+        let bind = || {
+            let listener = Listener::new(match address {
+                Address::Tcp(address) => Kind::Tcp(TcpListener::bind(*address)?),
+                Address::Unix(path) => Kind::Unix(socket_file::bind(path)?),
+            })?;
+            sys::set_backlog(listener.0.as_fd(), BACKLOG).map(|()| listener)
+        };
+        bind().map_err(|error| cannot_listen(address, error))
+    }
+
+    /// Takes a socket that another process has bound. It starts out as shared.
+    pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Listener> {
+        if !sys::inherit::is_stream_listener(socket.as_fd()) {
+            return Err(io::Error::other("it is not a listening stream socket"));
+        }
+        let socket = std::net::TcpListener::from(socket);
+        socket.set_nonblocking(true)?;
+        let listener = Listener::new(match socket.local_addr() {
+            Ok(_) => Kind::Tcp(TcpListener::from_std(socket)),
+            Err(_) => Kind::Unix(UnixListener::from_std(OwnedFd::from(socket).into())),
+        })?;
+        listener.0.set_shared(true);
+        Ok(listener)
+    }
+
+    fn new(kind: Kind) -> io::Result<Listener> {
+        let (address, file) = match &kind {
+            Kind::Tcp(socket) => {
+                sys::set_no_delay(socket.as_fd())?;
+                (Address::Tcp(socket.local_addr()?), None)
+            }
+            Kind::Unix(socket) => match socket.local_addr()?.as_pathname() {
+                Some(path) => (Address::Unix(path.into()), SocketFile::at(path)),
+                None => (Address::Unix("(abstract)".into()), None),
+            },
+        };
+        Ok(Listener(Arc::new(ListeningSocket { kind, address, file, sharing: Mutex::default() })))
+    }
+}
+
+impl fmt::Display for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.address.url())
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Listener({self})")
+    }
+}
+
+enum Kind {
+    Tcp(TcpListener),
+    Unix(UnixListener),
+}
+
+pub(crate) struct ListeningSocket {
+    kind: Kind,
+    pub address: Address,
+    file: Option<SocketFile>,
+    /// Not a `Cell`, so that a listener can be bound on one thread and served on another.
+    sharing: Mutex<Sharing>,
+}
+
+#[derive(Default)]
+struct Sharing {
+    is_shared: bool,
+    is_paused: bool,
+    /// The watch of an acceptor that has found it paused.
+    waiting: Option<Watch>,
+}
+
+impl ListeningSocket {
+    /// Whether another process goes on using it after we close our copy.
+    pub fn is_shared(&self) -> bool {
+        self.sharing().is_shared
+    }
+
+    pub fn set_shared(&self, is_shared: bool) {
+        self.sharing().is_shared = is_shared;
+    }
+
+    /// Leaves its clients to the other process for now.
+    pub fn pause(&self) {
+        self.sharing().is_paused = true;
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.sharing().is_paused
+    }
+
+    pub fn resume(&self, lp: &mut Loop) {
+        let mut sharing = self.sharing();
+        sharing.is_paused = false;
+        sharing.waiting.take().inspect(|&watch| lp.poller.resume(watch));
+    }
+
+    /// Whether accepting must wait. If so, [`resume`](Self::resume) resumes `watch`.
+    pub(super) fn holds_back(&self, watch: Watch) -> bool {
+        let mut sharing = self.sharing();
+        sharing.waiting = sharing.is_paused.then_some(watch);
+        sharing.is_paused
+    }
+
+    pub(super) fn accept(&self) -> io::Result<(Socket, Option<SocketAddr>)> {
+        let (stream, peer) = match &self.kind {
+            Kind::Tcp(socket) => socket.accept()?,
+            Kind::Unix(socket) => return Ok((Socket::Unix(socket.accept()?.0), None)),
+        };
+        if !sys::NO_DELAY_IS_INHERITED {
+            // At worst small responses are a little late.
+            let _ = stream.set_nodelay(true);
+        }
+        Ok((Socket::Tcp(stream), Some(peer)))
+    }
+
+    /// Turns new clients away, but keeps those in the queue and the handshakes under way.
+    pub(super) fn refuse_new_connections(&self) -> io::Result<()> {
+        match &self.kind {
+            Kind::Tcp(socket) => sys::refuse_new_connections(socket.as_fd()),
+            Kind::Unix(_) => self.file.as_ref().map_or(Ok(()), SocketFile::remove),
+        }
+    }
+
+    fn sharing(&self) -> MutexGuard<'_, Sharing> {
+        self.sharing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl AsFd for ListeningSocket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match &self.kind {
+            Kind::Tcp(socket) => socket.as_fd(),
+            Kind::Unix(socket) => socket.as_fd(),
+        }
+    }
+}
+
+/// For a listener that closes without a drain, as after a failed start.
+impl Drop for ListeningSocket {
+    fn drop(&mut self) {
+        if let Some(file) = self.file.as_ref().filter(|_| !self.is_shared()) {
+            // At worst the next start finds it stale.
+            let _ = file.remove();
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Sockets: listening, accepting, and moving bytes. It knows nothing of HTTP.
+
+mod acceptor;
+pub(crate) mod address;
+mod buffers;
+mod listener;
+mod socket;
+mod socket_file;
+#[cfg(feature = "tls")]
+mod tls;
+mod transport;
+
+pub(crate) use acceptor::Acceptor;
+pub(crate) use address::Address;
+pub(crate) use buffers::{InputBuffer, LargeBody, OutputQueue, clear_for_reuse};
+pub use listener::Listener;
+pub(crate) use listener::ListeningSocket;
+pub(crate) use socket::{Socket, Wire, WireEnd};
+pub(crate) use transport::{Transport, unless_blocked};

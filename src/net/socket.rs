@@ -1,0 +1,138 @@
+//! The kinds of socket that a transport can have under it.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, IoSlice, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+
+use mio::net::{TcpStream, UnixStream};
+
+use crate::sys;
+
+/// Both directions of a connection that exists only in memory.
+#[derive(Default)]
+pub(crate) struct Wire {
+    pub to_server: VecDeque<u8>,
+    pub to_client: Vec<u8>,
+    pub is_finished: bool,
+}
+
+/// The server's end of a [`Wire`].
+pub(crate) struct WireEnd(pub Rc<RefCell<Wire>>);
+
+impl Drop for WireEnd {
+    fn drop(&mut self) {
+        self.0.borrow_mut().is_finished = true;
+    }
+}
+
+pub(crate) enum Socket {
+    Tcp(TcpStream),
+    /// What is written is at once in the peer's queue, so nothing is ever unacknowledged.
+    Unix(UnixStream),
+    /// For tests of handlers.
+    Memory(WireEnd),
+}
+
+impl Socket {
+    pub fn as_source(&mut self) -> Option<&mut dyn mio::event::Source> {
+        match self {
+            Socket::Tcp(stream) => Some(stream),
+            Socket::Unix(stream) => Some(stream),
+            Socket::Memory(_) => None,
+        }
+    }
+
+    /// Appends at most `most` bytes to `buffer`. Zero means EOF.
+    pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
+            Socket::Unix(stream) => sys::receive(stream.as_fd(), buffer, most),
+            Socket::Memory(end) => {
+                let waiting = &mut end.0.borrow_mut().to_server;
+                let count = waiting.len().min(most);
+                buffer.extend(waiting.drain(..count));
+                if count == 0 { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
+            }
+        }
+    }
+
+    /// Has the kernel send at most `most` bytes of `file`, from `offset` on.
+    pub fn send_file(&mut self, file: &File, offset: u64, most: usize) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => sys::send_file(stream.as_fd(), file, offset, most),
+            Socket::Unix(stream) => sys::send_file(stream.as_fd(), file, offset, most),
+            Socket::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
+    /// Whether TCP's handshake is over. An event alone does not say so.
+    pub fn is_connected(&self) -> io::Result<bool> {
+        let Socket::Tcp(stream) = self else { return Ok(true) };
+        // In this order, or a refusal that came between the two would pass for a wait.
+        let is_connected = stream.peer_addr().is_ok();
+        stream.take_error()?.map_or(Ok(is_connected), Err)
+    }
+
+    pub fn send_fin(&mut self) -> io::Result<()> {
+        match self {
+            Socket::Tcp(stream) => stream.shutdown(Shutdown::Write),
+            Socket::Unix(stream) => stream.shutdown(Shutdown::Write),
+            Socket::Memory(end) => {
+                end.0.borrow_mut().is_finished = true;
+                Ok(())
+            }
+        }
+    }
+
+    /// How many written bytes may still be on their way to the peer.
+    pub fn unacknowledged(&self) -> u32 {
+        let Socket::Tcp(stream) = self else { return 0 };
+        let bytes = sys::unacknowledged_bytes(stream.as_fd()).unwrap_or(0);
+        // The kernel keeps its count after a reset, though those bytes are going nowhere.
+        if bytes > 0 && stream.peer_addr().is_ok() { bytes } else { 0 }
+    }
+
+    /// Makes the coming close a reset, which no client mistakes for the end of a body.
+    pub fn reset_on_close(&self) {
+        if let Socket::Tcp(stream) = self {
+            // At worst the close is an ordinary one.
+            let _ = sys::reset_on_close(stream.as_fd());
+        }
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => stream.read(buffer),
+            Socket::Unix(stream) => stream.read(buffer),
+            Socket::Memory(end) => end.0.borrow_mut().to_server.read(buffer),
+        }
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => stream.write(bytes),
+            Socket::Unix(stream) => stream.write(bytes),
+            Socket::Memory(end) => end.0.borrow_mut().to_client.write(bytes),
+        }
+    }
+
+    fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(stream) => stream.write_vectored(pieces),
+            Socket::Unix(stream) => stream.write_vectored(pieces),
+            Socket::Memory(end) => end.0.borrow_mut().to_client.write_vectored(pieces),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
