@@ -27,7 +27,7 @@ use report::{chart, json, manual, table};
 use results::Results;
 use rig::{Rig, Setup};
 
-const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
+const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs");
 
 /// Measures lastcall, hyper and axum in one run. An error or a wrong answer fails the run; a missed
 /// target is only reported.

@@ -59,7 +59,7 @@ impl Program {
 
 /// Through make, so that it is the very binary that users get.
 pub fn make_static(rig: &Rig) -> Result<PathBuf> {
-    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
     output_of(Command::new("make").current_dir(checkout).arg("static"))?;
     Ok(rig.built("static/lastcall"))
 }
