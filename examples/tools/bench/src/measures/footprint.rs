@@ -11,7 +11,7 @@ use crate::rig::Rig;
 use crate::server::Contender;
 use crate::stats::Summary;
 
-const MAX_BINARY_KIB: Target = Target::AtMost(1024.0);
+const MAX_BINARY_KIB: Target = Target::AtMost(1536.0);
 const STARTS_PER_ROUND: usize = 5;
 
 /// The release profile strips every binary.

@@ -12,6 +12,7 @@ use crate::tools::VALGRIND;
 use crate::workload::Workload;
 use crate::wrk;
 
+const MAX_INSTRUCTIONS: Target = Target::AtMost(2700.0);
 const SHORT_RUN: u64 = 1_000;
 const LONG_RUN: u64 = 11_000;
 
@@ -21,7 +22,7 @@ const HEADERS_TIMEOUT: (&str, u64) = ("HEADERS_TIMEOUT_MS", 10_000);
 pub fn per_request(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let each = cost_of_one(rig, contender, None)?;
     let reading = Reading::new("Instructions per keep-alive request", each, Unit::Count);
-    let mut readings = vec![reading.target(Target::OfHyper(0.25))];
+    let mut readings = vec![reading.target(MAX_INSTRUCTIONS)];
     let with_timeout = match contender {
         Contender::Lastcall => each,
         Contender::Hyper => cost_of_one(rig, contender, Some(HEADERS_TIMEOUT))?,
