@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use lastcall::Exit;
-use lessons::stage::{self, Stage, print};
+use lessons::stage::{Stage, print};
 use scenarios::{LESSONS, Lesson};
 
 fn main() -> ExitCode {
@@ -41,7 +41,8 @@ fn list() {
 }
 
 fn run_each(lessons: &[&Lesson]) -> Result<()> {
-    stage::kill_children_on_interrupt()?;
+    // Some of the programs are built to ignore Ctrl-C.
+    process_rig::kill_on_interrupt()?;
     let mut differing = Vec::new();
     for Lesson { number, title, page, scenario } in lessons {
         let mut stage = Stage::new(build(&format!("lesson{number}"))?);

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lessons::stage::{Ending, GRACE, Outcome, PATIENCE, Process, Signal, Stage, Way, get};
-use rustix::process::{Pid, kill_process};
 
 use super::Lesson;
 
@@ -109,7 +108,7 @@ fn start_as_pid_1(way: &Way, argument: &str) -> Result<Process> {
 fn terminate_pid_1(way: &Way, unshare: &Process) -> Result<()> {
     let path = format!("/proc/{0}/task/{0}/children", unshare.pid());
     let children = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
-    let pid = children.trim().parse().ok().and_then(Pid::from_raw).context("PID 1 has gone")?;
+    let pid = children.trim().parse().context("PID 1 has gone")?;
     way.say("send SIGTERM to PID 1");
-    Ok(kill_process(pid, Signal::TERM)?)
+    Ok(Signal::TERM.send_to(pid)?)
 }

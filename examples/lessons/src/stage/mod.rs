@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use client::{Connection, Outcome, Reply, get};
-pub use process::{Ending, Process, Signal, kill_children_on_interrupt};
+pub use process::{Ending, Process};
+pub use process_rig::Signal;
 
 /// The bound on waiting for something that should happen. A healthy run never uses it up.
 pub const PATIENCE: Duration = Duration::from_secs(10);

@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
 
-use nix::sys::signal::{Signal, kill};
+use process_rig::Signal;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
-use tasks_dev::{CtrlC, Result, Server, pid_of};
+use tasks_dev::{Result, Server};
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
@@ -38,12 +38,12 @@ fn run() -> Result<ExitCode> {
 fn provide(
     command: &mut Command,
     variable: &str,
-    start: fn(CtrlC) -> Result<Server>,
+    start: fn() -> Result<Server>,
 ) -> Result<Option<Server>> {
     if env::var_os(variable).is_some_and(|url| !url.is_empty()) {
         return Ok(None);
     }
-    let server = start(CtrlC::Spares)?;
+    let server = start()?;
     say(&format!("started a private server for this run: {variable}={}", server.url()));
     command.env(variable, server.url());
     Ok(Some(server))
@@ -59,8 +59,8 @@ fn supervise(command: &mut Command, signals: &mut Signals) -> Result<ExitStatus>
             return Ok(status);
         }
         for signal in signals.wait().filter(|&signal| signal != SIGCHLD) {
-            let signal = if signal == SIGINT { Signal::SIGINT } else { Signal::SIGTERM };
-            kill(pid_of(&program), signal)?;
+            let signal = if signal == SIGINT { Signal::INT } else { Signal::TERM };
+            signal.send_to(program.id())?;
         }
     }
 }

@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use nix::sys::signal::Signal;
 use nix::unistd::{Uid, User};
+use process_rig::Signal;
 use tempfile::TempDir;
 
 use crate::server::Recipe;
-use crate::{CtrlC, Result, Server, free_port};
+use crate::{Result, Server, free_port};
 
 /// Makes a new PostgreSQL cluster and starts it.
-pub fn postgres(ctrl_c: CtrlC) -> Result<Server> {
+pub fn postgres() -> Result<Server> {
     let initdb = find("initdb", debian_postgres_folders()).ok_or(
         "PostgreSQL is not installed: `apt install postgresql` or `brew install postgresql`, \
          or set DATABASE_URL",
@@ -30,7 +30,6 @@ pub fn postgres(ctrl_c: CtrlC) -> Result<Server> {
         if let Some(owner) = &owner {
             command.uid(owner.uid.as_raw()).gid(owner.gid.as_raw());
         }
-        ctrl_c.apply_to(&mut command);
         command
     };
 
@@ -47,11 +46,17 @@ pub fn postgres(ctrl_c: CtrlC) -> Result<Server> {
     command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
     let url = format!("postgres://tasks:{password}@127.0.0.1:{port}/postgres");
     // On SIGTERM it would wait for its clients to leave.
-    Server::start(Recipe { name: "PostgreSQL", command, stop_signal: Signal::SIGINT, url, folder })
+    Server::start(Recipe {
+        name: "PostgreSQL",
+        command,
+        stop_signal: Signal::INT,
+        url,
+        _folder: folder,
+    })
 }
 
 /// Starts an empty Redis.
-pub fn redis(ctrl_c: CtrlC) -> Result<Server> {
+pub fn redis() -> Result<Server> {
     let program = find("redis-server", Vec::new()).ok_or(
         "Redis is not installed: `apt install redis-server` or `brew install redis`, \
          or set REDIS_URL",
@@ -63,9 +68,14 @@ pub fn redis(ctrl_c: CtrlC) -> Result<Server> {
 
     let mut command = Command::new(program);
     command.current_dir(folder.path()).arg("./redis.conf");
-    ctrl_c.apply_to(&mut command);
     let url = format!("redis://:{password}@127.0.0.1:{port}");
-    Server::start(Recipe { name: "Redis", command, stop_signal: Signal::SIGTERM, url, folder })
+    Server::start(Recipe {
+        name: "Redis",
+        command,
+        stop_signal: Signal::TERM,
+        url,
+        _folder: folder,
+    })
 }
 
 fn find(program: &str, beyond_path: Vec<PathBuf>) -> Option<PathBuf> {

@@ -1,14 +1,11 @@
 //! One server process: starting, pausing and stopping it.
 
-use std::fs::{self, File};
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::thread;
+use std::process::Command;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use process_rig::{Process, Signal};
 use tempfile::TempDir;
 
 use crate::Result;
@@ -19,36 +16,20 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// Both servers log this, but for the first letter's case.
 const READY_LINE: &str = "eady to accept connections";
 
-/// What the terminal's Ctrl-C does to a server.
-#[derive(Clone, Copy, PartialEq)]
-pub enum CtrlC {
-    /// It stops, so an interrupted test leaves nothing running.
-    Stops,
-    /// It goes on, so the service can use it while it drains.
-    Spares,
-}
-
-impl CtrlC {
-    pub(crate) fn apply_to(self, command: &mut Command) {
-        if self == CtrlC::Spares {
-            command.process_group(0);
-        }
-    }
-}
-
 pub(crate) struct Recipe {
     pub name: &'static str,
     pub command: Command,
     pub stop_signal: Signal,
     pub url: String,
-    pub folder: TempDir,
+    /// Deleted with the recipe.
+    pub _folder: TempDir,
 }
 
 /// A private server.
 pub struct Server {
     recipe: Recipe,
-    process: Option<Child>,
-    paused: Vec<Pid>,
+    process: Option<Process>,
+    paused: Vec<u32>,
 }
 
 impl Server {
@@ -66,46 +47,37 @@ impl Server {
     /// Starts it on the same port and data, and waits until it is ready.
     pub fn restart(&mut self) -> Result<()> {
         self.stop();
-        let Recipe { name, command, folder, .. } = &mut self.recipe;
-        let log_path = folder.path().join("log");
-        let log = File::create(&log_path)?;
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let process = command.spawn().map_err(|error| format!("cannot run {name}: {error}"))?;
-        let process = self.process.insert(process);
-
-        let read_log = || fs::read_to_string(&log_path).unwrap_or_default();
-        wait_until(START_TIMEOUT, || has_ended(process) || read_log().contains(READY_LINE));
-        match read_log() {
-            log if log.contains(READY_LINE) => Ok(()),
-            log => Err(format!("{name} did not start:\n{log}").into()),
+        let process = self.process.insert(Process::spawn(&mut self.recipe.command)?);
+        match process.log.wait_for(READY_LINE, START_TIMEOUT) {
+            Ok(_) => Ok(()),
+            Err(_) => {
+                Err(format!("{} did not start:\n{}", self.recipe.name, process.log.text()).into())
+            }
         }
     }
 
     /// Stops it, and keeps its data.
     pub fn stop(&mut self) {
         self.resume();
-        let Some(mut process) = self.process.take() else { return };
-        if !has_ended(&mut process) {
-            let _ = kill(pid_of(&process), self.recipe.stop_signal);
-            wait_until(STOP_TIMEOUT, || has_ended(&mut process));
+        if let Some(process) = self.process.take() {
+            let _ = process.child.signal(self.recipe.stop_signal);
+            process.wait(STOP_TIMEOUT);
         }
-        let _ = process.kill();
-        let _ = process.wait();
     }
 
     /// Freezes it with SIGSTOP. The kernel still accepts its connections and acknowledges their
     /// bytes, so no TCP timeout notices. Linux only.
     pub fn pause(&mut self) -> Result<()> {
-        let parent = pid_of(self.process.as_ref().ok_or("it is not running")?);
-        kill(parent, Signal::SIGSTOP)?;
+        let parent = self.process.as_ref().ok_or("it is not running")?.child.id();
+        Signal::STOP.send_to(parent)?;
         self.paused.push(parent);
         // Once stopped it cannot fork or reap, so the list of its children holds.
         wait_until(STOP_TIMEOUT, || status_has(parent, "State:\tT"));
         let processes = fs::read_dir("/proc")?.flatten();
         let pids = processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let is_child = |pid: &Pid| status_has(*pid, &format!("PPid:\t{parent}\n"));
-        for child in pids.map(Pid::from_raw).filter(is_child) {
-            kill(child, Signal::SIGSTOP)?;
+        let is_child = |pid: &u32| status_has(*pid, &format!("PPid:\t{parent}\n"));
+        for child in pids.filter(is_child) {
+            Signal::STOP.send_to(child)?;
             self.paused.push(child);
         }
         Ok(())
@@ -114,7 +86,7 @@ impl Server {
     /// Undoes [`pause`](Self::pause).
     pub fn resume(&mut self) {
         for pid in self.paused.drain(..).rev() {
-            let _ = kill(pid, Signal::SIGCONT);
+            let _ = Signal::CONT.send_to(pid);
         }
     }
 }
@@ -132,16 +104,7 @@ pub fn free_port() -> Result<u16> {
     Ok(candidates.find(is_free).ok_or("found no free port on 127.0.0.1")?)
 }
 
-/// For sending a child a signal.
-pub fn pid_of(process: &Child) -> Pid {
-    Pid::from_raw(process.id() as i32)
-}
-
-fn has_ended(process: &mut Child) -> bool {
-    !matches!(process.try_wait(), Ok(None))
-}
-
-fn status_has(pid: Pid, text: &str) -> bool {
+fn status_has(pid: u32, text: &str) -> bool {
     fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| status.contains(text))
 }
 

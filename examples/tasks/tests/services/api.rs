@@ -1,6 +1,6 @@
 //! The routes, their errors, and starting up.
 
-use nix::sys::signal::Signal;
+use process_rig::Signal;
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ fn errors_name_the_field() {
 fn a_key_makes_one_task_even_across_a_kill() {
     const BODY: &str = r#"{"title": "a"}"#;
     let rig = Rig::new();
-    let mut service = rig.start();
+    let service = rig.start();
 
     let mut connection = rig.connect();
     connection.batch_execute("BEGIN; LOCK tasks").unwrap();
@@ -109,14 +109,14 @@ fn a_key_makes_one_task_even_across_a_kill() {
     let first = first.join().unwrap();
     assert_eq!(first.0, 201);
 
-    service.stop(Signal::SIGKILL);
-    let mut service = rig.start();
+    service.stop(Signal::KILL);
+    let service = rig.start();
     assert_eq!(send(post(&rig, "\"k\"", r#"{ "done":false,"title":"a" }"#)), first);
     assert_eq!(send(post(&rig, "k", r#"{"title": "b"}"#)).0, 422);
     assert_eq!(rig.sql("SELECT FROM tasks").len(), 1);
 
     rig.sql("UPDATE idempotency_keys SET created_at = now() - interval '25 hours'");
-    service.stop(Signal::SIGKILL);
+    service.stop(Signal::KILL);
     let _service = rig.start();
     wait_until("the old key is swept", || rig.sql("SELECT FROM idempotency_keys").is_empty());
 }
@@ -151,7 +151,7 @@ fn it_starts_without_postgres_and_becomes_ready_with_it() {
 
 #[test]
 fn a_bad_url_is_named_but_not_shown() {
-    let mut service = Service::spawn(&[("DATABASE_URL", "mysql://me:secret@127.0.0.1".into())]);
+    let service = Service::spawn(&[("DATABASE_URL", "mysql://me:secret@127.0.0.1".into())]);
     assert_eq!(service.exit_code(), Some(2));
     let log = service.log();
     assert!(log.contains("DATABASE_URL") && !log.contains("secret"));

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
+use process_rig::Signal;
 use reqwest::Method;
 use tasks_dev::Server;
 
@@ -33,7 +33,7 @@ fn assert_none_cut(load: &Load) {
 #[test]
 fn postgres_paused_and_restarted() {
     let mut rig = Rig::new().with("DEADLINE_MS", 2500).with("LEASE_MS", 2000);
-    let (mut service, load) = (rig.start(), Load::start(&rig.http));
+    let (service, load) = (rig.start(), Load::start(&rig.http));
     load.wait_for_more_writes(WRITES);
 
     rig.postgres.pause().unwrap();
@@ -53,14 +53,14 @@ fn postgres_paused_and_restarted() {
     assert_none_cut(&load);
 
     rig.assert_exactly_once(&load.finish());
-    assert_eq!(service.stop(Signal::SIGTERM), Some(0));
+    assert_eq!(service.stop(Signal::TERM), Some(0));
 }
 
 #[test]
 fn redis_paused_restarted_and_emptied() {
     let mut rig = Rig::new().with("DEADLINE_MS", 15_000).with("LEASE_MS", 1000);
     // Few enough for the worker to catch up after each outage, however busy the machine.
-    let (mut service, load) = (rig.start(), Load::of(2, &rig.http));
+    let (service, load) = (rig.start(), Load::of(2, &rig.http));
     load.wait_for_more_writes(WRITES);
 
     rig.redis.pause().unwrap();
@@ -86,7 +86,7 @@ fn redis_paused_restarted_and_emptied() {
     let report = load.finish();
     assert_eq!(report.failures, []);
     rig.assert_exactly_once(&report);
-    assert_eq!(service.stop(Signal::SIGTERM), Some(0));
+    assert_eq!(service.stop(Signal::TERM), Some(0));
 }
 
 #[test]
@@ -126,13 +126,13 @@ fn sigterm_while_paused(server: fn(&mut Rig) -> &mut Server, symptom: &str, name
         .with("DEADLINE_MS", 2500)
         .with("LEASE_MS", 3000)
         .with("SHUTDOWN_TIMEOUT_MS", DEADLINE.as_millis());
-    let (mut service, load) = (rig.start(), Load::start(&rig.http));
+    let (service, load) = (rig.start(), Load::start(&rig.http));
     load.wait_for_more_writes(WRITES);
     server(&mut rig).pause().unwrap();
     service.wait_for_log(symptom);
 
     let began = Instant::now();
-    assert_eq!(service.stop(Signal::SIGTERM), Some(1));
+    assert_eq!(service.stop(Signal::TERM), Some(1));
     assert!(began.elapsed() < DEADLINE + SLACK, "it took {:?}", began.elapsed());
     let log = service.log().to_lowercase();
     let mut since_signal = log.lines().skip_while(|line| !line.contains("sigterm"));

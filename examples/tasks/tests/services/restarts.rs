@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 use std::{env, thread};
 
-use nix::sys::signal::Signal;
+use process_rig::Signal;
 use redis::Cmd;
 use redis::streams::StreamInfoConsumersReply;
 
@@ -28,7 +28,7 @@ fn sigkill_loses_nothing_and_doubles_nothing() {
     let rig = Rig::new().with("LEASE_MS", 1000);
     let load = Load::start(&rig.http);
     for (round, moment) in moments().enumerate() {
-        let mut service = rig.spawn();
+        let service = rig.spawn();
         // Every tenth is killed as it starts, and the first of those has the migrations to do.
         if round % 10 == 0 {
             thread::sleep(moment / 4);
@@ -36,7 +36,7 @@ fn sigkill_loses_nothing_and_doubles_nothing() {
             load.wait_for_more_writes(8);
             thread::sleep(moment);
         }
-        assert_eq!(service.stop(Signal::SIGKILL), None, "round {round}");
+        assert_eq!(service.stop(Signal::KILL), None, "round {round}");
     }
 
     let _service = rig.start();
@@ -57,21 +57,21 @@ fn sigterm_fails_no_request_repeats_no_job_and_flushes_every_span() {
         .with("OTEL_BSP_SCHEDULE_DELAY", 600_000)
         .with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.endpoint);
     // Until the tables exist, requests get 503.
-    assert_eq!(rig.start().stop(Signal::SIGTERM), Some(0));
+    assert_eq!(rig.start().stop(Signal::TERM), Some(0));
     let load = Load::start(&rig.http);
     for (round, moment) in moments().enumerate() {
-        let mut service = rig.start();
+        let service = rig.start();
         load.wait_for_more_writes(8);
         thread::sleep(moment);
-        assert_eq!(service.stop(Signal::SIGTERM), Some(0), "round {round}");
+        assert_eq!(service.stop(Signal::TERM), Some(0), "round {round}");
         assert_eq!(load.report().failures, [], "round {round}");
         assert_in_order(&service.log());
     }
 
-    let mut service = rig.start();
+    let service = rig.start();
     let report = load.finish();
     rig.assert_exactly_once(&report);
-    assert_eq!(service.stop(Signal::SIGTERM), Some(0));
+    assert_eq!(service.stop(Signal::TERM), Some(0));
     assert_eq!(report.failures, []);
 
     let requests = BTreeSet::from_iter(collector.traces_of(" /tasks"));

@@ -6,7 +6,7 @@ use postgres::{NoTls, Row};
 use redis::{Cmd, FromRedisValue};
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
-use tasks_dev::{CtrlC, Server};
+use tasks_dev::Server;
 
 use crate::load::Report;
 use crate::service::{PATIENCE, Service, wait_until};
@@ -37,8 +37,9 @@ pub struct Rig {
 impl Rig {
     /// The service's timeouts start out too long for a busy machine to reach.
     pub fn new() -> Rig {
-        let postgres = tasks_dev::postgres(CtrlC::Stops).unwrap();
-        let redis = tasks_dev::redis(CtrlC::Stops).unwrap();
+        process_rig::kill_on_interrupt().unwrap();
+        let postgres = tasks_dev::postgres().unwrap();
+        let redis = tasks_dev::redis().unwrap();
         let port = tasks_dev::free_port().unwrap();
         let client = Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(PATIENCE);
         let settings = vec![

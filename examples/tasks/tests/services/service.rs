@@ -1,12 +1,10 @@
 //! One run of the service.
 
-use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use tempfile::NamedTempFile;
+use process_rig::{Process, Signal};
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -21,45 +19,36 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-pub struct Service {
-    process: Child,
-    log: NamedTempFile,
-}
+pub struct Service(Process);
 
 impl Service {
     pub fn spawn(settings: &[(&str, String)]) -> Service {
-        let log = NamedTempFile::new().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_tasks"));
-        command.env_clear().envs(settings.iter().cloned());
-        let process = command.stdin(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        Service { process, log }
+        Service(Process::spawn(command.env_clear().envs(settings.iter().cloned())).unwrap())
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
+        self.0.log.text()
     }
 
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
-        wait_until(&format!("the log says {text:?}"), || self.log().contains(text));
+        self.0.log.wait_for(text, PATIENCE).unwrap();
     }
 
     /// `None` if a signal ended it.
-    pub fn stop(&mut self, signal: Signal) -> Option<i32> {
-        kill(tasks_dev::pid_of(&self.process), signal).unwrap();
+    pub fn stop(&self, signal: Signal) -> Option<i32> {
+        self.0.child.signal(signal).unwrap();
         self.exit_code()
     }
 
-    pub fn exit_code(&mut self) -> Option<i32> {
-        wait_until("the service exits", || self.process.try_wait().unwrap().is_some());
-        self.process.wait().unwrap().code()
+    pub fn exit_code(&self) -> Option<i32> {
+        self.0.wait(PATIENCE).expect("the service exits").status.code()
     }
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
         if thread::panicking() {
             eprintln!("the service's log:\n{}", self.log());
         }

@@ -63,7 +63,7 @@ fn main() -> Result<()> {
     }
 
     let rig = Rig::set_up()?;
-    drill::server::kill_on_interrupt()?;
+    process_rig::kill_on_interrupt()?;
     let results = run(&rig, &chosen, setup.rounds)?;
 
     let figures = manual::figures(&setup, &table::render(&results));

@@ -6,13 +6,14 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use drill::server::{Server, Signal};
+use process_rig::{Server, Signal};
 
 use crate::procfs;
 use crate::programs::{self, Program};
 use crate::rig::Rig;
 use crate::tools::TASKSET;
 
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,8 +96,7 @@ impl<'a> Launch<'a> {
 
     /// Like [`start`](Self::start), with another build of the server.
     pub fn start_file(mut self, file: &Path) -> Result<Running> {
-        self.command.arg(file);
-        Server::start(self.command).map(Running)
+        Ok(Running(Server::start(self.command.arg(file), "/", START_TIMEOUT)?))
     }
 }
 
@@ -106,7 +106,7 @@ pub struct Running(Server);
 
 impl Running {
     pub fn address(&self) -> SocketAddr {
-        self.0.address()
+        self.0.address
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -114,31 +114,31 @@ impl Running {
     }
 
     pub fn startup_time(&self) -> Duration {
-        self.0.startup_time()
+        self.0.startup_time
     }
 
     pub fn resident_bytes(&self) -> Result<u64> {
-        procfs::resident_bytes(self.0.pid())
+        procfs::resident_bytes(self.0.process.child.id())
     }
 
     /// What `load` returns, and the CPU time that the server used meanwhile.
     pub fn cpu_during<T>(&self, load: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
-        let before = procfs::cpu_time(self.0.pid())?;
+        let before = procfs::cpu_time(self.0.process.child.id())?;
         let outcome = load()?;
-        Ok((outcome, procfs::cpu_time(self.0.pid())? - before))
+        Ok((outcome, procfs::cpu_time(self.0.process.child.id())? - before))
     }
 
     /// Sends SIGTERM, and returns the time until a clean exit.
-    pub fn stop(mut self) -> Result<Duration> {
+    pub fn stop(self) -> Result<Duration> {
         let signalled = Instant::now();
-        self.0.signal(Signal::TERM)?;
-        let exit = self.0.wait(EXIT_TIMEOUT);
+        self.0.process.child.signal_group(Signal::TERM)?;
+        let exit = self.0.process.wait(EXIT_TIMEOUT);
         let exit = exit.with_context(|| format!("no exit within {EXIT_TIMEOUT:?} of SIGTERM"))?;
         ensure!(
             exit.status.success(),
             "the server ended with {}:\n{}",
             exit.status,
-            self.0.output()
+            self.0.process.log.tail()
         );
         Ok(exit.at - signalled)
     }

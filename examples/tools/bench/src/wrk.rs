@@ -1,10 +1,11 @@
 //! Load from wrk, as fast as the server answers.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use process_rig::Child;
 
 use crate::client::Client;
 use crate::procfs::{field, first_number, read};
@@ -68,23 +69,16 @@ impl Background {
         let mut wrk = CHRT.command();
         wrk.args(["--idle", "0", WRK.program]).stdout(Stdio::null());
         configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
-        Ok(Background { wrk: wrk.spawn()?, began: Instant::now(), response_bytes })
+        Ok(Background { wrk: Child::spawn(&mut wrk)?, began: Instant::now(), response_bytes })
     }
 
     /// Returns the responses that it got per second, judged by the bytes that it read. wrk's own
     /// report loops for ever once a connection gets more than a million responses a second.
-    pub fn finish(mut self) -> Result<f64> {
-        ensure!(self.wrk.try_wait()?.is_none(), "the background load ended early");
+    pub fn finish(self) -> Result<f64> {
+        ensure!(self.wrk.wait(Duration::ZERO).is_none(), "the background load ended early");
         let io = read(&format!("/proc/{}/io", self.wrk.id()))?;
         let bytes = field(&io, "rchar").and_then(first_number).context("no count of bytes read")?;
         Ok((bytes / self.response_bytes) as f64 / self.began.elapsed().as_secs_f64())
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.wrk.kill();
-        let _ = self.wrk.wait();
     }
 }
 

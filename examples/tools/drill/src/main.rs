@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
-use drill::server::{self, Server};
 use hyper::http::uri::PathAndQuery;
+use process_rig::Server;
 use report::Report;
 
 /// The binaries that are compared when no server is given. Only the first has to pass.
@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 
 /// Returns whether the server passed.
 fn run(options: &Options) -> Result<bool> {
-    server::kill_on_interrupt()?;
+    process_rig::kill_on_interrupt()?;
     let reports = match options.server.as_deref().map(str::trim) {
         None | Some("") => compare(options)?,
         Some(script) => vec![drill(script, || in_a_shell(script), options)?],
@@ -88,7 +88,8 @@ fn drill(name: &str, command: impl Fn() -> Command, options: &Options) -> Result
             "{number}/{}, {} lost: {name:.50}",
             options.shutdowns, report.tally.lost
         ));
-        let round = Server::start_within(command(), options.target.as_str(), patience)
+        let round = Server::start(&mut command(), options.target.as_str(), patience)
+            .map_err(Into::into)
             .and_then(|server| runtime.block_on(round::run(server, &options.target, patience)));
         show_progress("");
         report.add(round.with_context(|| format!("`{name}`"))?);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use drill::server::{Server, Signal};
 use hyper::http::uri::PathAndQuery;
+use process_rig::{Process, Server, Signal};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
@@ -61,12 +61,13 @@ pub struct Round {
 }
 
 /// `bound` applies to each wait: for the first outcome, for the exit and for the last client.
-pub async fn run(mut server: Server, target: &PathAndQuery, bound: Duration) -> Result<Round> {
+pub async fn run(server: Server, target: &PathAndQuery, bound: Duration) -> Result<Round> {
+    let Server { process, address, .. } = server;
     let under_way = Arc::new(Notify::new());
     let clients: Vec<_> = [Habit::KeepAlive, Habit::OneRequest]
         .repeat(CLIENTS_PER_HABIT)
         .into_iter()
-        .map(|habit| Client::new(server.address(), target.clone(), habit))
+        .map(|habit| Client::new(address, target.clone(), habit))
         .map(|client| tokio::spawn(keep_asking(client, under_way.clone())))
         .collect();
     timeout(bound, under_way.notified())
@@ -74,16 +75,14 @@ pub async fn run(mut server: Server, target: &PathAndQuery, bound: Duration) -> 
         .with_context(|| format!("no response to GET {target} was complete within {bound:?}"))?;
     sleep(Duration::from_millis(fastrand::u64(LOAD_MS))).await;
 
-    if let Some(exit) = server.wait(Duration::ZERO) {
-        bail!("the server ended before the signal ({}):\n{}", exit.status, server.output());
+    if let Some(exit) = process.wait(Duration::ZERO) {
+        bail!("the server ended before the signal ({}):\n{}", exit.status, process.log.tail());
     }
     let signalled = Instant::now();
-    server.signal(Signal::TERM)?;
+    process.child.signal_group(Signal::TERM)?;
     // The server is dropped, and its group killed, only after the clients have finished.
-    let (_server, ending) = spawn_blocking(move || {
-        await_ending(&mut server, signalled, bound).map(|ending| (server, ending))
-    })
-    .await??;
+    let (ending, _process) =
+        spawn_blocking(move || (await_ending(&process, signalled, bound), process)).await?;
     let tally = timeout(bound, total(clients))
         .await
         .context("the command has ended, but something still serves its port")??;
@@ -101,11 +100,12 @@ async fn keep_asking(mut client: Client, under_way: Arc<Notify>) -> Result<Tally
     Ok(tally)
 }
 
-fn await_ending(server: &mut Server, signalled: Instant, bound: Duration) -> Result<Ending> {
-    match server.wait(bound) {
-        Some(exit) => Ok(Ending::Exited { status: exit.status, drain: exit.at - signalled }),
-        None => server.signal(Signal::KILL).map(|()| Ending::Hung),
-    }
+fn await_ending(process: &Process, signalled: Instant, bound: Duration) -> Ending {
+    let Some(exit) = process.wait(bound) else {
+        process.child.kill();
+        return Ending::Hung;
+    };
+    Ending::Exited { status: exit.status, drain: exit.at - signalled }
 }
 
 async fn total(clients: Vec<JoinHandle<Result<Tally>>>) -> Result<Tally> {

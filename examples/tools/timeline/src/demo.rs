@@ -2,14 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::path::Path;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use anyhow::{Context, Result, ensure};
+use process_rig::{Process, Signal};
 use timeline::chart::{Chart, Window};
 use timeline::terminal;
 use timeline::trace::Trace;
@@ -31,16 +30,17 @@ struct Outcome {
 /// Shows all that happened, and then fails if any of it broke the promise.
 pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Chart> {
     writeln!(out, "A server has a 1.5 s request and an idle connection. SIGTERM comes 0.3 s in.")?;
-    let mut server = Server::start(program)?;
-    let played = play(&mut server);
+    let trace_file = program.with_file_name("demo-trace.jsonl");
+    let server = start(program, &trace_file)?;
+    let played = play(&server);
     writeln!(out, "\nThe server's log\n")?;
-    for line in &server.log {
+    for line in &server.log.lines() {
         // Without its date.
         writeln!(out, "  {}", line.get(11..).filter(|_| line.contains("Z ")).unwrap_or(line))?;
     }
     let mut outcomes = played?;
 
-    let trace = Trace::read(&server.trace_file)?;
+    let trace = Trace::read(&trace_file)?;
     let chart = Chart::new(&trace, window)?;
     write!(out, "\nThe timeline, from the server's trace\n\n{}", terminal::draw(&chart))?;
     let left = trace.referenced().last().context("the trace has no handles")?.1;
@@ -56,8 +56,8 @@ pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Chart
     Ok(chart)
 }
 
-fn play(server: &mut Server) -> Result<Vec<Outcome>> {
-    let address = server.address()?;
+fn play(server: &Process) -> Result<Vec<Outcome>> {
+    let address = server.log.wait_for_address(PATIENCE)?;
     let mut idle = request(address, "/")?;
     let first = read_through(&mut idle, "ok\n").context("no answer to GET /")?;
     let slow = request(address, SLOW_TARGET)?;
@@ -69,13 +69,14 @@ fn play(server: &mut Server) -> Result<Vec<Outcome>> {
     });
 
     thread::sleep(SIGNAL_AFTER);
-    kill_process(Pid::from_child(&server.child), Signal::TERM).context("cannot send SIGTERM")?;
-    server.wait_for("closed the listener")?;
+    server.child.signal(Signal::TERM)?;
+    server.log.wait_for("closed the listener", PATIENCE)?;
     let late = TcpStream::connect_timeout(&address, PATIENCE);
     let late = late_outcome(late, began.elapsed());
 
     let [idle, slow] = [idle, slow].map(|reader| reader.join().expect("reading does not panic"));
-    let status = server.wait()?;
+    let exit = server.wait(PATIENCE);
+    let status = exit.with_context(|| format!("the server is stuck after {PATIENCE:?}"))?.status;
     let saw = status.code().map_or(status.to_string(), |code| format!("exit code {code}"));
     let process = Outcome { who: "the process", saw, is_as_promised: status.success() };
     Ok(vec![slow_outcome(slow), idle_outcome(&first, idle), late, process])
@@ -138,65 +139,8 @@ fn read_through(from: &mut impl BufRead, end: &str) -> Result<String> {
     Ok(text)
 }
 
-/// The server's process. Dropping it kills it.
-struct Server {
-    child: Child,
-    lines: Receiver<String>,
-    log: Vec<String>,
-    trace_file: PathBuf,
-}
-
-impl Server {
-    /// With its default settings, whatever the shell has. The trace is left beside the program.
-    fn start(program: &Path) -> Result<Server> {
-        let trace_file = program.with_file_name("demo-trace.jsonl");
-        let mut command = Command::new(program);
-        command.env_clear().env("PORT", "0").env("TRACE_FILE", &trace_file);
-        let child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn();
-        let mut child = child.with_context(|| format!("cannot start {}", program.display()))?;
-        let stderr = BufReader::new(child.stderr.take().expect("it is piped"));
-        let (sender, lines) = mpsc::channel();
-        thread::spawn(move || {
-            stderr.lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
-        });
-        Ok(Server { child, lines, log: Vec::new(), trace_file })
-    }
-
-    fn address(&mut self) -> Result<SocketAddr> {
-        let rest = self.wait_for("listening on http://")?;
-        Ok(rest.split(' ').next().unwrap_or_default().parse()?)
-    }
-
-    /// Returns what follows `text` in the next line that has it.
-    fn wait_for(&mut self, text: &str) -> Result<String> {
-        let deadline = Instant::now() + PATIENCE;
-        while let Some(line) = self.next_line(deadline)? {
-            if let Some((_, rest)) = line.split_once(text) {
-                return Ok(rest.into());
-            }
-        }
-        bail!("the server ended without logging {text:?}")
-    }
-
-    fn wait(&mut self) -> Result<ExitStatus> {
-        let deadline = Instant::now() + PATIENCE;
-        while self.next_line(deadline)?.is_some() {}
-        Ok(self.child.wait()?)
-    }
-
-    fn next_line(&mut self, deadline: Instant) -> Result<Option<&String>> {
-        match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(line) => self.log.push(line),
-            Err(RecvTimeoutError::Disconnected) => return Ok(None),
-            Err(RecvTimeoutError::Timeout) => bail!("the server is stuck after {PATIENCE:?}"),
-        }
-        Ok(self.log.last())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// With its default settings, whatever the shell has.
+fn start(program: &Path, trace_file: &Path) -> io::Result<Process> {
+    process_rig::kill_on_interrupt()?;
+    Process::spawn(Command::new(program).env_clear().env("PORT", "0").env("TRACE_FILE", trace_file))
 }

@@ -1,0 +1,20 @@
+//! Child processes for tests and tools. Every wait has a bound, and a drop leaves nothing running.
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Child`] | A command in a process group of its own, which can be signalled and waited for |
+//! | [`Process`] | A child whose stdout and stderr are read as one [`Log`] |
+//! | [`Server`] | A process that was given a free `PORT`, and has answered on it |
+
+mod child;
+mod log;
+mod process;
+mod server;
+mod signal;
+mod watched;
+
+pub use child::{Child, Exit, kill_on_interrupt};
+pub use log::{Log, address_in};
+pub use process::Process;
+pub use server::Server;
+pub use signal::Signal;
