@@ -1,4 +1,6 @@
 //! A request that is answered at once allocates nothing.
+//!
+//! A process has one global allocator, so these tests have a process to themselves.
 
 #![allow(unsafe_code, reason = "counting allocations takes a global allocator")]
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use lastcall::{AbortReason, Ending, Handler, HttpError, Responder, Router, handler};
 
-use crate::rig::{Rig, ms};
+use super::rig::{Rig, ms};
 use crate::support::client::{Response, get, post};
 
 /// The response to a request that is answered later by `answer`. The next one must be unharmed.

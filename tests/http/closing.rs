@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use lastcall::{AbortReason, CloseReason, Ending, Server};
 
-use crate::rig::{FLOOD_BYTES, Peer, Rig, post_head};
+use super::rig::{FLOOD_BYTES, Peer, Rig, post_head};
 use crate::support::client::get;
 
 fn idle(rig: &Rig) -> Peer {

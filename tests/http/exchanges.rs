@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use lastcall::{AbortReason, CloseReason, Ending, Limits, Listener, Router};
 
-use crate::rig::{Rig, post_head};
+use super::rig::{Rig, post_head};
 use crate::support::client::{Response, get, post};
 
 #[test]

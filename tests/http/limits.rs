@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use lastcall::{AbortReason, CloseReason, Ending, Handler, HttpError, Plan, Router, handler};
 
-use crate::rig::{FLOOD_BYTES, Peer, Rig, limits, ms, post_head};
+use super::rig::{FLOOD_BYTES, Peer, Rig, limits, ms, post_head};
 use crate::support::client::{Response, get, post};
 
 /// Moves the clock by `millis`, and asserts that `peer` hears nothing before the last of them.

@@ -2,7 +2,7 @@
 
 use lastcall::{AbortReason, BodyWriter, CloseReason, Ending, HttpError, Router, WriteError};
 
-use crate::rig::{Peer, Rig};
+use super::rig::{Peer, Rig};
 use crate::support::client::{Response, get, read_chunk};
 
 fn open(rig: &Rig, request: &str) -> (Peer, BodyWriter) {
@@ -42,7 +42,7 @@ fn a_client_that_does_not_read_fills_the_writer_and_loses_nothing() {
     let mut written = 0;
     while writer.write([b'x'; 50_000]).is_ok() {
         written += 50_000;
-        assert!(written < crate::rig::FLOOD_BYTES, "it never pushed back");
+        assert!(written < super::rig::FLOOD_BYTES, "it never pushed back");
         rig.advance(0);
     }
     assert_eq!(writer.write("x"), Err(WriteError::Full));

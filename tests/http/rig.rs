@@ -2,8 +2,6 @@
 //!
 //! A client that would block turns the loop instead. Time moves only when the test says so.
 
-#![allow(dead_code, reason = "each test crate uses a part of it")]
-
 use std::cell::{Cell, RefCell, RefMut};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
@@ -15,8 +13,8 @@ use lastcall::{
     with_state,
 };
 
-use crate::support::PATIENCE;
 use crate::support::client::{Response, get};
+use crate::support::{PATIENCE, forks};
 
 /// More than the kernel buffers for a client that does not read.
 pub const FLOOD_BYTES: usize = 48 << 20;
@@ -88,6 +86,7 @@ impl Rig {
     }
 
     pub fn start(addresses: &str, limits: Limits, routes: Router) -> Rig {
+        forks::hold_off();
         let (mut lp, seen) = (Loop::with_manual_clock().unwrap(), Rc::default());
         let (listeners, handler) = (Listener::bind(addresses), with_common_routes(routes, &seen));
         let server = Server::start(&mut lp, listeners.unwrap(), limits, handler).unwrap();

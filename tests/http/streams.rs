@@ -4,7 +4,7 @@ use std::io::{self, Cursor, ErrorKind, Read, Write};
 
 use lastcall::{CloseReason, Ending, Responder, Router, with_state};
 
-use crate::rig::{FLOOD_BYTES, Peer, Rig, Tap, would_block};
+use super::rig::{FLOOD_BYTES, Peer, Rig, Tap, would_block};
 use crate::support::client::{Response, get};
 
 /// The size of the pieces that the server takes from a reader.

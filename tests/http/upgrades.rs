@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use lastcall::{Ending, Upgraded};
 
-use crate::rig::Rig;
+use super::rig::Rig;
 use crate::support::client::get;
 
 fn upgrade(rig: &Rig) -> Rc<RefCell<Option<Upgraded>>> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use lastcall::{BodyReader, Handler, Plan, Router, handler, with_state};
 
-use crate::rig::{FLOOD_BYTES, Rig, post_head};
+use super::rig::{FLOOD_BYTES, Rig, post_head};
 use crate::support::client::{Response, get, post, read_chunk};
 
 #[derive(Default)]

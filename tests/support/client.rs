@@ -110,3 +110,10 @@ impl Client {
         assert_eq!(read.expect("EOF, not a reset"), 0, "more bytes came");
     }
 }
+
+/// A new connection that has asked for `target`, and has yet to read.
+pub fn sent(address: SocketAddr, target: &str) -> Client {
+    let mut client = Client::connect(address);
+    client.send(get(target));
+    client
+}

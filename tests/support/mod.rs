@@ -1,8 +1,12 @@
 //! What the integration tests share.
 
-#![allow(dead_code, reason = "each test crate uses a part of it")]
+#![allow(dead_code, reason = "the tests with a process of their own use little of it")]
 
+pub mod app;
 pub mod client;
+pub mod faults;
+pub mod folder;
+pub mod forks;
 pub mod process;
 
 use std::cell::RefCell;
@@ -44,6 +48,7 @@ pub struct Trace {
 
 /// A loop on the manual clock, and a trace that starts with it.
 pub fn traced_loop() -> (Loop, Trace) {
+    forks::hold_off();
     let lp = Loop::with_manual_clock().unwrap();
     let trace = Trace { began: lp.now(), notes: Rc::default() };
     (lp, trace)
@@ -87,4 +92,17 @@ pub fn turn_until(lp: &mut Loop, mut done: impl FnMut(&Loop) -> bool) {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// What follows the first `key`.
+#[track_caller]
+pub fn after<'a>(text: &'a str, key: &str) -> &'a str {
+    text.split_once(key).unwrap_or_else(|| panic!("no {key:?} in:\n{text}")).1
+}
+
+/// The first number after the first `key`.
+#[track_caller]
+pub fn number(text: &str, key: &str) -> u64 {
+    let mut runs = after(text, key).split(|c: char| !c.is_ascii_digit());
+    runs.find_map(|digits| digits.parse().ok()).expect("a number")
 }

@@ -1,48 +1,50 @@
 //! Child processes with real signals. Tests wait for their output, never for time to pass.
 
-use std::io::{BufRead, BufReader, Read};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
-use std::time::Instant;
+use std::process::{Command, Output, Stdio};
+use std::{io, thread};
 
-use super::PATIENCE;
+use process_rig::{Child, Signal, address_in};
+
+use super::{PATIENCE, forks};
+
+const LASTCALL: &str = env!("CARGO_BIN_EXE_lastcall");
 
 /// The binary, on a free port.
 pub fn lastcall() -> Command {
-    on_a_free_port(Path::new(env!("CARGO_BIN_EXE_lastcall")))
+    program(LASTCALL)
 }
 
 /// One of `examples/`, on a free port.
 pub fn example(name: &str) -> Command {
-    let path = Path::new(env!("CARGO_BIN_EXE_lastcall")).with_file_name("examples").join(name);
+    let path = Path::new(LASTCALL).with_file_name("examples").join(name);
     assert!(path.exists(), "{} is not built: run `cargo build --examples`", path.display());
-    on_a_free_port(&path)
+    program(path)
 }
 
 /// The binary, on a free port, as the last argument of `wrapper`.
 pub fn lastcall_under(wrapper: &[&str]) -> Command {
-    let mut command = on_a_free_port(Path::new(wrapper[0]));
+    let mut command = program(wrapper[0]);
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    command.args(&wrapper[1..]).arg(env!("CARGO_BIN_EXE_lastcall"));
+    command.args(&wrapper[1..]).arg(LASTCALL);
     command
 }
 
-/// With none of the settings that the developer's shell may have.
-fn on_a_free_port(program: &Path) -> Command {
-    let mut command = Command::new(program);
+/// Any program, such as one of `apps/`, on a free port and with none of the settings that the
+/// developer's shell may have.
+pub fn program(path: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(path.as_ref());
     command.env_clear().env("PORT", "0");
     command
 }
 
-/// A running child, whose stdout and stderr are read as one log. Dropping it kills it, and
-/// prints the log if the test is failing.
+/// The rig's process as a test wants it: what goes wrong is a panic, and each wait goes on in the
+/// log from where the last one stopped. Dropping it kills it, and prints the log if the test is
+/// failing.
 pub struct Process {
-    child: Child,
-    lines: Receiver<String>,
-    log: Vec<String>,
+    running: process_rig::Process,
+    next_line: usize,
 }
 
 impl Process {
@@ -51,12 +53,8 @@ impl Process {
     }
 
     pub fn spawn_with_stdin(command: &mut Command, stdin: Stdio) -> Process {
-        let piped = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = piped.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        let (sender, lines) = mpsc::channel();
-        forward_lines(child.stdout.take().unwrap(), sender.clone());
-        forward_lines(child.stderr.take().unwrap(), sender);
-        Process { child, lines, log: Vec::new() }
+        let running = start(|| process_rig::Process::spawn_with(command, stdin, |_| {}));
+        Process { running, next_line: 0 }
     }
 
     /// Spawns a server, and waits until it says where it listens.
@@ -67,13 +65,11 @@ impl Process {
     }
 
     pub fn next_address(&mut self) -> SocketAddr {
-        let line = self.wait_for("listening on http://");
-        let after = line.split("http://").nth(1).unwrap();
-        after.split([' ', '"']).next().unwrap().parse().expect("an address")
+        address_in(&self.wait_for("listening on http://")).expect("an address")
     }
 
     pub fn id(&self) -> u32 {
-        self.child.id()
+        self.running.child.id()
     }
 
     /// Sends a signal by its name, such as `TERM`.
@@ -91,27 +87,27 @@ impl Process {
     }
 
     /// Returns the next line of the log that has `text` in it.
+    #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
         self.wait_for_all(&[text])
     }
 
     /// Waits for a line with each of `texts`, in any order, and returns the last of those lines.
+    #[track_caller]
     pub fn wait_for_all(&mut self, texts: &[&str]) -> String {
-        let (deadline, mut missing) = (Instant::now() + PATIENCE, texts.to_vec());
-        while let Some(line) = self.next_line(deadline) {
-            missing.retain(|text| !line.contains(text));
-            if missing.is_empty() {
-                return line;
-            }
+        let mut last = (0, String::new());
+        for text in texts {
+            last = last.max(self.running.log.wait_from(self.next_line, text, PATIENCE).unwrap());
         }
-        panic!("the log ended without {missing:?}");
+        self.next_line = last.0 + 1;
+        last.1
     }
 
     /// Waits for the end. Returns the exit code, or `None` for death by a signal, and the log.
-    pub fn wait(mut self) -> (Option<i32>, String) {
-        let deadline = Instant::now() + PATIENCE;
-        while self.next_line(deadline).is_some() {}
-        (self.child.wait().unwrap().code(), self.log.join("\n"))
+    #[track_caller]
+    pub fn wait(self) -> (Option<i32>, String) {
+        let exit = self.running.wait(PATIENCE).expect("the end of the process and of its log");
+        (exit.status.code(), self.running.log.text())
     }
 
     /// Waits for the end, asserts the exit code, and returns the log.
@@ -121,37 +117,33 @@ impl Process {
         assert_eq!(code, Some(expected), "the log:\n{log}");
         log
     }
-
-    fn next_line(&mut self, deadline: Instant) -> Option<String> {
-        match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(line) => {
-                self.log.push(line.clone());
-                Some(line)
-            }
-            Err(RecvTimeoutError::Disconnected) => None,
-            Err(RecvTimeoutError::Timeout) => panic!("timed out waiting for the log"),
-        }
-    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
         if thread::panicking() {
-            self.log.extend(self.lines.try_iter());
-            eprintln!("the log of process {}:\n{}", self.id(), self.log.join("\n"));
+            eprintln!("the log of process {}:\n{}", self.id(), self.running.log.text());
         }
     }
 }
 
-/// Through the shell's built-in, which needs no `unsafe` and no procps.
-pub fn signal(pid: u32, name: &str) {
-    let sent = Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).status();
-    assert!(sent.unwrap().success(), "cannot send {name} to {pid}");
+/// A child whose streams are the test's to read, or to leave unread.
+pub fn unread(command: &mut Command) -> Child {
+    start(|| Child::spawn(command))
 }
 
-fn forward_lines(from: impl Read + Send + 'static, to: Sender<String>) {
-    let mut lines = BufReader::new(from).lines().map_while(Result::ok);
-    thread::spawn(move || lines.try_for_each(|line| to.send(line)));
+/// Runs a command to its end, with stdout and stderr kept apart.
+pub fn output_of(command: &mut Command) -> Output {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    start(|| command.spawn()).wait_with_output().unwrap()
+}
+
+/// Sends a signal by its name to any process, such as the child of a child.
+pub fn signal(pid: u32, name: &str) {
+    Signal::named(name).expect("a signal's name").send_to(pid).unwrap();
+}
+
+fn start<T>(spawn: impl FnOnce() -> io::Result<T>) -> T {
+    process_rig::kill_on_interrupt().unwrap();
+    forks::when_allowed(spawn).unwrap()
 }

@@ -1,0 +1,4 @@
+//! The `lastcall` binary's command line.
+
+mod cli;
+mod probe;

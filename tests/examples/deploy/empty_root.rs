@@ -1,0 +1,60 @@
+//! The Dockerfile's last stage without Docker: the static binary alone in a root of its own.
+
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+
+use super::recipe::{read, scratch};
+use crate::support::client::{Client, get};
+use crate::support::process::{Process, signal};
+use crate::support::{after, assert_has, number};
+
+const BINARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/static/lastcall");
+
+/// Runs the Dockerfile's command after `instruction`, which must be in exec form, as PID 1.
+fn contained(root: &Path, instruction: &str) -> Command {
+    let dockerfile = read("Dockerfile");
+    let arguments = after(&dockerfile, instruction).lines().next().unwrap();
+    let arguments: Vec<String> = serde_json::from_str(arguments).expect("exec form");
+    let mut command = Command::new("unshare");
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.args(["--pid", "--fork", "--root"]).arg(root);
+    if fs::metadata("/proc/self").unwrap().uid() == 0 {
+        let user = number(&dockerfile, "USER").to_string();
+        command.args(["--setuid", &user, "--setgid", &user]);
+    } else {
+        command.arg("--map-current-user");
+    }
+    command.args(arguments);
+    command
+}
+
+#[test]
+#[ignore = "needs `make static`, and root or user namespaces"]
+fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
+    let root = scratch("root");
+    // Not `fs::copy`: a child that another test forks meanwhile would inherit the open file, and
+    // Linux does not run a file that is open for writing.
+    Process::spawn(Command::new("cp").arg(BINARY).arg(&root)).expect_exit(0);
+    let (server, address) = Process::serve(contained(&root, "ENTRYPOINT").env("PORT", "0"));
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", server.id()));
+    let init = children.unwrap().trim().parse().unwrap();
+
+    let status = fs::read_to_string(format!("/proc/{init}/status")).unwrap();
+    assert!(after(&status, "NSpid:").lines().next().unwrap().ends_with("\t1"), "{status}");
+    assert_ne!(number(&status, "Uid:"), 0);
+    assert_has(&status, "CapEff:\t0000000000000000");
+
+    let mut probe = contained(&root, " CMD ");
+    Process::spawn(probe.env("PORT", address.port().to_string())).expect_exit(0);
+
+    let mut client = Client::connect(address);
+    client.send(get("/slow?ms=300"));
+    signal(init, "TERM");
+    assert_eq!(client.response().text(), "slow result\n");
+    drop(client);
+    server.expect_exit(0);
+}

@@ -1,0 +1,119 @@
+//! A rolling restart of three processes behind HAProxy, with the recipe's configuration.
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener};
+use std::process::Command;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use super::recipe::{read, scratch};
+use crate::support::client::{Client, Response, get, post};
+use crate::support::process::{Process, lastcall};
+use crate::support::{PATIENCE, assert_has, ms, number};
+
+/// Clients connect from 127.0.0.1, so none takes a port here while its server restarts.
+const ANY_PORT: &str = "127.0.0.2:0";
+const SERVERS: [(&str, &str); 3] =
+    [("a", "127.0.0.1:3801"), ("b", "127.0.0.1:3802"), ("c", "127.0.0.1:3803")];
+const CLIENTS: usize = 8;
+
+#[derive(Default)]
+struct Tally {
+    answered: usize,
+    errors: Vec<String>,
+}
+
+fn start_server(address: &str, drain_delay_ms: u64) -> (Process, SocketAddr) {
+    let shutdown_ms = number(&read("lastcall@.service"), "SHUTDOWN_TIMEOUT_MS");
+    let mut command = lastcall();
+    command.env("LISTEN", address).env("DRAIN_DELAY_MS", drain_delay_ms.to_string());
+    Process::serve(command.env("SHUTDOWN_TIMEOUT_MS", shutdown_ms.to_string()))
+}
+
+/// Only the recipe's addresses are changed.
+fn start_proxy(name: &str, servers: &[(Process, SocketAddr)]) -> (Process, SocketAddr) {
+    let front = TcpListener::bind(ANY_PORT).unwrap().local_addr().unwrap();
+    let mut config = read("haproxy.cfg");
+    assert_has(&config, "retries 0");
+    let backs = SERVERS.iter().zip(servers).map(|((_, shipped), (_, ours))| (*shipped, *ours));
+    for (shipped, ours) in backs.chain([(":8080", front)]) {
+        assert_has(&config, shipped);
+        config = config.replace(shipped, &ours.to_string());
+    }
+    let path = scratch(name).join("haproxy.cfg");
+    std::fs::write(&path, config).unwrap();
+    let proxy = Process::spawn(Command::new("haproxy").args(["-db", "-f"]).arg(path));
+    // It logs nothing when it listens.
+    let deadline = Instant::now() + PATIENCE;
+    while Client::try_connect(front).is_err() {
+        assert!(Instant::now() < deadline, "HAProxy did not listen: {:?}", proxy.wait());
+        thread::sleep(ms(10));
+    }
+    (proxy, front)
+}
+
+/// Takes the connection, and puts it back if it can be used again.
+fn ask(kept: &mut Option<Client>, front: SocketAddr, request: &str) -> io::Result<Response> {
+    let mut client = kept.take().map_or_else(|| Client::try_connect(front), Ok)?;
+    client.stream.get_mut().write_all(request.as_bytes())?;
+    let response = Response::read(&mut client.stream)?;
+    *kept = (!response.closes()).then_some(client);
+    Ok(response)
+}
+
+/// Asks until `running` is dropped, as it is when the test fails too.
+fn start_client(front: SocketAddr, running: &Arc<()>) -> JoinHandle<Tally> {
+    let running = Arc::downgrade(running);
+    let exchanges = [(get("/slow?ms=10"), "slow result\n"), (post("/echo", "order"), "order")];
+    thread::spawn(move || {
+        let (mut tally, mut kept) = (Tally::default(), None);
+        for (request, body) in exchanges.iter().cycle().take_while(|_| running.strong_count() > 0) {
+            match ask(&mut kept, front, request) {
+                Ok(it) if it.status == 200 && it.text() == *body => tally.answered += 1,
+                Ok(it) => tally.errors.push(format!("status {}", it.status)),
+                Err(error) => tally.errors.push(error.to_string()),
+            }
+        }
+        tally
+    })
+}
+
+fn roll(name: &str, drain_delay_ms: u64) -> Tally {
+    let mut servers = Vec::from(SERVERS.map(|_| start_server(ANY_PORT, drain_delay_ms)));
+    let (mut proxy, front) = start_proxy(name, &servers);
+    let running = Arc::new(());
+    let clients: Vec<_> = (0..CLIENTS).map(|_| start_client(front, &running)).collect();
+    for (name, _) in SERVERS {
+        let (old, address) = servers.remove(0);
+        old.signal("TERM");
+        old.expect_exit(0);
+        // HAProxy reports each change twice, so the name tells this one from the last.
+        proxy.wait_for(&format!("lastcall/{name} is DOWN"));
+        servers.push(start_server(&address.to_string(), drain_delay_ms));
+        proxy.wait_for(&format!("lastcall/{name} is UP"));
+    }
+    drop(running);
+    let mut total = Tally::default();
+    for tally in clients.into_iter().map(|client| client.join().unwrap()) {
+        total.answered += tally.answered;
+        total.errors.extend(tally.errors);
+    }
+    println!("{name}: {} answered, {} errors", total.answered, total.errors.len());
+    assert!(total.answered > 0, "there was no load");
+    total
+}
+
+#[test]
+#[ignore = "needs haproxy"]
+fn with_the_recipes_drain_delay_no_request_fails() {
+    let drain_delay_ms = number(&read("lastcall@.service"), "DRAIN_DELAY_MS");
+    assert_eq!(roll("delay", drain_delay_ms).errors, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs haproxy"]
+fn with_no_drain_delay_requests_fail_until_the_health_checks_notice() {
+    let errors = roll("no-delay", 0).errors;
+    assert!(errors.iter().any(|error| error == "status 503"), "{errors:?}");
+}

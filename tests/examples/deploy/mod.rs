@@ -1,0 +1,7 @@
+//! The recipes in `examples/deploy`.
+
+mod budgets;
+mod empty_root;
+mod haproxy;
+mod recipe;
+mod units;

@@ -1,0 +1,4 @@
+//! The programs and recipes in `examples/`.
+
+mod deploy;
+mod programs;

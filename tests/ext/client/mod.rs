@@ -1,0 +1,11 @@
+//! The client, against upstreams that behave and upstreams that do not.
+
+mod connecting;
+mod faults;
+mod gateway;
+mod messages;
+mod reuse;
+mod rig;
+mod services;
+#[cfg(feature = "tls")]
+mod tls;

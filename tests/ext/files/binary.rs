@@ -1,0 +1,76 @@
+//! `lastcall --root`.
+
+use std::fs;
+use std::process::Command;
+
+use super::site::{Site, pattern};
+use crate::http::rig::FLOOD_BYTES;
+use crate::support::assert_has;
+use crate::support::client::{Client, Response, get};
+use crate::support::process::{Process, lastcall, lastcall_under};
+
+#[test]
+fn a_root_replaces_the_demo_routes_and_keeps_the_probes() {
+    let site = Site::with(&["index.html", "readyz"]);
+    let (_server, address) = Process::serve(lastcall().current_dir(&site.root).arg("--root=."));
+    let mut client = Client::connect(address);
+    for (target, text) in [("/", "index.html"), ("/readyz", "ready"), ("/livez", "alive")] {
+        assert_eq!(client.get(target).text(), text);
+    }
+    assert_has(client.get("/metrics").text(), "# TYPE");
+    assert_eq!(client.get("/slow").status, 404);
+}
+
+#[test]
+fn a_root_that_is_a_file_exits_2() {
+    let site = Site::with(&["file"]);
+    let log = Process::spawn(lastcall().env("ROOT", site.root.join("file"))).expect_exit(2);
+    assert_has(&log, "it takes the path of a folder");
+}
+
+#[test]
+fn with_no_descriptor_left_the_answer_is_503() {
+    const DESCRIPTORS: usize = 64;
+    let site = Site::with(&["small", "large"]);
+    site.open("large").set_len(1 << 30).unwrap();
+    let limit = format!("ulimit -n {DESCRIPTORS} && exec \"$0\"");
+    let mut command = lastcall_under(&["sh", "-c", &limit]);
+    let (_server, address) = Process::serve(command.env("ROOT", &site.root));
+    // Each download that nobody reads keeps its file open.
+    let mut clients = Vec::from_iter((0..DESCRIPTORS / 2).map(|_| Client::connect(address)));
+    clients.iter_mut().for_each(|client| assert_eq!(client.get("/livez").status, 200));
+    let refusal = clients
+        .iter_mut()
+        .map(|client| Response::read_head(&mut client.send(get("/large")).stream).unwrap())
+        .find(|head| head.status != 200)
+        .expect("a refusal");
+    assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn curl_resumes_a_cut_download_and_the_bytes_match() {
+    let (site, contents) = (Site::with(&[]), pattern(FLOOD_BYTES));
+    site.write("image.iso", &contents);
+    let copy = site.root.with_file_name("copy.iso");
+    let curl = |address| {
+        let mut curl = Command::new("curl");
+        curl.args(["--disable", "--noproxy", "*", "--fail", "--verbose", "--no-progress-meter"]);
+        curl.args(["--continue-at", "-", "--output"]).arg(&copy);
+        curl.arg(format!("http://{address}/image.iso"));
+        curl
+    };
+
+    let (server, address) = Process::serve(lastcall().env("ROOT", &site.root));
+    let mut first = Process::spawn(curl(address).args(["--limit-rate", "2M"]));
+    first.wait_for("bytes data]");
+    drop(server);
+    let (code, log) = first.wait();
+    let kept = fs::metadata(&copy).unwrap().len() as usize;
+    assert!(code != Some(0) && (1..FLOOD_BYTES).contains(&kept), "{kept} bytes after:\n{log}");
+
+    let (_server, address) = Process::serve(lastcall().env("ROOT", &site.root));
+    let log = Process::spawn(&mut curl(address)).expect_exit(0);
+    assert_has(&log, &format!("Content-Range: bytes {kept}-"));
+    assert!(fs::read(&copy).unwrap() == contents);
+}

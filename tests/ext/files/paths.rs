@@ -1,0 +1,193 @@
+//! Which file a path leads to, and which files no path leads to.
+
+use std::process::Command;
+use std::{fs, thread};
+
+use lastcall::Router;
+use lastcall::files::Files;
+
+use super::site::{Site, Visitor};
+use crate::support::assert_has;
+use crate::support::process::output_of;
+
+#[test]
+fn names_are_decoded_once() {
+    let site = Site::with(&["a b+c.txt", "größe/日本.txt", "%2e%2e", "back\\slash", "what?"]);
+    let mut visitor = site.visitor();
+    visitor.expect_text("/a%20b+c.txt?v=2", "a b+c.txt");
+    visitor.expect_text("/gr%C3%b6%C3%9Fe/%E6%97%A5%E6%9C%AC.txt", "größe/日本.txt");
+    visitor.expect_text("//größe///日本.txt", "größe/日本.txt");
+    visitor.expect_text("/%252e%252e", "%2e%2e");
+    visitor.expect_text("/back%5Cslash", "back\\slash");
+    visitor.expect_text("http://example.com/what%3F", "what?");
+}
+
+#[test]
+fn the_type_follows_the_extension_in_any_case() {
+    let site = Site::with(&[]);
+    let mut visitor = site.visitor();
+    for (name, media_type) in [
+        ("a.html", "text/html; charset=utf-8"),
+        ("app.min.Js", "text/javascript; charset=utf-8"),
+        ("IMG_1.JPG", "image/jpeg"),
+        ("a.wasm", "application/wasm"),
+        ("a.unheard-of", "application/octet-stream"),
+        ("html", "application/octet-stream"),
+        ("site.css/readme", "application/octet-stream"),
+    ] {
+        site.write(name, "");
+        assert_eq!(visitor.get(&format!("/{name}")).header("content-type"), Some(media_type));
+    }
+}
+
+#[test]
+fn a_folder_has_its_index_and_no_listing() {
+    let site = Site::with(&["index.html", "docs/index.html", "bare/a", "odd/index.html/a"]);
+    let mut visitor = site.visitor();
+    visitor.expect_text("/", "index.html");
+    visitor.expect_text("/docs/", "docs/index.html");
+    assert_eq!(visitor.get("/docs/").header("content-type"), Some("text/html; charset=utf-8"));
+    let too_long = format!("/{}", "n".repeat(5000));
+    visitor.expect_status(404, &["/bare/", "/odd/", "/bare/a/", "/bare/a/b", &too_long]);
+}
+
+#[test]
+fn a_redirect_keeps_the_query_and_stays_on_this_host() {
+    let site = Site::with(&["example.com/a", "\\example.com/a", "é \"/a"]);
+    let mut visitor = site.visitor();
+    visitor.expect_redirect("/example.com?a=1&b=%2F", "/example.com/?a=1&b=%2F");
+    visitor.expect_redirect("//example.com", "/example.com/");
+    visitor.expect_redirect("http://other.example//example.com", "/example.com/");
+    visitor.expect_redirect("/\\example.com", "/%5Cexample.com/");
+    visitor.expect_redirect("/é%20\"?<b>#é", "/%C3%A9%20%22/?%3Cb%3E%23%C3%A9");
+}
+
+#[test]
+fn no_spelling_of_a_path_leaves_the_root() {
+    let site = Site::with(&["../secret", "docs/a"]);
+    let mut visitor = site.visitor();
+    visitor
+        .expect_status(400, &["/../secret", "/docs/../../secret", "/%2E%2e/secret", "/./docs/a"]);
+    visitor.expect_status(400, &["/..%2Fsecret", "/docs%2fa", "/docs/a%00.png", "/%C0%AE%C0%AE/a"]);
+    let absolute = format!("/{}", site.root.with_file_name("secret").display());
+    visitor.expect_status(404, &["/..\\secret", "/docs%5Ca", &absolute.replace(' ', "%20")]);
+}
+
+#[test]
+fn dotfiles_are_hidden_but_for_well_known() {
+    let site = Site::with(&[".env", ".git/config", "a/.b", ".well-known/c", ".well-known/.d"]);
+    let mut visitor = site.visitor();
+    visitor.expect_status(404, &["/.env", "/%2Eenv", "/.git", "/.git/config", "/a/.b"]);
+    visitor.expect_status(404, &["/.well-known/.d"]);
+    visitor.expect_text("/.well-known/c", ".well-known/c");
+}
+
+#[test]
+fn symlinks_that_stay_inside_work() {
+    let site = Site::with(&["v2/index.html", "v2/a"]);
+    site.link("latest", "v2");
+    site.link("absolute", site.root.join("v2/a"));
+    site.link("v2/round", "../../root/latest/a");
+    site.link("self", ".");
+    let mut visitor = site.visitor();
+    for target in ["/latest/a", "/absolute", "/latest/round", "/self/v2/a"] {
+        visitor.expect_text(target, "v2/a");
+    }
+    visitor.expect_text("/latest/", "v2/index.html");
+    visitor.expect_redirect("/latest", "/latest/");
+    visitor.expect_redirect("/self", "/self/");
+}
+
+#[test]
+fn symlinks_that_leave_or_lead_to_a_dotfile_do_not() {
+    let site = Site::with(&["../secret", "../root-2/a", ".env", ".git/config"]);
+    site.link("relative", "../secret");
+    site.link("absolute", site.root.with_file_name("secret"));
+    site.link("index.html", "relative");
+    site.link("up", "..");
+    site.link("sibling", "../root-2");
+    site.link("env", ".env");
+    site.link("git", ".git");
+    site.link("circle", "circle");
+    site.link("dangling", "nothing");
+    let mut visitor = site.visitor();
+    visitor.expect_status(404, &["/relative", "/absolute", "/", "/up", "/up/secret", "/sibling/a"]);
+    visitor.expect_status(404, &["/env", "/git", "/git/config", "/circle", "/dangling"]);
+}
+
+#[test]
+fn a_folder_that_keeps_turning_into_a_symlink_never_leads_outside() {
+    let site = Site::with(&["real/a", "../outside/a"]);
+    site.link("link", "../outside");
+    let mut visitor = site.visitor();
+    let rename = |from, to| fs::rename(site.root.join(from), site.root.join(to)).unwrap();
+    thread::scope(|scope| {
+        let swapper = scope.spawn(|| {
+            for name in ["real", "link"].into_iter().cycle().take(10_000) {
+                rename(name, "swapped");
+                rename("swapped", name);
+            }
+        });
+        while !swapper.is_finished() {
+            let response = visitor.get("/swapped/a");
+            assert!(response.status() == 404 || response.text() == "real/a", "{response:?}");
+        }
+    });
+}
+
+#[test]
+fn fifos_and_devices_are_missing_and_block_nothing() {
+    let site = Site::with(&[]);
+    assert!(output_of(Command::new("mkfifo").arg(site.root.join("fifo"))).status.success());
+    site.link("index.html", "fifo");
+    site.visitor().expect_status(404, &["/fifo", "/fifo/a", "/"]);
+    Visitor::of(Files::folder("/dev").unwrap()).expect_status(404, &["/null", "/zero"]);
+}
+
+#[test]
+fn a_deploy_can_swap_a_root_that_is_a_symlink() {
+    let site = Site::with(&["1/a", "2/a"]);
+    site.link("2/b", "a");
+    ["1/a", "2/a"].into_iter().for_each(|path| site.set_modified(path, 1));
+    site.link("current", "1");
+    let mut visitor = Visitor::of(Files::folder(site.root.join("current")).unwrap());
+    visitor.expect_text("/a", "1/a");
+    let old = visitor.tag_of("/a");
+    site.link("current", "2");
+    assert_eq!(visitor.ask("GET", "/a", &[("If-None-Match", &old)]).text(), "2/a");
+    visitor.expect_text("/b", "2/a");
+}
+
+#[test]
+fn under_a_wildcard_only_its_part_is_looked_up() {
+    let site = Site::with(&["index.html", "docs/a b", "../secret"]);
+    let routes = Router::new().route("GET", "/{user}/static/{*rest}", site.files());
+    let mut visitor = Visitor::of(routes.route("GET", "/index.html", site.files()));
+    visitor.expect_text("/me/static/", "index.html");
+    visitor.expect_text("/me/st%61tic/docs/a%20b", "docs/a b");
+    visitor.expect_text("/index.html", "index.html");
+    visitor.expect_redirect("/\\me/static/docs?q", "/%5Cme/static/docs/?q");
+    visitor.expect_status(400, &["/me/static/..%2Fsecret"]);
+    assert_eq!(visitor.ask("HEAD", "/me/static/", &[]).status(), 200);
+}
+
+#[test]
+fn a_root_that_has_gone_has_no_files() {
+    let mut visitor = Site::with(&["a"]).visitor();
+    visitor.expect_status(404, &["/", "/a"]);
+}
+
+#[test]
+fn other_methods_get_405() {
+    let site = Site::with(&["a"]);
+    let response = site.visitor().ask("DELETE", "/a", &[]);
+    assert_eq!((response.status(), response.header("allow")), (405, Some("GET, HEAD")));
+}
+
+#[test]
+fn a_root_that_is_no_folder_is_an_error_that_names_it() {
+    let site = Site::with(&["file"]);
+    for (name, cause) in [("file", "file: not a directory"), ("absent", "absent: No such file")] {
+        assert_has(&Files::folder(site.root.join(name)).unwrap_err().to_string(), cause);
+    }
+}

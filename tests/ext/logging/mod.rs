@@ -1,0 +1,4 @@
+//! The logger and the access log.
+
+mod backlog;
+mod lines;

@@ -1,0 +1,4 @@
+//! Load shedding and bulkheads.
+
+mod bulkhead;
+mod shedding;

@@ -1,0 +1,4 @@
+//! Pools of threads for blocking work.
+
+mod exits;
+mod jobs;

@@ -1,0 +1,9 @@
+//! WebSockets: on a manual clock, and then the example as a process.
+
+mod closing;
+mod example;
+mod flow;
+mod frames;
+mod handshake;
+mod shutdown;
+mod site;

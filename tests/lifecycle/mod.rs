@@ -1,0 +1,11 @@
+//! The ready-made process: its settings, its supervisor, and how it ends when things go wrong.
+
+mod descriptors;
+mod fatal;
+mod reporting;
+mod restart;
+mod rig;
+mod settings;
+#[cfg(target_os = "linux")]
+mod systemd;
+mod watchdog;

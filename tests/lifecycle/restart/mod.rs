@@ -1,0 +1,4 @@
+//! Hot restart, in child processes.
+
+mod failures;
+mod handover;

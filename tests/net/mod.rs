@@ -1,0 +1,3 @@
+//! Listeners and their addresses.
+
+mod unix;

@@ -1,0 +1,6 @@
+//! The shutdown sequence: on the manual clock, and in the binary with real signals.
+
+mod binary;
+mod resources;
+mod sequence;
+mod servers;
