@@ -42,7 +42,7 @@ pub(super) enum Command {
 
 type Observer = Box<dyn FnMut(&mut Loop, &Completion)>;
 
-/// Its cells are borrowed only to push or pop, never while application code runs.
+/// But for `observers`, its cells are never borrowed while application code runs.
 pub(super) struct Outbox {
     pub server: Handle,
     pub callbacks: CallbackQueue,
@@ -105,17 +105,20 @@ impl Outbox {
         self.flushes.replace(empty)
     }
 
-    pub fn add_observer(&self, observer: Observer) {
-        self.observers.borrow_mut().push(observer);
+    pub fn add_observer(self: &Rc<Self>, observer: Observer) {
+        match self.observers.try_borrow_mut() {
+            Ok(mut observers) => observers.push(observer),
+            // The caller is an observer.
+            Err(_) => {
+                let outbox = self.clone();
+                self.callbacks.defer(move |_| outbox.add_observer(observer));
+            }
+        }
     }
 
     pub fn tell_observers(&self, lp: &mut Loop, completion: &Completion) {
-        let mut observers = self.observers.take();
-        for observer in &mut observers {
+        for observer in self.observers.borrow_mut().iter_mut() {
             lp.protect(|lp| observer(lp, completion));
-        }
-        for added_meanwhile in self.observers.replace(observers) {
-            self.add_observer(added_meanwhile);
         }
     }
 }

@@ -89,6 +89,12 @@ impl Plan {
         self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes)
     }
 
+    /// Whether a request whose `size` bytes of body are all here can be dealt with at once.
+    pub(super) fn needs_no_upload(&self, size: usize, limits: &Limits) -> bool {
+        self.refusal().is_some()
+            || !self.is_streamed() && self.check_buffered_size(size as u64, limits).is_ok()
+    }
+
     /// A body that the whole budget could not hold gets 413 too: a retry would never help.
     pub(super) fn check_buffered_size(&self, size: u64, limits: &Limits) -> Result<(), Refusal> {
         Refusal::check_body_size(

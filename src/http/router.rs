@@ -17,12 +17,12 @@ struct Route {
 }
 
 impl Route {
-    fn takes(&self, method: Method, head: &RequestHead) -> bool {
+    fn takes(&self, method: Method, path: &str, head: &RequestHead) -> bool {
         self.method == method
             && (method != Method::Other || self.method_name == head.method_name())
             && match self.has_params || head.is_path_escaped {
-                true => pattern::matches(&self.pattern, head.path()),
-                false => self.pattern == head.path(),
+                true => pattern::matches(&self.pattern, path),
+                false => self.pattern == path,
             }
     }
 
@@ -139,12 +139,12 @@ impl Router {
     }
 
     fn find(&self, req: &Request) -> Option<usize> {
-        let head = req.head();
-        let route_for = |method| self.routes.iter().position(|route| route.takes(method, head));
-        match route_for(head.method) {
-            None if head.method == Method::Head => route_for(Method::Get),
-            found => found,
+        let (head, path) = (req.head(), req.path());
+        let found = self.routes.iter().position(|route| route.takes(head.method, path, head));
+        if found.is_none() && head.method == Method::Head {
+            return self.routes.iter().position(|route| route.takes(Method::Get, path, head));
         }
+        found
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.

@@ -8,7 +8,7 @@ use super::state::{ActiveConnection, Connection, Shared, Workspace};
 use crate::event_loop::{Loop, Ready, Source, Timer};
 use crate::http::outbox::Command;
 use crate::net::{Acceptor, Listener, Socket, Transport};
-use crate::probe::Event;
+use crate::probe::{Detail, Event};
 use crate::proto::{self, CloseReason, ShutdownStage, State};
 use crate::util::{Key, Slab};
 
@@ -122,7 +122,8 @@ impl Driver {
             is_flush_queued: false,
         };
         lp.poller.wake_by(watch, conn.protocol.deadline(limits, *shutdown, now));
-        note_state(lp, &self.shared, &conn, None, State::Closed);
+        self.shared.counts.moved(State::Closed, State::New);
+        emit_state(lp, &conn, None, State::Closed);
         Ok(self.connections.insert(conn))
     }
 
@@ -136,7 +137,10 @@ impl Driver {
         step(&mut active);
         active.schedule_next();
 
-        note_state(lp, shared, conn, Some(&work), before);
+        shared.counts.moved(before, conn.protocol.state());
+        if lp.probes.want(Detail::Everything) {
+            emit_state(lp, conn, Some(&work), before);
+        }
         match work.is_unused() {
             true => shared.return_workspace(work),
             false => conn.work = Some(work),
@@ -187,15 +191,9 @@ impl Driver {
     }
 }
 
-fn note_state(
-    lp: &Loop,
-    shared: &Shared,
-    conn: &Connection,
-    work: Option<&Workspace>,
-    before: State,
-) {
+/// Tells the probes where the connection is now.
+fn emit_state(lp: &Loop, conn: &Connection, work: Option<&Workspace>, before: State) {
     let state = conn.protocol.state();
-    shared.counts.moved(before, state);
     let close_reason = || conn.protocol.close_reason().map_or("closed", CloseReason::name);
     lp.emit(Event::Connection {
         slot: conn.watch.slot(),

@@ -11,7 +11,7 @@ use crate::http::responder::ResponseSlot;
 use crate::http::response::{BodySource, Response};
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, Completion, Ending, Handler, HttpError, Plan, Request, Responder};
-use crate::probe::Event;
+use crate::probe::{Detail, Event};
 use crate::proto::{
     BodyEncoding, CloseReason, Framing, Refusal, ResponseHead, ShutdownStage, State,
 };
@@ -147,14 +147,16 @@ impl ActiveConnection<'_> {
         let whole = framing.whole_body(self.work.input.unread());
         let body = whole.map_or(Body::UNREAD, Body::from);
         let request = Request::new(&self.work.record.head, body, self.conn.peer);
+        self.lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
         let plan = self.shared.plan(self.lp, &request);
-        let Some(size) = whole.filter(|_| !plan.is_streamed()).map(<[u8]>::len) else {
+        let size = whole.map(<[u8]>::len);
+        let Some(size) = size.filter(|&size| plan.needs_no_upload(size, &self.shared.limits))
+        else {
+            self.lp.emit(Event::HandlerReturned);
             return self.begin_upload(plan, framing, expects_continue);
         };
-        if plan.refusal().is_none() {
-            plan.check_buffered_size(size as u64, &self.shared.limits)?;
-        }
         let call = self.shared.call(self.lp, &request, &plan, self.key, None);
+        self.lp.emit(Event::HandlerReturned);
         self.work.input.consume(size);
         self.conn.protocol.end_body();
         self.after_call(call, &plan);
@@ -198,7 +200,7 @@ impl Shared {
         if self.is_forced() {
             return Plan::buffer();
         }
-        match self.run_handler(lp, request, |handler, lp| handler.plan(lp, request)) {
+        match self.run_handler(lp, |handler, lp| handler.plan(lp, request)) {
             Some((plan, false)) => plan,
             Some((_, true)) => Plan::refuse(HttpError::new(500, FATAL_ERROR)),
             None => Plan::refuse(HttpError::new(500, "the handler panicked")),
@@ -220,9 +222,7 @@ impl Shared {
         let slot = ResponseSlot::new(self.spare_slot.take(), &self.outbox, connection);
         streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
         let (began, res) = (lp.clock.cached(), Responder::new(&slot));
-        let result = match self
-            .run_handler(lp, request, |handler, lp| handler.call(lp, request, res))
-        {
+        let result = match self.run_handler(lp, |handler, lp| handler.call(lp, request, res)) {
             // An answer already given stands, as it does after a panic.
             Some((_, true)) if !slot.is_answered() => Some(Err(HttpError::new(500, FATAL_ERROR))),
             returned => returned.map(|(result, _)| result),
@@ -236,13 +236,10 @@ impl Shared {
     fn run_handler<T>(
         &mut self,
         lp: &mut Loop,
-        request: &Request,
         code: impl FnOnce(&mut dyn Handler, &mut Loop) -> T,
     ) -> Option<(T, bool)> {
         let fatals = lp.unannounced_fatals();
-        lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
         let returned = lp.protect(|lp| code(&mut *self.handler, lp));
-        lp.emit(Event::HandlerReturned);
         Some((returned?, lp.unannounced_fatals() > fatals))
     }
 }
@@ -349,15 +346,11 @@ impl ActiveConnection<'_> {
         let (status, answered) = record.response.unzip();
         let (method, target) = (record.head.method_name(), &*record.head.target);
         let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
-        let (slot, duration) = (self.conn.watch.slot(), self.lp.clock.cached().since(record.began));
-        self.lp.emit(Event::RequestEnded {
-            slot,
-            method,
-            target,
-            status,
-            ending: ending.name(),
-            duration,
-        });
+        let duration = self.lp.clock.cached().since(record.began);
+        if self.lp.probes.want(Detail::Everything) {
+            let (slot, ending) = (self.conn.watch.slot(), ending.name());
+            self.lp.emit(Event::RequestEnded { slot, method, target, status, ending, duration });
+        }
         let (peer, bytes) = (self.conn.peer(), record.bytes);
         let completion = Completion { method, target, peer, status, bytes, duration, ending };
         self.shared.outbox.tell_observers(self.lp, &completion);

@@ -1,12 +1,15 @@
 //! A request's body that does not come with its head: buffered, or given to the handler in pieces.
 
+use std::rc::Rc;
 use std::{io, mem};
 
+use super::serve::Call;
 use super::state::{ActiveConnection, StreamedUpload, Upload};
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, HttpError, Plan, Request};
 use crate::net::clear_for_reuse;
+use crate::probe::Event;
 use crate::proto::{BodyDecoder, CONTINUE, Framing, Refusal};
 
 /// A connection's share of one turn, when it reads straight into a body.
@@ -93,16 +96,29 @@ impl ActiveConnection<'_> {
     }
 
     fn call_with_body(&mut self, plan: &Plan) {
-        let body = match self.work.body.len() > SMALL_BODY_BYTES {
-            true => Body::from(self.shared.recent_bodies.share(mem::take(&mut self.work.body))),
-            false => Body::from(&self.work.body),
+        let mut bytes = mem::take(&mut self.work.body);
+        let body = match bytes.len() > SMALL_BODY_BYTES {
+            true => Body::from(self.shared.recent_bodies.share(mem::take(&mut bytes))),
+            false => Body::from(&bytes),
         };
-        let request = Request::new(&self.work.record.head, body, self.conn.peer);
-        let call = self.shared.call(self.lp, &request, plan, self.key, None);
-        drop(request);
-        clear_for_reuse(&mut self.work.body);
+        let call = self.call_handler(body, plan, None);
+        clear_for_reuse(&mut bytes);
+        self.work.body = bytes;
         self.conn.protocol.end_body();
         self.after_call(call, plan);
+    }
+
+    fn call_handler(
+        &mut self,
+        body: Body,
+        plan: &Plan,
+        stream: Option<Rc<IncomingBody>>,
+    ) -> Option<Call> {
+        let request = Request::new(&self.work.record.head, body, self.conn.peer);
+        self.lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
+        let call = self.shared.call(self.lp, &request, plan, self.key, stream);
+        self.lp.emit(Event::HandlerReturned);
+        call
     }
 
     /// Whether `bytes` more of request bodies would fit the budget.
@@ -125,8 +141,7 @@ impl ActiveConnection<'_> {
         let limit = plan.max_body_bytes_or(&self.shared.limits);
         Refusal::check_body_size(decoder.data_ahead(), limit)?;
         let incoming = IncomingBody::new(&self.shared.outbox, self.key);
-        let request = Request::new(&self.work.record.head, Body::UNREAD, self.conn.peer);
-        let call = self.shared.call(self.lp, &request, &plan, self.key, Some(incoming.clone()));
+        let call = self.call_handler(Body::UNREAD, &plan, Some(incoming.clone()));
 
         self.conn.protocol.open_body(plan.request_timeout_or(&self.shared.limits));
         let deadline = plan.deadline_or(&self.shared.limits);

@@ -57,7 +57,11 @@ fn waiting_in(state: State) -> Connection {
 }
 
 /// Follows the deadlines as the loop would, and returns the first at which a timeout has passed.
-fn first_timeout(conn: &Connection, limits: &Limits, stage: ShutdownStage) -> Option<(Moment, Timeout)> {
+fn first_timeout(
+    conn: &Connection,
+    limits: &Limits,
+    stage: ShutdownStage,
+) -> Option<(Moment, Timeout)> {
     let mut now = at(100);
     while now < at(1_000_000) {
         if let Some(timeout) = conn.expired(limits, stage, now) {
