@@ -135,12 +135,15 @@ impl Poller {
     /// It may be called sooner, and must then ask again. Every request moves its connection's
     /// deadline later, and leaving the old one in place makes that a single comparison.
     pub fn wake_by(&mut self, watch: Watch, deadline: Moment) {
-        if let Some(entry) =
-            self.watches.entries.get_mut(watch.0).filter(|it| deadline < it.deadline)
-        {
-            self.deadlines.remove(&(mem::replace(&mut entry.deadline, deadline), watch.slot()));
-            self.deadlines.insert((deadline, watch.slot()));
+        if self.watches.entries.get(watch.0).is_some_and(|entry| deadline < entry.deadline) {
+            self.set_deadline(watch, deadline);
         }
+    }
+
+    fn set_deadline(&mut self, watch: Watch, deadline: Moment) {
+        let Some(entry) = self.watches.entries.get_mut(watch.0) else { return };
+        self.deadlines.remove(&(mem::replace(&mut entry.deadline, deadline), watch.slot()));
+        self.deadlines.insert((deadline, watch.slot()));
     }
 
     /// Has the owner's `on_ready` called again, after the others that are ready. Events are

@@ -50,7 +50,7 @@ struct WatchdogProbe {
 impl Probe for WatchdogProbe {
     fn on_event(&self, _: &Loop, event: &Event) {
         match event {
-            Event::HandlerCalled { method, target } => note_request([method, " ", target]),
+            Event::HandlerCalled { method, target } => note_request(method, target),
             Event::HandlerReturned => REQUEST_LEN.store(0, Release),
             // The lifecycle hears of it only later in the turn, which may never come.
             Event::Fatal(_) => self.watchdog.alarm().arm(self.after_fatal),
@@ -62,15 +62,14 @@ impl Probe for WatchdogProbe {
     }
 }
 
-fn note_request(pieces: [&str; 3]) {
+fn note_request(method: &str, target: &str) {
     let mut len = 0;
-    for piece in pieces {
-        for (slot, byte) in REQUEST[len..].iter().zip(piece.bytes()) {
-            slot.store(byte, Relaxed);
-            len += 1;
-        }
-    }
-    REQUEST_LEN.store(len, Release);
+    let mut push = |byte| {
+        REQUEST.get(len).inspect(|slot| slot.store(byte, Relaxed));
+        len += 1;
+    };
+    method.bytes().chain([b' ']).chain(target.bytes().take(REQUEST.len())).for_each(&mut push);
+    REQUEST_LEN.store(len.min(REQUEST.len()), Release);
 }
 
 /// Not through the logger, which the blocked code may be in the middle of.

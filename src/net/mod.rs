@@ -2,8 +2,9 @@
 
 mod acceptor;
 pub(crate) mod address;
-mod buffers;
+mod input;
 mod listener;
+mod output;
 mod socket;
 mod socket_file;
 #[cfg(feature = "tls")]
@@ -12,8 +13,9 @@ mod transport;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
-pub(crate) use buffers::{InputBuffer, LargeBody, OutputQueue, clear_for_reuse};
+pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
+pub(crate) use output::{LargeBody, OutputQueue};
 pub(crate) use socket::{Socket, Wire, WireEnd};
 pub(crate) use transport::{Transport, unless_blocked};

@@ -89,13 +89,9 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
 }
 
 /// Appends `number` at a fraction of the cost of `write!`.
-pub(crate) fn push_decimal(out: &mut Vec<u8>, mut number: u64) {
-    let start = out.len();
-    loop {
-        out.push(b'0' + (number % 10) as u8);
-        number /= 10;
-        if number == 0 {
-            return out[start..].reverse();
-        }
+pub(crate) fn push_decimal(out: &mut Vec<u8>, number: u64) {
+    if number >= 10 {
+        push_decimal(out, number / 10);
     }
+    out.push(b'0' + (number % 10) as u8);
 }

@@ -15,6 +15,9 @@ use crate::util::{Key, Slab};
 /// A part's number is a connection's index, or this plus a listener's.
 const FIRST_LISTENER: u32 = 1 << 31;
 
+/// Something to do with a connection.
+type Step<'a> = &'a dyn Fn(&mut ActiveConnection);
+
 pub(super) struct Driver {
     /// `None` once closed.
     pub acceptors: Vec<Option<Acceptor>>,
@@ -27,11 +30,11 @@ pub(super) struct Driver {
 
 impl Source for Driver {
     fn on_ready(&mut self, lp: &mut Loop, part: u32, ready: Ready) {
-        self.on_event(lp, part, |conn| conn.serve(ready));
+        self.on_event(lp, part, &|conn| conn.serve(ready));
     }
 
     fn on_deadline(&mut self, lp: &mut Loop, part: u32) {
-        self.on_event(lp, part, |conn| conn.check_timeouts());
+        self.on_event(lp, part, &|conn| conn.check_timeouts());
     }
 
     fn on_flush(&mut self, lp: &mut Loop) {
@@ -41,7 +44,7 @@ impl Source for Driver {
         }
         let mut keys = self.shared.outbox.swap_flushes(mem::take(&mut self.spare_flushes));
         for key in keys.drain(..) {
-            self.work_on(lp, key, |conn| conn.flush());
+            self.work_on(lp, key, &|conn| conn.flush());
         }
         self.spare_flushes = keys;
         if self.shared.is_draining() {
@@ -75,7 +78,7 @@ impl Driver {
     }
 
     /// Whatever happens to a listener, it accepts. A connection is given to `step`.
-    fn on_event(&mut self, lp: &mut Loop, part: u32, step: impl FnOnce(&mut ActiveConnection)) {
+    fn on_event(&mut self, lp: &mut Loop, part: u32, step: Step) {
         if let Some(listener) = part.checked_sub(FIRST_LISTENER) {
             self.accept(lp, listener as usize);
         } else if let Some(key) = self.connections.key_at(part) {
@@ -128,7 +131,7 @@ impl Driver {
     }
 
     /// Lends a connection a workspace, does `step`, and puts away whatever it no longer needs.
-    fn work_on(&mut self, lp: &mut Loop, key: Key, step: impl FnOnce(&mut ActiveConnection)) {
+    fn work_on(&mut self, lp: &mut Loop, key: Key, step: Step) {
         let Some(conn) = self.connections.get_mut(key) else { return };
         let (shared, before) = (&mut self.shared, conn.protocol.state());
         let mut work = conn.work.take().unwrap_or_else(|| shared.take_workspace());
@@ -152,7 +155,7 @@ impl Driver {
 
     pub fn work_on_all(&mut self, lp: &mut Loop, step: fn(&mut ActiveConnection)) {
         for key in self.connections.keys() {
-            self.work_on(lp, key, step);
+            self.work_on(lp, key, &step);
         }
     }
 
@@ -178,7 +181,7 @@ impl Driver {
         match command {
             Command::Adopt(socket) => {
                 if let Ok(key) = self.add(lp, socket, None) {
-                    self.work_on(lp, key, |conn| conn.receive_once_more());
+                    self.work_on(lp, key, &|conn| conn.receive_once_more());
                 }
             }
             Command::DisableKeepAlive => self.advance_to(ShutdownStage::KeepAliveOff),

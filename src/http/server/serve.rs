@@ -80,9 +80,11 @@ impl ActiveConnection<'_> {
     fn read(&mut self) -> io::Result<()> {
         let count = match self.long_run_of_body_ahead() {
             Some(length) => self.read_into_body(length)?,
-            None => self.work.input.read(&mut self.shared.read_buffer, |buffer| {
-                self.conn.transport.receive(buffer, READ_BYTES)
-            })?,
+            None => self.work.input.read(
+                &mut self.conn.transport,
+                &mut self.shared.read_buffer,
+                READ_BYTES,
+            )?,
         };
         if count == Some(0) {
             self.conn.protocol.peer_did_finish();
