@@ -3,11 +3,12 @@
 //! See sd_listen_fds(3) and sd_notify(3). Neither needs a library.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::process::{self, Command};
 use std::time::{Duration, Instant};
-use std::{io, process};
 
 use crate::proto::syntax::decimal;
 use crate::sys::inherit::take_variable;
@@ -43,13 +44,9 @@ impl Notifier {
     }
 
     /// Puts back for a successor what [`take_from_env`](Self::take_from_env) took.
-    pub fn pass_on(&self, environment: &mut Vec<OsString>) {
-        let mut socket = OsString::from("NOTIFY_SOCKET=");
-        socket.push(&self.socket);
-        environment.push(socket);
-        if let Some(micros) = self.watchdog_micros {
-            environment.push(format!("WATCHDOG_USEC={micros}").into());
-        }
+    pub fn pass_on(&self, successor: &mut Command) {
+        successor.env("NOTIFY_SOCKET", &self.socket);
+        successor.envs(self.watchdog_micros.map(|micros| ("WATCHDOG_USEC", micros.to_string())));
     }
 
     pub fn ping_interval(&self) -> Option<Duration> {

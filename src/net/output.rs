@@ -62,11 +62,12 @@ impl OutputQueue {
             }
             (Some(into_body), body) => to.write(&body[into_body..])?,
         };
+        let unwritten = self.len() - count;
         self.written += count;
-        if self.len() == 0 {
+        if unwritten == 0 {
             self.buffer.clear();
             (self.large_body, self.written) = (None, 0);
-        } else if self.large_body.is_none() && self.written >= self.len() {
+        } else if self.large_body.is_none() && self.written >= unwritten {
             // A peer that never quite catches up must not grow the buffer for ever.
             self.buffer.drain(..mem::take(&mut self.written));
         }

@@ -14,10 +14,12 @@ use crate::probe::Event;
 /// `RUST_LOG` filters know these lines as the lifecycle's.
 const LOG: &str = "lastcall::lifecycle::resources";
 
+type Close = Box<dyn FnOnce(&mut Loop, Closing)>;
+
 pub(crate) struct Resource {
     pub label: Cow<'static, str>,
     pub bound: Option<Duration>,
-    pub close: Box<dyn FnOnce(&mut Loop, Closing)>,
+    pub close: Close,
 }
 
 /// One that the shutdown itself may give work to, so it closes after all the others, and again if

@@ -20,7 +20,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::c_int;
 
-pub(crate) use child::Child;
+pub(crate) use child::pass_descriptors;
 pub(crate) use descriptors::raise_descriptor_limit;
 pub(crate) use platform::*;
 pub(crate) use stderr::Stderr;

@@ -23,22 +23,10 @@ pub(super) fn look_up(origin: &Origin) -> Found {
     found.map(Vec::from_iter).map_err(|error| Dns.because(format!("{}: {error}", origin.name)))
 }
 
-type Start = dyn Fn(&mut Loop, Origin, Addresses);
-
-/// Looks names up on a pool. It is a closure so that a program with no pool links none.
-pub(super) struct Resolver(Box<Start>);
-
-impl Resolver {
-    pub fn on(pool: &Pool, ttl: Duration) -> Resolver {
-        let pool = pool.clone();
-        Resolver(Box::new(move |lp, origin, addresses| {
-            let job = move |_: &mut ()| look_up(&origin);
-            pool.run(lp, job, move |lp, result| {
-                let found = result.unwrap_or_else(|refusal| Err(Dns.because(refusal)));
-                addresses.looked_up(lp, found, ttl);
-            });
-        }))
-    }
+/// Looks names up on a pool.
+pub(super) struct Resolver {
+    pub pool: Pool,
+    pub ttl: Duration,
 }
 
 /// What is known of one name. All the calls that want it share one look-up.
@@ -78,7 +66,15 @@ impl Addresses {
             record.waiting.push(watch);
         }
         if !mem::replace(&mut record.is_looking, true) {
-            (resolver.0)(lp, origin.clone(), self.clone());
+            let (origin, addresses, ttl) = (origin.clone(), self.clone(), resolver.ttl);
+            resolver.pool.run(
+                lp,
+                move |_| look_up(&origin),
+                move |lp, result| {
+                    let found = result.unwrap_or_else(|refusal| Err(Dns.because(refusal)));
+                    addresses.looked_up(lp, found, ttl);
+                },
+            );
         }
     }
 

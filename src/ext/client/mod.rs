@@ -81,7 +81,7 @@ impl Client {
     /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
     /// have come.
     pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
-        let resolver = Resolver::on(pool, limits.dns_ttl);
+        let resolver = Resolver { pool: pool.clone(), ttl: limits.dns_ttl };
         Client::build(limits, Some(resolver))
     }
 

@@ -4,8 +4,7 @@ use crate::proto::syntax::header_lines;
 
 const UNKNOWN: &str = "application/octet-stream";
 
-/// Each line is a type's extensions, a colon and the type. As one string it takes a fifth of the
-/// space of a table, in which every pointer needs a relocation.
+/// Each line is a type's extensions, a colon and the type.
 const TYPES: &str = "\
 html htm:text/html; charset=utf-8
 css:text/css; charset=utf-8

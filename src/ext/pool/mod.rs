@@ -166,7 +166,7 @@ impl<S: 'static> Pool<S> {
         self.owner.0.count_waiting()
     }
 
-    /// Hides the types, so that one copy of the scheduler's code serves every pool and job.
+    /// Hides the types, so that jobs of every type can share one queue.
     #[track_caller]
     fn erase<T: Send + 'static>(
         &self,

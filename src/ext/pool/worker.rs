@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::mpsc;
 use std::{io, thread};
 
 use crate::event_loop::describe_panic;
@@ -27,62 +27,30 @@ pub(super) enum Report {
 }
 
 /// The loop's end of a thread. Dropping it makes the thread end after its task.
-pub(super) struct Worker(Arc<Mailbox>);
-
-#[derive(Default)]
-struct Mailbox {
-    orders: Mutex<Orders>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct Orders {
-    task: Option<Task>,
-    is_dismissed: bool,
-}
+pub(super) struct Worker(mpsc::Sender<Task>);
 
 impl Worker {
     pub fn spawn(name: &str, number: usize, to: Reports) -> io::Result<Worker> {
-        let mailbox = Arc::new(Mailbox::default());
-        let worker = Worker(mailbox.clone());
+        let (sender, tasks) = mpsc::channel();
         let report = move |report| {
             // Fails only when the loop is gone, and then nobody is left to tell.
             let _ = to.send((number, report));
         };
         // The thread is never joined: one that is stuck must not hold the exit.
         let builder = thread::Builder::new().name(name.into());
-        sys::with_signals_blocked(|| builder.spawn(move || work(&mailbox, report)))?;
-        Ok(worker)
+        sys::with_signals_blocked(|| builder.spawn(move || work(tasks, report)))?;
+        Ok(Worker(sender))
     }
 
     pub fn give(&self, task: Task) {
-        self.0.lock().task = Some(task);
-        self.0.changed.notify_one();
+        // The thread receives for as long as this sender lasts.
+        let _ = self.0.send(task);
     }
 }
 
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.0.lock().is_dismissed = true;
-        self.0.changed.notify_one();
-    }
-}
-
-impl Mailbox {
-    fn lock(&self) -> MutexGuard<'_, Orders> {
-        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn wait_for_task(&self) -> Option<Task> {
-        let is_empty = |orders: &mut Orders| orders.task.is_none() && !orders.is_dismissed;
-        let orders = self.changed.wait_while(self.lock(), is_empty);
-        orders.unwrap_or_else(PoisonError::into_inner).task.take()
-    }
-}
-
-fn work(mailbox: &Mailbox, report: impl Fn(Report)) {
+fn work(tasks: mpsc::Receiver<Task>, report: impl Fn(Report)) {
     let mut state = None;
-    while let Some(task) = mailbox.wait_for_task() {
+    for task in tasks {
         report(match catch(|| task(&mut state)) {
             Ok(Ok(output)) => Report::Finished(output),
             Ok(Err(cause)) => Report::CannotOpen(cause),

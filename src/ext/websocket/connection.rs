@@ -7,7 +7,6 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use mio::Interest;
 use tungstenite::Message as Received;
 use tungstenite::protocol::frame::coding::{Control, OpCode};
 
@@ -16,8 +15,9 @@ use super::incoming::{Incoming, Input};
 use super::patience::Wait;
 use super::{Closed, Event, Group, Message, OnEvent, WebSocket};
 use crate::event_loop::{Source, Watch};
+use crate::net::Transport;
 use crate::util::Moment;
-use crate::{AbortListener, AbortSignal, Loop, Ready, Timer, Upgraded};
+use crate::{AbortListener, AbortSignal, Loop, Ready, Upgraded};
 
 const MESSAGES_PER_TURN: usize = 64;
 
@@ -52,7 +52,6 @@ struct Connection {
     closed_by: Option<Moment>,
     /// Its place in the close window, once the server drains.
     leaves_at: Option<Moment>,
-    timer: Option<(Moment, Timer)>,
     listeners: [(AbortSignal, AbortListener); 2],
 }
 
@@ -64,8 +63,7 @@ pub(super) fn start(
     on_event: OnEvent,
 ) -> io::Result<()> {
     let source = lp.add_source("WebSocket", |lp, handle| {
-        let watch =
-            lp.poller.watch(&mut stream, Interest::READABLE | Interest::WRITABLE, (handle.0, 0))?;
+        let watch = lp.poller.watch(&mut stream, Transport::INTEREST, (handle.0, 0))?;
         let socket = WebSocket::new(lp, handle, group.limits.max_queued_bytes, protocol);
         let listeners = [stream.drain_signal(), stream.force_signal()].map(|signal| {
             let socket = socket.clone();
@@ -86,7 +84,6 @@ pub(super) fn start(
             wait: None,
             closed_by: None,
             leaves_at: None,
-            timer: None,
             listeners,
         };
         connection.plan_ping(lp);
@@ -106,6 +103,10 @@ impl Source for Connection {
         self.socket.request_flush();
     }
 
+    fn on_deadline(&mut self, lp: &mut Loop, _part: u32) {
+        lp.poller.resume(self.watch);
+    }
+
     fn on_flush(&mut self, lp: &mut Loop) {
         self.socket.0.is_flush_requested.set(false);
         if self.stream.force_signal().is_aborted() {
@@ -119,16 +120,13 @@ impl Source for Connection {
         if self.stage == Stage::Lingering && self.has_input_ended {
             return self.end(lp);
         }
-        self.arm_timer(lp);
+        self.set_deadline(lp);
     }
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
         self.finish(lp, false);
         for (signal, listener) in &self.listeners {
             signal.remove_listener(*listener);
-        }
-        if let Some((_, timer)) = self.timer {
-            lp.clear_timeout(timer);
         }
         // A clone of the handle may outlive the socket by a long time.
         self.socket.0.outgoing.borrow_mut().discard();
@@ -341,22 +339,9 @@ impl Connection {
         written.saturating_sub(self.stream.unacknowledged_bytes())
     }
 
-    /// One timer, for the next thing that is due and for nothing else.
-    fn arm_timer(&mut self, lp: &mut Loop) {
+    fn set_deadline(&mut self, lp: &mut Loop) {
         let leaves_at = self.leaves_at.filter(|_| self.socket.is_open()).unwrap_or(Moment::NEVER);
         let due = self.wait.map_or(self.next_ping, |wait| wait.until).min(leaves_at);
-        if self.timer.is_some_and(|(armed, _)| armed == due && due > lp.clock.cached()) {
-            return;
-        }
-        if let Some((_, timer)) = self.timer.take() {
-            lp.clear_timeout(timer);
-        }
-        if due != Moment::NEVER {
-            let watch = self.watch;
-            let timer =
-                lp.set_timeout(due.since(lp.clock.cached()), move |lp| lp.poller.resume(watch));
-            lp.unref(timer);
-            self.timer = Some((due, timer));
-        }
+        lp.poller.wake_by(self.watch, due);
     }
 }

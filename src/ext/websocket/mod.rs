@@ -87,10 +87,6 @@ impl Endpoint {
         res: Responder,
         on_event: impl FnMut(&mut Loop, &WebSocket, Event) + 'static,
     ) {
-        self.accept_boxed(req, res, Box::new(on_event));
-    }
-
-    fn accept_boxed(&self, req: &Request, res: Responder, on_event: OnEvent) {
         let mut res = match handshake::accept_key(req) {
             Ok(key) => res.header("Sec-WebSocket-Accept", key),
             Err(refusal) => return res.error(refusal),
@@ -102,7 +98,7 @@ impl Endpoint {
         if let Some(name) = &protocol {
             res = res.header("Sec-WebSocket-Protocol", name);
         }
-        let group = Rc::clone(&*self.group);
+        let (group, on_event) = (Rc::clone(&*self.group), Box::new(on_event));
         res.upgrade("websocket", move |lp, stream| {
             if let Err(error) = connection::start(lp, stream, group, protocol, on_event) {
                 log::warn!("dropping a new WebSocket: {error}");

@@ -1,17 +1,15 @@
 //! One end of the socket pair between two generations, on the loop.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 
-use mio::event::Source;
-use mio::net::UnixStream;
-use mio::unix::SourceFd;
-use mio::{Interest, Registry, Token};
+use mio::Interest;
 
 use crate::{IoSource, Loop};
 
-/// The loop closes the socket some time after [`source`](Self::source) is destroyed.
+/// The loop has a copy of the socket, which it closes some time
+/// after [`source`](Self::source) is destroyed.
 #[derive(Clone)]
 pub(super) struct Channel {
     pub socket: Rc<UnixStream>,
@@ -25,28 +23,11 @@ impl Channel {
         socket: UnixStream,
         on_input: Box<dyn Fn(&mut Loop)>,
     ) -> io::Result<Channel> {
-        let socket = Rc::new(socket);
-        let shared = Shared(socket.clone());
-        let source = lp.register(shared, Interest::READABLE, move |lp, _, _, _| on_input(lp))?;
+        socket.set_nonblocking(true)?;
+        let copy = mio::net::UnixStream::from_std(socket.try_clone()?);
+        let source = lp.register(copy, Interest::READABLE, move |lp, _, _, _| on_input(lp))?;
         lp.set_label(source, "the hot restart's channel");
         lp.unref(source);
-        Ok(Channel { socket, source })
-    }
-}
-
-/// Lets timers and signal listeners use a socket that the loop owns.
-struct Shared(Rc<UnixStream>);
-
-impl Source for Shared {
-    fn register(&mut self, poll: &Registry, token: Token, interest: Interest) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).register(poll, token, interest)
-    }
-
-    fn reregister(&mut self, poll: &Registry, token: Token, interest: Interest) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).reregister(poll, token, interest)
-    }
-
-    fn deregister(&mut self, poll: &Registry) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).deregister(poll)
+        Ok(Channel { socket: Rc::new(socket), source })
     }
 }

@@ -22,11 +22,9 @@ impl Restart {
         let unusable = || io::Error::other(format!("{OFFER_VARIABLE} does not name a handover"));
         let offer = offer.to_str().and_then(Offer::parse).ok_or_else(unusable)?;
         let socket = UnixStream::from(take_descriptor(offer.channel).map_err(|_| unusable())?);
-        socket.set_nonblocking(true)?;
         for (number, origin) in offer.listeners {
             self.lifecycle.0.listeners.inherit(number, origin)?.pause();
         }
-        let socket = mio::net::UnixStream::from_std(socket);
         let channel = Channel::open(lp, socket, self.callback(Restart::hear_verdict))?;
         self.predecessor.replace(Some(channel));
         self.lifecycle.shutdown().on_ready(self.callback(Restart::claim));

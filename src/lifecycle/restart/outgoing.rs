@@ -1,18 +1,18 @@
 //! The old process's part. It serves as usual until its successor is ready, and goes on serving if
 //! that never happens.
 
-use std::cell::Cell;
-use std::ffi::OsString;
+use std::cell::{Cell, RefCell};
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 use std::rc::Rc;
 use std::{env, io};
 
-use mio::net::UnixStream;
-
 use super::protocol::{self, Claim, Offer, Verdict};
 use super::{Channel, Restart};
-use crate::sys::{self, Child};
-use crate::{Guard, Handle, Loop, ShutdownReason, Signal};
+use crate::lifecycle::supervision::OFFER_VARIABLE;
+use crate::{Guard, Handle, Loop, ShutdownReason, Signal, sys};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
@@ -25,7 +25,8 @@ enum Progress {
 }
 
 pub(super) struct Attempt {
-    successor: Child,
+    pid: u32,
+    successor: RefCell<Child>,
     channel: Channel,
     progress: Cell<Progress>,
     handles: [Handle; 3],
@@ -38,7 +39,7 @@ impl Restart {
         let mut handles = Vec::new();
         match self.start_successor(lp, &mut handles) {
             Ok(attempt) => {
-                log::info!("SIGUSR2: restarting; waiting for pid {}", attempt.successor.id());
+                log::info!("SIGUSR2: restarting; waiting for pid {}", attempt.pid);
                 self.attempt.replace(Some(Rc::new(attempt)));
                 let now = sys::monotonic_nanos() / 1000;
                 self.lifecycle.0.supervision.notify(&format!("RELOADING=1\nMONOTONIC_USEC={now}"));
@@ -70,7 +71,8 @@ impl Restart {
             handles: [channel.source.into(), child_ended.into(), timer.into()],
             _work: lp.guard(format!("the hot restart as pid {}", successor.id())),
             progress: Cell::new(Progress::Starting),
-            successor,
+            pid: successor.id(),
+            successor: RefCell::new(successor),
             channel,
         })
     }
@@ -79,30 +81,20 @@ impl Restart {
         let executable = self.executable.as_ref();
         let executable = executable
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
-        let listeners = self.lifecycle.0.listeners.claimed();
-        let mut offer = Offer { channel: channel.as_raw_fd(), listeners: Vec::new() };
-        let mut passed = vec![channel.as_fd()];
-        for (listener, origin) in &listeners {
-            offer.listeners.push((listener.as_fd().as_raw_fd(), origin.clone()));
-            passed.push(listener.as_fd());
+        let claimed = self.lifecycle.0.listeners.claimed().into_iter();
+        let listeners = claimed.map(|(listener, origin)| (listener.as_fd().as_raw_fd(), origin));
+        let offer = Offer { channel: channel.as_raw_fd(), listeners: listeners.collect() };
+
+        let (mut command, mut arguments) = (Command::new(executable), env::args_os());
+        command.arg0(arguments.next().unwrap_or_default()).args(arguments);
+        command.env(OFFER_VARIABLE, offer.to_string());
+        if let Some(notifier) = &self.lifecycle.0.supervision.notifier {
+            notifier.pass_on(&mut command);
         }
-        let arguments: Vec<OsString> = env::args_os().collect();
-        Child::spawn(executable, &arguments, &self.environment(&offer), &passed).map_err(|error| {
+        sys::pass_descriptors(&mut command, offer.descriptors());
+        command.spawn().map_err(|error| {
             io::Error::other(format!("cannot start {}: {error}", executable.display()))
         })
-    }
-
-    fn environment(&self, offer: &Offer) -> Vec<OsString> {
-        let mut environment = vec![offer.to_variable().into()];
-        for (mut variable, value) in env::vars_os() {
-            variable.push("=");
-            variable.push(value);
-            environment.push(variable);
-        }
-        if let Some(notifier) = &self.lifecycle.0.supervision.notifier {
-            notifier.pass_on(&mut environment);
-        }
-        environment
     }
 
     fn attempt(&self) -> Option<Rc<Attempt>> {
@@ -144,19 +136,20 @@ impl Restart {
     pub(super) fn call_off(&self, why: &str) {
         let attempt = self.attempt().filter(|it| it.progress.get() == Progress::Starting);
         let Some(attempt) = attempt else { return };
-        log::warn!("killing pid {}: {why}", attempt.successor.id());
+        log::warn!("killing pid {}: {why}", attempt.pid);
         attempt.progress.set(Progress::CalledOff);
-        attempt.successor.kill();
+        // It fails only if the successor has ended already.
+        let _ = attempt.successor.borrow_mut().kill();
     }
 
     fn reap(self: &Rc<Self>, lp: &mut Loop) {
         let Some(attempt) = self.attempt() else { return };
-        let Some(ended) = attempt.successor.reap() else { return };
+        let Some(ended) = attempt.successor.borrow_mut().try_wait().transpose() else { return };
         self.end_attempt(lp);
         if attempt.progress.get() != Progress::Confirmed {
             // If our child was a wrapper, the process that it started must not take over.
             let _ = Verdict::CalledOff.send(&attempt.channel.socket);
-            self.report_failure(lp, &format!("pid {} {ended}", attempt.successor.id()));
+            self.report_failure(lp, &format!("pid {} {}", attempt.pid, describe(ended)));
         }
     }
 
@@ -177,5 +170,14 @@ impl Restart {
         }
         // It ends the reload, in systemd's eyes.
         self.lifecycle.0.supervision.announce_readiness(self.lifecycle.shutdown());
+    }
+}
+
+fn describe(ended: io::Result<ExitStatus>) -> String {
+    match ended.map(|status| (status.code(), status.signal())) {
+        Ok((Some(code), _)) => format!("exited with code {code}"),
+        Ok((_, Some(signal))) => format!("was ended by signal {signal}"),
+        // Other code in this process has reaped it.
+        _ => "ended".into(),
     }
 }

@@ -5,16 +5,13 @@
 //! 3. The old one answers with a [`Verdict`]. The write that confirms is the handover.
 //! 4. The new one closes the channel when it has taken over.
 
-use std::fmt::Write as _;
+use std::fmt;
 use std::io::{self, Read, Write};
 use std::os::fd::RawFd;
-
-use mio::net::UnixStream;
+use std::os::unix::net::UnixStream;
 
 use crate::lifecycle::inherited::Origin;
-use crate::lifecycle::supervision::OFFER_VARIABLE;
 use crate::net::Address;
-use crate::proto::syntax::decimal;
 
 const SUPERVISOR: &str = "supervisor";
 
@@ -28,32 +25,33 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub fn to_variable(&self) -> String {
-        let mut text = format!("{OFFER_VARIABLE}={}", self.channel);
-        for (number, origin) in &self.listeners {
-            // No address has a comma, as that is what separates them in a list.
-            let _ = match origin {
-                Origin::Bound(address) => write!(text, ",{number}={address}"),
-                Origin::Supervisor => write!(text, ",{number}={SUPERVISOR}"),
-            };
-        }
-        text
+    pub fn descriptors(&self) -> Vec<RawFd> {
+        self.listeners.iter().map(|&(number, _)| number).chain([self.channel]).collect()
     }
 
-    pub fn parse(value: &str) -> Option<Offer> {
-        let (channel, mut rest) = take_number(value)?;
-        let mut offer = Offer { channel, listeners: Vec::new() };
-        while !rest.is_empty() {
-            let (number, after) = take_number(rest)?;
-            let origin;
-            (origin, rest) = after.split_once(',').unwrap_or((after, ""));
-            let origin = match origin {
-                SUPERVISOR => Origin::Supervisor,
-                address => Origin::Bound(Address::literal(address)?),
-            };
-            offer.listeners.push((number, origin));
-        }
-        Some(offer)
+    pub fn parse(text: &str) -> Option<Offer> {
+        let listener = |text: &str| {
+            let (number, origin) = text.split_once('=')?;
+            let bound = || Address::literal(origin).map(Origin::Bound);
+            Some((
+                number.parse().ok()?,
+                if origin == SUPERVISOR { Origin::Supervisor } else { bound()? },
+            ))
+        };
+        let mut parts = text.split(',');
+        let channel = parts.next()?.parse().ok()?;
+        Some(Offer { channel, listeners: parts.map(listener).collect::<Option<_>>()? })
+    }
+}
+
+/// No address has a comma, as that is what separates them in a list.
+impl fmt::Display for Offer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.channel)?;
+        self.listeners.iter().try_for_each(|(number, origin)| match origin {
+            Origin::Bound(address) => write!(f, ",{number}={address}"),
+            Origin::Supervisor => write!(f, ",{number}={SUPERVISOR}"),
+        })
     }
 }
 
@@ -65,12 +63,8 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn send(&self, mut channel: &UnixStream) -> io::Result<()> {
-        let mut line = self.pid.to_string();
-        for number in &self.listeners {
-            let _ = write!(line, ",{number}");
-        }
-        line.push('\n');
-        channel.write_all(line.as_bytes())
+        let listeners: String = self.listeners.iter().map(|number| format!(",{number}")).collect();
+        channel.write_all(format!("{}{listeners}\n", self.pid).as_bytes())
     }
 
     /// One small write to a Unix socket arrives whole, so one read is enough.
@@ -78,14 +72,9 @@ impl Claim {
         let mut line = [0; MAX_CLAIM_BYTES];
         let length = channel.read(&mut line).ok()?;
         let line = std::str::from_utf8(&line[..length]).ok()?.strip_suffix('\n')?;
-        let (pid, mut rest) = take_number(line)?;
-        let mut claim = Claim { pid: pid as u32, listeners: Vec::new() };
-        while !rest.is_empty() {
-            let number;
-            (number, rest) = take_number(rest)?;
-            claim.listeners.push(number);
-        }
-        Some(claim)
+        let mut parts = line.split(',');
+        let pid = parts.next()?.parse().ok()?;
+        Some(Claim { pid, listeners: parts.map(|it| it.parse().ok()).collect::<Option<_>>()? })
     }
 }
 
@@ -108,13 +97,6 @@ impl Verdict {
         let is_confirmed = byte == [Verdict::Confirmed as u8];
         Ok(if is_confirmed { Verdict::Confirmed } else { Verdict::CalledOff })
     }
-}
-
-/// The number that `text` begins with, and what follows the separator after it.
-fn take_number(text: &str) -> Option<(i32, &str)> {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    let number = decimal(&text.as_bytes()[..digits])?.try_into().ok()?;
-    Some((number, text.get(digits + 1..).unwrap_or_default()))
 }
 
 /// Whether the other process has closed its end, with nothing left to read before that.

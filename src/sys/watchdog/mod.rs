@@ -78,8 +78,6 @@ impl Alarm {
     }
 }
 
-type Action = Box<dyn Fn(&Alarm) + Send + Sync>;
-
 /// On duty until it is dropped.
 pub(crate) struct Watchdog {
     alarm: Alarm,
@@ -94,7 +92,7 @@ impl Watchdog {
         }
         let alarm = Alarm(Arc::new(NOT_ARMED.into()));
         let mut watchdog = Watchdog { alarm, actions: vec![] };
-        watchdog.in_handler_of(libc::SIGALRM, Box::new(move |alarm| alarm.ring(wording)))?;
+        watchdog.in_handler_of(libc::SIGALRM, move |alarm| alarm.ring(wording))?;
         super::unblock_signal(libc::SIGALRM)?;
         Ok(Some(watchdog))
     }
@@ -105,7 +103,7 @@ impl Watchdog {
 
     /// Has `signal` arm it with `budget`.
     pub fn arm_on(&mut self, signal: c_int, budget: Duration) -> io::Result<()> {
-        self.in_handler_of(signal, Box::new(move |alarm| alarm.arm(budget)))
+        self.in_handler_of(signal, move |alarm| alarm.arm(budget))
     }
 
     /// Has `signal` arm it with `budget` if it comes again, more than `gap` after it first did.
@@ -122,7 +120,7 @@ impl Watchdog {
                 alarm.arm(budget);
             }
         };
-        self.in_handler_of(signal, Box::new(action))
+        self.in_handler_of(signal, action)
     }
 
     /// Disarms it, and nothing arms it again until [`resume`](Self::resume).
@@ -136,8 +134,11 @@ impl Watchdog {
         let _ = self.alarm.0.compare_exchange(OFF_DUTY, NOT_ARMED, SeqCst, SeqCst);
     }
 
-    /// Boxed, as each type of closure would get its own copy of the registry's code.
-    fn in_handler_of(&mut self, signal: c_int, action: Action) -> io::Result<()> {
+    fn in_handler_of(
+        &mut self,
+        signal: c_int,
+        action: impl Fn(&Alarm) + Send + Sync + 'static,
+    ) -> io::Result<()> {
         let alarm = self.alarm.clone();
         // SAFETY: every action is in this file, and uses only atomics and bare system calls.
         self.actions.push(unsafe { low_level::register(signal, move || action(&alarm)) }?);

@@ -13,7 +13,7 @@ fn an_endless_body_whose_client_has_left_does_not_hold_the_shutdown() {
     let rig = Rig::new();
     let peer = rig.send(get("/hold"));
     let writer = rig.take_held().stream();
-    writer.on_drain(|_, writer| writer.end());
+    writer.on_server_close(|_, writer| writer.end());
     drop(peer);
     rig.until(|| writer.write("tick").is_err());
     assert!(writer.signal().is_aborted());
@@ -27,7 +27,7 @@ fn a_drain_listener_that_comes_too_late_does_not_keep_its_writer() {
     let _peer = rig.send(get("/hold"));
     rig.advance(5_000);
     let writer = rig.take_held().stream();
-    writer.clone().on_drain(move |_, _| writer.end());
+    writer.clone().on_server_close(move |_, _| writer.end());
     rig.close();
     assert_eq!(rig.finish(), 0);
 }
