@@ -16,7 +16,7 @@ test-posix: ## Run them again on the portable system calls
 
 test-services: static ## Test against real servers; needs curl, haproxy, nginx, node, openssl, postgresql, redis-server, systemd, python3-prometheus-client and python3-websockets
 	cargo build --features tls,websocket --examples
-	cargo test --features tls,websocket --test main -- --include-ignored
+	cargo test --features tls,websocket --test main -- --include-ignored --skip restart::released
 	cargo test -p tasks
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.

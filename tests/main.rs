@@ -5,6 +5,7 @@
 //! needs one of those starts a program from `apps/`. Children are started through
 //! `support::process`, for the reason given in `support::forks`.
 
+mod architecture;
 mod bin;
 mod event_loop;
 mod examples;

@@ -15,6 +15,9 @@ use crate::util::Moment;
 /// of a lingering close.
 const SMALL_OUTPUT_BYTES: u16 = 16 * 1024;
 
+/// A lingering close ends after this much silence.
+const LINGER_SILENCE: Duration = Duration::from_secs(1);
+
 /// How far the server's shutdown has come. It only moves forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ShutdownStage {
@@ -186,7 +189,7 @@ impl Connection {
     pub fn discarded_input(&mut self, now: Moment) {
         self.had_stray_input = true;
         if self.state == State::Lingering {
-            self.limit = now.after(super::deadline::LINGER_SILENCE);
+            self.limit = now.after(LINGER_SILENCE);
         }
     }
 }
@@ -298,7 +301,7 @@ impl Connection {
             (State::New | State::Idle | State::Lingering, 0) => {}
             (State::Delivering | State::Closing, 0) => {
                 (self.since, self.stalled_since) = (now, Moment::NEVER);
-                self.limit = now.after(super::deadline::LINGER_SILENCE);
+                self.limit = now.after(LINGER_SILENCE);
                 self.on(Event::Acknowledged);
             }
             (State::Idle, _) => {

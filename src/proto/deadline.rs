@@ -5,8 +5,7 @@ use std::time::Duration;
 use super::{Connection, Limits, ShutdownStage, State};
 use crate::util::Moment;
 
-/// A lingering close ends after this much silence, or this long in all.
-pub(super) const LINGER_SILENCE: Duration = Duration::from_secs(1);
+/// A lingering close ends after this long, however much the peer still sends.
 const LINGER_TOTAL: Duration = Duration::from_secs(10);
 
 /// An acknowledgement raises no event, so the kernel has to be asked. In a drain the exit waits on

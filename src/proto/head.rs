@@ -4,19 +4,12 @@ use std::mem::MaybeUninit;
 
 use httparse::{Header, Status};
 
-use super::Method;
 use super::Refusal::{self, Malformed};
 use super::body::{Framing, FramingHeaders};
+use super::limits::MAX_HEADERS;
 use super::syntax::{is_host, is_name, list};
 use super::url::checked_path;
-
-pub(super) const MAX_HEADERS: usize = 120;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Version {
-    Http10,
-    Http11,
-}
+use super::{Method, Version};
 
 /// A valid head, borrowed from the input.
 #[derive(Debug, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use std::mem;
 
 use super::Refusal::{self, Malformed};
 use super::body::FramingHeaders;
-use super::head::{MAX_HEADERS, is_worth_parsing};
+use super::head::is_worth_parsing;
+use super::limits::MAX_HEADERS;
 use super::syntax::{is_name, list_has};
 use super::{BodyDecoder, Framing, Version};
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+pub(super) const MAX_HEADERS: usize = 120;
+
 /// A server's timeouts and size limits. A timeout of `None` is off.
 ///
 /// ```

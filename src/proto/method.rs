@@ -1,4 +1,10 @@
-//! The standard methods, told apart once so that nothing later compares or copies their names.
+//! The method and the version, told apart once so that nothing later compares or copies their names.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Version {
+    Http10,
+    Http11,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Method {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::CloseReason;
-use super::head::MAX_HEADERS;
+use super::limits::MAX_HEADERS;
 
 /// Why a request was not read to its end. `Display` gives the body of the response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

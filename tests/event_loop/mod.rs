@@ -5,3 +5,4 @@ mod delay;
 mod ending;
 mod scheduling;
 mod sources;
+mod waiting;

@@ -1,0 +1,31 @@
+//! The handover is a released format: it must work to and from the first release's binary.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use crate::lifecycle::rig::Service;
+use crate::support::folder::{Folder, get_over_unix, listen_on};
+use crate::support::process::program;
+
+#[test]
+#[ignore = "needs the first release's binary, which `.ci/compatibility` builds"]
+fn a_restart_works_from_the_first_release_and_back_to_it() {
+    let released = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../released/debug/lastcall");
+    let (folder, ours) = (Folder::new(), Path::new(env!("CARGO_BIN_EXE_lastcall")));
+    let (link, socket) = (folder.join("lastcall"), folder.join("socket"));
+    symlink(&released, &link).unwrap();
+    let listen = format!("127.0.0.1:0,{}", listen_on(&socket));
+    let mut service = Service::start(&folder, program(&link).env("LISTEN", listen));
+    for binary in [ours, &released, ours] {
+        fs::remove_file(&link).unwrap();
+        symlink(binary, &link).unwrap();
+        service.restart();
+        let running = fs::read_link(format!("/proc/{}/exe", service.pid)).unwrap();
+        assert_eq!(running, binary.canonicalize().unwrap());
+        assert_eq!((service.get("/").status, get_over_unix(&socket, "/").status), (200, 200));
+        assert_eq!(folder.pid_in_file(), service.pid);
+    }
+    service.stop();
+    assert!(!socket.exists());
+}
