@@ -166,6 +166,7 @@ impl Response {
         self.private_cause = error.private_cause().map(String::from);
     }
 
+    /// Whether its body comes from a `BodyWriter`, which pushes it, and is not pulled by the server.
     pub fn is_pushed(&self) -> bool {
         matches!(self.source, Some(BodySource::Produced { producer: Producer::Pushed(_), .. }))
     }

@@ -70,6 +70,7 @@ impl Acceptor {
 
     /// Accepts this turn's share, and no more than there is `room` for. `None` once it has closed.
     pub fn accept(mut self, lp: &mut Loop, room: usize, add: OnConnection) -> Option<Acceptor> {
+        self.is_waiting_for_room = false;
         let late_ms = lp.clock.cached().since(lp.poller.waiting_since()).as_millis() as usize;
         let share = (late_ms * ACCEPTS_PER_LATE_MS).clamp(ACCEPTS_PER_TURN, MOST_ACCEPTS_PER_TURN);
         match self.accept_some(lp, share, room, add) {
@@ -86,7 +87,7 @@ impl Acceptor {
     }
 
     fn accept_some(&self, lp: &mut Loop, share: usize, mut room: usize, add: OnConnection) -> Stop {
-        if self.listener.0.holds_back(self.watch) {
+        if self.listener.0.must_wait(self.watch) {
             return Stop::QueueEmpty;
         }
         for _ in 0..share {

@@ -168,8 +168,8 @@ impl ListeningSocket {
         sharing.waiting.take().inspect(|&watch| lp.poller.resume(watch));
     }
 
-    /// Whether accepting must wait. If so, [`resume`](Self::resume) resumes `watch`.
-    pub(super) fn holds_back(&self, watch: Watch) -> bool {
+    /// Whether it is paused. If so, [`resume`](Self::resume) resumes `watch`.
+    pub(super) fn must_wait(&self, watch: Watch) -> bool {
         let mut sharing = self.sharing();
         sharing.waiting = sharing.is_paused.then_some(watch);
         sharing.is_paused

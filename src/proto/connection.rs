@@ -20,7 +20,7 @@ const LINGER_SILENCE: Duration = Duration::from_secs(1);
 
 /// How far the server's shutdown has come. It only moves forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum ShutdownStage {
+pub(crate) enum DrainStage {
     NotBegun,
     /// Each connection answers the requests that it has by its next response, and then closes.
     KeepAliveOff,
@@ -202,7 +202,7 @@ impl Connection {
 
     /// Settles which requests a shutdown still answers: the present one, and the whole ones in
     /// `waiting`. A fixed number, so that a client that never pauses cannot hold the exit.
-    pub fn fix_cut_off(&mut self, waiting: &[u8]) {
+    pub fn set_cut_off(&mut self, waiting: &[u8]) {
         // Where the next request starts is not known until a streamed body has ended.
         self.cut_off = Some(if self.has_open_body { 0 } else { count_whole_requests(waiting) });
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Connection, Limits, ShutdownStage, State};
+use super::{Connection, DrainStage, Limits, State};
 use crate::util::Moment;
 
 /// A lingering close ends after this long, however much the peer still sends.
@@ -33,12 +33,12 @@ impl Timeout {
 
 impl Connection {
     /// When to look at this connection again if nothing happens to it.
-    pub fn deadline(&self, limits: &Limits, shutdown: ShutdownStage, now: Moment) -> Moment {
+    pub fn deadline(&self, limits: &Limits, shutdown: DrainStage, now: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
             return state_deadline;
         }
-        let check = match shutdown >= ShutdownStage::Draining {
+        let check = match shutdown >= DrainStage::Draining {
             true => DELIVERY_CHECK_IN_DRAIN,
             false => DELIVERY_CHECK,
         };
@@ -47,12 +47,7 @@ impl Connection {
     }
 
     /// The timeout that has passed, if one has.
-    pub fn expired(
-        &self,
-        limits: &Limits,
-        shutdown: ShutdownStage,
-        now: Moment,
-    ) -> Option<Timeout> {
+    pub fn expired(&self, limits: &Limits, shutdown: DrainStage, now: Moment) -> Option<Timeout> {
         let timeouts =
             [(self.write_deadline(limits), Timeout::Write), self.state_timeout(limits, shutdown)];
         timeouts.into_iter().find(|&(deadline, _)| deadline <= now).map(|(_, timeout)| timeout)
@@ -64,10 +59,10 @@ impl Connection {
         self.stalled_since.after_timeout(limits.write_timeout)
     }
 
-    fn state_timeout(&self, limits: &Limits, shutdown: ShutdownStage) -> (Moment, Timeout) {
+    fn state_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
         match self.state {
-            State::New | State::Idle if shutdown >= ShutdownStage::Draining => {
+            State::New | State::Idle if shutdown >= DrainStage::Draining => {
                 (self.since.after(limits.idle_grace), Timeout::IdleGrace)
             }
             State::New | State::Head => {

@@ -22,7 +22,7 @@ mod tests;
 pub(crate) mod url;
 
 pub(crate) use body::{BodyDecoder, Framing};
-pub(crate) use connection::{Connection, ShutdownStage};
+pub(crate) use connection::{Connection, DrainStage};
 pub(crate) use date::HttpDate;
 pub(crate) use deadline::Timeout;
 pub(crate) use head::{Head, KnownHost};

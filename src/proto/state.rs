@@ -10,7 +10,7 @@ pub(crate) enum State {
     Head,
     /// The head is whole, and the body is arriving.
     Body,
-    /// The handler has been called, and has not answered.
+    /// The handler has been called, and its answer is not encoded yet.
     Handling,
     /// The response's head is encoded, and its body is being produced.
     Responding,

@@ -24,6 +24,7 @@ impl Shutdown {
         self.0.reason.set(Some(reason));
         self.set_deadline(lp, deadline);
         self.call_hooks(lp, Step::Begun);
+        // Firing this signal is what tells the application's `on_shutdown` listeners.
         self.0.begun.abort(AbortReason::Shutdown);
         self.report_progress_regularly(lp);
         self.turn_not_ready(lp, reason);
@@ -155,7 +156,7 @@ impl Shutdown {
             Stage::Forcing => return,
             Stage::ClosingResources => (self.time_for_resource(lp), Shutdown::resource_hung),
             Stage::RunningEmpty if self.0.leaves_at_once.get() => return,
-            // Early enough for the last resource to hear of what still holds the loop.
+            // Early enough for a `LastResource` to hear of what still holds the loop.
             Stage::RunningEmpty => {
                 (left - self.time_kept_for_resources().min(left / 2), Shutdown::leave_at_deadline)
             }
@@ -227,13 +228,15 @@ impl Shutdown {
         self.leave(lp);
     }
 
-    /// Stops a loop that was running empty, once the last resource has had its say.
+    /// Stops a loop that was running empty, once the [`LastResource`] has sent what it has.
+    ///
+    /// [`LastResource`]: super::resources::LastResource
     fn leave(&self, lp: &mut Loop) {
         if self.last_resource(lp).is_none() {
             return lp.stop();
         }
         self.leave_at_once();
-        // Later, as it may not have heard of a fatal error yet.
+        // Not at once: if a fatal error led here, that resource may not have been told of it yet.
         lp.set_immediate(self.callback(|shutdown, lp| {
             if shutdown.stage() == Stage::RunningEmpty {
                 shutdown.close_resources(lp);

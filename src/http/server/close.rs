@@ -8,7 +8,7 @@ use super::state::ActiveConnection;
 use crate::event_loop::AbortReason;
 use crate::http::HttpError;
 use crate::probe::Event;
-use crate::proto::{CloseReason, Refusal, ShutdownStage, State, Timeout};
+use crate::proto::{CloseReason, DrainStage, Refusal, State, Timeout};
 
 impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
@@ -114,9 +114,10 @@ impl ActiveConnection<'_> {
     }
 
     fn begin_closing(&mut self) {
+        // If we had no reason of our own to close, it is because of the client's EOF.
         self.conn.protocol.close_after(CloseReason::ClientLeft);
         let is_quiet = self.work.input.is_empty() && !self.conn.transport.ready.readable;
-        let is_abrupt_safe = self.shared.shutdown == ShutdownStage::NotBegun
+        let is_abrupt_safe = self.shared.shutdown == DrainStage::NotBegun
             && is_quiet
             && self.conn.protocol.may_close_abruptly();
         if is_abrupt_safe || self.conn.transport.socket.send_fin().is_err() {
@@ -189,7 +190,7 @@ impl ActiveConnection<'_> {
     }
 
     /// The end of a forced shutdown, for a connection whose output has still not all left.
-    pub fn cut_off(&mut self) {
+    pub fn close_unfinished(&mut self) {
         self.check_delivery();
         self.note_cut_short("cutting off");
         if matches!(self.state(), State::Responding | State::Streaming) {

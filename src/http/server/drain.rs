@@ -5,13 +5,13 @@ use std::time::Duration;
 use super::driver::Driver;
 use crate::event_loop::{AbortReason, Loop};
 use crate::http::outbox::{Command, Drained};
-use crate::proto::{CloseReason, ShutdownStage, State};
+use crate::proto::{CloseReason, DrainStage, State};
 
 /// How long the answers of a forced shutdown have to leave.
 pub(crate) const LAST_ANSWERS: Duration = Duration::from_millis(100);
 
 impl Driver {
-    pub(super) fn advance_to(&mut self, stage: ShutdownStage) {
+    pub(super) fn advance_to(&mut self, stage: DrainStage) {
         self.shared.shutdown = self.shared.shutdown.max(stage);
     }
 
@@ -19,7 +19,7 @@ impl Driver {
         if self.shared.is_draining() {
             return;
         }
-        self.advance_to(ShutdownStage::Draining);
+        self.advance_to(DrainStage::Draining);
         for slot in &mut self.acceptors {
             *slot = slot.take().and_then(|it| it.begin_closing(lp, self.shared.limits.idle_grace));
         }
@@ -47,6 +47,7 @@ impl Driver {
         }
     }
 
+    /// Has the loop call every callback that was given to `Server::close`.
     fn report_drained(&self) {
         self.shared.outbox.drained.open(Drained { cut_short: self.shared.cut_short });
     }
@@ -56,7 +57,7 @@ impl Driver {
             return;
         }
         self.begin_drain(lp);
-        self.advance_to(ShutdownStage::Forced);
+        self.advance_to(DrainStage::Forced);
         self.shared.cut_short += self.shared.outbox.detached.get();
         self.shared.outbox.forcing.abort(AbortReason::Shutdown);
         // Even now, a queued client is better served by a 503 than by a reset.
@@ -80,7 +81,7 @@ impl Driver {
             self.shared.cut_short += 1;
             self.close_listeners(lp);
         }
-        self.work_on_all(lp, |conn| conn.cut_off());
+        self.work_on_all(lp, |conn| conn.close_unfinished());
     }
 
     /// The server's handle has been destroyed, perhaps with work still in flight.

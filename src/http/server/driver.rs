@@ -9,14 +9,14 @@ use crate::event_loop::{Loop, Ready, Source, Timer};
 use crate::http::outbox::Command;
 use crate::net::{Acceptor, Listener, Socket, Transport};
 use crate::probe::{Detail, Event};
-use crate::proto::{self, CloseReason, ShutdownStage, State};
+use crate::proto::{self, CloseReason, DrainStage, State};
 use crate::util::{Key, Slab};
 
 /// A part's number is a connection's index, or this plus a listener's.
 const FIRST_LISTENER: u32 = 1 << 31;
 
 /// Something to do with a connection.
-type Step<'a> = &'a dyn Fn(&mut ActiveConnection);
+type Action<'a> = &'a dyn Fn(&mut ActiveConnection);
 
 pub(super) struct Driver {
     /// `None` once closed.
@@ -77,12 +77,12 @@ impl Driver {
         Ok(driver)
     }
 
-    /// Whatever happens to a listener, it accepts. A connection is given to `step`.
-    fn on_event(&mut self, lp: &mut Loop, part: u32, step: Step) {
+    /// Whatever happens to a listener, it accepts. A connection is given to `action`.
+    fn on_event(&mut self, lp: &mut Loop, part: u32, action: Action) {
         if let Some(listener) = part.checked_sub(FIRST_LISTENER) {
             self.accept(lp, listener as usize);
         } else if let Some(key) = self.connections.key_at(part) {
-            self.work_on(lp, key, step);
+            self.work_on(lp, key, action);
         }
         // In a drain any event may have been the last, and the flush phase is where we look.
         if self.shared.is_draining() {
@@ -96,7 +96,7 @@ impl Driver {
         let room = self.shared.limits.max_connections.saturating_sub(open);
         self.acceptors[index] =
             acceptor.accept(lp, room, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
-        // Their responses are delivered, and the queued clients need their descriptors.
+        // Lingering sockets have delivered their responses, and can give way to queued clients.
         let is_stuck = self.acceptors[index].as_ref().is_some_and(Acceptor::is_stuck_closing);
         if is_stuck && self.shared.counts.get(State::Lingering) > 0 {
             self.work_on_all(lp, |conn| conn.stop_lingering());
@@ -130,14 +130,14 @@ impl Driver {
         Ok(self.connections.insert(conn))
     }
 
-    /// Lends a connection a workspace, does `step`, and puts away whatever it no longer needs.
-    fn work_on(&mut self, lp: &mut Loop, key: Key, step: Step) {
+    /// Lends a connection a workspace, does `action`, and puts away whatever it no longer needs.
+    fn work_on(&mut self, lp: &mut Loop, key: Key, action: Action) {
         let Some(conn) = self.connections.get_mut(key) else { return };
         let (shared, before) = (&mut self.shared, conn.protocol.state());
         let mut work = conn.work.take().unwrap_or_else(|| shared.take_workspace());
 
         let mut active = ActiveConnection { lp, shared, key, conn, work: &mut work };
-        step(&mut active);
+        action(&mut active);
         active.schedule_next();
 
         shared.counts.moved(before, conn.protocol.state());
@@ -153,9 +153,9 @@ impl Driver {
         }
     }
 
-    pub fn work_on_all(&mut self, lp: &mut Loop, step: fn(&mut ActiveConnection)) {
+    pub fn work_on_all(&mut self, lp: &mut Loop, action: fn(&mut ActiveConnection)) {
         for key in self.connections.keys() {
-            self.work_on(lp, key, &step);
+            self.work_on(lp, key, &action);
         }
     }
 
@@ -184,7 +184,7 @@ impl Driver {
                     self.work_on(lp, key, &|conn| conn.receive_once_more());
                 }
             }
-            Command::DisableKeepAlive => self.advance_to(ShutdownStage::KeepAliveOff),
+            Command::DisableKeepAlive => self.advance_to(DrainStage::KeepAliveOff),
             Command::Close => self.begin_drain(lp),
             Command::RoomWasMade => self.room_was_made(lp),
             Command::CloseIdle => self.work_on_all(lp, |conn| conn.close_if_idle()),

@@ -1,4 +1,7 @@
 //! One request, from the socket and back to it: read, parse, route, call, encode, write.
+//!
+//! Each step calls the next, as far as encode. That happens for every request in the input, and then
+//! all their responses are written together.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -12,9 +15,7 @@ use crate::http::response::{BodySource, Response};
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, Completion, Ending, Handler, HttpError, Plan, Request, Responder};
 use crate::probe::{Detail, Event};
-use crate::proto::{
-    BodyEncoding, CloseReason, Framing, Refusal, ResponseHead, ShutdownStage, State,
-};
+use crate::proto::{BodyEncoding, CloseReason, DrainStage, Framing, Refusal, ResponseHead, State};
 use crate::util::{Key, Moment};
 
 /// A connection's share of one turn: one read, so many requests, and so many writes.
@@ -95,7 +96,8 @@ impl ActiveConnection<'_> {
 
 /// Parse.
 impl ActiveConnection<'_> {
-    /// Takes one step with the input, and says whether another request might follow.
+    /// Takes one step with the input. Like the functions that it calls, it returns true if that has
+    /// dealt with a whole request, so that the next one may be tried.
     fn parse(&mut self) -> Result<bool, Refusal> {
         match self.state() {
             State::Body => self.take_body(),
@@ -203,9 +205,9 @@ impl Shared {
             return Plan::buffer();
         }
         match self.run_handler(lp, |handler, lp| handler.plan(lp, request)) {
-            Some((plan, false)) => plan,
-            Some((_, true)) => Plan::refuse(HttpError::new(500, FATAL_ERROR)),
-            None => Plan::refuse(HttpError::new(500, "the handler panicked")),
+            Outcome::Returned(plan) => plan,
+            Outcome::DeclaredFatal(_) => Plan::refuse(HttpError::new(500, FATAL_ERROR)),
+            Outcome::Panicked => Plan::refuse(HttpError::new(500, "the handler panicked")),
         }
     }
 
@@ -225,25 +227,36 @@ impl Shared {
         streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
         let (began, res) = (lp.clock.cached(), Responder::new(&slot));
         let result = match self.run_handler(lp, |handler, lp| handler.call(lp, request, res)) {
+            Outcome::Returned(result) => Some(result),
             // An answer already given stands, as it does after a panic.
-            Some((_, true)) if !slot.is_answered() => Some(Err(HttpError::new(500, FATAL_ERROR))),
-            returned => returned.map(|(result, _)| result),
+            Outcome::DeclaredFatal(result) if slot.is_answered() => Some(result),
+            Outcome::DeclaredFatal(_) => Some(Err(HttpError::new(500, FATAL_ERROR))),
+            Outcome::Panicked => None,
         };
         // However long that took must not come out of the next request's time.
         lp.clock.refresh();
         Some(Call { slot, result, began })
     }
 
-    /// What `code` returned, and whether it declared a fatal error. `None` if it panicked.
     fn run_handler<T>(
         &mut self,
         lp: &mut Loop,
         code: impl FnOnce(&mut dyn Handler, &mut Loop) -> T,
-    ) -> Option<(T, bool)> {
+    ) -> Outcome<T> {
         let fatals = lp.unannounced_fatals();
-        let returned = lp.protect(|lp| code(&mut *self.handler, lp));
-        Some((returned?, lp.unannounced_fatals() > fatals))
+        match lp.protect(|lp| code(&mut *self.handler, lp)) {
+            Some(value) if lp.unannounced_fatals() > fatals => Outcome::DeclaredFatal(value),
+            Some(value) => Outcome::Returned(value),
+            None => Outcome::Panicked,
+        }
     }
+}
+
+enum Outcome<T> {
+    Returned(T),
+    /// It returned, but had called `Loop::fatal`.
+    DeclaredFatal(T),
+    Panicked,
 }
 
 const FATAL_ERROR: &str = "the handler met a fatal error";
@@ -318,13 +331,13 @@ impl ActiveConnection<'_> {
     /// In a shutdown, a connection's first response settles which requests it will still answer:
     /// those that have arrived whole by now. The last of them gets `Connection: close`.
     fn decide_on_keep_alive(&mut self, response: &Response) {
-        // The shutdown that a fatal error starts would reach the server only after this response.
+        // After a fatal error a shutdown is on its way, though it has not reached the server yet.
         let is_ending =
-            self.shared.shutdown != ShutdownStage::NotBegun || self.lp.unannounced_fatals() > 0;
+            self.shared.shutdown != DrainStage::NotBegun || self.lp.unannounced_fatals() > 0;
         if is_ending && !self.conn.protocol.has_cut_off() {
             // If the read fails then so will the write, which closes the connection.
             let _ = self.read();
-            self.conn.protocol.fix_cut_off(self.work.input.unread());
+            self.conn.protocol.set_cut_off(self.work.input.unread());
         }
         if response.closes {
             self.conn.protocol.close_after(CloseReason::HandlerAsked);

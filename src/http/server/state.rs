@@ -16,7 +16,7 @@ use crate::http::stream::{IncomingBody, OnUpgraded};
 use crate::http::{Ending, Handler, Plan};
 use crate::net::{InputBuffer, OutputQueue, Transport, clear_for_reuse};
 use crate::proto::{
-    self, BodyDecoder, BodyEncoding, HeadCache, KnownHost, Limits, ShutdownStage, State,
+    self, BodyDecoder, BodyEncoding, DrainStage, HeadCache, KnownHost, Limits, State,
 };
 use crate::util::{Key, Moment};
 
@@ -158,7 +158,7 @@ impl fmt::Display for RequestRecord {
 pub(super) struct Shared {
     pub handler: Box<dyn Handler>,
     pub limits: Limits,
-    pub shutdown: ShutdownStage,
+    pub shutdown: DrainStage,
     pub outbox: Rc<Outbox>,
     pub counts: Rc<ConnectionCounts>,
     pub read_buffer: Vec<u8>,
@@ -179,7 +179,7 @@ impl Shared {
         Shared {
             handler,
             limits,
-            shutdown: ShutdownStage::NotBegun,
+            shutdown: DrainStage::NotBegun,
             outbox,
             counts: Rc::default(),
             read_buffer: Vec::new(),
@@ -194,11 +194,11 @@ impl Shared {
     }
 
     pub fn is_draining(&self) -> bool {
-        self.shutdown >= ShutdownStage::Draining
+        self.shutdown >= DrainStage::Draining
     }
 
     pub fn is_forced(&self) -> bool {
-        self.shutdown == ShutdownStage::Forced
+        self.shutdown == DrainStage::Forced
     }
 
     pub fn take_workspace(&mut self) -> Box<Workspace> {

@@ -9,7 +9,7 @@ const LAST_GET: &str = "GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n";
 /// sent `waiting` by the cut-off and never stops.
 fn responses_after_cut_off(waiting: &str) -> usize {
     let mut conn = handling(GET);
-    conn.fix_cut_off(waiting.as_bytes());
+    conn.set_cut_off(waiting.as_bytes());
     let mut count = 1;
     while !respond(&mut conn, 200, Some(0)).0.contains("Connection: close") {
         assert!(count < 100, "the cut-off never came");

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::diagram::STATES;
 use super::{CHUNKED, GET, at, handling, respond};
-use crate::proto::ShutdownStage::{Draining, KeepAliveOff, NotBegun};
-use crate::proto::{Connection, Limits, ResponseHead, ShutdownStage, State, Timeout};
+use crate::proto::DrainStage::{Draining, KeepAliveOff, NotBegun};
+use crate::proto::{Connection, DrainStage, Limits, ResponseHead, State, Timeout};
 use crate::util::Moment;
 
 /// A connection that was accepted at 0 ms, and has been waiting in `state` since 100 ms.
@@ -60,7 +60,7 @@ fn waiting_in(state: State) -> Connection {
 fn first_timeout(
     conn: &Connection,
     limits: &Limits,
-    stage: ShutdownStage,
+    stage: DrainStage,
 ) -> Option<(Moment, Timeout)> {
     let mut now = at(100);
     while now < at(1_000_000) {
@@ -83,7 +83,7 @@ fn assert_times_out(conn: &Connection, millis: u64, timeout: Timeout) {
 #[test]
 fn every_open_state_has_a_deadline_at_every_stage_of_a_shutdown() {
     for state in STATES {
-        for stage in [NotBegun, KeepAliveOff, Draining, ShutdownStage::Forced] {
+        for stage in [NotBegun, KeepAliveOff, Draining, DrainStage::Forced] {
             let expected = match state {
                 State::New if stage >= Draining => Some((250, Timeout::IdleGrace)),
                 State::Idle if stage >= Draining => Some((350, Timeout::IdleGrace)),

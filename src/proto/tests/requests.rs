@@ -1,7 +1,7 @@
 //! Which requests are served, and with what status the others are refused.
 
 use super::{CHUNKED, GET, Received, receive, receive_every_way};
-use crate::proto::head::MAX_HEADERS;
+use crate::proto::limits::MAX_HEADERS;
 use crate::proto::{Head, Limits, Refusal};
 
 fn only_outcome(bytes: impl AsRef<[u8]>, limits: &Limits) -> Result<Received, Refusal> {
