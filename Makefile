@@ -19,6 +19,10 @@ test-services: static ## Test against real servers; needs curl, haproxy, nginx, 
 	cargo test --features tls,websocket --test main -- --include-ignored --skip restart::released
 	cargo test -p tasks
 
+.PHONY: soak
+soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SEED=7]
+	SEEDS=$(or $(SEEDS),100000) SEED=$(SEED) cargo test --no-default-features --test simulation -- --nocapture every_seed
+
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)
 drill: export DRILL_TARGET = $(or $(value TARGET),/)
