@@ -29,6 +29,7 @@ pub struct Client {
     script: Script,
     socket: Option<UnixStream>,
     sent: usize,
+    last_sent_at: Duration,
     is_waiting: bool,
     /// How much more it is willing to read for now.
     appetite: usize,
@@ -46,6 +47,7 @@ pub fn start(lp: &mut Loop, world: &Rc<World>, index: usize, path: &Path) -> Sha
         script: Script::new(&world.scenario, &plan),
         socket: None,
         sent: 0,
+        last_sent_at: Duration::ZERO,
         is_waiting: false,
         appetite: if plan.reading == Reading::AtOnce { usize::MAX } else { 0 },
         behind_since: None,
@@ -170,7 +172,8 @@ impl Client {
                 Ok(count) => self.note_sent(lp, count),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
                 Err(_) => {
-                    self.tell(lp, "can send no more");
+                    let now = self.tell(lp, "can send no more");
+                    self.world.client(self.index).reset = Some((now, now - self.last_sent_at));
                     self.script.steps = VecDeque::new();
                     return false;
                 }
@@ -193,7 +196,7 @@ impl Client {
             request.head_sent_at = request.head_sent_at.or(passes(place.end_of_head));
             request.sent_at = request.sent_at.or(passes(place.end));
         }
-        self.sent = after;
+        (self.sent, self.last_sent_at) = (after, now);
         self.world.client(self.index).last_active_at = now;
     }
 

@@ -39,6 +39,8 @@ pub struct ClientRecord {
     pub hung_up_at: Option<Duration>,
     /// When the server sent FIN or closed, even if there was still something to read.
     pub closed_at: Option<Duration>,
+    /// When a write failed because the server had closed, and how long it had been silent by then.
+    pub reset: Option<(Duration, Duration)>,
     /// When a byte last moved, either way.
     pub last_active_at: Duration,
     /// The longest that it left input waiting.

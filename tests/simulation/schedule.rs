@@ -12,8 +12,10 @@ const MOST_KEPT_FOR_RESOURCES: Duration = Duration::from_secs(2);
 pub struct Schedule {
     pub begins_at: Duration,
     pub drains_at: Duration,
-    /// When the drain's share runs out.
+    /// When the drain's share runs out, at the earliest and at the latest. They differ if the
+    /// deadline moves in the very instant that it does.
     pub forced_at: Duration,
+    pub forced_by: Duration,
     pub deadline: Duration,
     /// The last fatal error or second Ctrl-C, which may have moved these times.
     pub hurried_at: Option<Duration>,
@@ -31,6 +33,7 @@ impl Schedule {
             begins_at,
             drains_at: begins_at + config.drain_delay,
             forced_at: Duration::MAX,
+            forced_by: Duration::MAX,
             deadline: Duration::MAX,
             hurried_at: None,
             is_fatal: false,
@@ -52,6 +55,7 @@ impl Schedule {
                     schedule.is_interrupted = true;
                     schedule.hurry(at, schedule.kept_for_resources());
                     schedule.forced_at = schedule.forced_at.min(at);
+                    schedule.forced_by = schedule.forced_by.min(at);
                 }
                 _ => {}
             }
@@ -70,8 +74,11 @@ impl Schedule {
         if at + budget < self.deadline {
             (self.deadline, self.budget) = (at + budget, budget);
             let forced_at = self.deadline - self.kept_for_resources();
-            if at <= self.forced_at {
+            if at < self.forced_at {
                 self.forced_at = forced_at;
+            }
+            if at <= self.forced_by {
+                self.forced_by = forced_at;
             }
         }
     }

@@ -10,6 +10,9 @@ use crate::wire::{End, Response};
 /// How long a client may make no progress, when memory is short or it can resume.
 const STALL: Duration = Duration::from_secs(1);
 
+pub const LINGER_SILENCE: Duration = Duration::from_secs(1);
+const LINGER_TOTAL: Duration = Duration::from_secs(10);
+
 /// A request from all sides.
 pub struct Exchange<'a> {
     pub id: usize,
@@ -41,6 +44,7 @@ impl Judge<'_> {
         let answered = client.responses.len();
         let early_close = client.responses.iter().rev().skip(1).any(|response| response.closes);
         self.require(!early_close, format_args!("client {index} got more after a last response"));
+        self.lingering(index, &exchanges[..begun.min(answered)]);
         if answered > begun {
             self.unasked_response(index, connected_at, begun);
         } else if answered < begun {
@@ -140,6 +144,31 @@ impl Judge<'_> {
             ("cut: stalled, with memory short", self.scenario.is_short_of_memory() && lag >= STALL),
             ("cut: forced, with a slow reader", self.was_forced_by(over_at) && !lag.is_zero()),
         ]
+    }
+
+    /// Over TCP, input that meets a closed socket destroys the last response. So the server must
+    /// go on taking input for a while after it.
+    fn lingering(&self, index: usize, answered: &[Exchange]) {
+        let client = &self.record.clients[index];
+        let (Some((at, silence)), Some(last)) = (client.reset, answered.last()) else { return };
+        if !client.responses.last().is_some_and(|it| it.closes && it.end == End::Reached) {
+            return;
+        }
+        let since_fin = at.saturating_sub(last.over_at);
+        let has_lingered = silence.min(since_fin) >= LINGER_SILENCE || since_fin >= LINGER_TOTAL;
+        let was_asked = matches!(last.plan.form, Form::AsksToClose | Form::Http10);
+        let is_safe = was_asked
+            && client.received.len() <= 16 * 1024
+            && last.over_at <= self.schedule.begins_at;
+        self.explain(
+            format_args!("client {index} was reset after its last response"),
+            &[
+                ("reset: after the lingering", has_lingered),
+                ("reset: it had asked for the close", is_safe),
+                ("reset: the drain ran out", at >= self.schedule.forced_at),
+                ("reset: its place was needed", self.scenario.is_short_of_places()),
+            ],
+        );
     }
 
     /// All was answered. Unless it was told, the client must have had its time to send more.

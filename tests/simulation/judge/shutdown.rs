@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Judge;
+use super::connections::LINGER_SILENCE;
 use crate::record::ClientRecord;
 use crate::scenario::Closes;
 use crate::wire::End;
@@ -11,7 +12,6 @@ use crate::wire::End;
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
 /// How long a closing listener goes on accepting.
 const HANDSHAKES: Duration = Duration::from_millis(20);
-const LINGER_SILENCE: Duration = Duration::from_secs(1);
 
 impl Judge<'_> {
     pub(super) fn shutdown(&self) {
@@ -71,7 +71,7 @@ impl Judge<'_> {
         self.require(!is_too_soon, format_args!("the drain ended at {at:?}, with work going on"));
         let Some(at) = self.drained_at() else { return };
         // The last answers may take half of what was kept for the resources.
-        let forced_at = self.schedule.forced_at;
+        let forced_at = self.schedule.forced_by;
         let for_answers = LAST_ANSWERS.min(self.schedule.deadline.saturating_sub(forced_at) / 2);
         let moved = self.schedule.hurried_at.is_some_and(|at| at >= forced_at);
         let latest =
