@@ -19,9 +19,18 @@ test-services: static ## Test against real servers; needs curl, haproxy, nginx, 
 	cargo test --features tls,websocket --test main -- --include-ignored --skip restart::released
 	cargo test -p tasks
 
-.PHONY: soak
+.PHONY: soak mutants
 soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SEED=7]
 	SEEDS=$(or $(SEEDS),100000) SEED=$(SEED) cargo test --no-default-features --test simulation -- --nocapture every_seed
+
+# Each round tries only what the rounds before it have missed. Status 2 says that a mutant was
+# missed, and 3 that one made the tests hang, which counts as caught.
+MUTANTS = cargo mutants --no-shuffle --timeout 60 $(ARGS)
+KEEP_GOING = || [ $$? = 2 -o $$? = 3 ] && cat target/mutants.out/timeout.txt >> target/mutants.out/caught.txt
+mutants: ## Break the shutdown and the state machine, and list what no test notices; needs cargo-mutants: [ARGS=--in-place]
+	$(MUTANTS) --no-default-features -C --test=simulation -- -- every_seed $(KEEP_GOING)
+	$(MUTANTS) --iterate --no-default-features -C --lib -- -- proto:: $(KEEP_GOING)
+	$(MUTANTS) --iterate -C --test=main -- -- http:: shutdown:: lifecycle::reporting $(KEEP_GOING)
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)

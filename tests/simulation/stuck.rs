@@ -1,15 +1,17 @@
-//! A loop that spins never moves a manual clock, so only the real one can catch it.
+//! A loop that spins never moves a manual clock, so it takes a real one to catch it.
+
+#![allow(unsafe_code, reason = "the standard library has no clock of processor time")]
 
 use std::io::{self, Write};
 use std::sync::{Mutex, Once};
 use std::time::Duration;
 use std::{process, thread};
 
-/// A seed takes milliseconds.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// Of processor time, which a busy machine does not use up. A seed needs milliseconds.
+const PATIENCE: Duration = Duration::from_secs(3);
 
-/// How many have begun, and the seed now playing.
-static PLAYING: Mutex<(u64, Option<u64>)> = Mutex::new((0, None));
+/// The seed now playing, and the processor time at its start.
+static PLAYING: Mutex<Option<(u64, Duration)>> = Mutex::new(None);
 
 pub struct Watch;
 
@@ -17,25 +19,31 @@ pub struct Watch;
 pub fn watch(seed: u64) -> Watch {
     static START: Once = Once::new();
     START.call_once(|| drop(thread::spawn(keep_watch)));
-    let mut playing = PLAYING.lock().unwrap();
-    *playing = (playing.0 + 1, Some(seed));
+    *PLAYING.lock().unwrap() = Some((seed, processor_time()));
     Watch
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        PLAYING.lock().unwrap().1 = None;
+        *PLAYING.lock().unwrap() = None;
     }
 }
 
 fn keep_watch() {
     loop {
-        let before = *PLAYING.lock().unwrap();
-        thread::sleep(PATIENCE);
-        if let (true, Some(seed)) = (before == *PLAYING.lock().unwrap(), before.1) {
+        thread::sleep(PATIENCE / 10);
+        let playing = PLAYING.lock().unwrap();
+        if let Some((seed, _)) = playing.filter(|&(_, start)| processor_time() > start + PATIENCE) {
             // Not `eprintln!`, whose output the harness would hold back for ever.
-            let _ = writeln!(io::stderr(), "the loop is stuck\nreplay it: make soak SEED={seed}");
+            let _ = writeln!(io::stderr(), "make soak SEED={seed}: the loop is stuck");
             process::abort();
         }
     }
+}
+
+fn processor_time() -> Duration {
+    let mut time = libc::timespec::default();
+    // SAFETY: the pointer is to a `timespec` that outlives the call.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

@@ -32,9 +32,16 @@ impl Judge<'_> {
 
     /// When the first resource was asked to close.
     fn drained_at(&self) -> Option<Duration> {
-        let mut early = self.record.resources.iter().zip(&self.scenario.resources);
         let first = self.record.resources[*self.record.closing_order.first()?].asked_at;
-        first.filter(|_| early.any(|(_, plan)| plan.opens_late.is_none()))
+        first.filter(|_| self.has_resource_in_time())
+    }
+
+    /// Whether one was open before the drain could end, so that time was kept for it.
+    fn has_resource_in_time(&self) -> bool {
+        let end = self.work_ended_at().max(self.schedule.drains_at).min(self.schedule.forced_at);
+        let mut resources = self.record.resources.iter().zip(&self.scenario.resources);
+        resources
+            .any(|(it, plan)| plan.opens_late.is_none() || it.opened_at.is_some_and(|at| at < end))
     }
 
     /// When the last responder, guard or upgraded socket was let go. `MAX` if one never was.
