@@ -100,9 +100,9 @@ pub use event_loop::{
     SignalListener, Timer, wait,
 };
 pub use http::{
-    Body, BodyReader, BodyWriter, Completion, Drained, Ending, Handler, HandlerResult, HttpError,
-    Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler, testing,
-    with_state,
+    Body, BodyReader, BodyWriter, Completion, Drained, Ending, FileBody, Handler, HandlerResult,
+    HttpError, Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler,
+    testing, with_state,
 };
 pub use lifecycle::{Config, Lifecycle, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.

@@ -60,6 +60,8 @@ pub(crate) enum Event<'a> {
         ending: &'static str,
         duration: Duration,
     },
+    /// A forced shutdown has answered one more request.
+    LastAnswer,
     TimedOut {
         server: Key,
         timeout: &'static str,

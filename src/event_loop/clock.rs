@@ -1,5 +1,6 @@
 //! The loop's clock: the system's, or one that tests move.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crate::sys;
@@ -8,16 +9,18 @@ use crate::util::Moment;
 pub(crate) struct Clock {
     /// When a manual clock was made. `None` for the system's.
     manual_start: Option<Instant>,
-    last_read: Moment,
+    last_read: Cell<Moment>,
+    /// Application code has run since then, for all we know for a long time.
+    is_stale: Cell<bool>,
 }
 
 impl Clock {
     pub(super) fn system() -> Clock {
-        Clock { manual_start: None, last_read: Moment::from_nanos(sys::monotonic_nanos()) }
+        Clock { manual_start: None, last_read: Cell::default(), is_stale: Cell::new(true) }
     }
 
     pub(super) fn manual() -> Clock {
-        Clock { manual_start: Some(Instant::now()), last_read: Moment::default() }
+        Clock { manual_start: Some(Instant::now()), ..Clock::system() }
     }
 
     pub fn is_manual(&self) -> bool {
@@ -25,27 +28,34 @@ impl Clock {
     }
 
     pub fn read(&self) -> Moment {
-        if self.is_manual() { self.last_read } else { Moment::from_nanos(sys::monotonic_nanos()) }
+        if !self.is_manual() {
+            self.last_read.set(Moment::from_nanos(sys::monotonic_nanos()));
+        }
+        self.is_stale.set(false);
+        self.last_read.get()
     }
 
-    /// The time of the last [`refresh`](Self::refresh). That costs nothing, and is right unless a
-    /// callback has run since.
+    /// The time, without asking the system again unless application code has run. So a deadline
+    /// counted from it is never early by the length of somebody's callback.
     pub fn cached(&self) -> Moment {
-        self.last_read
+        if self.is_stale.get() { self.read() } else { self.last_read.get() }
     }
 
     pub fn refresh(&mut self) -> Moment {
-        self.last_read = self.read();
-        self.last_read
+        self.read()
+    }
+
+    pub(super) fn set_stale(&self) {
+        self.is_stale.set(true);
     }
 
     pub(super) fn instant(&self) -> Instant {
-        let manual = |start| start + self.last_read.since(Moment::default());
+        let manual = |start| start + self.last_read.get().since(Moment::default());
         self.manual_start.map_or_else(Instant::now, manual)
     }
 
     /// What a manual clock does in place of sleeping.
     pub(super) fn jump(&mut self, time: Duration) {
-        self.last_read = self.last_read.after(time);
+        self.last_read.set(self.last_read.get().after(time));
     }
 }

@@ -136,6 +136,12 @@ impl Loop {
     /// The loop's own state is sound after a panic, as a callback reaches it only through methods
     /// that have returned. The application's may not be, which is why a panic is fatal.
     pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
+        let result = self.catch_panic(code);
+        self.clock.set_stale();
+        result
+    }
+
+    pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
         result.map_err(|panic| self.fatal(describe_panic(&*panic))).ok()
     }

@@ -26,7 +26,7 @@ where
     F: FnMut(&mut Loop, IoSource, &mut S, Ready),
 {
     fn on_ready(&mut self, lp: &mut Loop, _part: u32, ready: Ready) {
-        (self.callback)(lp, self.id, &mut self.source, ready);
+        lp.protect(|lp| (self.callback)(lp, self.id, &mut self.source, ready));
     }
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {

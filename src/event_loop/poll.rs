@@ -38,7 +38,7 @@ impl Loop {
     ) {
         let Some(Role::Source { source, .. }) = self.handles.role_mut(handle) else { return };
         let Some(mut source) = source.take() else { return };
-        self.protect(|lp| call(&mut *source, lp));
+        self.catch_panic(|lp| call(&mut *source, lp));
         self.put_back(handle, source);
     }
 

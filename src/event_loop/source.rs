@@ -23,7 +23,7 @@ impl Ready {
 }
 
 /// A server, for example. It may own many sockets, each with a `Watch` and a `part` number of its
-/// own choosing.
+/// own choosing. It calls application code through `Loop::protect`.
 pub(crate) trait Source {
     /// The poll phase: `part` has an event, or asked to be resumed.
     fn on_ready(&mut self, lp: &mut Loop, part: u32, ready: Ready);

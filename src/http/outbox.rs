@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::Completion;
+use super::budget::{Budget, Holder};
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortController, CallbackQueue, Guard, Handle, Loop};
 use crate::net::Socket;
-use crate::util::Key;
+use crate::util::{Key, Slab};
 
 /// How a server's [`close`](crate::Server::close) went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub struct Drained {
 
 impl Drained {
     /// How many requests [`close_all_connections`](crate::Server::close_all_connections)
-    /// had to give up on.
+    /// had to give up on, or that were closed in the drain to free memory.
     pub fn cut_short(self) -> usize {
         self.cut_short
     }
@@ -36,8 +37,8 @@ pub(super) enum Command {
     RoomWasMade,
     CloseIdle,
     CloseAll,
-    /// The time for a forced shutdown's last answers is up.
-    CloseTheRest,
+    /// A forced shutdown's last answers have had some more time.
+    CheckLastAnswers,
 }
 
 type Observer = Box<dyn FnMut(&mut Loop, &Completion)>;
@@ -53,7 +54,8 @@ pub(super) struct Outbox {
     /// How many [`DetachedWork`]s there are.
     pub detached: Cell<usize>,
     /// The upgraded sockets among those, which still count toward the limit on connections.
-    pub upgraded: Cell<usize>,
+    pub upgraded: RefCell<Slab<Rc<Holder>>>,
+    pub budget: Rc<Budget>,
     observers: RefCell<Vec<Observer>>,
     commands: RefCell<VecDeque<Command>>,
     /// Connections with an answer to collect or output to write.
@@ -62,7 +64,7 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(lp: &Loop, server: Handle) -> Outbox {
+    pub fn new(lp: &Loop, server: Handle, max_buffered_bytes: u64) -> Outbox {
         Outbox {
             server,
             callbacks: lp.callback_queue().clone(),
@@ -70,7 +72,8 @@ impl Outbox {
             draining: AbortController::new(lp),
             forcing: AbortController::new(lp),
             detached: Cell::new(0),
-            upgraded: Cell::new(0),
+            upgraded: RefCell::default(),
+            budget: Budget::new(max_buffered_bytes, lp.callback_queue(), server),
             observers: RefCell::default(),
             commands: RefCell::default(),
             flushes: RefCell::default(),

@@ -31,7 +31,7 @@ pub(super) struct RequestHead {
     pub target: String,
     path_len: usize,
     pub is_path_escaped: bool,
-    headers: Vec<u8>,
+    pub headers: Vec<u8>,
 }
 
 impl RequestHead {

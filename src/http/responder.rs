@@ -3,15 +3,14 @@
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::fmt;
-use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::rc::Rc;
 
+use super::budget::free_if_empty;
 use super::outbox::{DetachedWork, Outbox};
-use super::response::{BodySource, FileBody, Producer, Response, SMALL_BODY_BYTES};
+use super::response::{BodySource, Producer, Response, SMALL_BODY_BYTES};
 use super::stream::{IncomingBody, OutgoingBody};
-use super::{Body, BodyReader, BodyWriter, HttpError, Upgraded};
+use super::{Body, BodyReader, BodyWriter, FileBody, HttpError, Upgraded};
 use crate::event_loop::{AbortController, AbortReason, AbortSignal, Loop};
 use crate::net::LargeBody;
 use crate::proto::MediaType;
@@ -58,7 +57,7 @@ impl Responder {
     ///
     /// `Content-Type` replaces the type that the body implies, and `Connection: close` closes
     /// the connection afterwards. `Content-Length`, `Transfer-Encoding` and `Date` are the
-    /// server's to write, and are ignored.
+    /// server's to write, and are ignored, but an answer to HEAD that has no body may give its length.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
         let value = value.as_ref();
         self.slot.response.borrow_mut().add_header(name, value);
@@ -158,16 +157,10 @@ impl Responder {
         self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
     }
 
-    /// Sends `part` of a regular file, as `application/octet-stream`. It is read on the loop as the
-    /// client takes it. If the file ends sooner, the client sees an incomplete body.
-    pub fn file(self, file: File, part: Range<u64>) {
-        let length = part.end.saturating_sub(part.start);
-        // A small one is read, to go in one write with the head.
-        let is_direct = length > SMALL_BODY_BYTES as u64;
-        self.send_from(
-            Producer::File(FileBody { file, offset: part.start, is_direct }),
-            Some(length),
-        );
+    /// Sends a file as `application/octet-stream`. It is read on the loop, as the client takes it.
+    pub fn file(self, body: FileBody) {
+        let length = body.len();
+        self.send_from(Producer::File(Box::new(body)), Some(length));
     }
 
     /// Like [`bytes`](Self::bytes), but a large body is sent from where it lies, with no copy.
@@ -179,6 +172,9 @@ impl Responder {
     }
 
     /// Sends the head now, and returns a writer for a body that comes over time, in chunks.
+    ///
+    /// Streams never take a server's last few connections. A GET that would gets 503 instead, and its
+    /// writer is closed.
     pub fn stream(self) -> BodyWriter {
         let ResponseSlot { outbox, connection, .. } = &*self.slot;
         let body = OutgoingBody::new(outbox, *connection);
@@ -321,6 +317,8 @@ impl ResponseSlot {
     /// Has the connection woken when the responder is gone.
     pub fn set_awaited(&self) {
         self.is_awaited.set(true);
+        // It may wait for long, and have room left from an earlier request's response.
+        free_if_empty(&mut self.response.borrow_mut().small_body);
     }
 
     fn release(&self) {

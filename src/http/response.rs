@@ -1,21 +1,21 @@
 //! A response between the handler that builds it and the connection that encodes it.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io::Read;
 use std::rc::Rc;
 
 use super::stream::{OnUpgraded, OutgoingBody};
-use super::{Body, HttpError};
+use super::{Body, FileBody, HttpError};
 use crate::net::LargeBody;
 use crate::proto::MediaType;
-use crate::proto::syntax::{header_lines, is_header_value, is_token, list_has};
+use crate::proto::syntax::{
+    decimal, find_header, header_lines, is_header_value, is_token, list_has,
+};
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
 
 /// The server writes these itself. A second one from a handler could only contradict it.
-const SERVERS_OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "date"];
+const SERVERS_OWN_HEADERS: [&str; 2] = ["transfer-encoding", "date"];
 
 const BODY_HEADERS: [&str; 6] = [
     "content-type",
@@ -52,28 +52,14 @@ pub(super) enum Producer {
     Reader(Box<dyn Read>),
     Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
     Pushed(Rc<OutgoingBody>),
-    File(FileBody),
-}
-
-/// What is left of a file.
-pub(super) struct FileBody {
-    pub file: File,
-    pub offset: u64,
-    /// Whether the kernel is to send it. If not, it is read into the output buffer.
-    pub is_direct: bool,
-}
-
-impl Read for FileBody {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
-    }
+    File(Box<FileBody>),
 }
 
 /// However the connection comes to let go of a pushed body, its writer learns of it.
 impl Drop for Producer {
     fn drop(&mut self) {
         if let Producer::Pushed(body) = self {
-            body.cut();
+            body.discard();
         }
     }
 }
@@ -89,6 +75,8 @@ pub(super) struct Response {
     pub small_body: Vec<u8>,
     pub source: Option<BodySource>,
     pub closes: bool,
+    /// The handler's own `Content-Length`, which counts only in an answer to HEAD.
+    pub declared_length: Option<u64>,
     /// What makes this response unfit to send.
     pub fault: Option<String>,
     /// For the log: what was behind a 500.
@@ -121,6 +109,12 @@ impl Response {
             self.fault = Some(format!("the {name} header has CR, LF or another control character"));
         } else if is("connection") {
             self.closes |= list_has(value, "close");
+        } else if is("content-length") {
+            self.declared_length = decimal(value.trim_ascii());
+        } else if is("upgrade") {
+            // It is meant for the next hop alone, and `Connection` has to say so.
+            push_line(&mut self.header_lines, b"Connection", b"Upgrade");
+            push_line(&mut self.header_lines, name.as_bytes(), value);
         } else if is("content-type") {
             if std::mem::replace(&mut self.has_own_type, true) {
                 self.remove_headers(&["content-type"]);
@@ -171,6 +165,15 @@ impl Response {
         matches!(self.source, Some(BodySource::Produced { producer: Producer::Pushed(_), .. }))
     }
 
+    /// Whether its client asks for the rest by itself if it is cut short.
+    pub fn is_resumable(&self) -> bool {
+        const EVENTS: &[u8] = b"text/event-stream";
+        let is_events =
+            |it: &[u8]| it.get(..EVENTS.len()).is_some_and(|it| it.eq_ignore_ascii_case(EVENTS));
+        self.status() == 206
+            || find_header(&self.header_lines, "content-type").is_some_and(is_events)
+    }
+
     pub fn media_type(&self) -> MediaType {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }
@@ -178,7 +181,7 @@ impl Response {
     /// For a response that has been encoded, and so has lost its source and its fault already.
     pub fn clear(&mut self) {
         (self.status, self.has_own_type, self.closes) = (None, false, false);
-        self.private_cause = None;
+        (self.private_cause, self.declared_length) = (None, None);
         self.header_lines.clear();
         self.small_body.clear();
     }

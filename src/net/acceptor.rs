@@ -1,5 +1,6 @@
 //! Accepting connections, and ceasing to without resetting any.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
@@ -31,7 +32,7 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 /// Shorter in a shutdown, where each try also frees the sockets that have begun to linger.
 const RETRY_DELAY_WHEN_CLOSING: Duration = Duration::from_millis(10);
 
-/// Running out of descriptors can repeat many times a second.
+/// Running out of places or descriptors can repeat many times a second.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A handshake that never leaves the machine needs only to be scheduled.
@@ -54,7 +55,7 @@ pub(crate) struct Acceptor {
     watch: Watch,
     /// Set once it refuses new connections: when the handshakes under way will have finished.
     closes_at: Option<Moment>,
-    /// Connections may be queued that no new event will announce.
+    /// Connections are queued that no new event will announce.
     is_waiting_for_room: bool,
     next_warning: Moment,
 }
@@ -80,8 +81,13 @@ impl Acceptor {
                 None => {}
             },
             Stop::ShareUsed => lp.poller.resume(self.watch),
-            Stop::NoRoom => self.is_waiting_for_room = true,
-            Stop::Failed(error) => self.retry_later(lp, &error),
+            Stop::NoRoom => self.wait_for_room(lp, &"MAX_CONNECTIONS is reached"),
+            Stop::Failed(error) => {
+                self.wait_for_room(lp, &error);
+                let delay =
+                    if self.closes_at.is_some() { RETRY_DELAY_WHEN_CLOSING } else { RETRY_DELAY };
+                self.try_again_by(lp, lp.clock.cached().after(delay));
+            }
         }
         Some(self)
     }
@@ -93,27 +99,39 @@ impl Acceptor {
         for _ in 0..share {
             // A closing listener goes past the limit: what it leaves in the queue is reset.
             if room == 0 && self.closes_at.is_none() {
-                return Stop::NoRoom;
+                return self.unless_queue_is_empty(Stop::NoRoom);
             }
             match self.listener.0.accept().and_then(|(socket, peer)| add(lp, socket, peer)) {
                 Ok(()) => room = room.saturating_sub(1),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Stop::QueueEmpty,
                 Err(error) if sys::is_one_connections_fault(&error) => {}
-                Err(error) => return Stop::Failed(error),
+                Err(error) => return self.unless_queue_is_empty(Stop::Failed(error)),
             }
         }
         Stop::ShareUsed
     }
 
-    fn retry_later(&mut self, lp: &mut Loop, error: &io::Error) {
+    /// Even `accept` fails for lack of a descriptor before it looks at the queue.
+    fn unless_queue_is_empty(&self, stop: Stop) -> Stop {
+        if sys::files::is_readable(self.listener.0.as_fd()) { stop } else { Stop::QueueEmpty }
+    }
+
+    fn wait_for_room(&mut self, lp: &mut Loop, cause: &dyn Display) {
         let now = lp.clock.cached();
         if now >= self.next_warning {
-            log::warn!(target: LOG, "cannot accept on {} for now: {error}", self.listener);
+            log::warn!(target: LOG, "cannot accept on {} for now: {cause}", self.listener);
             self.next_warning = now.after(WARNING_INTERVAL);
         }
         self.is_waiting_for_room = true;
-        let delay = if self.closes_at.is_some() { RETRY_DELAY_WHEN_CLOSING } else { RETRY_DELAY };
-        lp.poller.wake_by(self.watch, now.after(delay));
+    }
+
+    /// Whether the last `accept` left a client in the queue for lack of a place or a descriptor.
+    pub fn has_client_waiting(&self) -> bool {
+        self.is_waiting_for_room
+    }
+
+    pub fn try_again_by(&self, lp: &mut Loop, time: Moment) {
+        lp.poller.wake_by(self.watch, time);
     }
 
     pub fn room_was_made(&mut self, lp: &mut Loop) {
@@ -136,18 +154,13 @@ impl Acceptor {
             return None;
         }
         if let Err(error) = socket.refuse_new_connections() {
-            log::debug!(target: LOG, "{} accepts until it closes: {error}", socket.address);
+            log::warn!(target: LOG, "cannot make {} refuse new clients, so one that connects just as it closes may be reset: {error}", self.listener);
         }
         lp.emit(Event::Listener { state: "refusing", address: &self.listener });
         let handshakes = if socket.address.is_local() { LOCAL_HANDSHAKE } else { idle_grace };
         self.closes_at = Some(lp.clock.cached().after(handshakes));
         lp.poller.resume(self.watch);
         Some(self)
-    }
-
-    /// Whether it is closing, and cannot empty its queue for lack of descriptors.
-    pub fn is_stuck_closing(&self) -> bool {
-        self.closes_at.is_some() && self.is_waiting_for_room
     }
 
     /// For a forced shutdown: takes the whole queue now, and waits for no handshake.

@@ -77,6 +77,14 @@ impl InputBuffer {
         }
     }
 
+    /// Drops the bytes that have been used, and lends out the buffer that has the rest.
+    pub fn compact(&mut self) -> &mut Vec<u8> {
+        if self.is_empty() || self.used > self.bytes.len() / 2 {
+            self.bytes = self.bytes.split_off(mem::take(&mut self.used));
+        }
+        &mut self.bytes
+    }
+
     pub fn clear(&mut self) {
         clear_for_reuse(&mut self.bytes);
         self.used = 0;

@@ -26,6 +26,8 @@ pub(crate) struct OutputQueue {
     /// Append to this to queue bytes.
     pub buffer: Vec<u8>,
     large_body: Option<LargeBody>,
+    /// What must follow the large body, such as the end of its chunk.
+    suffix: &'static [u8],
     /// Counts through the buffer and on into the large body.
     written: usize,
 }
@@ -53,6 +55,21 @@ impl OutputQueue {
         self.large_body = Some(large_body);
     }
 
+    pub fn set_suffix(&mut self, suffix: &'static [u8]) {
+        self.suffix = suffix;
+    }
+
+    pub fn shared_bytes(&self) -> Option<&Rc<Vec<u8>>> {
+        match &self.large_body {
+            Some(LargeBody::Shared(bytes, _)) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub fn take_large_body(&mut self) -> Option<LargeBody> {
+        self.large_body.take()
+    }
+
     /// One write, of as much as `to` takes.
     pub fn write_to(&mut self, to: &mut impl Write) -> io::Result<usize> {
         let count = match (self.written.checked_sub(self.buffer.len()), self.large_body()) {
@@ -66,7 +83,10 @@ impl OutputQueue {
         self.written += count;
         if unwritten == 0 {
             self.buffer.clear();
-            (self.large_body, self.written) = (None, 0);
+            self.written = 0;
+            if self.large_body.take().is_some() {
+                self.buffer.extend_from_slice(mem::take(&mut self.suffix));
+            }
         } else if self.large_body.is_none() && self.written >= unwritten {
             // A peer that never quite catches up must not grow the buffer for ever.
             self.buffer.drain(..mem::take(&mut self.written));

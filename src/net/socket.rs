@@ -96,6 +96,14 @@ impl Socket {
         if bytes > 0 && stream.peer_addr().is_ok() { bytes } else { 0 }
     }
 
+    /// A number that falls as the peer takes output, even on a Unix socket.
+    pub fn queued(&self) -> u32 {
+        match self {
+            Socket::Unix(stream) => sys::unacknowledged_bytes(stream.as_fd()).unwrap_or(0),
+            _ => self.unacknowledged(),
+        }
+    }
+
     /// Makes the coming close a reset, which no client mistakes for the end of a body.
     pub fn reset_on_close(&self) {
         if let Socket::Tcp(stream) = self {

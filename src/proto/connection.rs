@@ -33,7 +33,6 @@ pub(crate) enum DrainStage {
 #[derive(Debug)]
 pub(crate) struct Connection {
     pub(super) state: State,
-    /// When the present request began, or else the present state.
     pub(super) since: Moment,
     /// In `Body` and `Handling`, the timeout that the route chose; in `Lingering`, the end of the
     /// silence allowed.
@@ -54,6 +53,8 @@ pub(crate) struct Connection {
     is_head_request: bool,
     /// The handler has been called while the body is still arriving. `limit` is then the body's.
     pub(super) has_open_body: bool,
+    /// The latest response is one whose client asks for the rest by itself if it is cut.
+    pub(super) is_resumable: bool,
     peer_finished: bool,
     pub(super) had_stray_input: bool,
 }
@@ -75,6 +76,7 @@ impl Connection {
             version: Version::Http11,
             is_head_request: false,
             has_open_body: false,
+            is_resumable: false,
             peer_finished: false,
             had_stray_input: false,
         }
@@ -82,6 +84,11 @@ impl Connection {
 
     pub fn state(&self) -> State {
         self.state
+    }
+
+    /// When the present request began, or else the present state.
+    pub fn since(&self) -> Moment {
+        self.since
     }
 
     pub(super) fn on(&mut self, event: Event) {
@@ -150,6 +157,7 @@ impl Connection {
             self.stalled_since = Moment::NEVER;
         }
         (self.version, self.is_head_request, self.head_seen) = (Version::Http11, false, 0);
+        self.is_resumable = false;
         self.on(Event::RequestBegan);
     }
 
@@ -214,12 +222,20 @@ impl Connection {
             self.had_stray_input = true;
             self.close_after(CloseReason::Refused);
         }
+        if self.has_open_body {
+            // The response may end before its request does, and it would then be too late to say so.
+            self.close_after(CloseReason::HandlerAsked);
+        }
         match &mut self.cut_off {
             Some(0) => self.close_after(CloseReason::Shutdown),
             Some(following) => *following -= 1,
             None => {}
         }
-        let framing = head.framing(self.version);
+        let framing = match head.length {
+            // A handler for HEAD need not make the body, so having none says nothing of its length.
+            Some(0) if self.is_head_request => BodyEncoding::Omitted,
+            _ => head.framing(self.version),
+        };
         let encoding = if self.is_head_request { BodyEncoding::Omitted } else { framing };
         if encoding == BodyEncoding::UntilClose {
             self.close_after(CloseReason::HandlerAsked);
@@ -227,6 +243,17 @@ impl Connection {
         head.encode(framing, self.version, self.close_reason.is_none(), out);
         self.on(Event::ResponseBegan);
         encoding
+    }
+
+    pub fn set_resumable(&mut self, is_resumable: bool) {
+        self.is_resumable = is_resumable;
+    }
+
+    /// A resumable response's client gets its time to read on from here, however long it has paused.
+    pub fn drain_began(&mut self, now: Moment) {
+        if self.is_resumable && self.is_stalled() {
+            self.stalled_since = now;
+        }
     }
 
     pub fn end_response(&mut self) {
@@ -293,6 +320,11 @@ impl Connection {
     /// Whether output is waiting on the peer: not yet taken by the kernel, or not acknowledged.
     pub fn is_stalled(&self) -> bool {
         self.stalled_since != Moment::NEVER
+    }
+
+    /// When waiting output last moved. `NEVER` if none waits.
+    pub fn stalled_since(&self) -> Moment {
+        self.stalled_since
     }
 
     /// Takes the kernel's count of the bytes that the peer has yet to acknowledge.

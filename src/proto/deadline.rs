@@ -8,10 +8,13 @@ use crate::util::Moment;
 /// A lingering close ends after this long, however much the peer still sends.
 const LINGER_TOTAL: Duration = Duration::from_secs(10);
 
+/// In a drain, how long a client may pause in reading a response that it can resume.
+const LONGEST_PAUSE_IN_DRAIN: Duration = Duration::from_secs(1);
+
 /// An acknowledgement raises no event, so the kernel has to be asked. In a drain the exit waits on
 /// the answer.
 const DELIVERY_CHECK: Duration = Duration::from_secs(1);
-const DELIVERY_CHECK_IN_DRAIN: Duration = Duration::from_millis(25);
+pub(crate) const DELIVERY_CHECK_IN_DRAIN: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timeout {
@@ -22,18 +25,21 @@ pub(crate) enum Timeout {
     KeepAlive,
     IdleGrace,
     Linger,
+    /// Of a response that its client can resume.
+    Paused,
 }
 
 impl Timeout {
     pub fn name(self) -> &'static str {
-        ["headers", "request", "deadline", "write", "keep_alive", "idle_grace", "linger"]
+        ["headers", "request", "deadline", "write", "keep_alive", "idle_grace", "linger", "paused"]
             [self as usize]
     }
 }
 
 impl Connection {
-    /// When to look at this connection again if nothing happens to it.
-    pub fn deadline(&self, limits: &Limits, shutdown: DrainStage, now: Moment) -> Moment {
+    /// When to look at this connection again if nothing happens to it. If output is waiting, that
+    /// includes a check on its delivery, a short time after `checked`.
+    pub fn deadline(&self, limits: &Limits, shutdown: DrainStage, checked: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
             return state_deadline;
@@ -43,20 +49,24 @@ impl Connection {
             false => DELIVERY_CHECK,
         };
         let check = limits.write_timeout.map_or(check, |timeout| check.min(timeout / 4));
-        state_deadline.min(self.write_deadline(limits)).min(now.after(check))
+        state_deadline.min(self.write_timeout(limits, shutdown).0).min(checked.after(check))
     }
 
     /// The timeout that has passed, if one has.
     pub fn expired(&self, limits: &Limits, shutdown: DrainStage, now: Moment) -> Option<Timeout> {
-        let timeouts =
-            [(self.write_deadline(limits), Timeout::Write), self.state_timeout(limits, shutdown)];
+        let timeouts = [self.write_timeout(limits, shutdown), self.state_timeout(limits, shutdown)];
         timeouts.into_iter().find(|&(deadline, _)| deadline <= now).map(|(_, timeout)| timeout)
     }
 
     /// Runs beside the state's own timeout, as a pipelined request may be under way while an
     /// earlier response is stuck.
-    fn write_deadline(&self, limits: &Limits) -> Moment {
-        self.stalled_since.after_timeout(limits.write_timeout)
+    fn write_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
+        let usual = self.stalled_since.after_timeout(limits.write_timeout);
+        let paused = self.stalled_since.after(LONGEST_PAUSE_IN_DRAIN);
+        match self.is_resumable && shutdown >= DrainStage::Draining && paused < usual {
+            true => (paused, Timeout::Paused),
+            false => (usual, Timeout::Write),
+        }
     }
 
     fn state_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {

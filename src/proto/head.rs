@@ -1,13 +1,14 @@
 //! A request's head. httparse checks the syntax; what the headers mean is checked here.
 
 use std::mem::MaybeUninit;
+use std::str;
 
 use httparse::{Header, Status};
 
 use super::Refusal::{self, Malformed};
 use super::body::{Framing, FramingHeaders};
 use super::limits::MAX_HEADERS;
-use super::syntax::{is_host, is_name, list};
+use super::syntax::{is_host, is_name, is_token, list};
 use super::url::checked_path;
 use super::{Method, Version};
 
@@ -44,6 +45,9 @@ impl<'a> Head<'a> {
         let method_name = parsed.method.unwrap_or_default();
         let (method, target) = (Method::of(method_name), parsed.path.unwrap_or_default());
         let version = if parsed.version == Some(0) { Version::Http10 } else { Version::Http11 };
+        if method == Method::Other && method_name == "CONNECT" && is_host(target.as_bytes()) {
+            return Err(Refusal::Connect);
+        }
         let (path, is_path_escaped) = checked_path(target, method)?;
         let control = ControlHeaders::of(parsed.headers, version, known_host)?;
         let headers = &input[method_name.len() + target.len() + "  HTTP/1.1".len()..len];
@@ -149,8 +153,17 @@ fn explain(error: httparse::Error, input: &[u8]) -> Option<Refusal> {
         httparse::Error::NewLine => Malformed("a line of the head does not end where it should"),
         httparse::Error::Version => return explain_version(input),
         _ if input.first() == Some(&TLS_HANDSHAKE) => Malformed("this is TLS on a plain HTTP port"),
+        _ if has_target_that_is_not_utf_8(input) => {
+            Malformed("the request target has bytes that are not UTF-8: percent-encode them")
+        }
         _ => Malformed("the request line is not METHOD TARGET HTTP/1.1"),
     })
+}
+
+fn has_target_that_is_not_utf_8(input: &[u8]) -> bool {
+    let mut words = input.splitn(3, |&byte| byte == b' ');
+    let (Some(method), Some(target)) = (words.next(), words.next()) else { return false };
+    is_token(method) && !target.iter().any(u8::is_ascii_control) && str::from_utf8(target).is_err()
 }
 
 /// A well-formed version that we do not speak gets 505, and anything else 400.

@@ -29,14 +29,16 @@ pub struct Limits {
     /// How long a closing server allows for a handshake or a request that may be on the wire.
     /// 250 ms by default.
     pub idle_grace: Duration,
-    /// Above this, new connections wait in the accept queue. 16,384 by default.
+    /// At this many, a newcomer takes the place of the connection that has been idle longest, if
+    /// that is past [`idle_grace`](Self::idle_grace), and otherwise waits. 16,384 by default.
     pub max_connections: usize,
     /// The request line and headers together; above it 431, or 414 for the request line alone.
     /// 32 KiB by default.
     pub max_head_bytes: u64,
     /// One request's body; above it 413. 8 MiB by default.
     pub max_body_bytes: u64,
-    /// All buffered request bodies together; above it 503. 64 MiB by default.
+    /// All the bytes held for clients: heads, bodies and unsent output. At it, uploads get 503 and
+    /// clients that have stalled are closed. 64 MiB by default.
     pub max_buffered_bytes: u64,
 }
 

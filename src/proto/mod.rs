@@ -24,7 +24,7 @@ pub(crate) mod url;
 pub(crate) use body::{BodyDecoder, Framing};
 pub(crate) use connection::{Connection, DrainStage};
 pub(crate) use date::HttpDate;
-pub(crate) use deadline::Timeout;
+pub(crate) use deadline::{DELIVERY_CHECK_IN_DRAIN, Timeout};
 pub(crate) use head::{Head, KnownHost};
 pub(crate) use head_cache::{HeadCache, MediaType};
 pub(crate) use inbound::{BadResponse, InboundResponse, ResponseReader};
@@ -32,6 +32,8 @@ pub use limits::Limits;
 pub(crate) use method::{Method, Version};
 pub(crate) use outbound::OutboundRequest;
 pub(crate) use refusal::Refusal;
-pub(crate) use response::{BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk};
+pub(crate) use response::{
+    BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk, push_chunk_size,
+};
 pub use state::CloseReason;
 pub(crate) use state::State;

@@ -25,6 +25,7 @@ pub(crate) enum Refusal {
     /// Of a streamed body.
     ReaderPanicked,
     UnknownTransferCoding,
+    Connect,
     BuffersFull,
     UnsupportedVersion,
     UnfinishedAtShutdown,
@@ -44,7 +45,7 @@ impl Refusal {
             Refusal::UnknownExpectation => 417,
             Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
             Refusal::ReaderPanicked => 500,
-            Refusal::UnknownTransferCoding => 501,
+            Refusal::UnknownTransferCoding | Refusal::Connect => 501,
             Refusal::BuffersFull => 503,
             Refusal::UnsupportedVersion => 505,
         }
@@ -78,7 +79,8 @@ impl fmt::Display for Refusal {
             Refusal::UnknownExpectation => "the only Expect supported is 100-continue",
             Refusal::UnknownTransferCoding => "the only Transfer-Encoding supported is chunked",
             Refusal::ReaderPanicked => "the handler panicked",
-            Refusal::BuffersFull => "the server's buffers for request bodies are full",
+            Refusal::BuffersFull => "the server's buffers are full",
+            Refusal::Connect => "this server opens no tunnels, so CONNECT is not supported",
             Refusal::UnsupportedVersion => "only HTTP/1.1 and HTTP/1.0 are supported",
             Refusal::UnfinishedAtShutdown => {
                 "the server shut down before the whole request arrived"

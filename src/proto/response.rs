@@ -74,10 +74,14 @@ impl ResponseHead<'_> {
 pub(crate) fn frame_chunk(out: &mut Vec<u8>, start: usize) {
     let size = out.len() - start;
     if size > 0 {
-        // Writing to a `Vec` cannot fail.
-        let _ = write!(out, "{size:x}\r\n");
+        push_chunk_size(out, size);
         let size_line = out.len() - start - size;
         out[start..].rotate_right(size_line);
         out.extend_from_slice(b"\r\n");
     }
+}
+
+pub(crate) fn push_chunk_size(out: &mut Vec<u8>, size: usize) {
+    // Writing to a `Vec` cannot fail.
+    let _ = write!(out, "{size:x}\r\n");
 }

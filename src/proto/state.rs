@@ -117,10 +117,16 @@ pub enum CloseReason {
     Shutdown,
     /// The server ran out of time to shut down.
     Forced,
+    /// It had been idle longest when a newcomer found the server full.
+    Evicted,
+    /// It held memory that the server was short of, and its client had stalled.
+    MemoryLimit,
+    /// In a shutdown, its client had stopped reading a response that clients resume by design.
+    Stalled,
 }
 
 impl CloseReason {
-    pub(crate) const ALL: [CloseReason; CloseReason::Forced as usize + 1] = [
+    pub(crate) const ALL: [CloseReason; CloseReason::Stalled as usize + 1] = [
         CloseReason::ClientAsked,
         CloseReason::ClientLeft,
         CloseReason::SocketError,
@@ -134,6 +140,9 @@ impl CloseReason {
         CloseReason::Upgraded,
         CloseReason::Shutdown,
         CloseReason::Forced,
+        CloseReason::Evicted,
+        CloseReason::MemoryLimit,
+        CloseReason::Stalled,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -151,6 +160,9 @@ impl CloseReason {
             CloseReason::Upgraded => "upgraded",
             CloseReason::Shutdown => "shutdown",
             CloseReason::Forced => "forced",
+            CloseReason::Evicted => "evicted",
+            CloseReason::MemoryLimit => "memory_limit",
+            CloseReason::Stalled => "stalled",
         }
     }
 }

@@ -49,7 +49,7 @@ impl Connection {
 
     /// Appends a 101, after which nothing on the connection is HTTP.
     pub fn begin_upgrade(&mut self, header_lines: &[u8], out: &mut Vec<u8>) {
-        let first_lines = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n";
+        let first_lines = b"HTTP/1.1 101 Switching Protocols\r\n";
         for piece in [first_lines, header_lines, b"\r\n"] {
             out.extend_from_slice(piece);
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Deadline, Shutdown, ShutdownReason, Stage, Step, progress};
 use crate::event_loop::{AbortReason, Exit, HandleKind, Loop};
-use crate::http::{Drained, LAST_ANSWERS, Server};
+use crate::http::{Drained, Server};
 use crate::probe::Event;
 
 /// `RUST_LOG` filters know these lines as the lifecycle's.
@@ -150,7 +150,7 @@ impl Shutdown {
                 (share, Shutdown::force)
             }
             // The servers bound this themselves, but must not use up the resources' time.
-            Stage::Forcing if left / 2 < LAST_ANSWERS && self.has_resources() => {
+            Stage::Forcing if self.has_resources() => {
                 (left / 2, Shutdown::stop_waiting_for_answers)
             }
             Stage::Forcing => return,

@@ -1,13 +1,20 @@
-//! Opening files without following symlinks.
+//! Opening files without following symlinks, and asking about open descriptors.
 
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use libc::c_int;
+
+/// Without it, a 32-bit process cannot open a file of more than 2 GiB.
+#[cfg(target_os = "linux")]
+const OPEN_LARGE_FILES: c_int = libc::O_LARGEFILE;
+#[cfg(not(target_os = "linux"))]
+const OPEN_LARGE_FILES: c_int = 0;
 
 /// Opens `path`, which is relative and has no `..`, for reading. It goes one name at a time, each
 /// from the open folder before it, and fails at a symlink anywhere below `root`.
@@ -20,7 +27,7 @@ pub(crate) fn open_beneath(root: &Path, path: &Path) -> io::Result<File> {
         next = name.into();
     }
     // Opening a FIFO would otherwise wait for a writer, and a terminal could become ours.
-    open_at(folder, &next, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY)
+    open_at(folder, &next, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY | OPEN_LARGE_FILES)
 }
 
 fn open_at(folder: Option<File>, path: &Path, flags: c_int) -> io::Result<File> {
@@ -32,6 +39,22 @@ fn open_at(folder: Option<File>, path: &Path, flags: c_int) -> io::Result<File> 
     super::check(fd)?;
     // SAFETY: the descriptor is new, so nothing else owns it.
     Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+pub(crate) fn is_on_read_only_mount(file: &File) -> bool {
+    let mut facts = MaybeUninit::<libc::statvfs>::uninit();
+    // SAFETY: the call fills `facts` if it succeeds, and only then is it read.
+    unsafe {
+        libc::fstatvfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0
+            && facts.assume_init().f_flag & libc::ST_RDONLY != 0
+    }
+}
+
+/// Never waits. If the system cannot tell, the answer is yes.
+pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
+    let mut asked = libc::pollfd { fd: descriptor.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer is to the one entry that the count promises.
+    unsafe { libc::poll(&raw mut asked, 1, 0) != 0 }
 }
 
 /// Why [`open_beneath`] failed.

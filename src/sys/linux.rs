@@ -19,12 +19,60 @@ pub(super) const OPEN_TO_SEARCH: c_int = libc::O_PATH;
 
 /// Makes a listener refuse new connections while it keeps its accept queue and its half-done
 /// handshakes, both of which closing it would reset.
-///
-/// The listener is tied to a network interface that does not exist, so no new SYN matches it.
-/// That needs no privilege since Linux 5.7.
 pub(crate) fn refuse_new_connections(listener: BorrowedFd) -> io::Result<()> {
+    bind_to_no_interface(listener).or_else(|_| drop_new_syns(listener))
+}
+
+/// No new SYN matches a listener that is tied to an interface which does not exist, so newcomers
+/// are refused at once. That needs no privilege since Linux 5.7.
+fn bind_to_no_interface(listener: BorrowedFd) -> io::Result<()> {
     const NO_SUCH_INTERFACE: c_int = c_int::MAX;
-    super::set_option(listener, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, NO_SUCH_INTERFACE)
+    super::set_option(listener, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, NO_SUCH_INTERFACE)?;
+    // gVisor accepts the option and ignores it.
+    let (interface, _) = read_option(listener, libc::SO_BINDTOIFINDEX, size_of::<c_int>())?;
+    if interface == NO_SUCH_INTERFACE { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
+}
+
+/// A filter that drops the first segment of a handshake, and lets the others through. A newcomer
+/// is refused when it sends that again, about a second later, and finds the port closed.
+fn drop_new_syns(listener: BorrowedFd) -> io::Result<()> {
+    use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET};
+    const TCP_FLAGS_OFFSET: u32 = 13;
+    const SYN: u32 = 0x02;
+    const ACK: u32 = 0x10;
+    let step = |code: u32, k, skip_if_false| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip_if_false,
+        k,
+    };
+    let mut steps = [
+        step(BPF_LD | BPF_B | BPF_ABS, TCP_FLAGS_OFFSET, 0),
+        step(BPF_ALU | BPF_AND | BPF_K, SYN | ACK, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, SYN, 1),
+        step(BPF_RET | BPF_K, 0, 0),        // Keep none of the segment.
+        step(BPF_RET | BPF_K, u32::MAX, 0), // Keep all of it.
+    ];
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    super::set_option(listener, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, program)?;
+    // This too may have been ignored. Asked for none of the filter, the kernel gives its length.
+    match read_option(listener, libc::SO_GET_FILTER, 0) {
+        Ok((_, 0)) => Err(io::ErrorKind::Unsupported.into()),
+        // qemu-user asks for four steps instead, and is told that there are more.
+        Err(error) if error.kind() != io::ErrorKind::InvalidInput => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// The option's value, and the length that the kernel reports. `length` is at most a `c_int`'s.
+fn read_option(socket: BorrowedFd, name: c_int, length: usize) -> io::Result<(c_int, usize)> {
+    let (mut value, mut length): (c_int, _) = (0, length as libc::socklen_t);
+    let (socket, pointer) = (socket.as_raw_fd(), (&raw mut value).cast());
+    // SAFETY: the kernel writes at most `length` bytes to `value`.
+    super::check(unsafe {
+        libc::getsockopt(socket, libc::SOL_SOCKET, name, pointer, &mut length)
+    })?;
+    Ok((value, length as usize))
 }
 
 /// How many written bytes the peer has yet to acknowledge (`SIOCOUTQ`). A FIN counts as one.

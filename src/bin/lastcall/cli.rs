@@ -49,6 +49,7 @@ pub struct Options {
     pub logs_requests: bool,
     pub faults: bool,
     pub root: Option<Files>,
+    pub sendfile: Option<bool>,
 }
 
 /// A setting that the library does not have.
@@ -67,6 +68,13 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         help: "Serve this folder in place of the demo routes",
         accepts: "the path of a folder that exists",
         store: |options, text| Files::folder(text).ok().map(|files| options.root = Some(files)),
+    },
+    OwnSetting {
+        name: "SENDFILE",
+        default: "",
+        help: "1 sends ROOT's files with no copy, if none changes in place; unset, only a read-only mount's",
+        accepts: "1 or 0",
+        store: |options, text| Setting::parse_switch(text).map(|on| options.sendfile = Some(on)),
     },
     OwnSetting {
         name: "RUST_LOG",
@@ -174,6 +182,9 @@ impl Options {
             options.set(name, value)?;
         }
         options.config.check()?;
+        if let Some(is_on) = options.sendfile {
+            options.root = options.root.map(|files| files.sendfile(is_on));
+        }
         Ok(options)
     }
 

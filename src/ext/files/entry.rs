@@ -1,11 +1,9 @@
 //! What a path leads to, and the answer if that is a file.
 
-use std::fs::File;
-
 use super::conditions::{Verdict, Version};
 use super::range::Wanted;
 use crate::proto::HttpDate;
-use crate::{HttpError, Request, Responder};
+use crate::{FileBody, HttpError, Request, Responder};
 
 pub(super) enum Entry {
     File(Found),
@@ -21,7 +19,7 @@ pub(super) struct Found {
 }
 
 pub(super) enum Content {
-    File(File),
+    File(FileBody),
     Static(&'static [u8]),
 }
 
@@ -56,7 +54,7 @@ impl Found {
             }
         };
         match content {
-            Content::File(file) => res.file(file, part),
+            Content::File(file) => res.file(file.range(part)),
             Content::Static(bytes) => {
                 res.static_bytes(&bytes[part.start as usize..part.end as usize])
             }

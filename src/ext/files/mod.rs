@@ -75,6 +75,16 @@ impl Files {
         Files(Store::Assets(Assets::new(assets)))
     }
 
+    /// Whether the kernel sends a folder's large files with no copy. That saves CPU, but a file that
+    /// is then changed in place can arrive with the wrong bytes and no sign of it. By default it is
+    /// done only on a read-only mount.
+    pub fn sendfile(mut self, is_on: bool) -> Files {
+        if let Store::Folder(folder) = &mut self.0 {
+            folder.sendfile = Some(is_on);
+        }
+        self
+    }
+
     fn find(&self, path: &str) -> Result<Entry, HttpError> {
         match &self.0 {
             Store::Folder(folder) => folder.find(path),

@@ -56,7 +56,8 @@ struct Log {
     prefix: String,
     /// The number of the newest event. The first is 1.
     latest: u64,
-    kept: VecDeque<Box<str>>,
+    /// Shared, so that a large event is in memory once however many subscribers it has.
+    kept: VecDeque<Rc<Vec<u8>>>,
     bytes: usize,
     most_bytes: u64,
 }
@@ -79,21 +80,21 @@ impl Log {
             let Some(oldest) = self.kept.pop_front() else { break };
             self.bytes -= oldest.len();
         }
-        self.kept.push_back(text.into());
+        self.kept.push_back(Rc::new(text.as_bytes().to_vec()));
     }
 
     /// The event that follows number `seen`, if it is kept.
-    fn after(&self, seen: u64) -> Option<&str> {
+    fn after(&self, seen: u64) -> Option<&Rc<Vec<u8>>> {
         let forgotten = self.latest - self.kept.len() as u64;
         let place = usize::try_from(seen.checked_sub(forgotten)?).ok()?;
-        self.kept.get(place).map(|text| &**text)
+        self.kept.get(place)
     }
 
     fn catch_up(&self, subscriber: &mut Subscriber) {
         let Subscriber { stream, seen, .. } = subscriber;
         while *seen != Some(self.latest) && stream.is_writable() {
             let (_, sent) = match seen.and_then(|seen| Some((self.after(seen)?, seen + 1))) {
-                Some((text, number)) => (stream.send_text(text), number),
+                Some((text, number)) => (stream.send_shared(text), number),
                 None => (stream.send_text(&self.gap()), self.latest),
             };
             *seen = Some(sent);

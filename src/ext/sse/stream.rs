@@ -115,7 +115,14 @@ impl EventStream {
     }
 
     pub(super) fn send_text(&self, text: &str) -> Result<(), WriteError> {
-        let sent = self.0.body.write(text);
+        self.end_if_full(self.0.body.write(text))
+    }
+
+    pub(super) fn send_shared(&self, text: &Rc<Vec<u8>>) -> Result<(), WriteError> {
+        self.end_if_full(self.0.body.write_shared(text))
+    }
+
+    fn end_if_full(&self, sent: Result<(), WriteError>) -> Result<(), WriteError> {
         if sent == Err(WriteError::Full) {
             self.end();
         }

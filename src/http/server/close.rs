@@ -8,7 +8,11 @@ use super::state::ActiveConnection;
 use crate::event_loop::AbortReason;
 use crate::http::HttpError;
 use crate::probe::Event;
-use crate::proto::{CloseReason, DrainStage, Refusal, State, Timeout};
+use crate::proto::{CloseReason, DELIVERY_CHECK_IN_DRAIN, DrainStage, Refusal, State, Timeout};
+use crate::util::Moment;
+
+/// In a drain, how many connections are checked for delivery in each `DELIVERY_CHECK_IN_DRAIN`.
+const CHECKS_PER_INTERVAL: usize = 500;
 
 impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
@@ -17,7 +21,10 @@ impl ActiveConnection<'_> {
         if self.conn.protocol.is_stalled() {
             self.check_delivery();
         }
-        if self.expired().is_some_and(|timeout| timeout != Timeout::Write) {
+        if self
+            .expired()
+            .is_some_and(|timeout| !matches!(timeout, Timeout::Write | Timeout::Paused))
+        {
             self.receive_once_more();
             self.check_delivery();
         }
@@ -45,8 +52,33 @@ impl ActiveConnection<'_> {
             }
             Timeout::KeepAlive => self.close_now(CloseReason::KeepAliveTimeout),
             Timeout::IdleGrace => self.close_now(CloseReason::Shutdown),
+            Timeout::Paused => self.close_paused(),
             Timeout::Linger => self.conn.protocol.finish_closing(),
         }
+    }
+
+    /// A paused video or a sleeping event subscriber would hold the drain for ever. Its client will
+    /// ask the next process for the rest, so closing it loses nothing.
+    fn close_paused(&mut self) {
+        self.conn.transport.ready.readable = true;
+        if self.read().is_ok() && !self.work.input.is_empty() {
+            // The requests behind it would be lost, so it is waited for like any other.
+            return self.conn.protocol.set_resumable(false);
+        }
+        if let Some(request) = self.conn.describe(Some(self.work)) {
+            log::info!("closing {request}: its client has stopped reading, and can resume");
+        }
+        self.close_now(CloseReason::Stalled);
+    }
+
+    /// The time that the wait for the next check on delivery counts from. With very many connections
+    /// it is later than now, so that the checks of a drain never take much of a core.
+    pub fn delivery_checked(&self) -> Moment {
+        if !self.shared.is_draining() {
+            return self.now();
+        }
+        let intervals = self.shared.counts.total() / CHECKS_PER_INTERVAL;
+        self.now().after(DELIVERY_CHECK_IN_DRAIN * intervals as u32)
     }
 
     fn expired(&self) -> Option<Timeout> {
@@ -61,7 +93,10 @@ impl ActiveConnection<'_> {
         }
         // The FIN counts as a byte, but the response is safe without it.
         let fin = u32::from(state == State::Closing);
-        let unacknowledged = self.conn.transport.socket.unacknowledged().saturating_sub(fin);
+        let unacknowledged = match self.has_unsent() || state == State::Responding {
+            true => self.conn.transport.socket.queued(),
+            false => self.conn.transport.socket.unacknowledged().saturating_sub(fin),
+        };
         self.conn.protocol.checked_delivery(unacknowledged, self.now());
         if self.state() == State::Lingering && self.is_peer_gone_or_time_up() {
             self.conn.protocol.finish_closing();
@@ -141,7 +176,6 @@ impl ActiveConnection<'_> {
         self.complete(Some(reason));
         self.work.input.discard();
         (self.work.upload, self.work.upgrade) = (None, None);
-        self.work.body = Vec::new();
         match self.state().is_winding_down() && reason == CloseReason::SocketError {
             true => self.conn.protocol.finish_closing(),
             false => self.conn.protocol.close_now(reason),
@@ -159,18 +193,27 @@ impl ActiveConnection<'_> {
         }
     }
 
+    /// Frees its descriptor if it is only waiting for the client to close. In a forced shutdown it
+    /// does not wait for an acknowledgement either: the kernel goes on sending what it has.
     pub fn stop_lingering(&mut self) {
-        if self.state() == State::Lingering {
+        let is_answered = self.state() == State::Closing && self.conn.has_last_answer;
+        if self.state() == State::Lingering || is_answered {
             self.receive_once_more();
             self.conn.protocol.finish_closing();
         }
+    }
+
+    pub fn note_last_answer(&mut self) {
+        self.conn.has_last_answer = true;
+        self.lp.emit(Event::LastAnswer);
     }
 
     /// A forced shutdown: gives every request here its last answer.
     pub fn give_last_answers(&mut self) {
         self.collect_answer();
         if self.state() == State::Handling {
-            self.note_cut_short("answering 504 to");
+            self.note_cut_short("out of time: answering 504 to");
+            self.note_last_answer();
             let cause = "the server shut down before the handler answered";
             self.give_up_on_handler(AbortReason::Shutdown, cause);
         }
@@ -178,7 +221,8 @@ impl ActiveConnection<'_> {
         self.check_delivery();
         match self.state() {
             State::Head | State::Body => {
-                self.note_cut_short("answering 408 to");
+                self.note_cut_short("out of time: answering 408 to");
+                self.note_last_answer();
                 self.refuse(Refusal::UnfinishedAtShutdown);
             }
             State::New | State::Idle if self.work.input.is_empty() => {
@@ -191,8 +235,11 @@ impl ActiveConnection<'_> {
 
     /// The end of a forced shutdown, for a connection whose output has still not all left.
     pub fn close_unfinished(&mut self) {
+        // A request may have begun since the others got their last answers.
+        self.give_last_answers();
+        self.flush();
         self.check_delivery();
-        self.note_cut_short("cutting off");
+        self.note_cut_short("out of time: cutting off");
         if matches!(self.state(), State::Responding | State::Streaming) {
             self.conn.transport.socket.reset_on_close();
         }
@@ -204,7 +251,7 @@ impl ActiveConnection<'_> {
     pub fn note_cut_short(&mut self, action: &str) {
         if let Some(request) = self.conn.describe(Some(self.work)) {
             self.shared.cut_short += 1;
-            log::warn!("out of time: {action} {request}");
+            log::warn!("{action} {request}");
         }
     }
 }

@@ -8,10 +8,10 @@ use crate::event_loop::AbortReason;
 use crate::http::response::{BodySource, Producer, SMALL_BODY_BYTES};
 use crate::http::stream::{Flow, OutgoingBody};
 use crate::net::{LargeBody, OutputQueue};
-use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, State, frame_chunk};
+use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, State, frame_chunk, push_chunk_size};
 
-/// The most that is produced for one write.
-const BODY_PIECE_BYTES: u64 = 128 * 1024;
+/// The most that is produced for one write. It shrinks when the server is short of memory.
+const BODY_PIECE_BYTES: usize = 128 * 1024;
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be larger.
 const DIRECT_PIECE_BYTES: u64 = 256 * 1024;
 
@@ -32,7 +32,10 @@ impl ActiveConnection<'_> {
 
     /// Adds the next piece of the body to the output, if that has room.
     pub fn produce_body(&mut self) {
-        if !self.work.output.has_room(BODY_PIECE_BYTES as usize) {
+        let piece = self.shared.budget.share(BODY_PIECE_BYTES);
+        // Behind a head, but not behind the last piece: that would only grow the buffer.
+        let waiting_allowed = if self.work.record.bytes == 0 { piece } else { 1 };
+        if !self.work.output.has_room(waiting_allowed) {
             return;
         }
         self.collect_pushed_body();
@@ -42,7 +45,7 @@ impl ActiveConnection<'_> {
         let Some(download) = &mut self.work.download else { return };
         let (already, out) = (self.work.record.bytes, &mut self.work.output);
         let (start, encoding) = (out.buffer.len(), download.encoding);
-        match self.lp.protect(|_| download.produce(already, out)) {
+        match self.lp.protect(|_| download.produce(already, piece as u64, out)) {
             Some(Ok((size, is_last))) => {
                 self.work.record.bytes += size;
                 if is_last {
@@ -61,31 +64,27 @@ impl ActiveConnection<'_> {
     /// Has the kernel send the next piece, and says whether this is a body that can go that way.
     fn send_file_directly(&mut self) -> bool {
         let has_unsent = self.has_unsent();
-        let Some(Download {
-            producer: Producer::File(body),
-            encoding: BodyEncoding::Length(length),
-        }) = &mut self.work.download
-        else {
+        let Some(Download { producer: Producer::File(body), .. }) = &mut self.work.download else {
             return false;
         };
-        // The head, and any earlier response, must go first.
-        if !body.is_direct || has_unsent {
-            return body.is_direct;
+        // The end is always copied, as that is where the file's version is checked. So a small file
+        // goes in one write with its head.
+        let most = body.len().saturating_sub(SMALL_BODY_BYTES as u64).min(DIRECT_PIECE_BYTES);
+        if !body.uses_sendfile || most == 0 {
+            return false;
         }
-        let left = *length - self.work.record.bytes;
-        let most = left.min(DIRECT_PIECE_BYTES) as usize;
-        match self.conn.transport.send_file(&body.file, body.offset, most) {
+        // The head, and any earlier response, must go first.
+        if has_unsent {
+            return true;
+        }
+        match self.conn.transport.send_file(&body.file, body.left.start, most as usize) {
             // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
             // A plain read and write either work, or tell which it was.
-            Ok(Some(0)) | Err(_) => body.is_direct = false,
+            Ok(Some(0)) | Err(_) => body.uses_sendfile = false,
             Ok(count) => {
-                let sent = count.unwrap_or(0) as u64;
-                body.offset += sent;
-                self.work.record.bytes += sent;
+                body.left.start += count.unwrap_or(0) as u64;
+                self.work.record.bytes += count.unwrap_or(0) as u64;
                 self.note_write(Ok(count));
-                if sent == left {
-                    self.end_response(None);
-                }
             }
         }
         true
@@ -112,23 +111,18 @@ impl ActiveConnection<'_> {
         self.end_response(Some(reason));
     }
 
-    fn pushed_body(&self) -> Option<&Rc<OutgoingBody>> {
-        match &self.work.download {
-            Some(Download { producer: Producer::Pushed(pushed_body), .. }) => Some(pushed_body),
-            _ => None,
-        }
-    }
-
     /// Goes on with a pushed body if its writer has written or ended.
     pub fn collect_pushed_body(&mut self) {
-        if self.state() == State::Streaming && self.pushed_body().is_some_and(|it| it.has_news()) {
+        if self.state() == State::Streaming
+            && self.work.pushed_body().is_some_and(|it| it.has_news())
+        {
             self.conn.protocol.body_supplied();
         }
     }
 
     pub fn tell_stream_of_drain(&mut self) {
         if self.shared.is_draining() {
-            self.pushed_body().inspect(|pushed_body| pushed_body.tell_of_drain());
+            self.work.pushed_body().inspect(|pushed_body| pushed_body.tell_of_drain());
         }
     }
 
@@ -151,7 +145,12 @@ impl ActiveConnection<'_> {
 
 impl Download {
     /// Adds the next piece of the body to `out`. Returns its size, and whether it is the last.
-    fn produce(&mut self, already: u64, out: &mut OutputQueue) -> io::Result<(u64, bool)> {
+    fn produce(
+        &mut self,
+        already: u64,
+        piece: u64,
+        out: &mut OutputQueue,
+    ) -> io::Result<(u64, bool)> {
         let left = match self.encoding {
             BodyEncoding::Length(length) => Some(length - already),
             _ => None,
@@ -160,12 +159,14 @@ impl Download {
         let most = left.unwrap_or(u64::MAX);
         let (size, has_ended) = match &mut self.producer {
             _ if most == 0 => (0, false),
-            Producer::Reader(reader) => read_piece(reader, most, &mut out.buffer)?,
-            Producer::File(body) => read_piece(body, most, &mut out.buffer)?,
-            Producer::Pieces(pieces) => {
-                pieces.next().map_or((0, true), |it| add_piece(it, most, out))
+            Producer::Reader(reader) => read_piece(reader, most.min(piece), &mut out.buffer)?,
+            Producer::File(body) => {
+                read_piece(&mut body.reader(), most.min(piece), &mut out.buffer)?
             }
-            Producer::Pushed(pushed_body) => take_pushed(pushed_body, &mut out.buffer)?,
+            Producer::Pieces(pieces) => {
+                pieces.next().map_or((0, true), |it| add_piece(it, most, piece, out))
+            }
+            Producer::Pushed(body) => return take_pushed(body, self.encoding, out),
         };
         if has_ended && left.is_some() {
             return Err(io::Error::other("it ended before its Content-Length"));
@@ -179,24 +180,47 @@ impl Download {
 }
 
 fn read_piece(reader: &mut dyn Read, most: u64, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
-    let wanted = most.min(BODY_PIECE_BYTES);
-    out.reserve(wanted as usize);
-    let size = reader.take(wanted).read_to_end(out)? as u64;
-    Ok((size, size < wanted))
+    // With a chunk's framing, so that the buffer does not double for a few bytes.
+    const FRAMING_BYTES: usize = 32;
+    out.reserve_exact(most as usize + FRAMING_BYTES);
+    let size = reader.take(most).read_to_end(out)? as u64;
+    Ok((size, size < most))
 }
 
-fn take_pushed(pushed_body: &OutgoingBody, out: &mut Vec<u8>) -> io::Result<(u64, bool)> {
-    let start = out.len();
-    let flow = pushed_body.take(out);
-    match out.len() - start {
-        0 if flow == Flow::Cut => Err(io::Error::other("its writer gave up before the end")),
-        size => Ok((size as u64, flow == Flow::Ended)),
+fn take_pushed(
+    body: &OutgoingBody,
+    encoding: BodyEncoding,
+    out: &mut OutputQueue,
+) -> io::Result<(u64, bool)> {
+    let (start, is_chunked) = (out.buffer.len(), encoding == BodyEncoding::Chunked);
+    body.take_copied(&mut out.buffer);
+    let size = out.buffer.len() - start;
+    if is_chunked {
+        frame_chunk(&mut out.buffer, start);
     }
+    if let Some(shared) = body.take_shared() {
+        let shared_size = shared.bytes().len();
+        if is_chunked {
+            push_chunk_size(&mut out.buffer, shared_size);
+            out.set_suffix(b"\r\n");
+        }
+        out.end_with(shared);
+        return Ok(((size + shared_size) as u64, false));
+    }
+    match body.flow() {
+        Flow::Cut if size == 0 => {
+            return Err(io::Error::other("its writer gave up before the end"));
+        }
+        Flow::Ended if is_chunked => out.buffer.extend_from_slice(LAST_CHUNK),
+        _ => {}
+    }
+    Ok((size as u64, body.flow() == Flow::Ended))
 }
 
-fn add_piece(piece: Rc<Vec<u8>>, most: u64, out: &mut OutputQueue) -> (u64, bool) {
+/// `piece` is copied if it is small, and there is `room`.
+fn add_piece(piece: Rc<Vec<u8>>, most: u64, room: u64, out: &mut OutputQueue) -> (u64, bool) {
     let size = most.min(piece.len() as u64) as usize;
-    match size > SMALL_BODY_BYTES {
+    match size > SMALL_BODY_BYTES.min(room as usize) {
         true => out.end_with(LargeBody::Shared(piece, size)),
         false => out.buffer.extend_from_slice(&piece[..size]),
     }

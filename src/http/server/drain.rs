@@ -3,12 +3,17 @@
 use std::time::Duration;
 
 use super::driver::Driver;
+use super::state::LastAnswers;
 use crate::event_loop::{AbortReason, Loop};
 use crate::http::outbox::{Command, Drained};
 use crate::proto::{CloseReason, DrainStage, State};
 
-/// How long the answers of a forced shutdown have to leave.
-pub(crate) const LAST_ANSWERS: Duration = Duration::from_millis(100);
+/// The answers of a forced shutdown get this much time to leave, and again while they need it.
+const LAST_ANSWERS_STEP: Duration = Duration::from_millis(100);
+const LAST_ANSWERS_STEPS: u32 = 5;
+
+/// A step is not counted while it takes clients from an accept queue, up to this many times.
+const MOST_STEPS_FOR_QUEUES: u32 = 20;
 
 impl Driver {
     pub(super) fn advance_to(&mut self, stage: DrainStage) {
@@ -26,6 +31,7 @@ impl Driver {
         // This also sets each deadline anew, and that of an idle connection is now its grace.
         self.work_on_all(lp, |conn| {
             conn.check_delivery();
+            conn.conn.protocol.drain_began(conn.lp.clock.cached());
             conn.tell_stream_of_drain();
         });
         self.shared.outbox.draining.abort(AbortReason::Shutdown);
@@ -43,7 +49,7 @@ impl Driver {
         self.report_drained();
         if self.connections.is_empty() {
             lp.destroy(self.shared.outbox.server);
-            self.last_answers.take().inspect(|&timer| lp.clear_timeout(timer));
+            self.last_answers.take().inspect(|wait| lp.clear_timeout(wait.timer));
         }
     }
 
@@ -67,15 +73,35 @@ impl Driver {
                 .accept_the_rest(lp, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
         }
         self.work_on_all(lp, |conn| conn.give_last_answers());
-
-        let outbox = self.shared.outbox.clone();
-        let timer = lp.set_timeout(LAST_ANSWERS, move |_| outbox.command(Command::CloseTheRest));
-        lp.unref(timer);
-        self.last_answers = Some(timer);
+        self.wait_for_last_answers(lp, LAST_ANSWERS_STEPS, MOST_STEPS_FOR_QUEUES);
     }
 
-    /// The time for the last answers is up.
-    pub(super) fn close_the_rest(&mut self, lp: &mut Loop) {
+    fn wait_for_last_answers(&mut self, lp: &mut Loop, steps: u32, steps_for_queues: u32) {
+        let outbox = self.shared.outbox.clone();
+        let timer =
+            lp.set_timeout(LAST_ANSWERS_STEP, move |_| outbox.command(Command::CheckLastAnswers));
+        lp.unref(timer);
+        let answered = self.shared.cut_short;
+        self.last_answers = Some(LastAnswers { timer, steps, steps_for_queues, answered });
+    }
+
+    pub(super) fn check_last_answers(&mut self, lp: &mut Loop) {
+        let Some(LastAnswers { steps, steps_for_queues, answered, .. }) = self.last_answers.take()
+        else {
+            return;
+        };
+        let is_leaving = self.acceptors.iter().any(Option::is_some)
+            || self.connections.iter().any(|(_, conn)| conn.has_last_answer);
+        if self.shared.cut_short > answered && steps_for_queues > 0 {
+            self.wait_for_last_answers(lp, steps, steps_for_queues - 1);
+        } else if is_leaving && steps > 1 {
+            self.wait_for_last_answers(lp, steps - 1, steps_for_queues);
+        } else {
+            self.close_the_rest(lp);
+        }
+    }
+
+    fn close_the_rest(&mut self, lp: &mut Loop) {
         if self.acceptors.iter().any(Option::is_some) {
             log::warn!("out of time: resetting an unknown number of connections still queued");
             self.shared.cut_short += 1;
@@ -89,7 +115,7 @@ impl Driver {
         self.close_listeners(lp);
         self.shared.outbox.forcing.abort(AbortReason::Shutdown);
         self.work_on_all(lp, |conn| {
-            conn.note_cut_short("dropping");
+            conn.note_cut_short("out of time: dropping");
             conn.close_now(CloseReason::Forced);
         });
         self.report_drained();

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::net::SocketAddr;
 use std::{io, mem};
 
-use super::state::{ActiveConnection, Connection, Shared, Workspace};
-use crate::event_loop::{Loop, Ready, Source, Timer};
+use super::places::IdleList;
+use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Shortage, Workspace};
+use crate::event_loop::{Loop, Ready, Source, Watch};
 use crate::http::outbox::Command;
 use crate::net::{Acceptor, Listener, Socket, Transport};
 use crate::probe::{Detail, Event};
@@ -14,17 +15,24 @@ use crate::util::{Key, Slab};
 
 /// A part's number is a connection's index, or this plus a listener's.
 const FIRST_LISTENER: u32 = 1 << 31;
+const MEMORY_PART: u32 = u32::MAX;
+
+/// So that a flood of newcomers cannot keep a full server from its other work.
+const EVICTIONS_PER_TURN: usize = 64;
 
 /// Something to do with a connection.
-type Action<'a> = &'a dyn Fn(&mut ActiveConnection);
+pub(super) type Action<'a> = &'a dyn Fn(&mut ActiveConnection);
 
 pub(super) struct Driver {
     /// `None` once closed.
     pub acceptors: Vec<Option<Acceptor>>,
     pub connections: Slab<Connection>,
     pub shared: Shared,
-    /// Ends the wait for the last answers of a forced shutdown.
-    pub last_answers: Option<Timer>,
+    pub last_answers: Option<LastAnswers>,
+    pub shortage: Shortage,
+    idle: IdleList,
+    /// Has no socket. Its deadline brings a flush, in which the server looks at its memory again.
+    memory_watch: Watch,
     spare_flushes: Vec<Key>,
 }
 
@@ -34,7 +42,10 @@ impl Source for Driver {
     }
 
     fn on_deadline(&mut self, lp: &mut Loop, part: u32) {
-        self.on_event(lp, part, &|conn| conn.check_timeouts());
+        match part {
+            MEMORY_PART => self.shared.outbox.request_flush(),
+            _ => self.on_event(lp, part, &|conn| conn.check_timeouts()),
+        }
     }
 
     fn on_flush(&mut self, lp: &mut Loop) {
@@ -47,6 +58,8 @@ impl Source for Driver {
             self.work_on(lp, key, &|conn| conn.flush());
         }
         self.spare_flushes = keys;
+        let again = self.make_room_in_memory(lp);
+        lp.poller.wake_by(self.memory_watch, again);
         if self.shared.is_draining() {
             self.finish_if_drained(lp);
         }
@@ -54,6 +67,7 @@ impl Source for Driver {
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
         self.drop_everything(lp);
+        lp.poller.unwatch(self.memory_watch);
     }
 
     fn details(&self) -> Vec<String> {
@@ -67,11 +81,22 @@ impl Source for Driver {
 impl Driver {
     pub fn new(lp: &mut Loop, listeners: Vec<Listener>, shared: Shared) -> io::Result<Driver> {
         let server = shared.outbox.server.0;
-        let (acceptors, connections, last_answers, spare_flushes) = Default::default();
-        let mut driver = Driver { acceptors, connections, shared, last_answers, spare_flushes };
+        let mut driver = Driver {
+            acceptors: Vec::new(),
+            connections: Slab::default(),
+            shared,
+            last_answers: None,
+            shortage: Shortage::default(),
+            idle: IdleList::default(),
+            memory_watch: lp.poller.add_watch((server, MEMORY_PART)),
+            spare_flushes: Vec::new(),
+        };
         for (listener, part) in listeners.into_iter().zip(FIRST_LISTENER..) {
             let acceptor = Acceptor::new(lp, listener, (server, part));
-            let acceptor = acceptor.inspect_err(|_| driver.close_listeners(lp))?;
+            let acceptor = acceptor.inspect_err(|_| {
+                driver.close_listeners(lp);
+                lp.poller.unwatch(driver.memory_watch);
+            })?;
             driver.acceptors.push(Some(acceptor));
         }
         Ok(driver)
@@ -91,16 +116,45 @@ impl Driver {
     }
 
     fn accept(&mut self, lp: &mut Loop, index: usize) {
-        let Some(acceptor) = self.acceptors[index].take() else { return };
-        let open = self.connections.len() + self.shared.outbox.upgraded.get();
-        let room = self.shared.limits.max_connections.saturating_sub(open);
-        self.acceptors[index] =
-            acceptor.accept(lp, room, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
-        // Lingering sockets have delivered their responses, and can give way to queued clients.
-        let is_stuck = self.acceptors[index].as_ref().is_some_and(Acceptor::is_stuck_closing);
-        if is_stuck && self.shared.counts.get(State::Lingering) > 0 {
-            self.work_on_all(lp, |conn| conn.stop_lingering());
+        for _ in 0..EVICTIONS_PER_TURN {
+            let Some(acceptor) = self.acceptors[index].take() else { return };
+            let open = self.connections.len() + self.shared.outbox.upgraded.borrow().len();
+            let room = self.shared.limits.max_connections.saturating_sub(open);
+            self.acceptors[index] = acceptor
+                .accept(lp, room, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
+            let is_waiting =
+                self.acceptors[index].as_ref().is_some_and(Acceptor::has_client_waiting);
+            if !is_waiting || !self.make_place(lp, index) {
+                return;
+            }
         }
+        self.room_was_made(lp);
+    }
+
+    /// For a client that waits for a place or a descriptor. Says whether to try accepting again.
+    fn make_place(&mut self, lp: &mut Loop, listener: usize) -> bool {
+        if self.shared.is_draining() {
+            // Idle connections are being closed anyway. Lingering ones have delivered their
+            // responses, and can give way too.
+            if self.shared.counts.get(State::Lingering) > 0 || self.shared.is_forced() {
+                self.work_on_all(lp, |conn| conn.stop_lingering());
+            }
+            return false;
+        }
+        match self.idle.take_longest(
+            &self.connections,
+            self.shared.limits.idle_grace,
+            lp.clock.cached(),
+        ) {
+            Ok(key) => self.work_on(lp, key, &|conn| conn.evict()),
+            Err(again) => {
+                self.acceptors[listener]
+                    .iter()
+                    .for_each(|acceptor| acceptor.try_again_by(lp, again));
+                return false;
+            }
+        }
+        true
     }
 
     pub fn add(
@@ -123,6 +177,7 @@ impl Driver {
             // A dual-stack listener reports 192.0.2.1 as ::ffff:192.0.2.1.
             peer: peer.map(|peer| (peer.ip().to_canonical(), peer.port())),
             is_flush_queued: false,
+            has_last_answer: false,
         };
         lp.poller.wake_by(watch, conn.protocol.deadline(limits, *shutdown, now));
         self.shared.counts.moved(State::Closed, State::New);
@@ -131,7 +186,7 @@ impl Driver {
     }
 
     /// Lends a connection a workspace, does `action`, and puts away whatever it no longer needs.
-    fn work_on(&mut self, lp: &mut Loop, key: Key, action: Action) {
+    pub fn work_on(&mut self, lp: &mut Loop, key: Key, action: Action) {
         let Some(conn) = self.connections.get_mut(key) else { return };
         let (shared, before) = (&mut self.shared, conn.protocol.state());
         let mut work = conn.work.take().unwrap_or_else(|| shared.take_workspace());
@@ -139,12 +194,16 @@ impl Driver {
         let mut active = ActiveConnection { lp, shared, key, conn, work: &mut work };
         action(&mut active);
         active.schedule_next();
+        let is_unused = active.work.is_unused();
+        if !is_unused {
+            active.count_memory();
+        }
 
         shared.counts.moved(before, conn.protocol.state());
         if lp.probes.want(Detail::Everything) {
             emit_state(lp, conn, Some(&work), before);
         }
-        match work.is_unused() {
+        match is_unused {
             true => shared.return_workspace(work),
             false => conn.work = Some(work),
         }
@@ -189,7 +248,7 @@ impl Driver {
             Command::RoomWasMade => self.room_was_made(lp),
             Command::CloseIdle => self.work_on_all(lp, |conn| conn.close_if_idle()),
             Command::CloseAll => self.force(lp),
-            Command::CloseTheRest => self.close_the_rest(lp),
+            Command::CheckLastAnswers => self.check_last_answers(lp),
         }
     }
 }

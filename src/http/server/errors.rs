@@ -9,7 +9,6 @@ use crate::http::outbox::DetachedWork;
 use crate::http::responder::ResponseSlot;
 use crate::http::response::Response;
 use crate::http::{Ending, HttpError, Plan};
-use crate::net::clear_for_reuse;
 use crate::proto::{CloseReason, Refusal, State};
 
 impl ActiveConnection<'_> {
@@ -19,6 +18,7 @@ impl ActiveConnection<'_> {
             Some(error) => self.respond_with_error(error, Ending::Refused),
             None => {
                 self.shared.cut_short += 1;
+                self.note_last_answer();
                 log::warn!("out of time: answering 503 to {} (it never ran)", self.work.record);
                 let error = HttpError::unavailable("the server is shutting down");
                 self.respond_with_error(&error, Ending::Refused);
@@ -82,7 +82,6 @@ impl ActiveConnection<'_> {
             self.work.record.open(self.now());
         }
         self.work.upload = None;
-        clear_for_reuse(&mut self.work.body);
         self.conn.protocol.close_after(refusal.close_reason());
         let error = match refusal.status() {
             503 => HttpError::unavailable(refusal.to_string()),

@@ -8,6 +8,8 @@ mod download;
 mod drain;
 mod driver;
 mod errors;
+mod memory;
+mod places;
 mod recent_bodies;
 mod serve;
 mod state;
@@ -18,7 +20,6 @@ use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-pub(crate) use drain::LAST_ANSWERS;
 use driver::Driver;
 use state::{ConnectionCounts, Shared};
 
@@ -68,7 +69,8 @@ impl Server {
         let label = format!("server on {}", urls.join(", "));
         let addresses = listeners.iter().filter_map(|one| one.local_addr().ok()).collect();
         let handle = lp.add_source("server", |lp, handle| {
-            let shared = Shared::new(limits, Rc::new(Outbox::new(lp, handle)), Box::new(handler));
+            let outbox = Rc::new(Outbox::new(lp, handle, limits.max_buffered_bytes));
+            let shared = Shared::new(limits, outbox, Box::new(handler));
             let (outbox, counts) = (shared.outbox.clone(), shared.counts.clone());
             lp.share(handle, Rc::new(Info { outbox, counts, addresses, urls }));
             Driver::new(lp, listeners, shared)
@@ -98,6 +100,11 @@ impl Server {
     /// How many connections are open.
     pub fn connections(self, lp: &Loop) -> usize {
         lp.shared::<Info>(self.0).map_or(0, |info| info.counts.total())
+    }
+
+    /// How many bytes it holds for its clients. See [`Limits::max_buffered_bytes`].
+    pub fn buffered_bytes(self, lp: &Loop) -> u64 {
+        lp.shared::<Info>(self.0).map_or(0, |info| info.outbox.budget.total())
     }
 
     pub(crate) fn connections_in(self, lp: &Loop, state: State) -> usize {
@@ -152,7 +159,7 @@ impl Server {
     /// Gives up: closes the listeners and every connection, and logs each request cut short.
     ///
     /// Running requests get 504 and their abort signal, half-received ones 408 and queued ones
-    /// 503. Those answers have 100 ms to leave. Unlike Node's, this also ends the server.
+    /// 503. Those answers have up to 500 ms to leave. Unlike Node's, this also ends the server.
     pub fn close_all_connections(self, lp: &mut Loop) {
         self.command(lp, Command::CloseAll);
     }

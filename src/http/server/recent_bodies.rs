@@ -17,8 +17,8 @@ pub(super) struct RecentBodies {
     lent_bytes: Rc<Cell<usize>>,
 }
 
-/// Counts a reused buffer against [`MAX_KEPT_BYTES`] until its upload ends. The server's budget
-/// counts only the bytes that have arrived, so it would not see one held by a silent client.
+/// Counts a reused buffer against [`MAX_KEPT_BYTES`] until its upload ends. Otherwise
+/// silent clients could each hold a large one, at the cost of sending a head.
 pub(super) struct Loan {
     bytes: usize,
     lent_bytes: Rc<Cell<usize>>,

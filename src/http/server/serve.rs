@@ -15,7 +15,9 @@ use crate::http::response::{BodySource, Response};
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, Completion, Ending, Handler, HttpError, Plan, Request, Responder};
 use crate::probe::{Detail, Event};
-use crate::proto::{BodyEncoding, CloseReason, DrainStage, Framing, Refusal, ResponseHead, State};
+use crate::proto::{
+    BodyEncoding, CloseReason, DrainStage, Framing, Method, Refusal, ResponseHead, State,
+};
 use crate::util::{Key, Moment};
 
 /// A connection's share of one turn: one read, so many requests, and so many writes.
@@ -24,7 +26,8 @@ const REQUESTS_PER_TURN: usize = 32;
 const WRITES_PER_TURN: usize = 4;
 
 /// Back-pressure. With this much input waiting its turn we stop reading, and with this much
-/// output unsent we begin no further request; TCP then holds the client back.
+/// output unsent we begin no further request; TCP then holds the client back. Like
+/// `READ_BYTES`, both shrink when the server is short of memory.
 const MAX_READ_AHEAD_BYTES: usize = 16 * 1024;
 const MAX_UNSENT_BYTES: usize = 64 * 1024;
 
@@ -75,20 +78,21 @@ impl ActiveConnection<'_> {
     fn can_read(&self) -> bool {
         self.conn.transport.ready.readable
             && (matches!(self.state(), State::Head | State::Body)
-                || self.work.input.unread().len() < MAX_READ_AHEAD_BYTES)
+                || self.work.input.is_empty()
+                || self.work.input.unread().len() < self.shared.budget.share(MAX_READ_AHEAD_BYTES))
     }
 
-    fn read(&mut self) -> io::Result<()> {
-        let count = match self.long_run_of_body_ahead() {
-            Some(length) => self.read_into_body(length)?,
-            None => self.work.input.read(
-                &mut self.conn.transport,
-                &mut self.shared.read_buffer,
-                READ_BYTES,
-            )?,
+    pub fn read(&mut self) -> io::Result<()> {
+        let count = if self.can_read_into_body() {
+            self.read_into_body()?
+        } else {
+            let Shared { read_buffer, budget, .. } = self.shared;
+            self.work.input.read(&mut self.conn.transport, read_buffer, budget.share(READ_BYTES))?
         };
-        if count == Some(0) {
-            self.conn.protocol.peer_did_finish();
+        match count {
+            Some(0) => self.conn.protocol.peer_did_finish(),
+            Some(_) => self.work.read_at = self.now(),
+            None => {}
         }
         Ok(())
     }
@@ -109,7 +113,7 @@ impl ActiveConnection<'_> {
     pub fn can_begin_request(&self) -> bool {
         !self.work.input.is_empty()
             && self.conn.protocol.is_between_requests()
-            && self.work.output.has_room(MAX_UNSENT_BYTES)
+            && self.work.output.has_room(self.shared.budget.share(MAX_UNSENT_BYTES))
     }
 
     fn finds_request(&mut self) -> bool {
@@ -125,7 +129,7 @@ impl ActiveConnection<'_> {
         let (input, now) = (self.work.input.unread(), self.now());
         let Shared { known_host, limits, .. } = self.shared;
         let Some(head) = self.conn.protocol.read_head(input, known_host, limits, now)? else {
-            return Ok(false);
+            return self.check_room_for_head().map(|()| false);
         };
         self.work.record.open(now);
         self.work.record.head.fill(&head);
@@ -140,7 +144,6 @@ pub(super) struct Call {
     pub slot: Rc<ResponseSlot>,
     /// `None` after a panic.
     pub result: Option<Result<(), HttpError>>,
-    pub began: Moment,
 }
 
 /// Route and call.
@@ -163,14 +166,14 @@ impl ActiveConnection<'_> {
         self.lp.emit(Event::HandlerReturned);
         self.work.input.consume(size);
         self.conn.protocol.end_body();
-        self.after_call(call, &plan);
+        self.after_call(call, &plan, self.work.record.began);
         Ok(true)
     }
 
     /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
-    /// handler was not called.
-    pub fn after_call(&mut self, call: Option<Call>, plan: &Plan) {
-        let Some(Call { slot, result, began }) = call else { return self.turn_away(plan) };
+    /// handler was not called. Its deadline counts from `began`.
+    pub fn after_call(&mut self, call: Option<Call>, plan: &Plan, began: Moment) {
+        let Some(Call { slot, result }) = call else { return self.turn_away(plan) };
         match result {
             Some(Ok(())) if slot.is_pending() => {
                 self.wait_for(slot);
@@ -225,7 +228,7 @@ impl Shared {
         }
         let slot = ResponseSlot::new(self.spare_slot.take(), &self.outbox, connection);
         streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
-        let (began, res) = (lp.clock.cached(), Responder::new(&slot));
+        let res = Responder::new(&slot);
         let result = match self.run_handler(lp, |handler, lp| handler.call(lp, request, res)) {
             Outcome::Returned(result) => Some(result),
             // An answer already given stands, as it does after a panic.
@@ -233,9 +236,7 @@ impl Shared {
             Outcome::DeclaredFatal(_) => Some(Err(HttpError::new(500, FATAL_ERROR))),
             Outcome::Panicked => None,
         };
-        // However long that took must not come out of the next request's time.
-        lp.clock.refresh();
-        Some(Call { slot, result, began })
+        Some(Call { slot, result })
     }
 
     fn run_handler<T>(
@@ -287,7 +288,12 @@ impl ActiveConnection<'_> {
             (None, Some(BodySource::Upgrade(callback))) => {
                 self.begin_upgrade(&response.borrow().header_lines, callback);
             }
+            (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(),
             (None, source) => {
+                // An earlier response that is still in the output could not be resumed with it.
+                let is_resumable =
+                    source.is_some() && !self.has_unsent() && response.borrow().is_resumable();
+                self.conn.protocol.set_resumable(is_resumable);
                 let encoding = self.encode(&response.borrow(), source.as_ref(), ending);
                 match source.filter(|_| encoding != BodyEncoding::Omitted) {
                     Some(source) => self.begin_download(source, encoding),
@@ -309,6 +315,7 @@ impl ActiveConnection<'_> {
             log::error!("{}: {}", self.work.record, cause.escape_debug());
         }
         let (now, status, small_body) = (self.now(), response.status(), &response.small_body);
+        let is_head = self.work.record.head.method == Method::Head;
         let cache = &mut self.shared.head_cache;
         if cache.needs_date(now) {
             cache.set_date(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), now);
@@ -317,7 +324,11 @@ impl ActiveConnection<'_> {
             status,
             first_lines: cache.lines(status, response.media_type()),
             headers: &response.header_lines,
-            length: source.map_or(Some(small_body.len() as u64), BodySource::length),
+            length: match (source, response.declared_length) {
+                (Some(source), _) => source.length(),
+                (None, Some(length)) if small_body.is_empty() && is_head => Some(length),
+                (None, _) => Some(small_body.len() as u64),
+            },
         };
         let encoding = self.conn.protocol.begin_response(&head, &mut self.work.output.buffer);
         self.work.record.response = Some((status, ending));
@@ -357,7 +368,7 @@ impl ActiveConnection<'_> {
         if !mem::take(&mut record.is_open) {
             return;
         }
-        self.shared.buffered_bytes -= mem::take(&mut record.reserved);
+        record.body_charge = None;
         let (status, answered) = record.response.unzip();
         let (method, target) = (record.head.method_name(), &*record.head.target);
         let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
@@ -409,8 +420,7 @@ impl ActiveConnection<'_> {
         match result {
             Ok(Some(count)) => self.conn.protocol.wrote(count),
             Ok(None) => {
-                let unacknowledged = self.conn.transport.socket.unacknowledged();
-                self.conn.protocol.write_blocked(unacknowledged, self.now());
+                self.conn.protocol.write_blocked(self.conn.transport.socket.queued(), self.now());
             }
             Err(_) => self.close_now(CloseReason::SocketError),
         }
@@ -447,7 +457,7 @@ impl ActiveConnection<'_> {
         // A flush ends here too, and will see to the deadline.
         if !self.conn.is_flush_queued {
             let Shared { limits, shutdown, .. } = &*self.shared;
-            let deadline = self.conn.protocol.deadline(limits, *shutdown, self.now());
+            let deadline = self.conn.protocol.deadline(limits, *shutdown, self.delivery_checked());
             self.lp.poller.wake_by(self.conn.watch, deadline);
         }
     }

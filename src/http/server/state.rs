@@ -7,12 +7,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::recent_bodies::{Loan, RecentBodies};
-use crate::event_loop::{Loop, Watch};
+use crate::event_loop::{Loop, Timer, Watch};
+use crate::http::budget::{Budget, Charge, SharedCharge};
 use crate::http::outbox::Outbox;
 use crate::http::request::{Peer, RequestHead};
 use crate::http::responder::ResponseSlot;
 use crate::http::response::Producer;
-use crate::http::stream::{IncomingBody, OnUpgraded};
+use crate::http::stream::{IncomingBody, OnUpgraded, OutgoingBody};
 use crate::http::{Ending, Handler, Plan};
 use crate::net::{InputBuffer, OutputQueue, Transport, clear_for_reuse};
 use crate::proto::{
@@ -50,6 +51,8 @@ pub(super) struct Connection {
     pub work: Option<Box<Workspace>>,
     pub peer: Peer,
     pub is_flush_queued: bool,
+    /// A forced shutdown has given it a response, and waits a little for that to leave.
+    pub has_last_answer: bool,
 }
 
 impl Connection {
@@ -84,19 +87,38 @@ pub(super) struct Workspace {
     pub record: RequestRecord,
     /// The request's body, when it does not come with the head.
     pub upload: Option<Upload>,
-    pub body: Vec<u8>,
     /// Or the same, when the handler takes it as it arrives.
     pub streamed: Option<Box<StreamedUpload>>,
     /// Of the handler that has yet to answer, or to end a pushed body.
     pub slot: Option<Rc<ResponseSlot>>,
     pub download: Option<Download>,
     pub upgrade: Option<OnUpgraded>,
+    /// When input last came.
+    pub read_at: Moment,
+    /// Only while the connection keeps the workspace between turns.
+    pub charges: Option<Charges>,
 }
 
 impl Workspace {
     /// The request in progress, if there is one.
     pub fn request(&self) -> Option<&RequestRecord> {
         self.record.is_open.then_some(&self.record)
+    }
+
+    /// What closing its connection might free.
+    pub fn held_bytes(&self) -> u64 {
+        let Some(Charges { buffers, large_output }) = &self.charges else { return 0 };
+        buffers.bytes()
+            + large_output.as_ref().map_or(0, |charge| charge.bytes)
+            + self.upload.as_ref().map_or(0, |upload| upload.charge.bytes())
+            + self.pushed_body().map_or(0, OutgoingBody::held_bytes)
+    }
+
+    pub fn pushed_body(&self) -> Option<&OutgoingBody> {
+        match &self.download {
+            Some(Download { producer: Producer::Pushed(body), .. }) => Some(body),
+            _ => None,
+        }
     }
 
     pub fn is_unused(&self) -> bool {
@@ -110,7 +132,16 @@ impl Workspace {
 pub(super) struct Upload {
     pub decoder: BodyDecoder,
     pub plan: Plan,
-    pub loan: Option<Loan>,
+    pub body: Vec<u8>,
+    /// The most that the body can come to.
+    pub most: u64,
+    pub charge: Charge,
+    pub _loan: Option<Loan>,
+}
+
+pub(super) struct Charges {
+    pub buffers: Charge,
+    pub large_output: Option<SharedCharge>,
 }
 
 pub(super) struct StreamedUpload {
@@ -135,8 +166,8 @@ pub(super) struct RequestRecord {
     pub began: Moment,
     pub response: Option<(u16, Ending)>,
     pub bytes: u64,
-    /// Its share of the server's budget for buffered bodies.
-    pub reserved: u64,
+    /// For a large body, which its handler may keep until it answers.
+    pub body_charge: Option<SharedCharge>,
 }
 
 impl RequestRecord {
@@ -160,13 +191,14 @@ pub(super) struct Shared {
     pub limits: Limits,
     pub shutdown: DrainStage,
     pub outbox: Rc<Outbox>,
+    pub budget: Rc<Budget>,
     pub counts: Rc<ConnectionCounts>,
     pub read_buffer: Vec<u8>,
+    /// For the next small upload.
+    pub spare_body: Vec<u8>,
     pub recent_bodies: RecentBodies,
     pub known_host: KnownHost,
     pub head_cache: HeadCache,
-    /// Of request bodies, in all.
-    pub buffered_bytes: u64,
     /// The requests that a forced shutdown has given up on.
     pub cut_short: usize,
     pub spare_slot: Option<Rc<ResponseSlot>>,
@@ -180,13 +212,14 @@ impl Shared {
             handler,
             limits,
             shutdown: DrainStage::NotBegun,
+            budget: outbox.budget.clone(),
             outbox,
             counts: Rc::default(),
             read_buffer: Vec::new(),
+            spare_body: Vec::new(),
             recent_bodies: RecentBodies::default(),
             known_host: KnownHost::default(),
             head_cache: HeadCache::default(),
-            buffered_bytes: 0,
             cut_short: 0,
             spare_slot: None,
             spare_workspaces: Vec::new(),
@@ -206,6 +239,7 @@ impl Shared {
     }
 
     pub fn return_workspace(&mut self, mut work: Box<Workspace>) {
+        work.charges = None;
         work.input.clear();
         clear_for_reuse(&mut work.output.buffer);
         if self.spare_workspaces.len() < MAX_SPARE_WORKSPACES {
@@ -232,4 +266,23 @@ impl ConnectionCounts {
     pub fn total(&self) -> usize {
         self.0[..State::Closed as usize].iter().map(Cell::get).sum()
     }
+}
+
+/// A time when the budget is full, or a request has lately been refused for want of room.
+#[derive(Default)]
+pub(super) struct Shortage {
+    pub refused_bytes: u64,
+    /// By then, whoever had stalled at the refusal can be closed.
+    pub refusal_counts_until: Moment,
+    pub next_search: Moment,
+    pub next_warning: Moment,
+}
+
+/// A forced shutdown's wait for its last answers to leave.
+pub(super) struct LastAnswers {
+    pub timer: Timer,
+    pub steps: u32,
+    pub steps_for_queues: u32,
+    /// How many had been given when this step began.
+    pub answered: usize,
 }

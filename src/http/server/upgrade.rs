@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::places::NO_PLACE_FOR_STREAM;
 use super::state::{ActiveConnection, Connection};
 use crate::event_loop::Loop;
 use crate::http::outbox::{DetachedWork, Outbox};
@@ -12,9 +13,15 @@ use crate::proto::CloseReason;
 impl ActiveConnection<'_> {
     /// Sends the 101. The socket stays ours until the kernel has taken it.
     pub fn begin_upgrade(&mut self, header_lines: &[u8], on_upgraded: OnUpgraded) {
-        if self.shared.is_draining() {
+        let refusal = if self.shared.is_draining() {
             // It would only be told to leave, so the client is better off elsewhere.
-            let error = HttpError::unavailable("the server is shutting down");
+            Some("the server is shutting down")
+        } else if self.shared.budget.is_full() {
+            Some("the server's buffers are full")
+        } else {
+            (!self.shared.has_place_for_stream()).then_some(NO_PLACE_FOR_STREAM)
+        };
+        if let Some(error) = refusal.map(HttpError::unavailable) {
             return self.respond_with_error(&error, Ending::Refused);
         }
         if !self.conn.protocol.can_upgrade() {

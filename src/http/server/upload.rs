@@ -5,18 +5,15 @@ use std::{io, mem};
 
 use super::serve::Call;
 use super::state::{ActiveConnection, StreamedUpload, Upload};
+use crate::http::budget::{Budget, Charge, SharedCharge, free_if_empty};
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, HttpError, Plan, Request};
-use crate::net::clear_for_reuse;
 use crate::probe::Event;
 use crate::proto::{BodyDecoder, CONTINUE, Framing, Refusal};
 
 /// A connection's share of one turn, when it reads straight into a body.
 const BODY_READ_BYTES: usize = 512 * 1024;
-
-/// The most room that is made for a body on the word of its head.
-const BODY_RESERVE_BYTES: u64 = 2 * 1024 * 1024;
 
 /// Buffered.
 impl ActiveConnection<'_> {
@@ -26,86 +23,96 @@ impl ActiveConnection<'_> {
         framing: Framing,
         expects_continue: bool,
     ) -> Result<bool, Refusal> {
-        if plan.refusal().is_some() {
+        if plan.refusal().is_some() || self.shared.is_forced() {
             self.turn_away(&plan);
             return Ok(false);
         }
         if plan.is_streamed() {
             return self.begin_streamed_request(plan, framing, expects_continue);
         }
-        let mut loan = None;
-        if let Framing::Length(length) = framing {
-            plan.check_buffered_size(length, &self.shared.limits)?;
-            self.check_room(length)?;
-            if let Some((buffer, lent)) = self.shared.recent_bodies.reuse(length as usize) {
-                (self.work.body, loan) = (buffer, Some(lent));
+        let (most, reused) = match framing {
+            Framing::Length(length) => {
+                plan.check_buffered_size(length, &self.shared.limits)?;
+                check_room(&self.shared.budget, length)?;
+                let reused = self.shared.recent_bodies.reuse(length as usize);
+                // Its whole size is charged at once, which is fair only while there is plenty.
+                let room = self.shared.budget.room_for_uploads();
+                (length, reused.filter(|(buffer, _)| buffer.capacity() as u64 <= room / 2))
             }
-        }
+            Framing::Chunked => (plan.max_body_bytes_or(&self.shared.limits), None),
+        };
         if expects_continue && self.work.input.is_empty() {
             self.work.output.buffer.extend_from_slice(CONTINUE);
         }
         self.conn.protocol.await_body(plan.request_timeout_or(&self.shared.limits));
-        self.work.upload = Some(Upload { decoder: BodyDecoder::new(framing), plan, loan });
+        let ((body, _loan), charge) = (reused.unzip(), Charge::new(&self.shared.budget));
+        charge.set_upload(body.as_ref().map_or(0, Vec::capacity) as u64);
+        let body = body.unwrap_or_else(|| mem::take(&mut self.shared.spare_body));
+        let decoder = BodyDecoder::new(framing);
+        self.work.upload = Some(Upload { decoder, plan, body, most, charge, _loan });
         self.take_body()
     }
 
-    /// A long run of body data skips the shared buffer, and so a copy.
-    pub fn long_run_of_body_ahead(&self) -> Option<u64> {
-        let length = self.work.upload.as_ref()?.decoder.data_ahead();
-        (length > SMALL_BODY_BYTES as u64 && self.work.input.is_empty()).then_some(length)
+    /// A long run of body data skips the shared buffer, and so a copy. But first the client must
+    /// have sent enough to earn the room.
+    pub fn can_read_into_body(&mut self) -> bool {
+        let Some(upload) = self.work.upload.as_mut().filter(|_| self.work.input.is_empty()) else {
+            return false;
+        };
+        upload.decoder.data_ahead() > SMALL_BODY_BYTES as u64
+            && upload.body.capacity() > SMALL_BODY_BYTES
+            && upload.charge.budget.room_for_uploads() > SMALL_BODY_BYTES as u64
+            && upload.make_room(SMALL_BODY_BYTES).is_ok()
     }
 
-    pub fn read_into_body(&mut self, length: u64) -> io::Result<Option<usize>> {
-        // Growing in steps would copy what has come so far. Pages cost nothing until they are filled.
-        self.work.body.reserve(length.min(BODY_RESERVE_BYTES) as usize);
-        let most = length.min(BODY_READ_BYTES as u64) as usize;
-        let count = self.conn.transport.receive(&mut self.work.body, most)?;
-        if let Some(upload) = &mut self.work.upload {
-            upload.decoder.skip_data(count.unwrap_or(0));
-        }
+    pub fn read_into_body(&mut self) -> io::Result<Option<usize>> {
+        let Some(Upload { decoder, body, .. }) = &mut self.work.upload else { return Ok(None) };
+        let spare = (body.capacity() - body.len()).min(BODY_READ_BYTES);
+        let most = decoder.data_ahead().min(spare as u64) as usize;
+        let count = self.conn.transport.receive(body, most)?;
+        decoder.skip_data(count.unwrap_or(0));
         Ok(count)
     }
 
     /// Adds the input to the body, and calls the handler if that makes it whole.
     pub fn take_body(&mut self) -> Result<bool, Refusal> {
-        let Some(mut upload) = self.work.upload.take() else { return Ok(false) };
+        let Some(upload) = &mut self.work.upload else { return Ok(false) };
         let mut input = self.work.input.unread();
         let available = input.len();
         while !input.is_empty() && !upload.decoder.is_done() {
-            self.work.body.extend_from_slice(upload.decoder.decode(&mut input)?);
+            let data = upload.decoder.decode(&mut input)?;
+            let promised = ((upload.body.len() + data.len()) as u64)
+                .saturating_add(upload.decoder.data_ahead());
+            upload.plan.check_buffered_size(promised, &self.shared.limits)?;
+            upload.make_room(data.len())?;
+            upload.body.extend_from_slice(data);
         }
         self.work.input.consume(available - input.len());
-
-        let size = self.work.body.len() as u64;
-        let promised = size.saturating_add(upload.decoder.data_ahead());
-        upload.plan.check_buffered_size(promised, &self.shared.limits)?;
-        // Bytes count when they arrive, not when a head promises them, or a few silent clients could
-        // claim the whole budget.
-        self.check_room(size - self.work.record.reserved)?;
-        self.shared.buffered_bytes += size - mem::replace(&mut self.work.record.reserved, size);
-
-        let is_whole = upload.decoder.is_done();
-        if is_whole {
-            // First, or the buffer would count twice as it is kept again.
-            drop(upload.loan);
-            self.call_with_body(&upload.plan);
-        } else {
-            self.work.upload = Some(upload);
-        }
-        Ok(is_whole)
+        let Some(whole) = self.work.upload.take_if(|upload| upload.decoder.is_done()) else {
+            return Ok(false);
+        };
+        self.call_with_body(whole);
+        Ok(true)
     }
 
-    fn call_with_body(&mut self, plan: &Plan) {
-        let mut bytes = mem::take(&mut self.work.body);
-        let body = match bytes.len() > SMALL_BODY_BYTES {
-            true => Body::from(self.shared.recent_bodies.share(mem::take(&mut bytes))),
-            false => Body::from(&bytes),
+    fn call_with_body(&mut self, upload: Upload) {
+        let Upload { mut body, plan, charge, _loan, .. } = upload;
+        // First, or the buffer would count twice from here on.
+        drop((charge, _loan));
+        let began = self.now();
+        let call = if body.len() > SMALL_BODY_BYTES {
+            let body = self.shared.recent_bodies.share(body);
+            self.work.record.body_charge = Some(SharedCharge::new(&self.shared.budget, &body));
+            self.call_handler(body.into(), &plan, None)
+        } else {
+            let call = self.call_handler(Body::from(&body), &plan, None);
+            body.clear();
+            free_if_empty(&mut body);
+            self.shared.spare_body = body;
+            call
         };
-        let call = self.call_handler(body, plan, None);
-        clear_for_reuse(&mut bytes);
-        self.work.body = bytes;
         self.conn.protocol.end_body();
-        self.after_call(call, plan);
+        self.after_call(call, &plan, began);
     }
 
     fn call_handler(
@@ -120,12 +127,36 @@ impl ActiveConnection<'_> {
         self.lp.emit(Event::HandlerReturned);
         call
     }
+}
 
-    /// Whether `bytes` more of request bodies would fit the budget.
-    fn check_room(&self, bytes: u64) -> Result<(), Refusal> {
-        let total = self.shared.buffered_bytes.saturating_add(bytes);
-        (total <= self.shared.limits.max_buffered_bytes).then_some(()).ok_or(Refusal::BuffersFull)
+impl Upload {
+    /// Grows the body's buffer to take `more` bytes.
+    ///
+    /// Room is made for what has arrived and as much again, not for what a head promises. Otherwise
+    /// a few silent clients could claim the whole budget.
+    fn make_room(&mut self, more: usize) -> Result<(), Refusal> {
+        let (size, needed) = (self.body.len() as u64, (self.body.len() + more) as u64);
+        let (budget, held) = (&self.charge.budget, self.charge.bytes());
+        if needed > held {
+            check_room(budget, needed - held)?;
+            let wanted =
+                (2 * size).min(self.most).min(held + budget.room_for_uploads()).max(needed);
+            // The system may have less memory than the budget allows.
+            self.body
+                .try_reserve_exact((wanted - size) as usize)
+                .map_err(|_| Refusal::BuffersFull)?;
+            self.charge.set_upload(wanted);
+        }
+        Ok(())
     }
+}
+
+fn check_room(budget: &Budget, bytes: u64) -> Result<(), Refusal> {
+    if bytes > budget.room_for_uploads() {
+        budget.note_refusal(bytes);
+        return Err(Refusal::BuffersFull);
+    }
+    Ok(())
 }
 
 /// Streamed.
@@ -157,7 +188,7 @@ impl ActiveConnection<'_> {
                 self.stream_body()?;
                 self.collect_answer();
             }
-            failed => self.after_call(failed, &plan),
+            failed => self.after_call(failed, &plan, self.now()),
         }
         Ok(true)
     }
@@ -178,7 +209,7 @@ impl ActiveConnection<'_> {
         let used = available - input.len();
         self.work.input.consume(used);
         if used > 0 {
-            self.conn.protocol.body_moved(self.lp.clock.refresh());
+            self.conn.protocol.body_moved(self.lp.clock.cached());
         }
         if let Some(body) = self.work.streamed.take_if(|body| body.decoder.is_done()) {
             self.conn.protocol.close_body(self.now().after_timeout(body.deadline));

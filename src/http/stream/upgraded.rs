@@ -1,15 +1,20 @@
 //! A connection that has switched to another protocol.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, Read, Write};
+use std::rc::Rc;
 
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
+use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortSignal, Loop};
+use crate::http::budget::{Charge, Holder};
 use crate::http::outbox::{Command, DetachedWork};
 use crate::net::Transport;
+use crate::util::{Key, Moment};
 
 pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 
@@ -17,12 +22,14 @@ pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 /// [`Responder::upgrade`](crate::Responder::upgrade).
 ///
 /// Give it to [`Loop::register`], and read once without waiting for an event: what the client sent
-/// behind its request is read first. The server's timeouts and its limit on connections no longer
-/// apply. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
+/// behind its request is read first. The server's timeouts no longer apply, and the buffers that you
+/// keep for it are yours to bound. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
 pub struct Upgraded {
     transport: Transport,
     unread: VecDeque<u8>,
     work: DetachedWork,
+    pub(crate) holder: Rc<Holder>,
+    key: Key,
 }
 
 impl Upgraded {
@@ -31,8 +38,13 @@ impl Upgraded {
         unread: &[u8],
         work: DetachedWork,
     ) -> Upgraded {
-        work.outbox.upgraded.set(work.outbox.upgraded.get() + 1);
-        Upgraded { transport, unread: unread.to_vec().into(), work }
+        let holder = Rc::new(Holder {
+            charge: Charge::new(&work.outbox.budget),
+            stalled_since: Cell::new(Moment::NEVER),
+            evicted: Latch::new(&work.outbox.callbacks),
+        });
+        let key = work.outbox.upgraded.borrow_mut().insert(holder.clone());
+        Upgraded { transport, unread: unread.to_vec().into(), work, holder, key }
     }
 
     /// Fires when the server starts to close. It lasts as long as the server, so remove a listener
@@ -64,7 +76,7 @@ impl Upgraded {
 impl Drop for Upgraded {
     fn drop(&mut self) {
         let outbox = &self.work.outbox;
-        outbox.upgraded.set(outbox.upgraded.get() - 1);
+        outbox.upgraded.borrow_mut().remove(self.key);
         outbox.command(Command::RoomWasMade);
     }
 }

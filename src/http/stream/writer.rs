@@ -7,13 +7,14 @@ use std::rc::{Rc, Weak};
 
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortSignal, Loop};
+use crate::http::budget::{Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty};
 use crate::http::outbox::Outbox;
-use crate::net::OutputQueue;
+use crate::net::{LargeBody, OutputQueue};
 use crate::util::Key;
 
-/// A write is taken whole while less than this is waiting, and refused otherwise.
+/// A write is taken whole while less than this is waiting, and refused otherwise. A server that is
+/// short of memory lowers it.
 const HIGH_WATER_BYTES: usize = 64 * 1024;
-const KEPT_CAPACITY_BYTES: usize = 4 * HIGH_WATER_BYTES;
 
 type OnWritable = Box<dyn FnOnce(&mut Loop)>;
 
@@ -30,6 +31,10 @@ pub(in crate::http) struct OutgoingBody {
     outbox: Rc<Outbox>,
     connection: Key,
     waiting: RefCell<OutputQueue>,
+    charge: Charge,
+    shared_charge: Cell<Option<SharedCharge>>,
+    /// `is_writable` has said yes, which must hold even if the budget has filled since.
+    has_promised_room: Cell<bool>,
     flow: Cell<Flow>,
     on_writable: RefCell<Vec<OnWritable>>,
     server_closing: Latch,
@@ -43,6 +48,9 @@ impl OutgoingBody {
             outbox: outbox.clone(),
             connection,
             waiting: RefCell::default(),
+            charge: Charge::new(&outbox.budget),
+            shared_charge: Cell::new(None),
+            has_promised_room: Cell::new(false),
             flow: Cell::new(Flow::Open),
             on_writable: RefCell::default(),
             server_closing: Latch::new(&outbox.callbacks),
@@ -55,13 +63,33 @@ impl OutgoingBody {
         self.flow.get() != Flow::Open || !self.waiting.borrow().is_empty()
     }
 
-    /// Moves what has been written to `out`, and says whether more will come.
-    pub fn take(&self, out: &mut Vec<u8>) -> Flow {
-        out.append(&mut self.waiting.borrow_mut().buffer);
-        // One huge write must not cost its size for as long as the stream lasts.
-        self.waiting.borrow_mut().buffer.shrink_to(KEPT_CAPACITY_BYTES);
-        self.wake_writer();
+    pub fn held_bytes(&self) -> u64 {
+        self.charge.bytes()
+    }
+
+    pub fn flow(&self) -> Flow {
         self.flow.get()
+    }
+
+    /// Moves the bytes that were copied in to `out`.
+    pub fn take_copied(&self, out: &mut Vec<u8>) {
+        self.change_waiting(|waiting| {
+            out.append(&mut waiting.buffer);
+            free_if_empty(&mut waiting.buffer);
+        });
+        self.wake_writer();
+    }
+
+    /// The shared bytes that follow those, if there are any.
+    pub fn take_shared(&self) -> Option<LargeBody> {
+        self.shared_charge.take();
+        self.waiting.borrow_mut().take_large_body()
+    }
+
+    fn change_waiting(&self, change: impl FnOnce(&mut OutputQueue)) {
+        let mut waiting = self.waiting.borrow_mut();
+        change(&mut waiting);
+        self.charge.set(bytes_in(&waiting.buffer));
     }
 
     pub fn tell_of_drain(&self) {
@@ -87,8 +115,16 @@ impl OutgoingBody {
         self.server_closing.remove_all_listeners();
     }
 
+    /// Its connection will send no more of it, though its writer may live on.
+    pub fn discard(&self) {
+        self.change_waiting(|waiting| *waiting = OutputQueue::default());
+        self.shared_charge.take();
+        self.cut();
+    }
+
     fn is_full(&self) -> bool {
-        !self.waiting.borrow().has_room(HIGH_WATER_BYTES)
+        let high_water = self.outbox.budget.share(HIGH_WATER_BYTES);
+        !self.has_promised_room.get() && !self.waiting.borrow().has_room(high_water)
     }
 
     fn wake_writer(&self) {
@@ -170,9 +206,28 @@ impl BodyWriter {
     /// Queues all of `bytes`, or none of them.
     ///
     /// # Errors
-    /// If 64 KiB are already waiting for the client, or the body is closed. A write that follows
-    /// a true [`is_writable`](Self::is_writable) succeeds, whatever its size.
+    /// If 64 KiB are already waiting for the client, or less when the server is short of memory, or
+    /// if the body is closed. A write that follows a true
+    /// [`is_writable`](Self::is_writable) succeeds, whatever its size.
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), WriteError> {
+        self.push(|waiting| waiting.buffer.extend_from_slice(bytes.as_ref()))
+    }
+
+    /// Like [`write`](Self::write), but many bodies can queue the same large `bytes` with no copy.
+    ///
+    /// # Errors
+    /// As for `write`.
+    pub fn write_shared(&self, bytes: &Rc<Vec<u8>>) -> Result<(), WriteError> {
+        if bytes.len() <= SMALLEST_SHARE_BYTES {
+            return self.write(&**bytes);
+        }
+        self.push(|waiting| waiting.end_with(LargeBody::Shared(bytes.clone(), bytes.len())))?;
+        let body = &self.0.body;
+        body.shared_charge.set(Some(SharedCharge::new(&body.outbox.budget, bytes)));
+        Ok(())
+    }
+
+    fn push(&self, add: impl FnOnce(&mut OutputQueue)) -> Result<(), WriteError> {
         let body = &self.0.body;
         if !self.is_writable() {
             return Err(if self.is_closed() { WriteError::Closed } else { WriteError::Full });
@@ -180,13 +235,16 @@ impl BodyWriter {
         if !body.has_news() {
             body.outbox.queue_flush(body.connection);
         }
-        body.waiting.borrow_mut().buffer.extend_from_slice(bytes.as_ref());
+        body.has_promised_room.set(false);
+        body.change_waiting(add);
         Ok(())
     }
 
     /// Whether a write would be taken now.
     pub fn is_writable(&self) -> bool {
-        !self.is_closed() && !self.0.body.is_full()
+        let is_writable = !self.is_closed() && !self.0.body.is_full();
+        self.0.body.has_promised_room.set(is_writable);
+        is_writable
     }
 
     /// Whether the body has ended, or its connection is gone.

@@ -1,0 +1,164 @@
+//! Counting what each connection holds, and making room when the budget is full.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::driver::Driver;
+use super::state::{ActiveConnection, Charges, Connection};
+use crate::event_loop::Loop;
+use crate::http::budget::{
+    ALLOWANCE_BYTES, Charge, Holder, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
+};
+use crate::proto::{CloseReason, Refusal, State};
+use crate::util::{Key, Moment};
+
+/// How long a client may keep memory waiting while the server is short of it.
+const LONGEST_STALL: Duration = Duration::from_secs(1);
+
+/// Each search goes through all the connections.
+const TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
+
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+impl ActiveConnection<'_> {
+    /// For a connection that keeps its workspace: frees what it has no use for, and counts the rest.
+    pub fn count_memory(&mut self) {
+        let (state, budget, work) = (self.state(), &self.shared.budget, &mut *self.work);
+        let head = &mut work.record.head;
+        if work.upload.is_none() {
+            // The handler has seen them, and only the request line is logged.
+            head.headers.clear();
+            free_if_empty(&mut head.headers);
+        }
+        head.target.shrink_to(2 * head.target.len());
+        // A download is about to fill it again.
+        if state != State::Responding || budget.is_full() {
+            free_if_empty(&mut work.output.buffer);
+        }
+        let buffers = [&*work.input.compact(), &work.output.buffer, &head.headers].map(bytes_in);
+        let charges = work
+            .charges
+            .get_or_insert_with(|| Charges { buffers: Charge::new(budget), large_output: None });
+        charges.buffers.set(buffers.iter().sum::<u64>() + head.target.capacity() as u64);
+        match work.output.shared_bytes() {
+            Some(bytes) if charges.large_output.as_ref().is_some_and(|it| it.is_for(bytes)) => {}
+            bytes => charges.large_output = bytes.map(|bytes| SharedCharge::new(budget, bytes)),
+        }
+    }
+
+    /// For a head that has not ended yet. A small one is always waited for.
+    pub fn check_room_for_head(&self) -> Result<(), Refusal> {
+        let size = self.work.input.unread().len();
+        if size >= SMALLEST_SHARE_BYTES && self.shared.budget.is_full() {
+            self.shared.budget.note_refusal(size as u64);
+            return Err(Refusal::BuffersFull);
+        }
+        Ok(())
+    }
+
+    /// Lets go of all that it holds, unless one last look shows that its client has moved.
+    fn give_up_memory(&mut self) {
+        self.check_delivery();
+        if !self.conn.protocol.is_stalled() {
+            self.receive_once_more();
+        }
+        if stalled_since(self.conn, self.work.read_at).after(LONGEST_STALL) > self.now() {
+            return;
+        }
+        if self.conn.protocol.is_stalled() {
+            if self.shared.is_draining() {
+                self.note_cut_short("out of memory: cutting off");
+            }
+            self.conn.transport.socket.reset_on_close();
+            return self.close_now(CloseReason::MemoryLimit);
+        }
+        // Its handler has not run, so it can be told to try again.
+        self.conn.protocol.close_after(CloseReason::MemoryLimit);
+        self.refuse(Refusal::BuffersFull);
+        self.end_input();
+    }
+}
+
+/// Since when it has waited for its client. `NEVER` if it waits for us or for its handler.
+fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
+    match conn.protocol.state() {
+        State::Head | State::Body if !conn.protocol.is_stalled() => {
+            read_at.max(conn.protocol.since())
+        }
+        _ => conn.protocol.stalled_since(),
+    }
+}
+
+enum Stalled {
+    Connection(Key),
+    Upgraded(Rc<Holder>),
+}
+
+impl Driver {
+    /// Returns when to call it again.
+    pub(super) fn make_room_in_memory(&mut self, lp: &mut Loop) -> Moment {
+        let (budget, shortage, now) = (&self.shared.budget, &mut self.shortage, lp.clock.cached());
+        if now > shortage.refusal_counts_until {
+            shortage.refused_bytes = 0;
+        }
+        if let refused @ 1.. = budget.take_refusal() {
+            shortage.refused_bytes = shortage.refused_bytes.max(refused);
+            shortage.refusal_counts_until = now.after(LONGEST_STALL + TIME_BETWEEN_SEARCHES);
+        }
+        if !budget.is_full() && budget.room_for_uploads() >= shortage.refused_bytes {
+            return Moment::NEVER;
+        }
+        if now >= shortage.next_warning {
+            log::warn!(
+                "short of memory: {} bytes are held for clients, and MAX_BUFFERED_BYTES is {}",
+                budget.total(),
+                self.shared.limits.max_buffered_bytes
+            );
+            shortage.next_warning = now.after(WARNING_INTERVAL);
+        }
+        if now >= shortage.next_search {
+            shortage.next_search = now.after(TIME_BETWEEN_SEARCHES);
+            self.close_stalled_holders(lp, now);
+        }
+        self.shortage.next_search
+    }
+
+    /// Frees a quarter of the budget if it can, so that the server is not at once full again.
+    fn close_stalled_holders(&mut self, lp: &mut Loop, now: Moment) {
+        let (budget, refused) = (self.shared.budget.clone(), self.shortage.refused_bytes);
+        let wanted = refused.max(self.shared.limits.max_buffered_bytes / 4).max(1);
+        for (bytes, holder) in self.stalled_holders(now) {
+            // One large response fills the budget by itself, but does no harm until another needs it.
+            let is_alone = bytes + ALLOWANCE_BYTES >= budget.total() && refused == 0;
+            if budget.room_for_uploads() >= wanted || is_alone {
+                break;
+            }
+            match holder {
+                Stalled::Connection(key) => self.work_on(lp, key, &|conn| conn.give_up_memory()),
+                Stalled::Upgraded(holder) => {
+                    holder.charge.set(0);
+                    holder.evicted.open(());
+                }
+            }
+        }
+    }
+
+    /// With how much each holds, the largest first.
+    fn stalled_holders(&self, now: Moment) -> Vec<(u64, Stalled)> {
+        let connections = self.connections.iter().filter_map(|(key, conn)| {
+            let work = conn.work.as_deref()?;
+            Some((stalled_since(conn, work.read_at), work.held_bytes(), Stalled::Connection(key)))
+        });
+        let upgraded = self.shared.outbox.upgraded.borrow();
+        let upgraded = upgraded.iter().map(|(_, it)| {
+            (it.stalled_since.get(), it.charge.bytes(), Stalled::Upgraded(it.clone()))
+        });
+        let stalled = connections
+            .chain(upgraded)
+            .filter(|(since, bytes, _)| since.after(LONGEST_STALL) <= now && *bytes > 0);
+        let mut stalled: Vec<_> = stalled.map(|(_, bytes, holder)| (bytes, holder)).collect();
+        stalled.sort_by_key(|&(bytes, _)| Reverse(bytes));
+        stalled
+    }
+}

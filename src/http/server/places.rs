@@ -1,0 +1,97 @@
+//! Who gets a place when the server is at its limit on connections.
+
+use std::time::Duration;
+
+use super::state::{ActiveConnection, Connection, Shared};
+use crate::http::response::{BodySource, Producer};
+use crate::http::{Ending, HttpError};
+use crate::proto::{CloseReason, Method, State};
+use crate::util::{Key, Moment, Slab};
+
+/// Streams and upgraded sockets leave a quarter of the places free, up to this many, for probes.
+const MOST_PLACES_KEPT: usize = 8;
+
+/// Looking through all the connections is too slow to do for each newcomer.
+const SHORTEST_TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(25);
+
+pub(super) const NO_PLACE_FOR_STREAM: &str = "the server has no connection free for a stream";
+
+/// The connections that had no work at the last search, the longest idle last. Any that has become
+/// idle since then is behind them all.
+#[derive(Default)]
+pub(super) struct IdleList {
+    found: Vec<(Moment, Key)>,
+    next_search: Moment,
+}
+
+impl IdleList {
+    /// The longest idle connection if it has had its `grace`, or else when to ask again.
+    pub fn take_longest(
+        &mut self,
+        connections: &Slab<Connection>,
+        grace: Duration,
+        now: Moment,
+    ) -> Result<Key, Moment> {
+        loop {
+            if self.found.is_empty() && now >= self.next_search {
+                self.found.extend(
+                    connections.iter().filter_map(|(key, it)| Some((idle_since(it)?, key))),
+                );
+                self.found.sort_unstable_by(|one, other| other.cmp(one));
+                self.next_search = now.after(SHORTEST_TIME_BETWEEN_SEARCHES.max(grace / 2));
+            }
+            let &(since, key) = self.found.last().ok_or(self.next_search)?;
+            let is_still_idle = connections.get(key).and_then(idle_since) == Some(since);
+            if is_still_idle && since.after(grace) > now {
+                return Err(since.after(grace));
+            }
+            self.found.pop();
+            if is_still_idle {
+                return Ok(key);
+            }
+        }
+    }
+}
+
+fn idle_since(conn: &Connection) -> Option<Moment> {
+    matches!(conn.protocol.state(), State::New | State::Idle | State::Lingering)
+        .then(|| conn.protocol.since())
+}
+
+impl Shared {
+    /// These are never evicted, so they must not take every place.
+    pub fn has_place_for_stream(&self) -> bool {
+        let places = self.limits.max_connections;
+        let kept = places.div_ceil(4).min(MOST_PLACES_KEPT).min(places.saturating_sub(1));
+        self.counts.get(State::Streaming) + self.outbox.upgraded.borrow().len() < places - kept
+    }
+}
+
+impl ActiveConnection<'_> {
+    /// Closes it, unless one last look finds a request, or a response still on its way.
+    pub fn evict(&mut self) {
+        let since = self.conn.protocol.since();
+        self.receive_once_more();
+        self.check_delivery();
+        match self.state() {
+            State::Lingering => self.conn.protocol.finish_closing(),
+            State::New | State::Idle
+                if self.conn.protocol.since() == since && self.work.input.is_empty() =>
+            {
+                self.close_now(CloseReason::Evicted);
+            }
+            _ => {}
+        }
+    }
+
+    /// Only for GET: its handler has run, and a 503 says that asking again is safe.
+    pub fn lacks_place_for(&self, source: &BodySource) -> bool {
+        matches!(source, BodySource::Produced { producer: Producer::Pushed(_), .. })
+            && self.work.record.head.method == Method::Get
+            && !self.shared.has_place_for_stream()
+    }
+
+    pub fn refuse_stream(&mut self) {
+        self.respond_with_error(&HttpError::unavailable(NO_PLACE_FOR_STREAM), Ending::Refused);
+    }
+}
