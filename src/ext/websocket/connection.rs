@@ -2,6 +2,7 @@
 //!
 //! Closing a socket with unread input sends a reset, which can destroy our close frame. So it
 //! goes in stages: the frame, the client's reply, FIN, and then reading until the client hangs up.
+//! A client that has yet to receive every message is waited for as a slow reader of a response is.
 
 use std::io;
 use std::rc::Rc;
@@ -12,16 +13,16 @@ use tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::event::code;
 use super::incoming::{Incoming, Input};
-use super::patience::Wait;
+use super::patience::{SHORTEST_RECHECK, Wait};
 use super::{Closed, Event, Group, Message, OnEvent, WebSocket};
 use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
 use crate::util::Moment;
-use crate::{AbortListener, AbortSignal, Loop, Ready, Upgraded};
+use crate::{AbortListener, AbortSignal, Exit, Loop, Ready, Upgraded};
 
 const MESSAGES_PER_TURN: usize = 64;
 
-/// The bound on a close whose client keeps earning more time.
+/// The bound on a close whose client earns more time by sending.
 const LONGEST_CLOSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,7 +118,7 @@ impl Source for Connection {
         self.notice_drain(lp);
         self.send(lp);
         self.notice_close(lp);
-        if self.stage == Stage::Lingering && self.has_input_ended {
+        if self.stage == Stage::Lingering && self.has_input_ended && self.undelivered() == 0 {
             return self.end(lp);
         }
         self.set_deadline(lp);
@@ -249,15 +250,30 @@ impl Connection {
     }
 
     fn end(&mut self, lp: &mut Loop) {
+        self.report_undelivered(lp);
         self.finish(lp, false);
         lp.destroy(self.socket.0.source);
+    }
+
+    fn report_undelivered(&self, lp: &mut Loop) {
+        let bytes = self.undelivered();
+        if bytes == 0 {
+            return;
+        }
+        let what = format!("gave up on a WebSocket with {bytes} bytes of messages undelivered");
+        if self.stream.drain_signal().is_aborted() || self.stream.force_signal().is_aborted() {
+            log::error!("{what}");
+            lp.set_exit_code(Exit::FAILURE);
+        } else {
+            log::debug!("{what}");
+        }
     }
 
     fn notice_drain(&mut self, lp: &mut Loop) {
         if self.leaves_at.is_none() && self.stream.drain_signal().is_aborted() {
             self.leaves_at = Some(self.group.take_place_in_window(lp));
             if let Some(wait) = self.wait.as_mut().filter(|_| self.closed_by.is_some()) {
-                wait.until = wait.until.min(lp.clock.cached().after(self.group.close_timeout(lp)));
+                wait.until = wait.until.min(lp.clock.read().after(self.group.close_timeout(lp)));
             }
         }
     }
@@ -266,13 +282,14 @@ impl Connection {
     fn notice_close(&mut self, lp: &mut Loop) {
         if self.closed_by.is_none() && !self.socket.is_open() {
             let timeout = self.group.close_timeout(lp);
-            self.closed_by = Some(lp.clock.cached().after(timeout.max(LONGEST_CLOSE)));
+            self.closed_by = Some(lp.clock.read().after(timeout.max(LONGEST_CLOSE)));
             self.wait_for_reply(lp, timeout);
         }
     }
 }
 
-/// Time.
+/// Time. A deadline is set from the clock itself, as the application's callbacks may have taken
+/// long since the loop last looked at it.
 impl Connection {
     fn check_time(&mut self, lp: &mut Loop) {
         let now = lp.clock.cached();
@@ -280,9 +297,11 @@ impl Connection {
             return;
         }
         match self.wait {
-            Some(wait) if wait.until <= now => self.wait_ran_out(lp, wait),
+            Some(wait) if now < wait.until => {}
+            Some(wait) if self.closed_by.is_some() => self.close_is_late(lp, wait),
+            Some(wait) => self.pong_is_late(lp, wait),
             None if self.next_ping <= now => self.ping(lp),
-            _ => {}
+            None => {}
         }
         if self.leaves_at.is_some_and(|at| at <= now) {
             self.go_away();
@@ -291,7 +310,7 @@ impl Connection {
 
     fn plan_ping(&mut self, lp: &Loop) {
         let interval = self.group.limits.ping_interval.filter(|interval| !interval.is_zero());
-        self.next_ping = lp.clock.cached().after_timeout(interval);
+        self.next_ping = lp.clock.read().after_timeout(interval);
     }
 
     fn ping(&mut self, lp: &Loop) {
@@ -303,8 +322,9 @@ impl Connection {
     /// To the frame that was queued last.
     fn wait_for_reply(&mut self, lp: &Loop, timeout: Duration) {
         let asked_at = self.socket.0.outgoing.borrow().last_frame_at();
-        let until = lp.clock.cached().after(timeout);
-        self.wait = Some(Wait { until, asked_at, delivered: self.delivered() });
+        let (now, delivered) = (lp.clock.read(), self.delivered());
+        self.wait =
+            Some(Wait { until: now.after(timeout), asked_at, delivered, progressed_at: now });
     }
 
     /// Any byte does for a pong, which may be stuck behind a long message.
@@ -314,29 +334,49 @@ impl Connection {
             (wait, None) => *wait = None,
             // It may look for our close frame only once it has sent all of its message.
             (Some(wait), Some(closed_by)) if self.stage > Stage::Talking && !is_draining => {
-                wait.until = lp.clock.cached().after(self.group.close_timeout(lp)).min(closed_by);
+                let until = lp.clock.read().after(self.group.close_timeout(lp)).min(closed_by);
+                wait.until = wait.until.max(until);
             }
             _ => {}
         }
     }
 
-    fn wait_ran_out(&mut self, lp: &mut Loop, wait: Wait) {
-        let (now, delivered) = (lp.clock.cached(), self.delivered());
+    fn pong_is_late(&mut self, lp: &mut Loop, wait: Wait) {
+        let (now, delivered) = (lp.clock.read(), self.delivered());
         // While we read nothing, its taking our output is the only sign of life to be had.
-        let is_alive =
-            wait.is_catching_up(delivered) || self.is_paused && delivered > wait.delivered;
-        let until = match self.closed_by {
-            None if is_alive => now.after(self.group.limits.ping_timeout),
-            None => return self.fail(lp, code::INTERNAL_ERROR, "no answer to a ping"),
-            Some(by) if is_alive && now < by => now.after(self.group.close_timeout(lp)).min(by),
-            Some(_) => return self.end(lp),
-        };
-        self.wait = Some(Wait { until, delivered, ..wait });
+        if wait.is_catching_up(delivered) || self.is_paused && delivered > wait.delivered {
+            let until = now.after(self.group.limits.ping_timeout);
+            self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
+        } else {
+            self.fail(lp, code::INTERNAL_ERROR, "no answer to a ping");
+        }
     }
 
+    fn close_is_late(&mut self, lp: &mut Loop, wait: Wait) {
+        let (now, delivered) = (lp.clock.read(), self.delivered());
+        let until = now.after(self.group.close_timeout(lp).max(SHORTEST_RECHECK));
+        // A slow reader's kernel reopens its window only now and then, so one look proves nothing.
+        let stalled_at = wait.progressed_at.after(self.group.limits.write_timeout);
+        if wait.is_catching_up(delivered) {
+            self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
+        } else if self.undelivered() > 0 && now < stalled_at {
+            self.wait = Some(Wait { until: until.min(stalled_at), ..wait });
+        } else {
+            self.end(lp);
+        }
+    }
+
+    /// How much of the stream the client has acknowledged.
     fn delivered(&self) -> u64 {
-        let written = self.socket.0.outgoing.borrow().written();
-        written.saturating_sub(self.stream.unacknowledged_bytes())
+        // The FIN counts as a byte.
+        let fin = u64::from(self.stage == Stage::Lingering);
+        let unacknowledged = self.stream.unacknowledged_bytes().saturating_sub(fin);
+        self.socket.0.outgoing.borrow().written().saturating_sub(unacknowledged)
+    }
+
+    /// The bytes of messages that are still in our queue or the kernel's.
+    fn undelivered(&self) -> u64 {
+        self.socket.0.outgoing.borrow().messages_end().saturating_sub(self.delivered())
     }
 
     fn set_deadline(&mut self, lp: &mut Loop) {

@@ -12,6 +12,12 @@ pub(super) mod code {
     pub const POLICY: u16 = 1008;
     pub const TOO_LARGE: u16 = 1009;
     pub const INTERNAL_ERROR: u16 = 1011;
+
+    /// Whether a close frame may carry `code`: one in IANA's registry that is meant for the wire,
+    /// or one of those left to libraries and applications.
+    pub fn is_valid(code: u16) -> bool {
+        matches!(code, 1000..=1003 | 1007..=1014 | 3000..=4999)
+    }
 }
 
 /// Something that happened on a WebSocket.

@@ -2,9 +2,9 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use tungstenite::Error;
 use tungstenite::error::ProtocolError;
 use tungstenite::protocol::{Role, WebSocketConfig, WebSocketContext};
+use tungstenite::{Error, Message};
 
 use super::event::code;
 use super::outgoing::MAX_CONTROL_BYTES;
@@ -17,7 +17,7 @@ const READ_BUFFER_BYTES: usize = 4096;
 const BYTES_PER_TURN: usize = 64 * 1024;
 
 pub(super) enum Input {
-    Message(tungstenite::Message),
+    Message(Message),
     /// The close code that the client has earned, and why.
     Fault(u16, String),
     /// Nothing more for now.
@@ -38,7 +38,11 @@ impl Incoming {
             .read_buffer_size(READ_BUFFER_BYTES)
             .max_message_size(Some(max_message_bytes))
             .max_frame_size(Some(max_message_bytes.max(MAX_CONTROL_BYTES)));
-        Incoming { parser: WebSocketContext::new(Role::Server, Some(config)), bytes_left: 0 }
+        let mut parser = WebSocketContext::new(Role::Server, Some(config));
+        // A parser that believes it has sent its close frame goes on reading, but hands over the
+        // client's as it came. Otherwise it turns codes that it does not know, as 1014, into 1002.
+        parser.close(&mut io::empty(), None).expect("`empty` takes every write");
+        Incoming { parser, bytes_left: 0 }
     }
 
     pub fn begin_turn(&mut self) {
@@ -55,6 +59,9 @@ impl Incoming {
 
     pub fn next(&mut self, stream: &mut Upgraded) -> Input {
         match self.parser.read(&mut Share { stream, bytes_left: &mut self.bytes_left }) {
+            Ok(Message::Close(Some(frame))) if !code::is_valid(frame.code.into()) => {
+                Input::Fault(code::PROTOCOL_ERROR, format!("{} is not a close code", frame.code))
+            }
             Ok(message) => Input::Message(message),
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => Input::Pending,
             Err(Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => Input::Ended,
@@ -94,8 +101,8 @@ impl Read for Share<'_> {
     }
 }
 
-/// tungstenite's own replies to pings and closes go nowhere. Ours join the one queue, where they
-/// are counted and cannot land in the middle of a half-written frame.
+/// Nothing that tungstenite writes goes anywhere. Our replies to pings and closes join the one
+/// queue, where they are counted and cannot land in the middle of a half-written frame.
 impl Write for Share<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Ok(bytes.len())

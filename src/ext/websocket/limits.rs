@@ -24,7 +24,11 @@ pub struct WebSocketLimits {
     pub ping_interval: Option<Duration>,
     /// How long a client may stay silent after a ping; close code 1011 then. 20 s by default.
     pub ping_timeout: Duration,
-    /// How long a closing socket waits for the client to reply and hang up. 1 s by default.
+    /// How long a closing socket waits for a client that takes none of the messages still on their
+    /// way to it. 30 s by default.
+    pub write_timeout: Duration,
+    /// How long a closing socket waits for a client that has every message to reply and hang up.
+    /// 1 s by default.
     pub close_timeout: Duration,
     /// The time over which a shutdown spreads its closes, so that the clients do not all
     /// reconnect at once. Zero by default.
@@ -39,6 +43,7 @@ impl Default for WebSocketLimits {
             max_queued_bytes: 4 << 20,
             ping_interval: Some(Duration::from_secs(20)),
             ping_timeout: Duration::from_secs(20),
+            write_timeout: Duration::from_secs(30),
             close_timeout: Duration::from_secs(1),
             close_window: Duration::ZERO,
         }

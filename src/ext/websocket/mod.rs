@@ -1,7 +1,8 @@
 //! WebSockets on the loop, with the `websocket` feature. tungstenite reads the frames.
 //!
 //! At shutdown each client gets close code 1001 after its last whole message, and a bounded time
-//! to reply. New upgrades then get 503.
+//! to reply. New upgrades then get 503. A client that is left with messages undelivered makes the
+//! exit code 1.
 //!
 //! ```
 //! use lastcall::Router;

@@ -22,6 +22,8 @@ pub(super) struct Outgoing {
     written: u64,
     /// Where the newest frame begins in the stream.
     last_frame_at: u64,
+    /// Where the newest message ends in the stream. Only control frames lie beyond.
+    messages_end: u64,
     /// Once this is set, no frame joins.
     closed: Option<Closed>,
 }
@@ -39,6 +41,10 @@ impl Outgoing {
         self.last_frame_at
     }
 
+    pub fn messages_end(&self) -> u64 {
+        self.messages_end
+    }
+
     pub fn closed(&self) -> Option<&Closed> {
         self.closed.as_ref()
     }
@@ -47,12 +53,19 @@ impl Outgoing {
         if self.closed.is_some() {
             return;
         }
-        self.last_frame_at = self.written + self.queue.len() as u64;
+        self.last_frame_at = self.end();
         let header = FrameHeader { opcode, ..FrameHeader::default() };
         header
             .format(payload.len() as u64, &mut self.queue.buffer)
             .expect("memory takes every write");
         self.queue.buffer.extend_from_slice(payload);
+        if let OpCode::Data(_) = opcode {
+            self.messages_end = self.end();
+        }
+    }
+
+    fn end(&self) -> u64 {
+        self.written + self.queue.len() as u64
     }
 
     /// Only the first close counts.
@@ -61,7 +74,8 @@ impl Outgoing {
         let reason = (0..=most).rev().find_map(|end| reason.get(..end)).unwrap_or_default();
         let opcode = OpCode::Control(Control::Close);
         match code {
-            code::ABNORMAL => {}
+            // No frame is sent, but a client's progress is still measured up to where it would be.
+            code::ABNORMAL => self.last_frame_at = self.end(),
             code::NONE_GIVEN => self.push(opcode, &[]),
             _ => self.push(opcode, &[&code.to_be_bytes(), reason.as_bytes()].concat()),
         }
@@ -70,6 +84,7 @@ impl Outgoing {
 
     pub fn discard(&mut self) {
         self.queue = OutputQueue::default();
+        self.messages_end = self.messages_end.min(self.written);
     }
 
     /// Writes until the queue is empty or the socket is full. An error empties the queue too.

@@ -10,14 +10,19 @@ use crate::util::Moment;
 const PLACES: u32 = 1024;
 const GOLDEN_STEP: u32 = 633;
 
+/// An acknowledgement raises no event, so a close that waits for one asks the kernel again after
+/// each close timeout. That can be zero, and the loop must not spin.
+pub(super) const SHORTEST_RECHECK: Duration = Duration::from_millis(25);
+
 /// A wait for the reply to a ping or a close.
 #[derive(Clone, Copy)]
 pub(super) struct Wait {
     pub until: Moment,
     /// Where the frame that asks for the reply begins in the stream.
     pub asked_at: u64,
-    /// How much of the stream the client had when the wait began.
+    /// How much of the stream the client had when it was last seen to take any, and when that was.
     pub delivered: u64,
+    pub progressed_at: Moment,
 }
 
 impl Wait {
@@ -33,7 +38,7 @@ impl Group {
     pub fn take_place_in_window(&self, lp: &Loop) -> Moment {
         let taken = self.places_taken.replace((self.places_taken.get() + 1) % PLACES);
         let window = self.limits.close_window.min(time_to_spare(lp) / 2);
-        lp.clock.cached().after(window / PLACES * (taken * GOLDEN_STEP % PLACES))
+        lp.clock.read().after(window / PLACES * (taken * GOLDEN_STEP % PLACES))
     }
 
     /// Short enough that a mute client cannot run a shutdown into its deadline.

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::fmt;
 use std::rc::Rc;
 
-use tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
+use tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use super::Message;
 use super::event::code;
@@ -65,7 +65,7 @@ impl WebSocket {
     /// 1000 is the ordinary code, and 4000 to 4999 are the application's own. One that may not be
     /// sent is logged and becomes 1011. `reason` is cut to the 123 bytes that fit.
     pub fn close(&self, code: u16, reason: &str) {
-        if CloseCode::from(code).is_allowed() {
+        if code::is_valid(code) {
             return self.queue_close(code, reason);
         }
         log::error!("{code} is not a close code that a WebSocket may send");

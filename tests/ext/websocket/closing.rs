@@ -41,6 +41,23 @@ fn our_close_is_the_last_frame_and_waits_for_the_reply() {
 }
 
 #[test]
+fn every_registered_code_is_sent_and_received_and_no_other() {
+    let site = Site::new();
+    let registered = (1000..=1003).chain(1007..=1014).chain([3000, 3003, 3008, 4999]);
+    let others = [0, 999, 1004, 1005, 1006, 1015, 1016, 2999, 5000];
+    let cases = registered.map(|code| (code, code, code));
+    for (code, echoed, sent) in cases.chain(others.map(|code| (code, 1002, 1011))) {
+        let (mut peer, _) = site.open();
+        expect_close(&mut peer.send(close(code, "")).stream, echoed);
+        assert_has(&site.events().concat(), &format!("closed {echoed}"));
+
+        let (mut peer, socket) = site.open();
+        socket.close(code, "");
+        expect_close(&mut peer.stream, sent);
+    }
+}
+
+#[test]
 fn each_fault_gets_its_code_and_its_cause() {
     let site = Site::with_limits(|limits| limits.max_message_bytes = 200);
     let endless = [&[BINARY, 0xff][..], &[0x7f; 12]].concat();
@@ -52,7 +69,7 @@ fn each_fault_gets_its_code_and_its_cause() {
         (frame(PING & !LAST, ""), 1002, "Fragmented control"),
         (frame(PING, [0; 126]), 1002, "too big"),
         (frame(CLOSE, [3]), 1002, "close sequence"),
-        (close(1005, ""), 1002, "violation"),
+        (close(1005, ""), 1002, "1005 is not a close code"),
         (frame(TEXT, [0xff]), 1007, "UTF-8"),
         (frame(CLOSE, [3, 232, 0xff]), 1007, "UTF-8"),
         (frame(BINARY, [0; 201]), 1009, "200 bytes"),

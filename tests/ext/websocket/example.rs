@@ -32,6 +32,22 @@ fn mute_clients_get_1001_and_the_exit_is_clean_even_with_a_window_past_the_deadl
 }
 
 #[test]
+fn a_client_left_with_half_a_message_is_named_and_the_exit_code_is_1() {
+    let (server, address) = Process::serve(example("websocket").env("SHUTDOWN_TIMEOUT_MS", "1500"));
+    let [_stalled, mut talker] = ["/chat", "/chat"].map(|target| open(address, target));
+    // Only once this is back is it certain that both are in the room.
+    expect_frame(&mut talker.send(frame(TEXT, "all")).stream, TEXT, "all");
+    let message = vec![0; 1 << 20];
+    for _ in 0..3 {
+        expect_frame(&mut talker.send(frame(BINARY, &message)).stream, BINARY, &message);
+    }
+    server.signal("TERM");
+    let log = server.expect_exit(1);
+    assert_has(&log, "gave up on GET /chat");
+    assert_has(&log, "bytes of messages undelivered");
+}
+
+#[test]
 #[ignore = "needs python3-websockets"]
 fn pythons_client_sees_1001() {
     let (server, address) = Process::serve(&mut example("websocket"));

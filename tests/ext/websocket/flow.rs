@@ -1,11 +1,17 @@
 //! Messages, back-pressure, fairness and pings.
 
+use std::cell::Cell;
 use std::io::Write;
+use std::net::TcpStream;
+use std::rc::Rc;
+use std::thread::sleep;
 
-use lastcall::websocket::{SendError, WebSocket};
+use lastcall::websocket::{Endpoint, Event, SendError, WebSocket, WebSocketLimits};
+use lastcall::{Limits, Listener, Loop, Router, Server};
 
 use super::frames::*;
 use super::site::{BLOCK_BYTES, Site, expect_blocks};
+use crate::support::{PATIENCE, forks, ms};
 
 #[test]
 fn messages_come_whole_however_they_are_cut() {
@@ -62,7 +68,7 @@ fn a_reader_too_far_behind_gets_every_accepted_message_and_then_1008() {
 
 #[test]
 fn a_client_that_answers_pings_stays_and_a_silent_one_is_closed() {
-    let site = Site::with_limits(|limits| limits.ping_timeout = crate::http::rig::ms(5000));
+    let site = Site::with_limits(|limits| limits.ping_timeout = ms(5000));
     let (mut peer, _) = site.open();
     for answer in [frame(PONG, ""), frame(PONG, "unasked"), vec![]] {
         site.rig.advance(19_999);
@@ -120,4 +126,31 @@ fn pings_can_be_turned_off() {
     let (peer, socket) = site.open();
     site.rig.advance(3_600_000);
     assert!(peer.is_quiet() && socket.is_open());
+}
+
+#[test]
+fn a_ping_sent_after_a_long_callback_gets_its_whole_timeout() {
+    forks::hold_off();
+    let mut limits = WebSocketLimits::default();
+    (limits.ping_interval, limits.ping_timeout) = (Some(ms(1)), ms(100));
+    let (mut lp, endpoint) = (Loop::new().unwrap(), Endpoint::new(limits));
+    let busy_until = Rc::new(Cell::new(lp.now()));
+    let noted = busy_until.clone();
+    let routes = Router::new().get("/", move |_, req, res| {
+        let busy_until = noted.clone();
+        endpoint.accept(req, res, move |lp, _, event| match event {
+            Event::Closed(_) => lp.stop(),
+            // The first makes a ping due, and the second holds it up.
+            _ => {
+                sleep(ms(150));
+                busy_until.set(lp.now());
+            }
+        });
+    });
+    let listeners = Listener::bind("127.0.0.1:0").unwrap();
+    let server = Server::start(&mut lp, listeners, Limits::default(), routes).unwrap();
+    let mut client = TcpStream::connect(server.local_addrs(&lp)[0]).unwrap();
+    client.write_all(&[opening("/").into_bytes(), frame(TEXT, "slow")].concat()).unwrap();
+    lp.run_for(PATIENCE).unwrap();
+    assert!((ms(100)..PATIENCE / 2).contains(&(lp.now() - busy_until.get())));
 }

@@ -9,6 +9,11 @@ use super::frames::*;
 use super::site::{Site, expect_blocks};
 use crate::http::rig::ms;
 
+/// Once the server has closed.
+fn exit_code(site: &Site) -> u8 {
+    site.rig.lp().run().unwrap().code()
+}
+
 #[test]
 fn a_message_already_sent_is_answered_before_1001_and_the_reply_ends_the_drain() {
     let site = Site::new();
@@ -53,18 +58,80 @@ fn neither_a_mute_client_nor_one_that_talks_on_holds_the_drain() {
     assert_eq!(site.events(), ["closed 1001", "closed 1001"]);
     expect_close(&mut mute.stream, 1001);
     mute.expect_eof();
-    assert_eq!(site.rig.finish(), 0);
+    assert_eq!((site.rig.finish(), exit_code(&site)), (0, 0));
 }
 
 #[test]
-fn a_client_that_reads_nothing_does_not_hold_it_either() {
+fn a_slow_reader_is_waited_for_however_long_it_takes_in_all() {
     let site = Site::new();
-    let (_peer, socket) = site.open();
+    let (mut peer, socket) = site.open();
+    let sent = site.pile_up(&socket, WebSocket::is_congested);
+    site.rig.close();
+    for quarter in 0..4 {
+        site.rig.advance(25_000);
+        expect_blocks(&mut peer, sent * quarter / 4..sent * (quarter + 1) / 4);
+    }
+    expect_close(&mut peer.stream, 1001);
+    assert_eq!((site.rig.finish(), exit_code(&site)), (0, 0));
+}
+
+#[test]
+fn a_client_that_reads_nothing_is_given_up_on_and_that_is_a_failure() {
+    let in_our_queue: fn(&WebSocket) -> bool = WebSocket::is_congested;
+    for is_enough in [in_our_queue, |socket| socket.queued_bytes() > 0] {
+        let site = Site::new();
+        let (_peer, socket) = site.open();
+        site.pile_up(&socket, is_enough);
+        site.rig.close();
+        site.rig.advance(29_999);
+        assert_eq!(site.endpoint.connections(), 1);
+        site.rig.finish();
+        assert_eq!(exit_code(&site), 1);
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
+fn messages_that_only_the_kernel_holds_are_undelivered_too() {
+    for half_closes in [false, true] {
+        let site = Site::new();
+        let (mut peer, socket) = site.open();
+        // More than the client's kernel takes, and less than ours does.
+        socket.send(&vec![0; 400_000][..]).unwrap();
+        site.rig.until(|| socket.queued_bytes() == 0);
+        site.rig.close();
+        if half_closes {
+            peer.half_close();
+        }
+        site.rig.advance(29_999);
+        assert_eq!(site.endpoint.connections(), 1);
+        site.rig.finish();
+        assert_eq!(exit_code(&site), 1);
+    }
+}
+
+#[test]
+fn a_client_that_hangs_up_on_its_backlog_is_no_failure() {
+    let site = Site::new();
+    let (peer, socket) = site.open();
     site.pile_up(&socket, WebSocket::is_congested);
     site.rig.close();
-    site.rig.advance(10_000);
+    drop(peer);
     site.wait_until_empty();
-    assert_eq!(site.rig.finish(), 0);
+    assert_eq!((site.rig.finish(), exit_code(&site)), (0, 0));
+}
+
+#[test]
+fn nor_is_one_that_was_given_up_on_before_the_drain() {
+    let site = Site::new();
+    let (_peer, socket) = site.open();
+    site.pile_up(&socket, |socket| !socket.is_open());
+    site.rig.until(|| {
+        site.rig.advance(30_000);
+        site.endpoint.connections() == 0
+    });
+    site.rig.close();
+    assert_eq!((site.rig.finish(), exit_code(&site)), (0, 0));
 }
 
 #[test]
