@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-use crate::event_loop::wait::Latch;
 use crate::event_loop::{CallbackQueue, Handle};
 use crate::util::Moment;
 
@@ -177,6 +176,25 @@ pub(crate) struct Holder {
     pub charge: Charge,
     /// Since when the client has kept those bytes waiting. `NEVER` if it has not.
     pub stalled_since: Cell<Moment>,
-    /// Opens when the socket must close to free them.
-    pub evicted: Latch,
+    /// The socket must close to free them. Its `source` gets a flush in which to see that.
+    pub is_evicted: Cell<bool>,
+    pub source: Cell<Option<Handle>>,
+}
+
+impl Holder {
+    pub(super) fn new(budget: &Rc<Budget>) -> Holder {
+        let (is_evicted, source) = Default::default();
+        Holder {
+            charge: Charge::new(budget),
+            stalled_since: Moment::NEVER.into(),
+            is_evicted,
+            source,
+        }
+    }
+
+    pub(super) fn evict(&self) {
+        self.charge.set(0);
+        self.is_evicted.set(true);
+        self.source.get().inspect(|source| self.charge.budget.callbacks.request_flush(source.0));
+    }
 }

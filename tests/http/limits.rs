@@ -168,7 +168,8 @@ fn the_budget_is_given_back_however_an_upload_ends() {
 #[test]
 fn connections_over_the_limit_wait_their_turn() {
     let rig = Rig::with_limits(|limits| limits.max_connections = 2);
-    let [first, _second, mut third, fourth] = [(); 4].map(|()| rig.send(get("/say/hi")));
+    let [first, _second] = [(); 2].map(|()| rig.send("GET"));
+    let [mut third, fourth] = [(); 2].map(|()| rig.send(get("/say/hi")));
     rig.advance(1000);
     assert!(third.is_quiet());
     drop(first);

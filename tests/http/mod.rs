@@ -2,8 +2,13 @@
 
 mod answers;
 mod closing;
+mod conformance;
 mod exchanges;
 mod limits;
+mod long_callbacks;
+mod memory;
+mod paused;
+mod places;
 mod properties;
 mod pushed;
 pub mod rig;

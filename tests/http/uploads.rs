@@ -82,14 +82,15 @@ fn the_response_can_flow_while_the_request_does() {
     let (rig, _) = rig(Plan::stream());
     let mut peer = rig.send(post_head("/mirror", "Content-Length: 4\r\nExpect: 100-continue"));
     assert_eq!(peer.response().status, 100);
-    assert!(!Response::read_head(&mut peer.stream).unwrap().closes());
+    // It might end before the request does, and the next request would then be lost.
+    assert!(Response::read_head(&mut peer.stream).unwrap().closes());
     let mut body = Vec::new();
     for piece in ["ab", "cd"] {
         assert_eq!(read_chunk(&mut peer.send(piece).stream, &mut body).unwrap(), 2);
     }
     assert_eq!(read_chunk(&mut peer.stream, &mut body).unwrap(), 0);
     assert_eq!(body, b"abcd");
-    peer.send(get("/say/next")).expect(200, "next");
+    peer.expect_eof();
 }
 
 #[test]

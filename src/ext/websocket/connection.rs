@@ -54,6 +54,8 @@ struct Connection {
     /// Its place in the close window, once the server drains.
     leaves_at: Option<Moment>,
     listeners: [(AbortSignal, AbortListener); 2],
+    /// How much the client had taken when it last made progress.
+    taken: u64,
 }
 
 pub(super) fn start(
@@ -65,7 +67,14 @@ pub(super) fn start(
 ) -> io::Result<()> {
     let source = lp.add_source("WebSocket", |lp, handle| {
         let watch = lp.poller.watch(&mut stream, Transport::INTEREST, (handle.0, 0))?;
-        let socket = WebSocket::new(lp, handle, group.limits.max_queued_bytes, protocol);
+        stream.holder.source.set(Some(handle));
+        let socket = WebSocket::new(
+            lp,
+            handle,
+            stream.holder.clone(),
+            group.limits.max_queued_bytes,
+            protocol,
+        );
         let listeners = [stream.drain_signal(), stream.force_signal()].map(|signal| {
             let socket = socket.clone();
             let listener = signal.on_abort(move |_, _| socket.request_flush());
@@ -86,6 +95,7 @@ pub(super) fn start(
             closed_by: None,
             leaves_at: None,
             listeners,
+            taken: 0,
         };
         connection.plan_ping(lp);
         connection.tell(lp, Event::Open);
@@ -117,6 +127,11 @@ impl Source for Connection {
         }
         self.notice_drain(lp);
         self.send(lp);
+        if self.stream.holder.is_evicted.take() && !self.has_taken_more() {
+            self.socket.queue_close(code::ABNORMAL, "the server is out of memory");
+            return self.end(lp);
+        }
+        self.count_memory(lp);
         self.notice_close(lp);
         if self.stage == Stage::Lingering && self.has_input_ended && self.undelivered() == 0 {
             return self.end(lp);
@@ -131,6 +146,7 @@ impl Source for Connection {
         }
         // A clone of the handle may outlive the socket by a long time.
         self.socket.0.outgoing.borrow_mut().discard();
+        self.socket.0.holder.charge.set(0);
         lp.poller.unwatch(self.watch);
     }
 }
@@ -144,6 +160,7 @@ impl Connection {
             lp.poller.resume(self.watch);
         }
         if self.incoming.has_read_this_turn() {
+            self.stream.holder.stalled_since.set(Moment::NEVER);
             self.heard_from_client(lp);
         }
     }
@@ -163,7 +180,10 @@ impl Connection {
             match input {
                 Input::Message(message) => self.handle(lp, message),
                 Input::Fault(code, reason) => self.fail(lp, code, &reason),
-                Input::Pending => return false,
+                Input::Pending => {
+                    self.keep_input_within_budget(lp);
+                    return false;
+                }
                 Input::Ended => {
                     self.has_input_ended = true;
                     self.finish(lp, false);
@@ -219,6 +239,44 @@ impl Connection {
         if lp.protect(|lp| on_event(lp, &self.socket, event)).is_none() {
             self.fail(lp, code::INTERNAL_ERROR, "internal server error");
         }
+    }
+}
+
+/// Memory.
+impl Connection {
+    /// For when every whole message has been delivered.
+    fn keep_input_within_budget(&mut self, lp: &mut Loop) {
+        let (held, budget) = (self.incoming.held_bytes(), &self.stream.holder.charge.budget);
+        let more = held.saturating_sub(self.socket.0.incoming_bytes.get());
+        let is_needed = self.stage == Stage::Talking && !self.incoming.is_between_messages();
+        if is_needed && more > budget.room() {
+            budget.note_refusal(more);
+            self.incoming.start_afresh();
+            self.fail(lp, code::TRY_AGAIN_LATER, "the server's buffers are full");
+        } else if !is_needed && held > 0 {
+            self.incoming.start_afresh();
+        }
+        self.socket.0.incoming_bytes.set(self.incoming.held_bytes());
+        self.socket.count_memory();
+    }
+
+    fn count_memory(&mut self, lp: &Loop) {
+        self.socket.count_memory();
+        let holder = self.stream.holder.clone();
+        if holder.charge.bytes() == 0 {
+            holder.stalled_since.set(Moment::NEVER);
+        } else if self.has_taken_more() || holder.stalled_since.get() == Moment::NEVER {
+            holder.stalled_since.set(lp.clock.cached());
+        }
+    }
+
+    fn has_taken_more(&mut self) -> bool {
+        let delivered = self.delivered();
+        let has_taken_more = std::mem::replace(&mut self.taken, delivered) < delivered;
+        if has_taken_more {
+            self.stream.holder.stalled_since.set(Moment::NEVER);
+        }
+        has_taken_more
     }
 }
 

@@ -12,6 +12,7 @@ pub(super) mod code {
     pub const POLICY: u16 = 1008;
     pub const TOO_LARGE: u16 = 1009;
     pub const INTERNAL_ERROR: u16 = 1011;
+    pub const TRY_AGAIN_LATER: u16 = 1013;
 
     /// Whether a close frame may carry `code`: one in IANA's registry that is meant for the wire,
     /// or one of those left to libraries and applications.

@@ -7,6 +7,7 @@ use tungstenite::protocol::{Role, WebSocketConfig, WebSocketContext};
 use tungstenite::{Error, Message};
 
 use super::event::code;
+use super::frames::FrameSizes;
 use super::outgoing::MAX_CONTROL_BYTES;
 use crate::Upgraded;
 
@@ -28,6 +29,7 @@ pub(super) enum Input {
 
 pub(super) struct Incoming {
     parser: WebSocketContext,
+    sizes: FrameSizes,
     bytes_left: usize,
 }
 
@@ -38,11 +40,21 @@ impl Incoming {
             .read_buffer_size(READ_BUFFER_BYTES)
             .max_message_size(Some(max_message_bytes))
             .max_frame_size(Some(max_message_bytes.max(MAX_CONTROL_BYTES)));
-        let mut parser = WebSocketContext::new(Role::Server, Some(config));
-        // A parser that believes it has sent its close frame goes on reading, but hands over the
-        // client's as it came. Otherwise it turns codes that it does not know, as 1014, into 1002.
-        parser.close(&mut io::empty(), None).expect("`empty` takes every write");
-        Incoming { parser, bytes_left: 0 }
+        Incoming { parser: new_parser(config), sizes: FrameSizes::default(), bytes_left: 0 }
+    }
+
+    /// Beyond the read buffer that every socket has.
+    pub fn held_bytes(&self) -> u64 {
+        self.sizes.largest_message.saturating_sub(READ_BUFFER_BYTES as u64)
+    }
+
+    pub fn is_between_messages(&self) -> bool {
+        self.sizes.is_between_messages()
+    }
+
+    /// Frees what it holds, and with it any input that has not been returned yet.
+    pub fn start_afresh(&mut self) {
+        (self.parser, self.sizes) = (new_parser(*self.parser.get_config()), FrameSizes::default());
     }
 
     pub fn begin_turn(&mut self) {
@@ -58,7 +70,8 @@ impl Incoming {
     }
 
     pub fn next(&mut self, stream: &mut Upgraded) -> Input {
-        match self.parser.read(&mut Share { stream, bytes_left: &mut self.bytes_left }) {
+        let Incoming { parser, sizes, bytes_left } = self;
+        match parser.read(&mut Share { stream, sizes: Some(sizes), bytes_left }) {
             Ok(Message::Close(Some(frame))) if !code::is_valid(frame.code.into()) => {
                 Input::Fault(code::PROTOCOL_ERROR, format!("{} is not a close code", frame.code))
             }
@@ -77,16 +90,28 @@ impl Incoming {
 
     /// Reads without looking, so it finds no message and no fault.
     pub fn discard(&mut self, stream: &mut Upgraded) -> Input {
-        match io::copy(&mut Share { stream, bytes_left: &mut self.bytes_left }, &mut io::sink()) {
+        match io::copy(
+            &mut Share { stream, sizes: None, bytes_left: &mut self.bytes_left },
+            &mut io::sink(),
+        ) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Input::Pending,
             _ => Input::Ended,
         }
     }
 }
 
+fn new_parser(config: WebSocketConfig) -> WebSocketContext {
+    let mut parser = WebSocketContext::new(Role::Server, Some(config));
+    // A parser that believes it has sent its close frame goes on reading, but hands over the
+    // client's as it came. Otherwise it turns codes that it does not know, as 1014, into 1002.
+    parser.close(&mut io::empty(), None).expect("`empty` takes every write");
+    parser
+}
+
 /// The socket as tungstenite sees it: one that blocks when the turn's share is used up.
 struct Share<'a> {
     stream: &'a mut Upgraded,
+    sizes: Option<&'a mut FrameSizes>,
     bytes_left: &'a mut usize,
 }
 
@@ -97,6 +122,7 @@ impl Read for Share<'_> {
         }
         let count = self.stream.read(buffer)?;
         *self.bytes_left = self.bytes_left.saturating_sub(count);
+        self.sizes.iter_mut().for_each(|sizes| sizes.follow(&buffer[..count]));
         Ok(count)
     }
 }

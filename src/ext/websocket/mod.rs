@@ -21,6 +21,7 @@
 
 mod connection;
 mod event;
+mod frames;
 mod handshake;
 mod incoming;
 mod limits;

@@ -7,17 +7,17 @@ use tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::Closed;
 use super::event::code;
+use crate::http::budget::{bytes_in, free_if_empty};
 use crate::net::{OutputQueue, unless_blocked};
 
 /// The most that a ping, a pong or a close may carry.
 pub(super) const MAX_CONTROL_BYTES: usize = 125;
 
-/// A burst's memory goes back when it is over.
-const KEPT_BYTES: usize = 4096;
-
 #[derive(Default)]
 pub(super) struct Outgoing {
     queue: OutputQueue,
+    /// The last write left some of it behind.
+    pub is_blocked: bool,
     /// All that the kernel has taken. Positions in the stream count on from here.
     written: u64,
     /// Where the newest frame begins in the stream.
@@ -31,6 +31,10 @@ pub(super) struct Outgoing {
 impl Outgoing {
     pub fn len(&self) -> usize {
         self.queue.len()
+    }
+
+    pub fn held_bytes(&self) -> u64 {
+        bytes_in(&self.queue.buffer)
     }
 
     pub fn written(&self) -> u64 {
@@ -92,9 +96,8 @@ impl Outgoing {
         let before = self.len();
         let result = unless_blocked(self.queue.write_all_to(socket));
         self.written += (before - self.len()) as u64;
-        if self.queue.is_empty() {
-            self.queue.buffer.shrink_to(KEPT_BYTES);
-        }
+        free_if_empty(&mut self.queue.buffer);
+        self.is_blocked = !self.queue.is_empty();
         result.map(drop).inspect_err(|_| self.discard())
     }
 }

@@ -11,6 +11,7 @@ use super::Message;
 use super::event::code;
 use super::outgoing::Outgoing;
 use crate::CallbackQueue;
+use crate::http::budget::Holder;
 use crate::{Handle, Loop};
 
 /// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
@@ -25,6 +26,9 @@ pub(super) struct Shared {
     /// Whether [`Event::Writable`](super::Event::Writable) is owed.
     pub was_congested: Cell<bool>,
     pub source: Handle,
+    /// Its part in the server's memory budget: the queue, and `incoming_bytes`.
+    pub holder: Rc<Holder>,
+    pub incoming_bytes: Cell<u64>,
     callbacks: CallbackQueue,
     max_queued_bytes: u64,
     protocol: Option<String>,
@@ -34,6 +38,7 @@ impl WebSocket {
     pub(super) fn new(
         lp: &Loop,
         source: Handle,
+        holder: Rc<Holder>,
         max_queued_bytes: u64,
         protocol: Option<String>,
     ) -> WebSocket {
@@ -42,6 +47,8 @@ impl WebSocket {
             is_flush_requested: Cell::new(false),
             was_congested: Cell::new(false),
             source,
+            holder,
+            incoming_bytes: Cell::new(0),
             callbacks: lp.callback_queue().clone(),
             max_queued_bytes,
             protocol,
@@ -77,10 +84,12 @@ impl WebSocket {
         self.0.outgoing.borrow().closed().is_none()
     }
 
-    /// Whether its queue is over half full. A sender that can wait should do so, until
+    /// Whether its queue is over half full, or less than that when the server is short of memory.
+    /// A sender that can wait should do so, until
     /// [`Event::Writable`](super::Event::Writable). Meanwhile nothing is read from the client.
     pub fn is_congested(&self) -> bool {
-        self.queued_bytes() > self.0.max_queued_bytes / 2
+        let half = usize::try_from(self.0.max_queued_bytes / 2).unwrap_or(usize::MAX);
+        self.queued_bytes() > self.0.holder.charge.budget.share(half).min(half) as u64
     }
 
     /// The output that the kernel has yet to take.
@@ -99,7 +108,7 @@ impl WebSocket {
         }
         let size = payload.len() as u64;
         let room = self.0.max_queued_bytes.checked_sub(size).ok_or(SendError::TooLarge)?;
-        if self.queued_bytes() > room {
+        if self.queued_bytes() > room || self.is_behind_on_a_full_server() {
             self.queue_close(code::POLICY, "the client reads too slowly");
             return Err(SendError::TooSlow);
         }
@@ -107,8 +116,20 @@ impl WebSocket {
         Ok(())
     }
 
+    fn is_behind_on_a_full_server(&self) -> bool {
+        self.0.outgoing.borrow().is_blocked && self.0.holder.charge.budget.is_full()
+    }
+
+    pub(super) fn count_memory(&self) {
+        self.0
+            .holder
+            .charge
+            .set(self.0.outgoing.borrow().held_bytes() + self.0.incoming_bytes.get());
+    }
+
     pub(super) fn queue(&self, opcode: OpCode, payload: &[u8]) {
         self.0.outgoing.borrow_mut().push(opcode, payload);
+        self.count_memory();
         self.0.was_congested.set(self.0.was_congested.get() || self.is_congested());
         self.request_flush();
     }
@@ -147,7 +168,8 @@ impl fmt::Debug for WebSocket {
 pub enum SendError {
     /// The socket is closing or closed.
     Closed,
-    /// The queue has no room. The socket now closes with 1008, after the messages before this one.
+    /// The queue has no room, or the client is behind while the server is out of memory.
+    /// The socket now closes with 1008, after the messages before this one.
     TooSlow,
     /// It would not fit in an empty queue. The socket stays open.
     TooLarge,

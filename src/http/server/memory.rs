@@ -136,10 +136,7 @@ impl Driver {
             }
             match holder {
                 Stalled::Connection(key) => self.work_on(lp, key, &|conn| conn.give_up_memory()),
-                Stalled::Upgraded(holder) => {
-                    holder.charge.set(0);
-                    holder.evicted.open(());
-                }
+                Stalled::Upgraded(holder) => holder.evict(),
             }
         }
     }

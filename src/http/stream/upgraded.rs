@@ -1,6 +1,5 @@
 //! A connection that has switched to another protocol.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, Read, Write};
@@ -9,12 +8,11 @@ use std::rc::Rc;
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
-use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortSignal, Loop};
-use crate::http::budget::{Charge, Holder};
+use crate::http::budget::Holder;
 use crate::http::outbox::{Command, DetachedWork};
 use crate::net::Transport;
-use crate::util::{Key, Moment};
+use crate::util::Key;
 
 pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 
@@ -28,6 +26,7 @@ pub struct Upgraded {
     transport: Transport,
     unread: VecDeque<u8>,
     work: DetachedWork,
+    #[cfg_attr(not(feature = "websocket"), expect(dead_code, reason = "no capability uses it"))]
     pub(crate) holder: Rc<Holder>,
     key: Key,
 }
@@ -38,11 +37,7 @@ impl Upgraded {
         unread: &[u8],
         work: DetachedWork,
     ) -> Upgraded {
-        let holder = Rc::new(Holder {
-            charge: Charge::new(&work.outbox.budget),
-            stalled_since: Cell::new(Moment::NEVER),
-            evicted: Latch::new(&work.outbox.callbacks),
-        });
+        let holder = Rc::new(Holder::new(&work.outbox.budget));
         let key = work.outbox.upgraded.borrow_mut().insert(holder.clone());
         Upgraded { transport, unread: unread.to_vec().into(), work, holder, key }
     }

@@ -47,7 +47,7 @@ fn refuses_these_request_lines() {
         (&b"GET /"[..], 400, "request line"),
         (b"GET  / HTTP/1.1", 400, "request line"),
         (b"G(T / HTTP/1.1", 400, "request line"),
-        (b"GET /\xff HTTP/1.1", 400, "request line"),
+        (b"GET /\xff HTTP/1.1", 400, "not UTF-8"),
         (b"GET /a b HTTP/1.1", 400, "version"),
         (b"GET / http/1.1", 400, "version"),
         (b"GET / HTTP/2", 400, "version"),

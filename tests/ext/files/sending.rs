@@ -1,6 +1,8 @@
 //! Large bodies on real sockets.
 
+use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 
 use lastcall::files::Files;
 use lastcall::{CloseReason, Ending, Router};
@@ -32,7 +34,8 @@ fn files_and_assets_of_any_size_keep_their_place_in_a_pipeline() {
     let large: &[u8] = pattern(9_000_001).leak();
     let site = Site::with(&["small"]);
     site.write("large", large);
-    for files in [site.files(), Files::embedded(&[("large", large), ("small", b"small")])] {
+    let embedded = Files::embedded(&[("large", large), ("small", b"small")]);
+    for files in [site.files(), site.files().sendfile(true), embedded] {
         let parts = [7..16_391, 7..16_392, 100..262_244, 1_000_000..large.len()];
         let ranges =
             parts.clone().map(|it| get_range("/large", &format!("{}-{}", it.start, it.end - 1)));
@@ -61,7 +64,7 @@ fn with_no_socket_a_large_file_is_read() {
 fn offsets_have_64_bits() {
     let site = Site::with(&["sparse"]);
     let (file, tail) = (site.open("sparse"), pattern(100_000));
-    std::os::unix::fs::FileExt::write_all_at(&file, &tail, 5 << 30).unwrap();
+    file.write_all_at(&tail, 5 << 30).unwrap();
     assert!(serve(site.files()).send(get_range("/sparse", "-100000")).response().body == tail);
 }
 
@@ -88,12 +91,47 @@ fn a_file_that_shrinks_closes_its_connection_and_no_other() {
 }
 
 #[test]
-fn a_file_that_grows_or_is_removed_is_sent_as_it_was() {
-    let (site, _rig, mut peer, head) = stalled_download();
-    site.open("large").set_len(2 * FLOOD_BYTES as u64).unwrap();
-    std::fs::remove_file(site.root.join("large")).unwrap();
-    assert!(head.read_body(&mut peer.stream).unwrap().body == pattern(FLOOD_BYTES));
-    assert_eq!(peer.get("/small").text(), "small");
+fn a_file_that_is_removed_or_replaced_by_a_rename_is_sent_as_it_was() {
+    for replacement in [None, Some("small")] {
+        let (site, _rig, mut peer, head) = stalled_download();
+        match replacement {
+            Some(name) => fs::rename(site.root.join(name), site.root.join("large")).unwrap(),
+            None => fs::remove_file(site.root.join("large")).unwrap(),
+        }
+        assert!(head.read_body(&mut peer.stream).unwrap().body == pattern(FLOOD_BYTES));
+        assert_eq!(peer.get("/say/next").text(), "next");
+    }
+}
+
+#[test]
+fn a_file_that_is_changed_in_place_never_arrives_complete() {
+    let changes: [fn(File); 3] = [
+        |file| file.write_all_at(b"new", 0).unwrap(),
+        |file| file.set_len(2 * FLOOD_BYTES as u64).unwrap(),
+        |file| [0, FLOOD_BYTES as u64].into_iter().try_for_each(|it| file.set_len(it)).unwrap(),
+    ];
+    for (change, uses_sendfile) in changes.into_iter().zip([false, true, false]) {
+        let site = Site::with(&[]);
+        site.write("large", pattern(FLOOD_BYTES));
+        site.set_modified("large", 1000);
+        let rig = serve(site.files().sendfile(uses_sendfile));
+        let mut peer = rig.send(get("/large"));
+        change(site.open("large"));
+        assert!(Response::read(&mut peer.stream).is_err());
+        assert_eq!(rig.seen().completed, [(Some(200), Ending::Cut(CloseReason::BodyFailed))]);
+    }
+}
+
+/// `sendfile` would have lent the kernel these pages, and truncating the file zeroes them.
+#[test]
+fn a_file_that_the_kernel_has_taken_whole_is_safe_from_a_later_truncation() {
+    let (site, contents) = (Site::with(&[]), pattern(200_000));
+    site.write("large", &contents);
+    let rig = serve(site.files());
+    let mut peer = rig.send(get("/large"));
+    rig.until(|| rig.seen().completed.len() == 1);
+    site.open("large").set_len(100).unwrap();
+    assert!(peer.response().body == contents);
 }
 
 #[test]

@@ -5,5 +5,6 @@ mod example;
 mod flow;
 mod frames;
 mod handshake;
+mod memory;
 mod shutdown;
 mod site;

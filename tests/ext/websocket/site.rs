@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use lastcall::Router;
 use lastcall::websocket::{Endpoint, Event, Message, SendError, WebSocket, WebSocketLimits};
+use lastcall::{Limits, Router};
 
 use super::frames::{BINARY, expect_frame, opening};
-use crate::http::rig::{Peer, Rig};
+use crate::http::rig::{Peer, Rig, limits};
 
 pub const BLOCK_BYTES: usize = 50_000;
 
@@ -31,6 +31,14 @@ impl Site {
     pub fn with_limits(change: impl FnOnce(&mut WebSocketLimits)) -> Site {
         let mut limits = WebSocketLimits::default();
         change(&mut limits);
+        Site::start(limits, Limits::default())
+    }
+
+    pub fn with_budget(bytes: u64) -> Site {
+        Site::start(WebSocketLimits::default(), limits(|it| it.max_buffered_bytes = bytes))
+    }
+
+    fn start(limits: WebSocketLimits, server: Limits) -> Site {
         let endpoint = Rc::new(Endpoint::new(limits).protocol("v2").protocol("v1"));
         let seen = Rc::<RefCell<Seen>>::default();
         let shared = (endpoint.clone(), seen.clone());
@@ -38,7 +46,7 @@ impl Site {
             let seen = shared.1.clone();
             shared.0.accept(req, res, move |_, socket, event| echo(&seen, socket, event));
         });
-        Site { rig: Rig::with_routes(routes), endpoint, seen }
+        Site { rig: Rig::start("127.0.0.1:0", server, routes), endpoint, seen }
     }
 
     pub fn open(&self) -> (Peer, WebSocket) {

@@ -1,0 +1,51 @@
+//! A WebSocket's queues are part of the server's memory budget.
+
+use super::frames::{BINARY, expect_close, expect_frame, frame};
+use super::site::{BLOCK_BYTES, Site};
+
+fn held(site: &Site) -> u64 {
+    site.rig.server.buffered_bytes(&site.rig.lp())
+}
+
+#[test]
+fn a_frame_counts_from_its_header_until_it_is_delivered() {
+    let site = Site::new();
+    let ((mut peer, _), payload) = (site.open(), vec![7; 1_000_000]);
+    let wire = frame(BINARY, &payload);
+    peer.send(&wire[..20]);
+    assert!(held(&site) > 990_000, "{}", held(&site));
+    peer.send(&wire[20..]);
+    expect_frame(&mut peer.stream, BINARY, &payload);
+    site.rig.until(|| held(&site) == 0);
+    expect_frame(&mut peer.send(frame(BINARY, "next")).stream, BINARY, "next");
+}
+
+#[test]
+fn a_frame_with_no_room_gets_1013_and_a_stalled_one_gives_way() {
+    let site = Site::with_budget(1_500_000);
+    let [(mut stalled, _), (mut refused, _)] = [(); 2].map(|()| site.open());
+    let start = &frame(BINARY, vec![7; 1_000_000])[..20];
+    stalled.send(start);
+    expect_close(&mut refused.send(start).stream, 1013);
+    site.rig.advance(1000);
+    assert_eq!(
+        (site.events(), held(&site)),
+        (["closed 1013", "closed 1006"].map(String::from).into(), 0)
+    );
+}
+
+#[test]
+fn clients_that_read_nothing_cannot_take_the_server_past_its_bound() {
+    const BOUND: u64 = 1 << 20;
+    let site = Site::with_budget(BOUND);
+    let sockets = [(); 4].map(|()| site.open());
+    for (_, socket) in &sockets {
+        site.pile_up(socket, |socket| !socket.is_open());
+        // A queue's buffer grows by doubling, so the last message can take it to twice the room.
+        assert!(
+            held(&site) <= 2 * (BOUND + (256 << 10)) + 8 * BLOCK_BYTES as u64,
+            "{}",
+            held(&site)
+        );
+    }
+}
