@@ -190,8 +190,8 @@ impl Call {
                 return;
             }
             Answer::Stream { pieces, .. } if done == pieces => return self.end(lp, &writer),
-            Answer::Stream { pieces, gap, .. } => (self.plan().size / pieces, gap),
-            Answer::Events { gap } => ((self.plan().size / 4).min(LONGEST_BODY - written), gap),
+            Answer::Stream { gap, .. } => (self.plan().piece_size(), gap),
+            Answer::Events { gap } => (self.plan().piece_size().min(LONGEST_BODY - written), gap),
             _ => unreachable!("only those two have a writer"),
         };
         if writer.write(&content(self.id)[written..][..size]).is_err() {

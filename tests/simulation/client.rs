@@ -20,6 +20,9 @@ use crate::scenario::{ClientPlan, Form, Leaving, Reading};
 use crate::script::{Script, Step};
 use crate::wire::{self, End};
 
+/// The kernel frees a Unix socket's memory in blocks a little smaller than this.
+const NOTICEABLE_BYTES: usize = 40_000;
+
 pub type Shared = Rc<RefCell<Client>>;
 
 pub struct Client {
@@ -215,6 +218,9 @@ impl Client {
         let count = record.received.len() - before;
         self.appetite -= count;
         record.longest_lag = record.longest_lag.max(now - self.behind_since.unwrap_or(now));
+        if count >= NOTICEABLE_BYTES {
+            self.behind_since = Some(now);
+        }
         if self.appetite > 0 {
             self.behind_since = None;
             self.has_read_eof = !result.is_err_and(|error| error.kind() == ErrorKind::WouldBlock);

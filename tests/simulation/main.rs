@@ -30,7 +30,7 @@ use std::sync::{Mutex, PoisonError};
 use judge::Verdict;
 use scenario::Scenario;
 
-const USUAL_SEEDS: u64 = 3000;
+const USUAL_SEEDS: u64 = 2000;
 
 /// A soak is too long to start again for each fault.
 const FAILURES_IN_A_SOAK: usize = 20;

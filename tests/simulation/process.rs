@@ -41,7 +41,14 @@ pub fn run(scenario: &Scenario, trace_file: Option<&Path>) -> Record {
     drop(hoard.take());
     clients.iter().for_each(|client| client.borrow_mut().finish(ended_at));
     let record = mem::take(&mut *world.record());
-    Record { work, most_allocated, ended_at, exit_code, ..record }
+    Record {
+        work,
+        most_buffered: world.most_buffered.get(),
+        most_allocated,
+        ended_at,
+        exit_code,
+        ..record
+    }
 }
 
 /// A Unix socket, because what is written to one has arrived when the call returns. TCP has timers
@@ -77,7 +84,11 @@ fn observe(lp: &mut Loop, lifecycle: &Lifecycle, server: Server, shared: &Rc<Wor
 fn plan_events(lp: &mut Loop, lifecycle: &Lifecycle, world: &Rc<World>) {
     for &(at, trigger) in &world.scenario.triggers {
         let (lifecycle, world) = (lifecycle.clone(), world.clone());
-        outside(lp, at, move |lp| pull(lp, &lifecycle, &world, trigger));
+        match at.is_zero() {
+            // During start-up, before the loop's first turn.
+            true => pull(lp, &lifecycle, &world, trigger),
+            false => outside(lp, at, move |lp| pull(lp, &lifecycle, &world, trigger)),
+        }
     }
     for &(at, length) in &world.scenario.jobs {
         let (lifecycle, world) = (lifecycle.clone(), world.clone());

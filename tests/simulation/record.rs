@@ -43,7 +43,7 @@ pub struct ClientRecord {
     pub reset: Option<(Duration, Duration)>,
     /// When a byte last moved, either way.
     pub last_active_at: Duration,
-    /// The longest that it left input waiting.
+    /// The longest that it left input waiting, without reading enough for the server to notice.
     pub longest_lag: Duration,
     pub received: Vec<u8>,
     pub responses: Vec<Response>,
@@ -75,6 +75,7 @@ pub struct ResourceRecord {
 pub struct World {
     pub scenario: Scenario,
     pub server: Cell<Option<Server>>,
+    pub most_buffered: Cell<u64>,
     record: RefCell<Record>,
     start: Instant,
     /// For destructors, which have no loop to ask.
@@ -90,6 +91,7 @@ impl World {
         Rc::new(World {
             scenario: scenario.clone(),
             server: Cell::new(None),
+            most_buffered: Cell::new(0),
             record: RefCell::new(record),
             start: lp.now(),
             last_seen_time: Cell::default(),
@@ -98,6 +100,8 @@ impl World {
 
     /// Every callback asks the time, so this is also where memory is sampled.
     pub fn now(&self, lp: &Loop) -> Duration {
+        let buffered = self.server.get().map_or(0, |server| server.buffered_bytes(lp));
+        self.most_buffered.set(self.most_buffered.get().max(buffered));
         self.last_seen_time.set(lp.now() - self.start);
         self.last_seen_time.get()
     }

@@ -167,8 +167,13 @@ impl Scenario {
         for _ in 0..random.pick(&[0, 1, 1, 2, 3, 4, 6, 12]) {
             clients.push(client(random, rarity, &mut requests));
         }
+        let mut config = config(random);
+        if random.one_in(25) {
+            config.limits.max_buffered_bytes = random.pick(&[1000, 100_000, 400_000]);
+            (0..30).for_each(|_| clients.push(hog(random, &mut requests)));
+        }
         Scenario {
-            config: config(random),
+            config,
             clients,
             requests,
             triggers: triggers(random),
@@ -194,6 +199,14 @@ impl ResourcePlan {
 }
 
 impl RequestPlan {
+    /// Of each write to a stream.
+    pub fn piece_size(&self) -> usize {
+        match self.answer {
+            Answer::Stream { pieces, .. } => self.size / pieces,
+            _ => self.size / 4,
+        }
+    }
+
     pub fn intake(&self) -> Intake {
         self.upload.map_or(Intake::Buffered, |upload| upload.intake)
     }
@@ -221,7 +234,7 @@ fn config(random: &mut Random) -> Config {
 
 fn triggers(random: &mut Random) -> Vec<(Duration, Trigger)> {
     use Trigger::{Call, Fatal, Sigint, Sigterm};
-    let mut at = random.moment() + random.moment();
+    let mut at = if random.one_in(50) { Duration::ZERO } else { random.moment() + random.moment() };
     let mut triggers = vec![(at, random.pick(&[Sigterm, Sigterm, Sigint, Sigint, Call, Fatal]))];
     while random.one_in(3) {
         // Never at the same instant, where two signals would arrive as one.
@@ -265,6 +278,36 @@ fn client(random: &mut Random, rarity: usize, requests: &mut Vec<RequestPlan>) -
         pipelines,
         reading: reading(random),
         leaving: leaving(random),
+    }
+}
+
+/// A client that would take all the memory that it could get.
+fn hog(random: &mut Random, requests: &mut Vec<RequestPlan>) -> ClientPlan {
+    let first = requests.len();
+    let (mut plan, mut count) = (request(random, 100), 1);
+    (plan.after, plan.timing) = (Duration::ZERO, Timing::AtOnce);
+    (plan.form, plan.upload, plan.stalls) = (Form::Plain, None, Vec::new());
+    match random.below(5) {
+        0 => (plan.answer, plan.size) = (Answer::Piped, 600_000),
+        1 => (plan.answer, plan.size) = (Answer::Part, 600_000),
+        2 => {
+            (plan.answer, plan.size) =
+                (Answer::Stream { pieces: 60, gap: Duration::ZERO, gives_up: false }, 600_000)
+        }
+        3 => (plan.answer, plan.size, count) = (Answer::Owned, 15_000, 30),
+        _ => {
+            plan.upload = Some(Upload { size: random.pick(&[20_000, 90_000]), ..upload(random) });
+            (plan.answer, plan.size, plan.stalls) =
+                (Answer::Owned, 10, vec![(random.pick(&[5, 990]), None)]);
+        }
+    }
+    requests.resize(first + count, plan);
+    ClientPlan {
+        connects_at: random.pause(),
+        requests: first..requests.len(),
+        pipelines: true,
+        reading: Reading::NotBefore(random.millis(&[1500, 3000, 60_000])),
+        leaving: Leaving::AtEof,
     }
 }
 

@@ -29,9 +29,11 @@ impl Schedule {
     /// `None` if the loop ended before anything asked it to.
     pub fn of(scenario: &Scenario, record: &Record) -> Option<Schedule> {
         let (config, &(begins_at, _)) = (&scenario.config, record.triggers.first()?);
+        // No balancer sends anything to a process that was never ready.
+        let delay = if begins_at.is_zero() { Duration::ZERO } else { config.drain_delay };
         let mut schedule = Schedule {
             begins_at,
-            drains_at: begins_at + config.drain_delay,
+            drains_at: begins_at + delay,
             forced_at: Duration::MAX,
             forced_by: Duration::MAX,
             deadline: Duration::MAX,

@@ -8,7 +8,7 @@ use crate::scenario::{Answer, Form, Intake, RequestPlan, Timing};
 use crate::wire::{End, Response};
 
 /// How long a client may make no progress, when memory is short or it can resume.
-const STALL: Duration = Duration::from_secs(1);
+pub const STALL: Duration = Duration::from_secs(1);
 
 pub const LINGER_SILENCE: Duration = Duration::from_secs(1);
 const LINGER_TOTAL: Duration = Duration::from_secs(10);
@@ -23,6 +23,8 @@ pub struct Exchange<'a> {
     pub timed_from: Duration,
     /// When its connection ended, from either side.
     pub over_at: Duration,
+    /// Whether the client had begun another request by then.
+    pub is_followed: bool,
 }
 
 impl Judge<'_> {
@@ -61,7 +63,9 @@ impl Judge<'_> {
             let begun_at = request.begun_at.filter(|_| id != ids.start);
             let (plan, over_at) = (&self.scenario.requests[id], self.over_at(client));
             let timed_from = begun_at.unwrap_or(connected_at);
-            Exchange { id, plan, request, client, timed_from, over_at }
+            let next = self.record.requests[id + 1..ids.end].first();
+            let is_followed = next.and_then(|it| it.begun_at).is_some_and(|at| at < over_at);
+            Exchange { id, plan, request, client, timed_from, over_at, is_followed }
         };
         ids.clone().map(exchange).collect()
     }
@@ -136,13 +140,17 @@ impl Judge<'_> {
         let Exchange { client, over_at, plan, .. } = *exchange;
         let (lag, limits) = (client.longest_lag, &self.scenario.config.limits);
         let is_resumable = matches!(plan.answer, Answer::Part | Answer::Events { .. });
-        let is_draining = over_at >= self.schedule.drains_at;
+        let can_resume =
+            is_resumable && !exchange.is_followed && over_at >= self.schedule.drains_at + STALL;
+        // In a drain that is a loss, which the exit code must own up to.
+        let may_free_memory = self.scenario.is_short_of_memory()
+            && (over_at <= self.schedule.drains_at || self.record.exit_code == 1);
         [
             ("cut: the client hung up", client.hung_up_at.is_some()),
             ("cut: write timeout", reaches(lag, limits.write_timeout)),
-            ("cut: stalled, and can resume", is_resumable && is_draining && lag >= STALL),
-            ("cut: stalled, with memory short", self.scenario.is_short_of_memory() && lag >= STALL),
-            ("cut: forced, with a slow reader", self.was_forced_by(over_at) && !lag.is_zero()),
+            ("cut: stalled, and can resume", can_resume && lag >= STALL),
+            ("cut: stalled, with memory short", may_free_memory && lag >= STALL),
+            ("cut: forced, with a slow reader", self.was_cut_off_by(over_at) && !lag.is_zero()),
         ]
     }
 
@@ -186,7 +194,7 @@ impl Judge<'_> {
         let idle_from = if is_late { last.and_then(|it| it.request.begun_at) } else { idle_from };
         let idle = closed_at.saturating_sub(idle_from.unwrap_or(connected_at));
         let had_grace = idle >= limits.idle_grace;
-        let was_overtaken = last.is_some_and(|it| it.plan.intake() == Intake::Overtaken);
+
         self.explain(
             format_args!("client {index} was closed after {idle:?} of idleness"),
             &[
@@ -194,7 +202,6 @@ impl Judge<'_> {
                 ("idle: closed by the drain", had_grace && closed_at >= self.schedule.drains_at),
                 ("idle: evicted", had_grace && self.scenario.is_short_of_places()),
                 ("idle: the drain ran out", closed_at >= self.schedule.forced_at),
-                ("idle: its upload was abandoned", was_overtaken),
             ],
         );
     }

@@ -17,7 +17,31 @@ use crate::scenario::Scenario;
 use crate::schedule::Schedule;
 
 /// Outcomes that the usual number of seeds must reach.
-pub const MUST_BE_SEEN: &[&str] = &["exit 0"];
+pub const MUST_BE_SEEN: &[&str] = &[
+    "200",
+    "101",
+    "408: forced",
+    "503: forced",
+    "503: memory is short",
+    "503: no place for a stream",
+    "504: forced",
+    "504: the deadline",
+    "connection refused",
+    "cut: stalled, and can resume",
+    "cut: stalled, with memory short",
+    "cut: write timeout",
+    "exit 0",
+    "exit 1: a fatal error",
+    "exit 1: a second Ctrl-C",
+    "exit 1: forced",
+    "idle: closed by the drain",
+    "idle: evicted",
+    "memory: near the bound",
+    "unanswered: behind Connection: close",
+];
+
+/// How long a forced exit lets a response go on.
+const LAST_BYTES: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Verdict {
@@ -72,6 +96,18 @@ impl Judge<'_> {
     /// that out, which is how it comes to mean that nothing was cut.
     fn was_forced_by(&self, time: Duration) -> bool {
         self.record.exit_code == 1 && time >= self.schedule.forced_at
+    }
+
+    /// The same for a response that is being sent, which gets a little longer, unless that would take
+    /// more than half of the resources' time.
+    fn was_cut_off_by(&self, time: Duration) -> bool {
+        let Schedule { forced_at, deadline, hurried_at, .. } = self.schedule;
+        let extra = match self.record.closing_order.is_empty() {
+            true => LAST_BYTES,
+            false if hurried_at.is_some_and(|at| at >= forced_at) => Duration::ZERO,
+            false => LAST_BYTES.min((deadline - forced_at) / 2),
+        };
+        self.was_forced_by(time.saturating_sub(extra))
     }
 }
 

@@ -86,10 +86,17 @@ impl Judge<'_> {
         let never_upgraded =
             matches!(plan.answer, Answer::Upgrade { .. }) && !request.is_all_written;
         let is_draining = request.answered_at.is_some_and(|at| at >= self.schedule.drains_at);
+        let is_stream = matches!(plan.answer, Answer::Stream { .. } | Answer::Events { .. })
+            && plan.upload.is_none();
+        let is_crowded = self.scenario.is_short_of_places();
         vec![
+            ("503: no place for a stream", (is_stream || never_upgraded) && is_crowded),
             ("503: an upgrade in the drain", never_upgraded && is_draining),
             ("503: forced", never_ran && self.was_forced_by(over_at)),
-            ("503: memory is short", never_ran && self.scenario.is_short_of_memory()),
+            (
+                "503: memory is short",
+                (never_ran || never_upgraded) && self.scenario.is_short_of_memory(),
+            ),
         ]
     }
 
@@ -135,7 +142,7 @@ impl Judge<'_> {
             ("cut: the writer gave up", gives_up),
             ("cut: a silent stream", reaches(silence, self.scenario.config.limits.write_timeout)),
             ("cut: its upload failed", lost_its_upload),
-            ("cut: forced, in mid-stream", self.was_forced_by(over_at)),
+            ("cut: forced, in mid-stream", self.was_cut_off_by(over_at)),
         ]
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Judge;
-use super::connections::LINGER_SILENCE;
+use super::connections::{LINGER_SILENCE, STALL};
 use crate::record::ClientRecord;
 use crate::scenario::Closes;
 use crate::wire::End;
@@ -176,8 +176,16 @@ impl Judge<'_> {
             self.require(hidden.is_none(), format_args!("exit code 0, in spite of {hidden:?}"));
             return self.saw("exit 0");
         }
+        let stalled_in_drain = |client: &ClientRecord| {
+            client.longest_lag >= STALL && self.over_at(client) >= schedule.drains_at
+        };
         let possible = [
             ("exit 1: forced", self.busy_until() >= schedule.forced_at),
+            (
+                "exit 1: cut for memory",
+                self.scenario.is_short_of_memory()
+                    && self.record.clients.iter().any(stalled_in_drain),
+            ),
             ("exit 1: a resource had little time", resource_failed.is_none()),
         ];
         self.explain(format_args!("the exit code is {code}"), &[&certain[..], &possible].concat());
