@@ -78,8 +78,11 @@ impl Shutdown {
 
     fn server_drained(&self, lp: &mut Loop, drained: Drained) {
         self.0.servers_draining.set(self.0.servers_draining.get() - 1);
-        if !drained.is_clean() {
-            self.mark_forced(lp, format_args!("requests cut short: {}", drained.cut_short()));
+        match (drained.cut_short(), self.stage()) {
+            (0, _) => {}
+            // To free memory, say. There is still time for everything else.
+            (count, Stage::Draining) => self.fail(lp, format_args!("requests cut short: {count}")),
+            (count, _) => self.mark_forced(lp, format_args!("requests cut short: {count}")),
         }
         match self.stage() {
             Stage::Forcing if self.0.servers_draining.get() == 0 => self.close_resources(lp),

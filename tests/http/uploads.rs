@@ -7,7 +7,7 @@ use std::rc::Rc;
 use lastcall::{BodyReader, Handler, Plan, Router, handler, with_state};
 
 use super::rig::{FLOOD_BYTES, Rig, post_head};
-use crate::support::client::{Response, get, post, read_chunk};
+use crate::support::client::{Response, post, read_chunk};
 
 #[derive(Default)]
 struct Taken {

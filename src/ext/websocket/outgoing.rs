@@ -59,6 +59,12 @@ impl Outgoing {
         }
         self.last_frame_at = self.end();
         let header = FrameHeader { opcode, ..FrameHeader::default() };
+        let (buffer, size) =
+            (&mut self.queue.buffer, header.len(payload.len() as u64) + payload.len());
+        if buffer.capacity() - buffer.len() < size {
+            // Doubling, as a `Vec` would, could take the server far past its memory budget.
+            buffer.reserve_exact(size + buffer.len() / 8);
+        }
         header
             .format(payload.len() as u64, &mut self.queue.buffer)
             .expect("memory takes every write");

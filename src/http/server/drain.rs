@@ -90,9 +90,9 @@ impl Driver {
         else {
             return;
         };
-        let is_leaving = self.acceptors.iter().any(Option::is_some)
-            || self.connections.iter().any(|(_, conn)| conn.has_last_answer);
-        if self.shared.cut_short > answered && steps_for_queues > 0 {
+        let has_queue = self.acceptors.iter().any(Option::is_some);
+        let is_leaving = has_queue || self.connections.iter().any(|(_, conn)| conn.has_last_answer);
+        if has_queue && self.shared.cut_short > answered && steps_for_queues > 0 {
             self.wait_for_last_answers(lp, steps, steps_for_queues - 1);
         } else if is_leaving && steps > 1 {
             self.wait_for_last_answers(lp, steps - 1, steps_for_queues);

@@ -41,11 +41,7 @@ fn clients_that_read_nothing_cannot_take_the_server_past_its_bound() {
     let sockets = [(); 4].map(|()| site.open());
     for (_, socket) in &sockets {
         site.pile_up(socket, |socket| !socket.is_open());
-        // A queue's buffer grows by doubling, so the last message can take it to twice the room.
-        assert!(
-            held(&site) <= 2 * (BOUND + (256 << 10)) + 8 * BLOCK_BYTES as u64,
-            "{}",
-            held(&site)
-        );
+        let bound = BOUND + (256 << 10) + BOUND / 4 + 4 * BLOCK_BYTES as u64;
+        assert!(held(&site) <= bound, "{}", held(&site));
     }
 }
