@@ -2,14 +2,17 @@
 FROM rust:1-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN make static
+# As `make static`, with the `tls` feature that an https SENTRY_DSN needs.
+RUN RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile static --bin lastcall --features tls
 
 FROM scratch
 COPY --from=build /src/target/static/lastcall /lastcall
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 # By number, as there is no /etc/passwd.
 USER 65534:65534
-# The default is loopback, which nothing outside the container can reach.
-ENV LISTEN=0.0.0.0:3800
+# The default is loopback, which nothing outside the container can reach. LISTEN would do too,
+# but it would override the PORT that a hosting platform injects.
+ENV LISTEN_HOST=0.0.0.0
 EXPOSE 3800
 # The probe gives up after 3 s, in time to say why.
 HEALTHCHECK --interval=10s --timeout=5s CMD ["/lastcall", "probe"]

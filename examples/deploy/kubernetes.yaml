@@ -26,8 +26,10 @@ spec:
             - name: http
               containerPort: 3800
           env:
-            - name: LISTEN
-              value: "0.0.0.0:3800"
+            - name: LISTEN_HOST
+              value: "0.0.0.0"
+            - name: PORT
+              value: "3800"
             # Requests still arrive after SIGTERM. This outlasts two failed readiness probes,
             # and takes the place of a preStop sleep.
             - name: DRAIN_DELAY_MS

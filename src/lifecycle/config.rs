@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::derived::Derived;
 use crate::net::address;
 use crate::report::Dsn;
 use crate::{ConfigError, Limits, ShutdownReason};
@@ -49,6 +50,7 @@ pub struct Config {
     /// How long the successor of a [hot restart](crate::Lifecycle::enable_hot_restart) has to
     /// become ready. 30 s by default.
     pub restart_timeout: Duration,
+    pub(super) derived: Derived,
 }
 
 impl Default for Config {
@@ -65,6 +67,7 @@ impl Default for Config {
             trace_file: None,
             pid_file: None,
             restart_timeout: Duration::from_secs(30),
+            derived: Derived::default(),
         }
     }
 }
@@ -102,8 +105,12 @@ impl Config {
                 "HEADERS_TIMEOUT_MS is above REQUEST_TIMEOUT_MS, which also covers the head",
             ),
             (
+                self.limits.max_body_bytes > self.limits.max_buffered_bytes,
+                "MAX_BODY_BYTES is above MAX_BUFFERED_BYTES, so a body that large cannot be buffered",
+            ),
+            (
                 in_kubernetes && address::are_all_loopback(&self.listen),
-                "Kubernetes cannot reach a loopback address: set LISTEN to 0.0.0.0 and a port",
+                "Kubernetes cannot reach a loopback address: set LISTEN_HOST to 0.0.0.0",
             ),
             (
                 in_kubernetes && self.drain_delay.is_zero(),

@@ -4,6 +4,7 @@
 //! are in the `shutdown` module.
 
 mod config;
+mod derived;
 mod descriptors;
 mod inherited;
 mod pid_file;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Config;
+use super::derived::DEFAULT_HOST;
 use crate::ConfigError;
 use crate::net::address;
 use crate::proto::syntax::decimal;
@@ -22,6 +23,7 @@ pub struct Setting {
 #[derive(Debug)]
 enum Field {
     Port,
+    Host,
     Addresses,
     Dsn,
     Path(fn(&mut Config) -> &mut Option<PathBuf>),
@@ -30,13 +32,19 @@ enum Field {
     Budget(fn(&mut Config) -> &mut Duration),
     Timeout(fn(&mut Config) -> &mut Option<Duration>),
     Count(fn(&mut Config) -> &mut usize),
-    Bytes(fn(&mut Config) -> &mut u64),
+    /// How to read it, and how to set it.
+    Bytes(fn(&Config) -> u64, fn(&mut Config, u64)),
     Switch(fn(&mut Config) -> &mut bool),
 }
 
 /// `LISTEN` is after `PORT` so that it wins.
 static SETTINGS: &[Setting] = &[
-    Setting { name: "PORT", help: "Port on 127.0.0.1; 0 picks a free one", field: Field::Port },
+    Setting { name: "PORT", help: "Port on LISTEN_HOST; 0 picks a free one", field: Field::Port },
+    Setting {
+        name: "LISTEN_HOST",
+        help: "The address that PORT binds; 0.0.0.0 or :: for every interface",
+        field: Field::Host,
+    },
     Setting {
         name: "LISTEN",
         help: "Comma-separated addresses, HOST:PORT or unix:PATH, instead of PORT",
@@ -84,23 +92,29 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "MAX_CONNECTIONS",
-        help: "Above it, new connections wait in the accept queue",
+        help: "At it, a newcomer replaces the longest idle connection, or waits",
         field: Field::Count(|config| &mut config.limits.max_connections),
     },
     Setting {
         name: "MAX_HEAD_BYTES",
         help: "A request's head; 431 above it, or 414 for the target alone",
-        field: Field::Bytes(|config| &mut config.limits.max_head_bytes),
+        field: Field::Bytes(
+            |config| config.limits.max_head_bytes,
+            |config, bytes| config.limits.max_head_bytes = bytes,
+        ),
     },
     Setting {
         name: "MAX_BODY_BYTES",
         help: "A request's body; 413 above it",
-        field: Field::Bytes(|config| &mut config.limits.max_body_bytes),
+        field: Field::Bytes(|config| config.limits.max_body_bytes, Config::set_max_body_bytes),
     },
     Setting {
         name: "MAX_BUFFERED_BYTES",
-        help: "All buffered request bodies together; 503 above it",
-        field: Field::Bytes(|config| &mut config.limits.max_buffered_bytes),
+        help: "Every byte held for clients; 503 at it",
+        field: Field::Bytes(
+            |config| config.limits.max_buffered_bytes,
+            Config::set_max_buffered_bytes,
+        ),
     },
     Setting {
         name: "SHED_DELAY_MS",
@@ -161,11 +175,12 @@ impl Setting {
         let config = &mut Config::default();
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
+            Field::Host => DEFAULT_HOST.into(),
             Field::Addresses | Field::Dsn | Field::Path(_) => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
-            Field::Bytes(field) => field(config).to_string(),
+            Field::Bytes(get, _) => get(config).to_string(),
             Field::Switch(field) => u8::from(*field(config)).to_string(),
         }
     }
@@ -175,6 +190,7 @@ impl Field {
     fn accepts(&self) -> &'static str {
         match self {
             Field::Port => "a port from 0 to 65535",
+            Field::Host => "an IP address or a host name, with no port",
             Field::Addresses => {
                 "comma-separated addresses such as 127.0.0.1:3800, [::]:3800 or unix:PATH"
             }
@@ -184,7 +200,7 @@ impl Field {
             Field::Budget(_) => "a whole number of milliseconds above 0",
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
             Field::Count(_) => "a whole number above 0",
-            Field::Bytes(_) => "a whole number of bytes above 0",
+            Field::Bytes(..) => "a whole number of bytes above 0",
             Field::Switch(_) => "1 or 0",
         }
     }
@@ -202,9 +218,10 @@ impl Field {
         let number = decimal(text.as_bytes());
         let positive = number.filter(|&number| number > 0);
         match self {
-            Field::Port => config.listen = format!("127.0.0.1:{}", u16::try_from(number?).ok()?),
+            Field::Port => config.set_port(u16::try_from(number?).ok()?),
+            Field::Host => config.set_host(text)?,
             Field::Addresses => {
-                config.listen = address::are_well_formed(text).then_some(text)?.into()
+                config.set_addresses(address::are_well_formed(text).then_some(text)?)
             }
             Field::Dsn => {
                 config.sentry_dsn = match text {
@@ -219,7 +236,7 @@ impl Field {
                 *field(config) = number.map(|_| positive)?.map(Duration::from_millis)
             }
             Field::Count(field) => *field(config) = usize::try_from(positive?).ok()?,
-            Field::Bytes(field) => *field(config) = positive?,
+            Field::Bytes(_, set) => set(config, positive?),
             Field::Switch(field) => *field(config) = Setting::parse_switch(text)?,
         }
         Some(())
@@ -250,6 +267,8 @@ impl Config {
     }
 
     /// Sets the setting called `name` from text.
+    ///
+    /// `MAX_BODY_BYTES` also raises `MAX_BUFFERED_BYTES` to fit, unless that has been set.
     ///
     /// # Errors
     /// If there is no such setting, or it does not accept `value`.

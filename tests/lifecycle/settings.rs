@@ -3,6 +3,7 @@
 use lastcall::{Config, Lifecycle, Loop};
 
 use crate::support::app::{App, assert_logged, log};
+use crate::support::process::{Process, lastcall};
 use crate::support::{assert_has, ms};
 
 #[test]
@@ -10,7 +11,7 @@ fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
     let numeric = Config::settings()
         .iter()
-        .filter(|it| !["WATCHDOG", "SENTRY_DSN", "TRACE_FILE"].contains(&it.name()));
+        .filter(|it| !["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE"].contains(&it.name()));
     for (setting, number) in numeric.zip(1..) {
         config.set(&setting.name().to_lowercase(), &format!(" {number} ")).unwrap();
     }
@@ -49,6 +50,13 @@ fn a_bad_value_changes_nothing_and_the_error_says_what_is_accepted() {
         ("PORT", "", "a port"),
         ("LISTEN", "127.0.0.1", "addresses"),
         ("LISTEN", ",", "addresses"),
+        ("LISTEN_HOST", "0.0.0.0:80", "with no port"),
+        ("LISTEN_HOST", "[::]:80", "with no port"),
+        ("LISTEN_HOST", "[::1", "with no port"),
+        ("LISTEN_HOST", "a,b", "a host name"),
+        ("LISTEN_HOST", "unix", "a host name"),
+        ("LISTEN_HOST", "unix:/run/app", "a host name"),
+        ("LISTEN_HOST", "", "a host name"),
         ("DRAIN_DELAY_MS", "-1", "milliseconds"),
         ("SHUTDOWN_TIMEOUT_MS", "0", "above 0"),
         ("DEADLINE_MS", "5s", "0 for none"),
@@ -94,5 +102,66 @@ fn settings_that_are_at_odds_get_a_warning() {
             App::new(&[(name, &value.to_string())]).advance(0);
             assert_eq!(log().contains(warning), value > limit, "{}", log());
         }
+    }
+}
+
+fn with(settings: &[(&str, &str)]) -> Config {
+    let mut config = Config::default();
+    settings.iter().for_each(|(name, value)| config.set(name, value).unwrap());
+    config
+}
+
+#[test]
+fn port_binds_on_listen_host_in_either_order_and_listen_wins() {
+    for (host, expected) in [
+        ("0.0.0.0", "0.0.0.0:80"),
+        ("::", "[::]:80"),
+        ("[::1]", "[::1]:80"),
+        ("localhost", "localhost:80"),
+    ] {
+        let (host, port, listen) =
+            (("LISTEN_HOST", host), ("PORT", "80"), ("LISTEN", "10.0.0.1:9"));
+        assert_eq!(with(&[host]).listen, expected.replace(":80", ":3800"));
+        assert_eq!([with(&[host, port]).listen, with(&[port, host]).listen], [expected; 2]);
+        for settings in [[host, port, listen], [port, listen, host]] {
+            assert_eq!(with(&settings).listen, listen.1);
+        }
+    }
+}
+
+#[test]
+fn the_binary_takes_listen_host_and_port_from_flags_and_variables_alike() {
+    let flag = ["--listen-host", "127.0.0.2"];
+    let (_server, address) = Process::serve(lastcall().args(flag));
+    assert_eq!(address.ip().to_string(), "127.0.0.2");
+    let mut command = lastcall();
+    command.env("LISTEN_HOST", "127.0.0.2").env("PORT", "1").args(["--port", "0"]);
+    assert_eq!(Process::serve(&mut command).1.ip().to_string(), "127.0.0.2");
+    let (_server, address) = Process::serve(lastcall().env("LISTEN", "127.0.0.3:0").args(flag));
+    assert_eq!(address.ip().to_string(), "127.0.0.3");
+}
+
+#[test]
+fn the_default_buffer_bound_grows_to_fit_a_body_and_a_chosen_one_does_not() {
+    let bound = |settings: &[_]| with(settings).limits.max_buffered_bytes;
+    let usual = Config::default().limits.max_buffered_bytes;
+    let (large, small) = (("MAX_BODY_BYTES", "100000000"), ("MAX_BODY_BYTES", "1"));
+    assert_eq!(
+        [bound(&[large]), bound(&[small]), bound(&[large, small])],
+        [100_000_000, usual, usual]
+    );
+    let chosen = ("MAX_BUFFERED_BYTES", &*usual.to_string());
+    assert_eq!([bound(&[large, chosen]), bound(&[chosen, large])], [usual; 2]);
+
+    let mut config = Config::default();
+    config.limits.max_buffered_bytes = 1000;
+    config.set(large.0, large.1).unwrap();
+    assert_eq!(config.limits.max_buffered_bytes, 1000);
+
+    for (settings, warns) in
+        [(&[large][..], false), (&[large, chosen], true), (&[small, chosen], false)]
+    {
+        App::new(settings).advance(0);
+        assert_eq!(log().contains("WARN MAX_BODY_BYTES is above MAX_BUFFERED_BYTES"), warns);
     }
 }

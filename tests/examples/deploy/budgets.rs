@@ -34,7 +34,7 @@ fn kubernetes_probes_delay_deadline_and_grace_period_add_up() {
     let killed = number(&manifest, "terminationGracePeriodSeconds");
     assert!(!manifest.contains("preStop"), "its time would come out of the grace period");
     assert_adds_up(&manifest, noticed * 1000, killed * 1000);
-    assert_eq!(number(&manifest, "containerPort"), number(&manifest, "0.0.0.0:"));
+    assert_eq!(number(&manifest, "containerPort"), number(&manifest, "name: PORT"));
 }
 
 #[test]

@@ -3,5 +3,6 @@
 mod budgets;
 mod empty_root;
 mod haproxy;
+mod image;
 mod recipe;
 mod units;
