@@ -4,6 +4,8 @@
 //! sets a flag and writes a byte to a socket that the loop polls like any other. The listeners
 //! then run as ordinary callbacks, and may do whatever they like.
 
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::{fmt, io};
 
 use mio::Interest;
@@ -15,7 +17,7 @@ use super::handles::{Label, Role, handle_id};
 use super::poller::SIGNAL_TOKEN;
 use super::{Handle, Loop};
 use crate::probe::Event;
-use crate::sys;
+use crate::sys::{self, Disposition};
 
 /// A Unix signal that a program can listen for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +43,16 @@ impl Signal {
     pub fn number(self) -> i32 {
         self.0
     }
+
+    /// Whether the process had settled what this signal does before any loop caught it. Of the
+    /// ignored ones only SIGHUP counts: a shell ignores SIGINT and SIGQUIT for any background job.
+    fn is_spoken_for(self) -> bool {
+        match sys::original_disposition(self.0) {
+            Disposition::Default => false,
+            Disposition::Ignored => self == Signal::HUP,
+            Disposition::Handled => true,
+        }
+    }
 }
 
 impl fmt::Display for Signal {
@@ -60,16 +72,33 @@ handle_id! {
     SignalListener
 }
 
+/// What a signal does while it has no listener, in place of the system's default action.
+struct DefaultAction {
+    run: Rc<dyn Fn(&mut Loop)>,
+    /// Is told whether the action is in effect, each time that may have changed.
+    watcher: Option<Box<dyn Fn(bool)>>,
+}
+
 #[derive(Default)]
 pub(super) struct SelfPipe {
     /// Made on first use: a loop that listens for no signal leaves the process's handlers alone.
     pipe: Option<Signals>,
     listeners: Vec<(Signal, Handle)>,
+    default_actions: HashMap<Signal, DefaultAction>,
 }
 
 impl SelfPipe {
     pub fn forget(&mut self, listener: Handle) {
         self.listeners.retain(|&(_, handle)| handle != listener);
+        self.tell_watchers();
+    }
+
+    fn tell_watchers(&self) {
+        for (&signal, action) in &self.default_actions {
+            if let Some(watcher) = &action.watcher {
+                watcher(self.listeners_for(signal).is_empty());
+            }
+        }
     }
 
     fn listeners_for(&self, signal: Signal) -> Vec<Handle> {
@@ -84,6 +113,9 @@ impl Loop {
     /// alive. Repeats of a signal between two turns arrive as one. Once its last listener is
     /// [destroyed](Self::destroy) a running loop takes the default action again, but after the loop is
     /// dropped the signal is ignored.
+    ///
+    /// Under a [`Lifecycle`](crate::Lifecycle), a listener for SIGHUP, SIGQUIT, SIGUSR1 or SIGUSR2
+    /// takes the place of what that does by default. SIGTERM and SIGINT still start its shutdown.
     #[track_caller]
     pub fn on_signal(
         &mut self,
@@ -95,10 +127,45 @@ impl Loop {
         let handle = self.add_handle(Label::here("signal listener"), role);
         self.unref(handle);
         self.signals.listeners.push((signal, handle));
+        self.signals.tell_watchers();
         Ok(SignalListener(handle))
     }
 
+    /// Has `signal` call `action` whenever it has no listener. A signal that has a handler from
+    /// before, or that `nohup` has turned off, is left as it is.
+    pub(crate) fn set_default_action(
+        &mut self,
+        signal: Signal,
+        action: impl Fn(&mut Loop) + 'static,
+    ) -> io::Result<()> {
+        if !signal.is_spoken_for() {
+            self.catch(signal)?;
+            let action = DefaultAction { run: Rc::new(action), watcher: None };
+            self.signals.default_actions.insert(signal, action);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn has_default_action(&self, signal: Signal) -> bool {
+        self.signals.default_actions.contains_key(&signal)
+    }
+
+    /// Tells `watcher` whether the default action of `signal` is in effect: now, and whenever a
+    /// listener comes or goes. It is for code that must know inside the signal handler.
+    pub(crate) fn watch_default_action(
+        &mut self,
+        signal: Signal,
+        watcher: impl Fn(bool) + 'static,
+    ) {
+        if let Some(action) = self.signals.default_actions.get_mut(&signal) {
+            action.watcher = Some(Box::new(watcher));
+        }
+        self.signals.tell_watchers();
+    }
+
     fn catch(&mut self, signal: Signal) -> io::Result<()> {
+        // The last moment at which this can be found out. It is remembered.
+        sys::original_disposition(signal.0);
         if let Some(pipe) = &self.signals.pipe {
             pipe.add_signal(signal.0)?;
         } else {
@@ -117,12 +184,21 @@ impl Loop {
             self.emit(Event::Signal(&signal));
             let listeners = self.signals.listeners_for(signal);
             if listeners.is_empty() {
-                // Fails only for a signal that it does not know, and it knows all of ours.
-                let _ = emulate_default_handler(signal.0);
+                self.take_default_action(signal);
             }
             for handle in listeners {
                 self.call_signal_listener(handle);
             }
+        }
+    }
+
+    fn take_default_action(&mut self, signal: Signal) {
+        if let Some(action) = self.signals.default_actions.get(&signal) {
+            let run = action.run.clone();
+            self.protect(|lp| run(lp));
+        } else if !signal.is_spoken_for() {
+            // Fails only for a signal that it does not know, and it knows all of ours.
+            let _ = emulate_default_handler(signal.0);
         }
     }
 

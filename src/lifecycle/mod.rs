@@ -1,7 +1,7 @@
 //! The ready-made process: a shutdown, wired to its settings, its signals and its supervisor.
 //!
-//! This file has what the application calls. What starts a shutdown is in `triggers`, and its steps
-//! are in the `shutdown` module.
+//! This file has what the application calls. What each signal does is in `signals`, what starts a
+//! shutdown is in `triggers`, and its steps are in the `shutdown` module.
 
 mod config;
 mod derived;
@@ -13,13 +13,15 @@ mod restart;
 mod run;
 mod settings;
 mod shortcuts;
+mod signals;
+mod status;
 mod supervision;
 mod systemd;
 mod triggers;
 mod watchdog;
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -40,7 +42,7 @@ use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
 ///
-/// On SIGTERM or SIGINT, all within [`Config::shutdown_timeout`]:
+/// On SIGTERM, SIGINT or SIGQUIT, all within [`Config::shutdown_timeout`]:
 ///
 /// 1. [Readiness](Self::readiness) turns 503, and accepting goes on for [`Config::drain_delay`].
 /// 2. The servers [close](Server::close): new connections are refused, and every request is
@@ -50,6 +52,11 @@ use crate::sys::watchdog::Alarm;
 ///
 /// What does not finish in time is named in the log, and the exit code is 1. The same sequence
 /// runs for the other [`ShutdownReason`]s.
+///
+/// SIGHUP starts it too, unless there is something to [reload](Self::on_reload) or the process runs
+/// under `nohup`. SIGUSR1 logs what keeps the loop alive, and SIGUSR2 is for a
+/// [hot restart](Self::enable_hot_restart). To use SIGQUIT, SIGHUP, SIGUSR1 or SIGUSR2 for something
+/// else, call [`Loop::on_signal`] at any time, or install a handler before making the lifecycle.
 ///
 /// Make it first thing in `main`, with [`run`](Self::run) or [`new`](Self::new): from then on a
 /// signal waits for the loop instead of killing the process half-started.
@@ -64,10 +71,11 @@ struct Shared {
     shedder: Option<Shedder>,
     reporter: OnceCell<Reporter>,
     alarm: OnceCell<Alarm>,
+    reload_hooks: RefCell<Vec<signals::ReloadHook>>,
 }
 
 impl Lifecycle {
-    /// Takes over SIGTERM, SIGINT and fatal errors on `lp`.
+    /// Takes over the signals and fatal errors on `lp`.
     ///
     /// Under systemd it also takes the passed sockets, and sends `READY`, `STOPPING` and watchdog
     /// pings. It removes systemd's variables from the environment, so that no child process acts on
@@ -85,6 +93,7 @@ impl Lifecycle {
             shedder: config.shed_delay.map(Shedder::new),
             reporter: OnceCell::new(),
             alarm: OnceCell::new(),
+            reload_hooks: RefCell::default(),
             config,
         }));
         lifecycle.listen_for_triggers(lp)?;

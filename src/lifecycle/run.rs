@@ -11,6 +11,7 @@ impl Lifecycle {
     ///
     /// Whatever fails is logged, or printed if there is no logger. The resources registered by
     /// then are closed, and the exit code is 2 for a [`ConfigError`] and 1 for any other error.
+    /// A panic in `start` is a [fatal error](Loop::fatal), so it closes them too.
     ///
     /// ```no_run
     /// use lastcall::{Exit, Lifecycle, Router};
@@ -39,7 +40,12 @@ impl Lifecycle {
             config.check()?;
             let mut lp = Loop::new()?;
             let lifecycle = Lifecycle::new(&mut lp, config)?;
-            let Err(error) = start(&mut lp, &lifecycle) else { return Ok(lp.run()?) };
+            let Some(started) = lp.protect(|lp| start(lp, &lifecycle)) else {
+                // At once, or the first turn would announce a half-started process as ready.
+                lifecycle.fail_fast(&mut lp);
+                return Ok(lp.run()?);
+            };
+            let Err(error) = started else { return Ok(lp.run()?) };
             // `serve` has seen to its own failure.
             if lifecycle.shutdown_reason() != Some(ShutdownReason::FailedStart) {
                 lifecycle.abandon_start(&mut lp, &error);

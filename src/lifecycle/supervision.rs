@@ -3,16 +3,20 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 use std::{env, io};
 
 use super::Config;
 use super::pid_file::PidFile;
 use super::systemd::Notifier;
-use crate::Loop;
 use crate::shutdown::{Shutdown, Stage, Step};
+use crate::{Loop, Signal, sys};
 
 /// Where a predecessor describes what it hands over.
 pub(super) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
+
+/// Whoever looked up our pid just before a successor replaced it has this long to signal us.
+const STALE_PID_GRACE: Duration = Duration::from_millis(250);
 
 /// Only one process at a time speaks for the service, in `PID_FILE` and to systemd.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +34,8 @@ pub(super) struct Supervision {
     pid_path: Option<PathBuf>,
     pid_file: Cell<Option<PidFile>>,
     pub can_restart: Cell<bool>,
+    /// The successor's pid, for as long as a stop signal that we get is meant for the service.
+    forwards_to: Cell<Option<u32>>,
 }
 
 impl Supervision {
@@ -42,6 +48,7 @@ impl Supervision {
             pid_path: config.pid_file.clone(),
             pid_file: Cell::new(None),
             can_restart: Cell::new(false),
+            forwards_to: Cell::new(None),
         }
     }
 
@@ -76,6 +83,13 @@ impl Supervision {
         }
     }
 
+    /// [`announce_readiness`](Self::announce_readiness) ends it.
+    pub fn announce_reload(&self, shutdown: &Shutdown) {
+        if shutdown.was_ever_ready() {
+            self.notify(&format!("RELOADING=1\nMONOTONIC_USEC={}", sys::monotonic_nanos() / 1000));
+        }
+    }
+
     pub fn write_pid_file(&self) -> io::Result<()> {
         if let (Some(path), Role::Main) = (&self.pid_path, self.role.get()) {
             self.pid_file.set(Some(PidFile::write(path)?));
@@ -89,5 +103,24 @@ impl Supervision {
         self.notify(&format!("MAINPID={successor}\nREADY=1"));
         self.role.set(Role::Retired);
         self.pid_file.take().into_iter().for_each(PidFile::leave);
+        self.forwards_to.set(Some(successor));
+    }
+
+    /// The successor has put its pid in place of ours. Soon, a stop signal that we get can only be
+    /// meant for this process, and must not end the service.
+    pub fn stop_forwarding_soon(self: &Rc<Self>, lp: &mut Loop, shutdown: &Shutdown) {
+        let (supervision, wait) = (self.clone(), STALE_PID_GRACE.min(shutdown.time_left(lp) / 2));
+        // Referenced: a signal that came while this process was exiting would be lost.
+        let timer = lp.set_timeout(wait, move |_| supervision.forwards_to.set(None));
+        lp.set_label(timer, "the wait for a late stop signal");
+    }
+
+    /// As SIGTERM, which changes nothing if the successor has had the same Ctrl-C.
+    pub fn forward_stop(&self, signal: Signal) {
+        let Some(successor) = self.forwards_to.take() else { return };
+        log::info!("{signal} came with the handover: stopping pid {successor} too");
+        if let Err(error) = sys::terminate(successor) {
+            log::warn!("cannot stop pid {successor}: {error}");
+        }
     }
 }

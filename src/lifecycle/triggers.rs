@@ -40,24 +40,14 @@ impl Lifecycle {
     }
 
     pub(super) fn listen_for_triggers(&self, lp: &mut Loop) -> io::Result<()> {
-        let term = lp.on_signal(
-            Signal::TERM,
-            self.callback(|lifecycle, lp| {
-                lifecycle.begin(lp, ShutdownReason::Signal(Signal::TERM))
-            }),
-        )?;
-        let (lifecycle, mut last) = (self.clone(), None);
-        let int = lp.on_signal(Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
-        for listener in [term, int] {
-            lp.set_label(listener, "signal listeners");
-        }
+        self.listen_for_signals(lp)?;
         let fail_fast = self.callback(Lifecycle::fail_fast);
         lp.on_fatal(move |lp, _| fail_fast(lp));
         lp.on_before_exit(
             self.callback(|lifecycle, lp| lifecycle.begin(lp, ShutdownReason::OutOfWork)),
         );
         // Last, so that no signal arms the watchdog without the loop hearing of it too.
-        if let Some(alarm) = watchdog::start(lp, self.config())? {
+        if let Some(alarm) = watchdog::start(lp, self.config(), self.shutdown())? {
             self.0.alarm.get_or_init(|| alarm);
         }
         Ok(())
@@ -86,13 +76,13 @@ impl Lifecycle {
     }
 
     /// `last` is when the last Ctrl-C that counted came.
-    fn interrupted(&self, lp: &mut Loop, last: &mut Option<Instant>) {
+    pub(super) fn interrupted(&self, lp: &mut Loop, last: &mut Option<Instant>) {
         // A busy loop may hear two close together that the watchdog knows were far apart.
         if last.is_some_and(|last| lp.now() - last <= SAME_CTRL_C) && !self.is_watchdog_ahead(lp) {
             return;
         }
         if last.replace(lp.now()).is_none() {
-            return self.begin(lp, ShutdownReason::Signal(Signal::INT));
+            return self.stop(lp, Signal::INT);
         }
         let shutdown = self.shutdown();
         shutdown.mark_forced(lp, format_args!("a second SIGINT"));
@@ -105,7 +95,7 @@ impl Lifecycle {
         shutdown.force(lp);
     }
 
-    fn fail_fast(&self, lp: &mut Loop) {
+    pub(super) fn fail_fast(&self, lp: &mut Loop) {
         self.begin(lp, ShutdownReason::Fatal);
         let budget = self.config().time_to_shut_down(ShutdownReason::Fatal);
         self.shutdown().hurry(lp, self.deadline_in(lp, budget));

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Config;
 use crate::event_loop::{Loop, Probe, Signal};
 use crate::probe::{Detail, Event};
-use crate::shutdown::ShutdownReason;
+use crate::shutdown::{Shutdown, ShutdownReason, Stage};
 use crate::sys::watchdog::{Alarm, Watchdog};
 
 /// A wrapper such as `npm start` passes on a Ctrl-C that the terminal has also sent us.
@@ -19,6 +19,9 @@ pub(super) const SAME_CTRL_C: Duration = Duration::from_millis(500);
 /// A second Ctrl-C leaves a loop that runs up to this long to close its resources.
 const AFTER_SECOND_CTRL_C: Duration = Duration::from_secs(2);
 
+/// These start the shutdown unless the application has another use for them.
+pub(super) const STOP_BY_DEFAULT: [Signal; 2] = [Signal::QUIT, Signal::HUP];
+
 /// The start of the request whose handler is running, if one is. A signal handler reads it, and
 /// may touch nothing but atomics.
 static REQUEST: [AtomicU8; 200] = [const { AtomicU8::new(0) }; 200];
@@ -26,25 +29,42 @@ static REQUEST_LEN: AtomicUsize = AtomicUsize::new(0);
 
 /// `None` if it is turned off, if the clock is a manual one, whose deadlines mean nothing to the
 /// system's timer, or if another loop has the process's one watchdog.
-pub(super) fn start(lp: &Loop, config: &Config) -> io::Result<Option<Alarm>> {
+pub(super) fn start(
+    lp: &mut Loop,
+    config: &Config,
+    shutdown: &Shutdown,
+) -> io::Result<Option<Alarm>> {
     if !config.watchdog || lp.clock.is_manual() {
         return Ok(None);
     }
     let Some(mut watchdog) = Watchdog::start(last_words)? else { return Ok(None) };
-    for signal in [Signal::TERM, Signal::INT] {
-        watchdog
-            .arm_on(signal.number(), config.time_to_shut_down(ShutdownReason::Signal(signal)))?;
-    }
-    watchdog.arm_on_repeat(Signal::INT.number(), SAME_CTRL_C, AFTER_SECOND_CTRL_C)?;
+    arm_on_signals(&mut watchdog, lp, config)?;
     let (alarm, after_fatal) =
         (watchdog.alarm().clone(), config.time_to_shut_down(ShutdownReason::Fatal));
-    lp.probes.add(Detail::Handlers, Rc::new(WatchdogProbe { watchdog, after_fatal }));
+    let probe = WatchdogProbe { watchdog, after_fatal, shutdown: shutdown.clone() };
+    lp.probes.add(Detail::Handlers, Rc::new(probe));
     Ok(Some(alarm))
+}
+
+/// Exactly those that start a shutdown: any other would have it end a healthy process.
+fn arm_on_signals(watchdog: &mut Watchdog, lp: &mut Loop, config: &Config) -> io::Result<()> {
+    let budget = |signal| config.time_to_shut_down(ShutdownReason::Signal(signal));
+    for signal in [Signal::TERM, Signal::INT] {
+        watchdog.arm_on(signal.number(), budget(signal))?;
+    }
+    for signal in STOP_BY_DEFAULT {
+        if lp.has_default_action(signal) {
+            let switch = watchdog.arm_on_switched(signal.number(), budget(signal))?;
+            lp.watch_default_action(signal, move |is_in_effect| switch.set(is_in_effect));
+        }
+    }
+    watchdog.arm_on_repeat(Signal::INT.number(), SAME_CTRL_C, AFTER_SECOND_CTRL_C)
 }
 
 struct WatchdogProbe {
     watchdog: Watchdog,
     after_fatal: Duration,
+    shutdown: Shutdown,
 }
 
 impl Probe for WatchdogProbe {
@@ -54,6 +74,10 @@ impl Probe for WatchdogProbe {
             Event::HandlerReturned => REQUEST_LEN.store(0, Release),
             // The lifecycle hears of it only later in the turn, which may never come.
             Event::Fatal(_) => self.watchdog.alarm().arm(self.after_fatal),
+            // Thousands of last answers take a while, and a loop that sends them is not blocked.
+            Event::ConnectionClosed { .. } if self.shutdown.stage() >= Stage::Forcing => {
+                self.watchdog.alarm().note_progress();
+            }
             Event::RunStarted => self.watchdog.resume(),
             // What the application does after the loop has returned is not ours to cut short.
             Event::RunStopped => self.watchdog.stand_down(),

@@ -1,8 +1,11 @@
-//! Letting a child process inherit chosen descriptors.
+//! What a child process inherits: descriptors, an ignored SIGHUP and a process group.
 
+use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+
+use super::{Disposition, original_disposition};
 
 /// Keeps each of `numbers` open, under the same number, in the child that `command` starts.
 pub(crate) fn pass_descriptors(command: &mut Command, numbers: Vec<RawFd>) {
@@ -11,4 +14,28 @@ pub(crate) fn pass_descriptors(command: &mut Command, numbers: Vec<RawFd>) {
         |&number: &RawFd| super::check(unsafe { libc::fcntl(number, libc::F_SETFD, 0) });
     // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
     unsafe { command.pre_exec(move || numbers.iter().try_for_each(keep_open)) };
+}
+
+/// If this process began with SIGHUP ignored, so does the child. `exec` would see to that only
+/// until we caught the signal, as it resets a caught one to its default action.
+pub(crate) fn keep_nohup(command: &mut Command) {
+    if original_disposition(libc::SIGHUP) == Disposition::Ignored {
+        let ignore = || {
+            // SAFETY: installs no handler.
+            unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+            Ok(())
+        };
+        // SAFETY: as above.
+        unsafe { command.pre_exec(ignore) };
+    }
+}
+
+pub(crate) fn process_group() -> libc::pid_t {
+    // SAFETY: takes no pointer.
+    unsafe { libc::getpgrp() }
+}
+
+pub(crate) fn join_process_group(group: libc::pid_t) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    super::check(unsafe { libc::setpgid(0, group) })
 }

@@ -70,7 +70,7 @@ fn socket_option(socket: BorrowedFd, name: c_int) -> Option<c_int> {
 }
 
 /// The path that this process was started by, with its symbolic links unresolved: a deployment
-/// may point one of them at a new release.
+/// may point one of them at a new release. It may be relative.
 #[cfg(target_os = "linux")]
 pub(crate) fn executable_path() -> io::Result<PathBuf> {
     use std::ffi::OsStr;
@@ -85,7 +85,7 @@ pub(crate) fn executable_path() -> io::Result<PathBuf> {
     if given.is_empty() || given.starts_with(b"/proc/") || given.starts_with(b"/dev/fd/") {
         return env::current_exe();
     }
-    std::path::absolute(OsStr::from_bytes(given))
+    Ok(OsStr::from_bytes(given).into())
 }
 
 /// The path of the executable, as it is now.

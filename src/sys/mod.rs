@@ -11,6 +11,7 @@ pub(crate) mod inherit;
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
 mod platform;
+mod signals;
 mod stderr;
 pub(crate) mod watchdog;
 
@@ -20,9 +21,12 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::c_int;
 
-pub(crate) use child::pass_descriptors;
+pub(crate) use child::{join_process_group, keep_nohup, pass_descriptors, process_group};
 pub(crate) use descriptors::raise_descriptor_limit;
 pub(crate) use platform::*;
+pub(crate) use signals::{
+    Disposition, kill_group, original_disposition, terminate, unblock_signal,
+};
 pub(crate) use stderr::Stderr;
 
 /// Nanoseconds on the clock that `Instant` uses on Linux.
@@ -65,36 +69,6 @@ pub(crate) fn reset_on_close(socket: BorrowedFd) -> io::Result<()> {
 /// Turns off Nagle's algorithm: we batch writes ourselves, so it could only add delay.
 pub(crate) fn set_no_delay(socket: BorrowedFd) -> io::Result<()> {
     set_option::<c_int>(socket, libc::IPPROTO_TCP, libc::TCP_NODELAY, 1)
-}
-
-/// A blocked signal stays blocked across `exec`, and installing a handler does not change that.
-pub(crate) fn unblock_signal(signal: c_int) -> io::Result<()> {
-    let mut set = MaybeUninit::<libc::sigset_t>::uninit();
-    // SAFETY: `sigemptyset` initialises the set before the other two calls read it.
-    let error = unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, set.as_ptr(), std::ptr::null_mut())
-    };
-    if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error)) }
-}
-
-/// A thread that `spawn` starts inherits the mask, so no signal ever interrupts its system calls.
-/// Faults stay unblocked: they go to the thread that made them, and Rust reports a stack overflow.
-pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    let [mut blocked, mut before] = [MaybeUninit::<libc::sigset_t>::uninit(); 2];
-    // SAFETY: `sigfillset` initialises `blocked` before it is read, and `before` is only written.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
-            libc::sigdelset(blocked.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
-    }
-    let result = spawn();
-    // SAFETY: the call above has initialised `before`, as it fails only for an unknown first argument.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    result
 }
 
 /// Whether `accept` failed over the one connection it was taking, and the next may well succeed.

@@ -2,15 +2,21 @@
 
 use std::error::Error;
 use std::io::Write;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, io, thread};
 
 use lastcall::pool::{Pool, PoolLimits};
-use lastcall::{Exit, Handler, HttpError, Lifecycle, Loop, Plan, Router, ShutdownTrigger};
+use lastcall::{
+    Config, Exit, Handler, HttpError, Lifecycle, Loop, Plan, Router, ShutdownTrigger, Signal,
+};
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// The watchdog fires within a second after the deadline, which tests set well below another.
 const LONGER_THAN_THE_WATCHDOG: Duration = Duration::from_secs(2);
+const SPARE_SIGNALS: [Signal; 4] = [Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 
 fn main() -> Exit {
     env_logger::Builder::new().filter_level(log::LevelFilter::Info).init();
@@ -22,6 +28,19 @@ fn main() -> Exit {
         Some("manual-clock") => {
             shut_down_slowly(Loop::with_manual_clock().unwrap(), LONGER_THAN_THE_WATCHDOG)
         }
+        Some("panicking-start") => run_then(|_, _| panic!("the schema is too new")),
+        Some("reloads") => run_then(add_reload_hooks),
+        Some("early-sighup") => run_then(|lp, lifecycle| {
+            signal_hook::low_level::raise(Signal::HUP.number())?;
+            add_reload_hooks(lp, lifecycle)
+        }),
+        Some("listens-before") => listen_before_the_lifecycle().unwrap(),
+        Some("listens-after") => run_then(|lp, _| listen(lp).map(drop)),
+        Some("listened-once") => {
+            run_then(|lp, _| listen(lp).map(|all| all.into_iter().for_each(|it| lp.destroy(it))))
+        }
+        Some("has-handlers") => run_with_handlers(),
+        Some("slow-endings") => Lifecycle::run(start_with_slow_endings),
         Some(other) => panic!("there is no mode called {other}"),
     }
 }
@@ -42,9 +61,65 @@ fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Starts as usual, and then does `more`.
+fn run_then(more: fn(&mut Loop, &Lifecycle) -> io::Result<()>) -> Exit {
+    Lifecycle::run(|lp, lifecycle| {
+        start(lp, lifecycle)?;
+        Ok(more(lp, lifecycle)?)
+    })
+}
+
+fn add_reload_hooks(lp: &mut Loop, lifecycle: &Lifecycle) -> io::Result<()> {
+    lifecycle.on_reload(lp, |_| log::info!("reloaded the routes"))?;
+    lifecycle.on_reload(lp, |_| log::info!("reloaded the keys"))
+}
+
+fn listen(lp: &mut Loop) -> io::Result<Vec<lastcall::SignalListener>> {
+    let listen = |signal| lp.on_signal(signal, move |_| log::info!("heard {signal}"));
+    SPARE_SIGNALS.into_iter().map(listen).collect()
+}
+
+fn listen_before_the_lifecycle() -> Result<Exit, Box<dyn Error>> {
+    let mut lp = Loop::new()?;
+    listen(&mut lp)?;
+    let lifecycle = Lifecycle::new(&mut lp, Config::from_env()?)?;
+    start(&mut lp, &lifecycle)?;
+    Ok(lp.run()?)
+}
+
+/// Handlers that the loop knows nothing of, as another library would install them.
+fn run_with_handlers() -> Exit {
+    for signal in SPARE_SIGNALS {
+        let flag = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register(signal.number(), flag.clone()).unwrap();
+        thread::spawn(move || {
+            while !flag.load(Ordering::SeqCst) {
+                thread::sleep(Duration::from_millis(10));
+            }
+            log::info!("heard {signal}");
+        });
+    }
+    Lifecycle::run(start)
+}
+
+/// Its responses never end, and cutting each one short takes as long as thousands would. With
+/// `BLOCK_AFTER`, the loop blocks once it has cut that many.
+fn start_with_slow_endings(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
+    let routes = Router::new().get("/", |lp, _, res| {
+        let body = res.stream();
+        lp.set_timeout(HOUR, |_| drop(body));
+    });
+    let mut left: usize = env::var("BLOCK_AFTER").map_or(Ok(usize::MAX), |it| it.parse())?;
+    lifecycle.serve(lp, routes)?.on_complete(lp, move |_, _| {
+        left = left.checked_sub(1).unwrap_or_else(|| block());
+        thread::sleep(Duration::from_millis(100));
+    });
+    Ok(())
+}
+
 /// Blocks for `in_loop`, or else after the loop has returned but while it still exists.
 fn shut_down_slowly(mut lp: Loop, in_loop: Duration) -> Exit {
-    let lifecycle = Lifecycle::new(&mut lp, lastcall::Config::from_env().unwrap()).unwrap();
+    let lifecycle = Lifecycle::new(&mut lp, Config::from_env().unwrap()).unwrap();
     let trigger = lifecycle.trigger(&mut lp).unwrap();
     lifecycle.on_shutdown(move |_, _| thread::sleep(in_loop));
     lifecycle.shut_down(&mut lp);
@@ -114,6 +189,10 @@ fn with_blocks(routes: Router, trigger: ShutdownTrigger) -> Router {
                 io::stderr().write_all(b".").unwrap();
             }
         })
+        .get("/block/harmless", |_, _, res| {
+            thread::sleep(LONGER_THAN_THE_WATCHDOG);
+            res.end();
+        })
         .get("/block/briefly", |lp, _, res| {
             log::info!("blocking");
             thread::sleep(LONGER_THAN_THE_WATCHDOG);
@@ -149,6 +228,11 @@ fn run_job(name: &str) {
     match name {
         "panics" => panic!("the disk is gone"),
         "sticks" => block(),
+        "spawns" => {
+            let mut child = Command::new("/bin/sleep").arg("600").spawn().unwrap();
+            log::info!("started pid {}", child.id());
+            child.wait().unwrap();
+        }
         _ => {}
     }
 }

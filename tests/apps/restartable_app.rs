@@ -2,10 +2,12 @@
 //!
 //! The first process is ready at once. Files in `FLAGS` change its successors: with `hold`, they
 //! are ready only after SIGUSR1; with `fail`, they give up after binding; with `no-admin`, they
-//! have no second server.
+//! have no second server; with `reloads`, they take SIGHUP for a reload.
 
 use std::path::PathBuf;
 use std::process::{self, Command};
+use std::thread;
+use std::time::Duration;
 
 use lastcall::{Exit, Lifecycle, Limits, Router, Server, Signal};
 
@@ -15,7 +17,16 @@ fn main() -> Exit {
     Lifecycle::run(|lp, lifecycle| {
         lifecycle.enable_hot_restart(lp)?;
         let mut hold = flags.join("hold").exists().then(|| lifecycle.hold_readiness("warming"));
-        lp.on_signal(Signal::USR1, move |_| drop(hold.take()))?;
+        lp.on_signal(Signal::USR1, move |lp| {
+            hold.take();
+            // In a later turn, by when the predecessor has been told.
+            lp.set_timeout(Duration::from_millis(1), |lp| {
+                lp.set_immediate(|_| log::info!("warmed up"));
+            });
+        })?;
+        if flags.join("reloads").exists() {
+            lifecycle.on_reload(lp, |_| {})?;
+        }
 
         lifecycle.serve(lp, routes(lifecycle))?;
         if !flags.join("no-admin").exists() {
@@ -31,6 +42,11 @@ fn routes(lifecycle: &Lifecycle) -> Router {
     Router::new()
         .get("/readyz", lifecycle.readiness())
         .get("/pid", |_, _, res| res.text(process::id().to_string()))
+        .get("/block", |_, _, res| {
+            log::info!("blocking");
+            thread::sleep(Duration::from_secs(3600));
+            res.end();
+        })
         .get("/child", |_, _, res| {
             let child = Command::new("/bin/sh").args(["-c", "env; ls -l /proc/self/fd"]).output();
             res.text(String::from_utf8_lossy(&child.expect("a shell").stdout));

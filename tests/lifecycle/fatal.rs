@@ -1,20 +1,10 @@
 //! Failing fast.
 
-use std::net::SocketAddr;
-
+use super::rig::unfinished;
 use crate::support::assert_has;
 use crate::support::client::Client;
 use crate::support::faults::{app, binary};
 use crate::support::process::{Process, lastcall};
-
-/// A request that is in flight until it gets its one byte of body.
-fn unfinished(address: SocketAddr) -> Client {
-    let mut client = Client::connect(address);
-    let head =
-        "POST /echo HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n";
-    assert_eq!(client.send(head).response().status, 100);
-    client
-}
 
 #[test]
 fn the_faults_are_there_only_when_asked_for() {
@@ -77,4 +67,12 @@ fn a_fatal_error_answers_its_request_closes_resources_and_leaves_a_poller_behind
         assert_has(&log, "closed cache");
         assert!(!log.contains("forced exit"), "{log}");
     }
+}
+
+#[test]
+fn a_panic_during_start_up_closes_what_was_opened_and_never_says_that_it_is_listening() {
+    let log = Process::spawn(app().arg("panicking-start")).expect_exit(1);
+    assert_has(&log, "fatal: panic: the schema is too new");
+    assert_has(&log, "closed cache");
+    assert!(!log.contains("listening on") && !log.contains("forced exit"), "{log}");
 }

@@ -4,8 +4,9 @@ mod descriptors;
 mod fatal;
 mod reporting;
 mod restart;
-mod rig;
+pub mod rig;
 mod settings;
+mod signals;
 #[cfg(target_os = "linux")]
 mod systemd;
 mod watchdog;

@@ -6,6 +6,7 @@ use std::thread::sleep;
 
 use crate::ext::report::collector::Collector;
 use crate::support::client::{Client, get};
+use crate::support::faults::app;
 use crate::support::process::{Process, example, lastcall, program};
 use crate::support::{assert_has, ms};
 
@@ -117,4 +118,12 @@ fn a_bad_dsn_exits_2_and_is_not_quoted() {
         assert_has(&log, cause);
         assert!(!log.contains("the-key") && !log.contains("the-secret"), "{log}");
     }
+}
+
+#[test]
+fn a_panic_during_start_up_is_reported() {
+    let collector = Collector::start();
+    let process = Process::spawn(unhurried(app().arg("panicking-start"), &collector.dsn()));
+    assert_has(&collector.accept(), "panic: the schema is too new");
+    assert_has(&process.expect_exit(1), "a report was delivered");
 }

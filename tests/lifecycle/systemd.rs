@@ -190,3 +190,17 @@ fn nothing_that_was_inherited_reaches_a_child() {
     }
     service.stop();
 }
+
+#[test]
+fn a_reload_by_sighup_is_announced_and_ended() {
+    let folder = Folder::new();
+    folder.flag("reloads");
+    let mut command = folder.app();
+    let manager = Manager::of(&mut command, &folder);
+    let service = Service::start(&folder, &mut command);
+    assert_eq!(manager.next(), "READY=1");
+    signal(service.pid, "HUP");
+    assert_has(&manager.next(), "RELOADING=1\nMONOTONIC_USEC=");
+    assert_eq!(manager.next(), "READY=1");
+    service.stop();
+}

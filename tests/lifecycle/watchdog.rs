@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Instant;
 
-use crate::support::client::{Client, sent};
+use crate::support::client::{Client, Response, sent};
 use crate::support::faults::{app, binary};
 use crate::support::process::{Process, signal, unread};
 use crate::support::{PATIENCE, assert_has, ms};
@@ -160,4 +160,20 @@ fn a_stray_sigalrm_ends_nothing() {
     drop(client);
     server.signal("TERM");
     server.expect_exit(0);
+}
+
+/// Returns the log of a forced exit that has twenty responses to cut short, at 100 ms each.
+fn force_slowly(command: &mut Command) -> String {
+    let (server, address) = Process::serve(command.arg("slow-endings").envs([SOON]));
+    let mut clients: Vec<Client> = (0..20).map(|_| sent(address, "/")).collect();
+    clients.iter_mut().for_each(|client| drop(Response::read_head(&mut client.stream).unwrap()));
+    server.signal("TERM");
+    server.expect_exit(1)
+}
+
+#[test]
+fn it_spares_a_forced_exit_for_as_long_as_that_makes_progress() {
+    let log = force_slowly(&mut app());
+    assert!(log.contains("resources are closed") && !log.contains("watchdog"), "{log}");
+    assert_has(&force_slowly(app().env("BLOCK_AFTER", "10")), "watchdog:");
 }

@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::{io, thread};
 
+use crate::Sender;
 use crate::event_loop::describe_panic;
-use crate::{Sender, sys};
 
 pub(super) type Output = Box<dyn Any + Send>;
 /// `None` until it has been opened.
@@ -36,9 +36,9 @@ impl Worker {
             // Fails only when the loop is gone, and then nobody is left to tell.
             let _ = to.send((number, report));
         };
-        // The thread is never joined: one that is stuck must not hold the exit.
-        let builder = thread::Builder::new().name(name.into());
-        sys::with_signals_blocked(|| builder.spawn(move || work(tasks, report)))?;
+        // The thread is never joined: one that is stuck must not hold the exit. It blocks no
+        // signal, since a job's child process would inherit that and could not be stopped.
+        thread::Builder::new().name(name.into()).spawn(move || work(tasks, report))?;
         Ok(Worker(sender))
     }
 

@@ -78,6 +78,7 @@ impl Restart {
     fn take_over(&self, lp: &mut Loop) {
         let (lifecycle, supervision) = (&self.lifecycle, &self.lifecycle.0.supervision);
         supervision.role.set(Role::Main);
+        self.service_group.inspect(|group| group.join());
         for (listener, origin) in lifecycle.0.listeners.all() {
             listener.set_shared(origin == Origin::Supervisor);
             listener.resume(lp);

@@ -4,30 +4,34 @@
 
 mod channel;
 mod incoming;
+mod launch;
 mod outgoing;
 mod protocol;
+mod successor;
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::{io, process};
 
 use channel::Channel;
+use launch::Launch;
 use outgoing::Attempt;
+use successor::ServiceGroup;
 
-use super::Lifecycle;
 use super::supervision::Role;
+use super::{Lifecycle, signals};
 use crate::shutdown::Step;
-use crate::{Loop, Signal, sys};
+use crate::{Loop, Signal};
 
 impl Lifecycle {
     /// Makes SIGUSR2 replace this process with the executable that is then on disk, and lets this
     /// process be such a replacement. Call it first, before any child process starts.
     ///
-    /// The successor gets the same arguments and environment, and the listeners of
-    /// [`serve`](Self::serve) and [`bind`](Self::bind). Once it is [ready](Self::is_ready) it
-    /// starts to accept, and this process drains with [`ShutdownReason::Handover`]. If it fails,
-    /// or takes longer than [`Config::restart_timeout`], this process logs why and keeps serving.
+    /// The successor gets the same arguments, environment and first working directory, and the
+    /// listeners of [`serve`](Self::serve) and [`bind`](Self::bind). Once it is
+    /// [ready](Self::is_ready) it starts to accept, and this process drains with
+    /// [`ShutdownReason::Handover`]. If it fails, or takes longer than [`Config::restart_timeout`],
+    /// this process kills it and all that it started, logs why, and keeps serving.
     ///
     /// ```no_run
     /// use lastcall::{Exit, Lifecycle, Router};
@@ -53,7 +57,8 @@ impl Lifecycle {
         }
         let restart = Rc::new(Restart {
             lifecycle: self.clone(),
-            executable: sys::inherit::executable_path(),
+            launch: Launch::of_this_process(),
+            service_group: ServiceGroup::take_from_env(),
             predecessor: RefCell::default(),
             attempt: RefCell::default(),
         });
@@ -64,16 +69,15 @@ impl Lifecycle {
                 restart.settle(lp);
             }
         });
-        let listener = lp.on_signal(Signal::USR2, restart.callback(Restart::requested))?;
-        lp.set_label(listener, "signal listeners");
+        signals::listen(lp, Signal::USR2, restart.callback(Restart::requested))?;
         restart.take_offer(lp)
     }
 }
 
 struct Restart {
     lifecycle: Lifecycle,
-    /// Found at the start, before the working directory can change.
-    executable: io::Result<PathBuf>,
+    launch: io::Result<Launch>,
+    service_group: Option<ServiceGroup>,
     /// Until its verdict.
     predecessor: RefCell<Option<Channel>>,
     /// Until the successor has taken over or been reaped.

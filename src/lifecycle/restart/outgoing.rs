@@ -2,14 +2,13 @@
 //! that never happens.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
 use std::rc::Rc;
-use std::{env, io};
 
 use super::protocol::{self, Claim, Offer, Verdict};
+use super::successor::Successor;
 use super::{Channel, Restart};
 use crate::lifecycle::supervision::OFFER_VARIABLE;
 use crate::{Guard, Handle, Loop, ShutdownReason, Signal, sys};
@@ -26,12 +25,21 @@ enum Progress {
 
 pub(super) struct Attempt {
     pid: u32,
-    successor: RefCell<Child>,
+    successor: RefCell<Successor>,
     channel: Channel,
     progress: Cell<Progress>,
     handles: [Handle; 3],
     /// So that we leave neither a child unreaped, nor `PID_FILE` with our own pid in it.
     _work: Guard,
+}
+
+impl Attempt {
+    fn abandon(&self) {
+        self.progress.set(Progress::CalledOff);
+        self.successor.borrow_mut().kill();
+        // A process that has left the group survives that, and must not take over when we exit.
+        let _ = Verdict::CalledOff.send(&self.channel.socket);
+    }
 }
 
 impl Restart {
@@ -41,8 +49,7 @@ impl Restart {
             Ok(attempt) => {
                 log::info!("SIGUSR2: restarting; waiting for pid {}", attempt.pid);
                 self.attempt.replace(Some(Rc::new(attempt)));
-                let now = sys::monotonic_nanos() / 1000;
-                self.lifecycle.0.supervision.notify(&format!("RELOADING=1\nMONOTONIC_USEC={now}"));
+                self.lifecycle.0.supervision.announce_reload(self.lifecycle.shutdown());
             }
             Err(error) => {
                 handles.into_iter().for_each(|handle| lp.destroy(handle));
@@ -77,23 +84,22 @@ impl Restart {
         })
     }
 
-    fn spawn(&self, channel: &UnixStream) -> io::Result<Child> {
-        let executable = self.executable.as_ref();
-        let executable = executable
+    fn spawn(&self, channel: &UnixStream) -> io::Result<Successor> {
+        let launch = self.launch.as_ref();
+        let launch = launch
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
         let claimed = self.lifecycle.0.listeners.claimed().into_iter();
         let listeners = claimed.map(|(listener, origin)| (listener.as_fd().as_raw_fd(), origin));
         let offer = Offer { channel: channel.as_raw_fd(), listeners: listeners.collect() };
 
-        let (mut command, mut arguments) = (Command::new(executable), env::args_os());
-        command.arg0(arguments.next().unwrap_or_default()).args(arguments);
+        let mut command = launch.command();
         command.env(OFFER_VARIABLE, offer.to_string());
         if let Some(notifier) = &self.lifecycle.0.supervision.notifier {
             notifier.pass_on(&mut command);
         }
         sys::pass_descriptors(&mut command, offer.descriptors());
-        command.spawn().map_err(|error| {
-            io::Error::other(format!("cannot start {}: {error}", executable.display()))
+        Successor::spawn(&mut command).map_err(|error| {
+            io::Error::other(format!("cannot start {}: {error}", launch.executable.display()))
         })
     }
 
@@ -110,6 +116,7 @@ impl Restart {
             let Some(claim) = Claim::receive(channel) else { return };
             if Verdict::Confirmed.send(channel).is_ok() {
                 attempt.progress.set(Progress::Confirmed);
+                attempt.successor.borrow().release();
                 self.hand_over(lp, &claim);
             }
         } else if attempt.progress.get() == Progress::Confirmed && protocol::has_closed(channel) {
@@ -137,25 +144,26 @@ impl Restart {
         let attempt = self.attempt().filter(|it| it.progress.get() == Progress::Starting);
         let Some(attempt) = attempt else { return };
         log::warn!("killing pid {}: {why}", attempt.pid);
-        attempt.progress.set(Progress::CalledOff);
-        // It fails only if the successor has ended already.
-        let _ = attempt.successor.borrow_mut().kill();
+        attempt.abandon();
     }
 
     fn reap(self: &Rc<Self>, lp: &mut Loop) {
         let Some(attempt) = self.attempt() else { return };
-        let Some(ended) = attempt.successor.borrow_mut().try_wait().transpose() else { return };
+        let Some(ending) = attempt.successor.borrow_mut().reap() else { return };
         self.end_attempt(lp);
-        if attempt.progress.get() != Progress::Confirmed {
-            // If our child was a wrapper, the process that it started must not take over.
-            let _ = Verdict::CalledOff.send(&attempt.channel.socket);
-            self.report_failure(lp, &format!("pid {} {}", attempt.pid, describe(ended)));
+        if attempt.progress.get() == Progress::Starting {
+            attempt.abandon();
+        }
+        if attempt.progress.get() == Progress::CalledOff {
+            self.report_failure(lp, &format!("pid {} {ending}", attempt.pid));
         }
     }
 
     fn end_attempt(&self, lp: &mut Loop) {
-        if let Some(attempt) = self.attempt.take() {
-            attempt.handles.into_iter().for_each(|handle| lp.destroy(handle));
+        let Some(attempt) = self.attempt.take() else { return };
+        attempt.handles.into_iter().for_each(|handle| lp.destroy(handle));
+        if attempt.progress.get() == Progress::Confirmed {
+            self.lifecycle.0.supervision.stop_forwarding_soon(lp, self.lifecycle.shutdown());
         }
     }
 
@@ -170,14 +178,5 @@ impl Restart {
         }
         // It ends the reload, in systemd's eyes.
         self.lifecycle.0.supervision.announce_readiness(self.lifecycle.shutdown());
-    }
-}
-
-fn describe(ended: io::Result<ExitStatus>) -> String {
-    match ended.map(|status| (status.code(), status.signal())) {
-        Ok((Some(code), _)) => format!("exited with code {code}"),
-        Ok((_, Some(signal))) => format!("was ended by signal {signal}"),
-        // Other code in this process has reaped it.
-        _ => "ended".into(),
     }
 }

@@ -1,8 +1,8 @@
 //! What the watchdog does when it fires: one line on stderr, and `_exit(1)`.
 
 use std::fmt;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use libc::c_int;
@@ -20,12 +20,22 @@ pub(crate) type Wording = fn(&mut dyn fmt::Write) -> fmt::Result;
 
 static IS_SPEAKING: AtomicBool = AtomicBool::new(false);
 
+/// 0 for none.
+static GROUP_TO_KILL: AtomicU32 = AtomicU32::new(0);
+
+/// Names the leader of a process group that must not outlive an exit by the watchdog.
+pub(crate) fn set_group_to_kill(leader: Option<u32>) {
+    GROUP_TO_KILL.store(leader.unwrap_or(0), SeqCst);
+}
+
 /// Runs in the handler of SIGALRM, on whichever thread the kernel chose.
 pub(super) fn say_and_exit(wording: Wording) -> ! {
     if IS_SPEAKING.swap(true, SeqCst) {
         pause();
         exit(libc::SIGALRM);
     }
+    // Fails if there is none.
+    let _ = crate::sys::kill_group(GROUP_TO_KILL.load(SeqCst));
     exit_after(WRITE_TIMEOUT);
     let mut line = Line { bytes: [0; MAX_LINE_BYTES], len: 0 };
     // A line that is too long is still worth its start.

@@ -4,6 +4,7 @@
 //! need be, and SIGALRM then interrupts the code that is in the way. So all that runs after
 //! [`Watchdog::start`] takes no lock and allocates nothing.
 
+mod deadlines;
 mod last_words;
 
 use std::io;
@@ -15,46 +16,43 @@ use std::time::Duration;
 use libc::c_int;
 use signal_hook::{SigId, low_level};
 
-pub(crate) use last_words::Wording;
+pub(crate) use last_words::{Wording, set_group_to_kill};
 
 use super::monotonic_nanos;
-
-/// A loop that works may end a little after its deadline, as the last answers leave. This and the
-/// waits in `last_words` add up to less than a second.
-const GRACE: Duration = Duration::from_millis(700);
-
-/// Below every real deadline, so arming cannot replace it.
-const OFF_DUTY: u64 = 0;
-const NOT_ARMED: u64 = u64::MAX;
+use deadlines::{Deadline, Deadlines, nanos};
 
 /// A process has one such timer, so it has one watchdog.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// Arms a [`Watchdog`] from any thread or signal handler. It holds the deadline, in nanoseconds on
-/// the monotonic clock.
+/// Arms a [`Watchdog`] from any thread or signal handler.
 #[derive(Clone, Debug)]
-pub(crate) struct Alarm(Arc<AtomicU64>);
+pub(crate) struct Alarm(Arc<Deadlines>);
 
 impl Alarm {
     /// Sets the deadline to `budget` from now, unless it is sooner already.
     pub fn arm(&self, budget: Duration) {
-        let deadline = monotonic_nanos().saturating_add(nanos(budget));
-        if self.0.fetch_min(deadline, SeqCst) > deadline {
-            self.update_timer();
-        }
+        self.bring_forward(&self.0.main, budget);
     }
 
     /// `None` if it is not armed.
     pub fn time_left(&self) -> Option<Duration> {
-        self.deadline().map(time_until)
+        self.0.earliest().map(time_until)
     }
 
-    fn deadline(&self) -> Option<u64> {
-        Some(self.0.load(SeqCst)).filter(|&deadline| is_armed(deadline))
+    /// The loop is working, so past the deadline the grace counts from now. The timer is left as it
+    /// is: when it rings too early, it is set again.
+    pub fn note_progress(&self) {
+        self.0.last_progress.store(monotonic_nanos(), SeqCst);
+    }
+
+    fn bring_forward(&self, deadline: &Deadline, budget: Duration) {
+        if deadline.bring_forward(monotonic_nanos().saturating_add(nanos(budget))) {
+            self.update_timer();
+        }
     }
 
     fn due(&self) -> Option<u64> {
-        self.deadline().map(|deadline| deadline.saturating_add(nanos(GRACE)))
+        self.0.due()
     }
 
     /// Repeats if a thread or a signal moved the deadline meanwhile, or our stale value would win.
@@ -78,10 +76,31 @@ impl Alarm {
     }
 }
 
+/// Says whether one signal arms the watchdog. See [`Watchdog::arm_on_switched`].
+pub(crate) struct Switch {
+    alarm: Alarm,
+    index: usize,
+}
+
+impl Switch {
+    /// Turning it off also takes back what the signal has done already. It may have come just
+    /// before the application's listener did, and that listener is who will hear it.
+    pub fn set(&self, is_on: bool) {
+        let deadline = &self.alarm.0.switched[self.index];
+        if is_on {
+            deadline.turn_on();
+        } else if deadline.turn_off() {
+            self.alarm.update_timer();
+        }
+    }
+}
+
 /// On duty until it is dropped.
 pub(crate) struct Watchdog {
     alarm: Alarm,
     actions: Vec<SigId>,
+    /// How many have been given out.
+    switches: usize,
 }
 
 impl Watchdog {
@@ -90,8 +109,8 @@ impl Watchdog {
         if IS_TAKEN.swap(true, SeqCst) {
             return Ok(None);
         }
-        let alarm = Alarm(Arc::new(NOT_ARMED.into()));
-        let mut watchdog = Watchdog { alarm, actions: vec![] };
+        let alarm = Alarm(Arc::new(Deadlines::new()));
+        let mut watchdog = Watchdog { alarm, actions: vec![], switches: 0 };
         watchdog.in_handler_of(libc::SIGALRM, move |alarm| alarm.ring(wording))?;
         super::unblock_signal(libc::SIGALRM)?;
         Ok(Some(watchdog))
@@ -104,6 +123,16 @@ impl Watchdog {
     /// Has `signal` arm it with `budget`.
     pub fn arm_on(&mut self, signal: c_int, budget: Duration) -> io::Result<()> {
         self.in_handler_of(signal, move |alarm| alarm.arm(budget))
+    }
+
+    /// Likewise, while the switch is on. There is room for two such signals.
+    pub fn arm_on_switched(&mut self, signal: c_int, budget: Duration) -> io::Result<Switch> {
+        let index = self.switches;
+        assert!(index < self.alarm.0.switched.len(), "the watchdog has no switch left");
+        self.switches += 1;
+        let arm = move |alarm: &Alarm| alarm.bring_forward(&alarm.0.switched[index], budget);
+        self.in_handler_of(signal, arm)?;
+        Ok(Switch { alarm: self.alarm.clone(), index })
     }
 
     /// Has `signal` arm it with `budget` if it comes again, more than `gap` after it first did.
@@ -125,13 +154,18 @@ impl Watchdog {
 
     /// Disarms it, and nothing arms it again until [`resume`](Self::resume).
     pub fn stand_down(&self) {
-        if is_armed(self.alarm.0.swap(OFF_DUTY, SeqCst)) {
+        // A switched deadline counts too, and is hidden once the main one is off.
+        let was_armed = self.alarm.due().is_some();
+        if self.alarm.0.main.turn_off() || was_armed {
             self.alarm.update_timer();
         }
     }
 
     pub fn resume(&self) {
-        let _ = self.alarm.0.compare_exchange(OFF_DUTY, NOT_ARMED, SeqCst, SeqCst);
+        if self.alarm.0.main.is_off() {
+            self.alarm.0.switched.iter().for_each(Deadline::disarm);
+            self.alarm.0.main.turn_on();
+        }
     }
 
     fn in_handler_of(
@@ -156,16 +190,8 @@ impl Drop for Watchdog {
     }
 }
 
-fn is_armed(deadline: u64) -> bool {
-    !matches!(deadline, OFF_DUTY | NOT_ARMED)
-}
-
 fn time_until(moment: u64) -> Duration {
     Duration::from_nanos(moment.saturating_sub(monotonic_nanos()))
-}
-
-fn nanos(time: Duration) -> u64 {
-    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 /// Asks for one SIGALRM after `wait`, or for none, in place of the last request.

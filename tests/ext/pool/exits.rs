@@ -1,9 +1,9 @@
 //! Pools at the end of a process.
 
-use crate::support::assert_has;
 use crate::support::client::{Client, sent};
 use crate::support::faults::app;
-use crate::support::process::Process;
+use crate::support::process::{Process, signal};
+use crate::support::{assert_has, number};
 
 #[test]
 fn a_pool_closes_as_a_resource_with_each_state_dropped_on_its_thread() {
@@ -44,23 +44,20 @@ fn a_stuck_thread_is_named_and_cannot_hold_the_exit() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn threads_start_on_demand_and_block_signals() {
+fn threads_start_on_demand() {
     let (server, address) = Process::serve(&mut app());
-    let threads = || {
-        let tasks = std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap();
-        let status = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("status"));
-        tasks.map(|task| status(task.unwrap()).unwrap()).collect::<Vec<_>>()
-    };
-    assert_eq!(threads().len(), 1);
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap().count();
+    assert_eq!(threads(), 1);
     for _ in 0..3 {
         assert_eq!(Client::connect(address).get("/pool/works").status, 200);
     }
-    assert_eq!(threads().len(), 2);
-    for status in threads() {
-        let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
-        let mask = u64::from_str_radix(mask, 16).unwrap();
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGALRM] {
-            assert_eq!(mask >> (signal - 1) & 1 == 1, status.contains("db-1"), "{status}");
-        }
-    }
+    assert_eq!(threads(), 2);
+}
+
+#[test]
+fn sigterm_stops_the_child_process_of_a_job() {
+    let (mut server, address) = Process::serve(&mut app());
+    let mut client = sent(address, "/pool/spawns");
+    signal(number(&server.wait_for("started pid"), "pid") as u32, "TERM");
+    assert_eq!(client.response().status, 200);
 }

@@ -1,7 +1,6 @@
 //! Hot restarts that succeed.
 
-use std::io::{self, ErrorKind, Write};
-use std::net::SocketAddr;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
@@ -9,29 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
-use crate::lifecycle::rig::Service;
+use crate::lifecycle::rig::{Service, load};
 use crate::support::assert_has;
-use crate::support::client::{Client, Response, get};
+use crate::support::client::{Client, get};
 use crate::support::folder::{Folder, get_over_unix, listen_on};
 use crate::support::process::{lastcall, signal};
-
-/// Sends requests, with no retry, until `stop`. Returns how many were answered.
-fn load(address: SocketAddr, target: &str, reuses: bool, stop: &AtomicBool) -> io::Result<u64> {
-    let (mut kept, mut answered) = (None, 0);
-    while !stop.load(Ordering::Relaxed) {
-        let mut client = kept.take().map_or_else(|| Client::try_connect(address), Ok)?;
-        client.stream.get_mut().write_all(get(target).as_bytes())?;
-        let response = Response::read(&mut client.stream)?;
-        assert_eq!(response.status, 200, "{target}");
-        kept = (reuses && !response.closes()).then_some(client);
-        answered += 1;
-        if !reuses {
-            // Paced, so that closed connections cannot use up the ports.
-            thread::sleep(crate::support::ms(1));
-        }
-    }
-    Ok(answered)
-}
 
 /// Once the only connection is the one that this makes, and the last handover's channel is closed.
 fn count_descriptors(service: &Service) -> usize {

@@ -1,5 +1,7 @@
 //! Hot restart, in child processes.
 
+mod deploys;
 mod failures;
 mod handover;
 mod released;
+mod stopping;

@@ -1,0 +1,98 @@
+//! What each signal does. None that an operator sends by habit may drop a request.
+//!
+//! SIGTERM and SIGINT always start the shutdown. For the rest we only replace the default action,
+//! which is to die on the spot, so an application that has its own use for one keeps it.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+
+use super::watchdog::STOP_BY_DEFAULT;
+use super::{Lifecycle, status};
+use crate::event_loop::{Loop, Signal};
+use crate::shutdown::ShutdownReason;
+
+pub(super) type ReloadHook = Rc<RefCell<dyn FnMut(&mut Loop)>>;
+
+impl Lifecycle {
+    /// Calls `callback` on each SIGHUP, which then no longer starts the shutdown. This is the time
+    /// to read a configuration or a certificate again. It is not called once a shutdown has begun.
+    ///
+    /// ```no_run
+    /// use std::{cell::RefCell, fs, rc::Rc};
+    /// use lastcall::{Exit, Lifecycle, Router};
+    ///
+    /// fn main() -> Exit {
+    ///     Lifecycle::run(|lp, lifecycle| {
+    ///         let motd = Rc::new(RefCell::new(fs::read_to_string("/etc/motd")?));
+    ///         let latest = motd.clone();
+    ///         lifecycle.on_reload(lp, move |_| match fs::read_to_string("/etc/motd") {
+    ///             Ok(text) => *latest.borrow_mut() = text,
+    ///             Err(error) => log::error!("keeping the old message: {error}"),
+    ///         })?;
+    ///         let routes = Router::new().get("/", move |_, _, res| res.text(&*motd.borrow()));
+    ///         lifecycle.serve(lp, routes)?;
+    ///         Ok(())
+    ///     })
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// If the signal cannot be registered.
+    pub fn on_reload(
+        &self,
+        lp: &mut Loop,
+        callback: impl FnMut(&mut Loop) + 'static,
+    ) -> io::Result<()> {
+        if self.0.reload_hooks.borrow().is_empty() {
+            listen(lp, Signal::HUP, self.callback(Lifecycle::reload))?;
+        }
+        self.0.reload_hooks.borrow_mut().push(Rc::new(RefCell::new(callback)));
+        Ok(())
+    }
+
+    fn reload(&self, lp: &mut Loop) {
+        if self.shutdown_reason().is_some() {
+            return log::warn!("SIGHUP: not reloading: this process is shutting down");
+        }
+        log::info!("SIGHUP: reloading");
+        self.0.supervision.announce_reload(self.shutdown());
+        // A copy, as a hook may add another.
+        let hooks = self.0.reload_hooks.borrow().clone();
+        hooks.iter().for_each(|hook| hook.borrow_mut()(lp));
+        self.0.supervision.announce_readiness(self.shutdown());
+    }
+
+    pub(super) fn listen_for_signals(&self, lp: &mut Loop) -> io::Result<()> {
+        listen(lp, Signal::TERM, self.stopper(Signal::TERM))?;
+        let (lifecycle, mut last) = (self.clone(), None);
+        listen(lp, Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
+        for signal in STOP_BY_DEFAULT {
+            lp.set_default_action(signal, self.stopper(signal))?;
+        }
+        lp.set_default_action(Signal::USR1, self.callback(status::log))?;
+        lp.set_default_action(Signal::USR2, |_| {
+            log::warn!("SIGUSR2: not restarting: hot restart is not enabled");
+        })
+    }
+
+    fn stopper(&self, signal: Signal) -> impl Fn(&mut Loop) + use<> {
+        let lifecycle = self.clone();
+        move |lp| lifecycle.stop(lp, signal)
+    }
+
+    pub(super) fn stop(&self, lp: &mut Loop, signal: Signal) {
+        self.0.supervision.forward_stop(signal);
+        self.begin(lp, ShutdownReason::Signal(signal));
+    }
+}
+
+pub(super) fn listen(
+    lp: &mut Loop,
+    signal: Signal,
+    listener: impl FnMut(&mut Loop) + 'static,
+) -> io::Result<()> {
+    let listener = lp.on_signal(signal, listener)?;
+    lp.set_label(listener, "signal listeners");
+    Ok(())
+}
