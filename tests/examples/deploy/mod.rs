@@ -4,5 +4,8 @@ mod budgets;
 mod empty_root;
 mod haproxy;
 mod image;
+#[cfg(target_os = "linux")]
+mod manager;
 mod recipe;
+mod systemd;
 mod units;
