@@ -1,12 +1,13 @@
 //! Abort signals: how work learns that nobody wants its result any more.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::latch::{Latch, LatchListener};
-use super::{CallbackQueue, Loop};
+use super::{CallbackQueue, Loop, Timer};
 
 /// Why work was called off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,53 +38,106 @@ impl fmt::Display for AbortReason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AbortListener(LatchListener);
 
-struct State {
-    fired: Latch<AbortReason>,
-    /// The signals that [`AbortSignal::any`] has made from this one.
-    followers: RefCell<Vec<AbortSignal>>,
-    /// How many signals have this one among their followers.
-    leaders: Cell<usize>,
+thread_local! {
+    static SIGNALS_MADE: Cell<u64> = const { Cell::new(0) };
 }
 
-impl Drop for State {
-    fn drop(&mut self) {
-        for follower in self.followers.get_mut() {
-            follower.0.leaders.set(follower.0.leaders.get() - 1);
+/// A signal made by [`AbortSignal::any`] is a follower, and the signals that can fire it are its
+/// leaders. No signal is both, so there are no chains to grow or to walk.
+struct State {
+    /// Followers fire in the order in which they were made.
+    number: u64,
+    fired: Latch<AbortReason>,
+    /// How many [`AbortSignal`]s there are for it. Leaders and the timer do not count.
+    holders: Cell<usize>,
+    leaders: RefCell<Vec<Weak<State>>>,
+    followers: RefCell<BTreeMap<u64, Rc<State>>>,
+    timer: Cell<Option<Timer>>,
+}
+
+impl State {
+    fn fire(&self, reason: AbortReason) {
+        self.fired.open(reason);
+        self.timer.set(None);
+        self.leave_leaders();
+        self.followers.take().into_values().for_each(|follower| follower.fire(reason));
+    }
+
+    fn follow(self: &Rc<State>, leader: &Rc<State>) {
+        if leader.followers.borrow_mut().insert(self.number, self.clone()).is_none() {
+            self.leaders.borrow_mut().push(Rc::downgrade(leader));
+        }
+    }
+
+    /// The signals whose firing fires this one, which is itself unless it follows others.
+    fn origins(self: &Rc<State>) -> Vec<Rc<State>> {
+        match &self.leaders.borrow()[..] {
+            [] => vec![self.clone()],
+            leaders => leaders.iter().filter_map(Weak::upgrade).collect(),
+        }
+    }
+
+    fn leave_leaders(&self) {
+        for leader in self.leaders.take().iter().filter_map(Weak::upgrade) {
+            leader.followers.borrow_mut().remove(&self.number);
+            leader.release_if_unobserved();
+        }
+    }
+
+    /// Once nobody could notice it firing, whatever would fire it lets go of it.
+    fn release_if_unobserved(&self) {
+        let is_heard = self.fired.count_listeners() > 0 || !self.followers.borrow().is_empty();
+        if self.holders.get() > 0 || is_heard {
+            return;
+        }
+        self.leave_leaders();
+        if let Some(timer) = self.timer.take() {
+            self.fired.callbacks().defer(move |lp| lp.clear_timeout(timer));
         }
     }
 }
 
 /// Fires at most once, to say that some work should stop. Clones are the same signal.
-#[derive(Clone)]
 pub struct AbortSignal(Rc<State>);
 
 impl AbortSignal {
     fn new(callbacks: &CallbackQueue) -> AbortSignal {
         AbortSignal(Rc::new(State {
+            number: SIGNALS_MADE.replace(SIGNALS_MADE.get() + 1),
             fired: Latch::new(callbacks),
+            holders: Cell::new(1),
+            leaders: RefCell::default(),
             followers: RefCell::default(),
-            leaders: Cell::new(0),
+            timer: Cell::new(None),
         }))
     }
 
-    /// A signal that fires after `delay`. Its timer does not keep the loop alive.
+    /// A signal that fires after `delay`. Its timer does not keep the loop alive, and is cleared
+    /// once nothing holds the signal or listens to it.
     #[track_caller]
     pub fn timeout(lp: &mut Loop, delay: Duration) -> AbortSignal {
         let signal = AbortSignal::new(&lp.callbacks);
-        let fired = signal.clone();
-        let timer = lp.set_timeout(delay, move |_| fired.fire(AbortReason::TimedOut));
+        let state = signal.0.clone();
+        let timer = lp.set_timeout(delay, move |_| state.fire(AbortReason::TimedOut));
         lp.unref(timer);
+        signal.0.timer.set(Some(timer));
         signal
     }
 
     /// A signal that fires with the first of `signals` to fire, and for the same reason.
+    ///
+    /// It leaves nothing behind in `signals` once it has fired, or has been dropped with no
+    /// listener. A listener is kept for as long as any of them could still fire. So if one lasts
+    /// as long as the process, [remove](Self::remove_listener) your listener when its work ends.
+    /// Calls, pool jobs and the library's other users of a signal remove their own.
     pub fn any<'a>(lp: &Loop, signals: impl IntoIterator<Item = &'a AbortSignal>) -> AbortSignal {
         let combined = AbortSignal::new(&lp.callbacks);
-        for leader in signals {
-            match leader.reason() {
-                Some(reason) => combined.fire(reason),
-                None => leader.lead(&combined),
+        for signal in signals {
+            if let Some(reason) = signal.reason() {
+                combined.0.fire(reason);
+                break;
             }
+            signal.0.origins().iter().for_each(|leader| combined.0.follow(leader));
         }
         combined
     }
@@ -114,41 +168,19 @@ impl AbortSignal {
     pub(crate) fn remove_all_listeners(&self) {
         self.0.fired.remove_all_listeners();
     }
+}
 
-    fn fire(&self, reason: AbortReason) {
-        self.0.fired.open(reason);
-        for follower in self.0.followers.take() {
-            follower.fire(reason);
-        }
+impl Clone for AbortSignal {
+    fn clone(&self) -> AbortSignal {
+        self.0.holders.set(self.0.holders.get() + 1);
+        AbortSignal(self.0.clone())
     }
+}
 
-    fn lead(&self, follower: &AbortSignal) {
-        let mut followers = self.0.followers.take();
-        // A signal that lasts as long as the process may lead one per request. Sweeping only when
-        // the list is about to grow keeps that both bounded and cheap.
-        if followers.len() == followers.capacity() {
-            followers.retain(AbortSignal::stays_a_follower);
-            followers.reserve(followers.len());
-        }
-        follower.0.leaders.set(follower.0.leaders.get() + 1);
-        followers.push(follower.clone());
-        self.0.followers.replace(followers);
-    }
-
-    /// A follower is let go once nobody could notice it firing.
-    fn stays_a_follower(&self) -> bool {
-        let is_held = Rc::strong_count(&self.0) > self.0.leaders.get();
-        let is_heard = || self.0.fired.count_listeners() > 0 || self.keeps_any_follower();
-        let stays = !self.is_aborted() && (is_held || is_heard());
-        self.0.leaders.set(self.0.leaders.get() - usize::from(!stays));
-        stays
-    }
-
-    fn keeps_any_follower(&self) -> bool {
-        let mut followers = self.0.followers.take();
-        followers.retain(AbortSignal::stays_a_follower);
-        self.0.followers.replace(followers);
-        !self.0.followers.borrow().is_empty()
+impl Drop for AbortSignal {
+    fn drop(&mut self) {
+        self.0.holders.set(self.0.holders.get() - 1);
+        self.0.release_if_unobserved();
     }
 }
 
@@ -179,25 +211,48 @@ impl AbortController {
 
     /// Fires the signal, unless it has fired. The listeners run later, from the loop.
     pub fn abort(&self, reason: AbortReason) {
-        self.0.fire(reason);
+        self.0.0.fire(reason);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{AbortSignal, Loop};
+    use super::*;
+
+    fn loop_and_signal() -> (Loop, AbortSignal) {
+        let lp = Loop::with_manual_clock().unwrap();
+        let signal = AbortSignal::new(&lp.callbacks);
+        (lp, signal)
+    }
 
     #[test]
-    fn a_long_lived_leader_lets_go_of_followers_that_nobody_has() {
-        for depth in 1..=3 {
-            let lp = Loop::with_manual_clock().unwrap();
-            let leader = AbortSignal::new(&lp.callbacks);
-            for _ in 0..1000 {
-                let last = (0..depth).fold(leader.clone(), |it, _| AbortSignal::any(&lp, [&it]));
-                last.remove_listener(last.on_abort(|_, _| {}));
-            }
-            let kept = leader.0.followers.borrow().len();
-            assert!(kept < 10, "{kept} kept at depth {depth}");
+    fn a_use_that_is_dropped_leaves_no_follower_and_no_timer() {
+        let (mut lp, lasting) = loop_and_signal();
+        let timeout = AbortSignal::timeout(&mut lp, Duration::from_secs(3600));
+        let both = AbortSignal::any(&lp, [&lasting, &timeout]);
+        both.remove_listener(both.on_abort(|_, _| {}));
+        drop((timeout, both));
+        lp.run().unwrap();
+        assert!(lasting.0.followers.borrow().is_empty());
+        assert_eq!(lp.poll_timeout(), None);
+    }
+
+    #[test]
+    fn nor_does_one_that_fires_with_its_listener_in_place() {
+        let (lp, lasting) = loop_and_signal();
+        let request = AbortController::new(&lp);
+        AbortSignal::any(&lp, [&lasting, &request.signal()]).on_abort(|_, _| {});
+        request.abort(AbortReason::Cancelled);
+        assert!(lasting.0.followers.borrow().is_empty());
+    }
+
+    #[test]
+    fn a_signal_that_is_combined_again_and_again_does_not_grow() {
+        let (lp, lasting) = loop_and_signal();
+        let mut last = lasting.clone();
+        for _ in 0..1000 {
+            last = AbortSignal::any(&lp, [&last, &lasting, &AbortSignal::new(&lp.callbacks)]);
         }
+        assert_eq!((lasting.0.followers.borrow().len(), last.0.leaders.borrow().len()), (1, 2));
     }
 }

@@ -74,6 +74,10 @@ impl<T: Clone + 'static> Latch<T> {
         drop(self.0.listeners.take());
     }
 
+    pub(super) fn callbacks(&self) -> &CallbackQueue {
+        &self.0.callbacks
+    }
+
     pub(super) fn count_listeners(&self) -> usize {
         self.0.listeners.borrow().len()
     }

@@ -69,3 +69,24 @@ fn a_listener_that_panics_does_not_silence_the_next() {
     lp.set_timeout(HOUR, |_| {});
     assert_eq!(trace.run(&mut lp), "next:TimedOut@5 exit1@5");
 }
+
+#[test]
+fn a_timeout_that_only_a_follower_is_left_of_still_fires() {
+    let (mut lp, trace) = traced_loop();
+    let timeouts = [ms(5), ms(7)].map(|delay| AbortSignal::timeout(&mut lp, delay));
+    let held = AbortSignal::any(&lp, [&timeouts[0]]);
+    listen(&AbortSignal::any(&lp, [&timeouts[1]]), &trace, "heard");
+    drop(AbortSignal::any(&lp, &timeouts));
+    drop(timeouts);
+    lp.run_for(ms(9)).unwrap();
+    assert_eq!((held.reason(), &*trace.take()), (Some(AbortReason::TimedOut), "heard:TimedOut@7"));
+}
+
+#[test]
+fn the_end_of_a_very_long_chain_fires() {
+    let (lp, _) = traced_loop();
+    let first = AbortController::new(&lp);
+    let last = (0..100_000).fold(first.signal(), |signal, _| AbortSignal::any(&lp, [&signal]));
+    first.abort(AbortReason::Shutdown);
+    assert_eq!(last.reason(), Some(AbortReason::Shutdown));
+}
