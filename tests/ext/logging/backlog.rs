@@ -168,6 +168,27 @@ fn stderr_is_watched_only_while_lines_wait() {
     wait_until(|| watched() == at_rest);
 }
 
+/// mio logs when stderr is registered and deregistered, and that is done for the log's own sake.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_pipe_at_trace_level_neither_deadlocks_nor_spins() {
+    let server = Stalled::on_pipe(logging_requests().env("RUST_LOG", "trace"));
+    let status = format!("/proc/{}/status", server.child.id());
+    // A loop that spins is always running or waiting to run.
+    let is_asleep = || fs::read_to_string(&status).unwrap().contains("State:\tS");
+    let mut client = server.connect();
+    for _ in 0..2 {
+        flood(&mut client, BACKLOG);
+        wait_until(is_asleep);
+        let lines = server.read_through("deregistering event source");
+        assert_eq!(lines.iter().filter(|line| line.contains("&n=")).count(), BACKLOG);
+        wait_until(is_asleep);
+    }
+    signal(server.child.id(), "TERM");
+    client.expect_eof();
+    assert_eq!(server.exit_code(), Some(0));
+}
+
 #[test]
 fn a_closed_pipe_kills_nothing_and_its_lines_are_counted() {
     let mut child = unread(logging_requests().stderr(Stdio::piped()));
