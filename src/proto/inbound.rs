@@ -1,19 +1,23 @@
 //! Reading responses, for the client (RFC 9112, section 6.3).
+//!
+//! A client has to cope with more than a server does, such as folded headers. What leaves the end
+//! of a body in doubt is still refused, as the rest could pass for the next response.
 
+use std::borrow::Cow;
 use std::mem;
 
 use super::Refusal::{self, Malformed};
 use super::body::FramingHeaders;
 use super::head::is_worth_parsing;
 use super::limits::MAX_HEADERS;
-use super::syntax::{is_name, list_has};
+use super::syntax::{header_lines, list, list_has};
 use super::{BodyDecoder, Framing, Version};
 
 /// A response, or as much of one as has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct InboundResponse {
     pub status: u16,
-    /// Lines for [`header_lines`](super::syntax::header_lines).
+    /// Lines for [`header_lines`].
     pub headers: Vec<u8>,
     pub body: Vec<u8>,
 }
@@ -80,7 +84,14 @@ impl ResponseReader {
 
     /// Whether the response is whole if the connection ends here.
     pub fn may_end(&self) -> bool {
-        self.is_done() || matches!(self.part, Part::BodyUntilClose)
+        match self.part {
+            Part::Head(_) => false,
+            // A chunked body is whole at its last chunk, without the blank line (section 8).
+            Part::Body(mut decoder) => {
+                decoder.decode(&mut &b"\r\n"[..]) == Ok(&[]) && decoder.is_done()
+            }
+            Part::BodyUntilClose => true,
+        }
     }
 
     /// Whether the connection is fit for another request.
@@ -118,42 +129,34 @@ impl ResponseReader {
 
     /// The length of the head that `input` starts with, if it has ended.
     fn parse_head(&mut self, input: &[u8]) -> Result<Option<usize>, BadResponse> {
+        let input = with_known_version(input);
         let mut slots = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut head = httparse::Response::new(&mut slots);
-        let httparse::Status::Complete(len) = head.parse(input).map_err(explain)? else {
-            return Ok(None);
-        };
+        let parsed = httparse::ParserConfig::default()
+            .allow_multiple_spaces_in_response_status_delimiters(true)
+            .allow_spaces_after_header_name_in_responses(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .parse_response(&mut head, &input);
+        let httparse::Status::Complete(len) = parsed.map_err(explain)? else { return Ok(None) };
         match head.code.unwrap_or_default() {
             101 => return Err(Malformed("it switches to another protocol").into()),
             100..200 => {}
-            200..600 => self.accept_head(&head)?,
-            _ => return Err(Malformed("its status is not from 100 to 599").into()),
+            200.. => self.accept_head(&head)?,
+            ..100 => return Err(Malformed("its status is below 100").into()),
         }
         Ok(Some(len))
     }
 
     fn accept_head(&mut self, head: &httparse::Response) -> Result<(), BadResponse> {
         let version = if head.version == Some(0) { Version::Http10 } else { Version::Http11 };
-        let mut framing = FramingHeaders::default();
-        let (mut close, mut keep_alive) = (false, version == Version::Http11);
-        for &httparse::Header { name, value } in &*head.headers {
-            if is_name(name, b"content-length") {
-                framing.content_length(value)?;
-            } else if is_name(name, b"transfer-encoding") {
-                framing.transfer_encoding(value)?;
-            } else if is_name(name, b"connection") {
-                close |= list_has(value, "close");
-                keep_alive |= list_has(value, "keep-alive");
-            }
-            for piece in [name.as_bytes(), b":", value, b"\n"] {
-                self.response.headers.extend_from_slice(piece);
-            }
-        }
+        head.headers.iter().for_each(|header| push_unfolded(&mut self.response.headers, header));
         self.response.status = head.code.unwrap_or_default();
-        self.keep_alive = keep_alive && !close;
+        let lines = &self.response.headers;
+        let has_option = |option| values(lines, "connection").any(|it| list_has(it, option));
+        self.keep_alive =
+            (version == Version::Http11 || has_option("keep-alive")) && !has_option("close");
         let has_no_body = self.answers_head || matches!(self.response.status, 204 | 304);
-        let framing =
-            if has_no_body { Some(Framing::Length(0)) } else { framing.finish(version)? };
+        let framing = if has_no_body { Some(Framing::Length(0)) } else { framing(lines, version)? };
         self.part = framing.map_or(Part::BodyUntilClose, |it| Part::Body(BodyDecoder::new(it)));
         Ok(())
     }
@@ -176,6 +179,43 @@ impl ResponseReader {
             }
         }
     }
+}
+
+/// A later HTTP/1.x is read as 1.1 (RFC 9110, section 2.5), but httparse knows only 1.0 and 1.1.
+fn with_known_version(input: &[u8]) -> Cow<'_, [u8]> {
+    let mut known = Cow::Borrowed(input);
+    if let Some(rest @ [b'2'..=b'9', ..]) = input.trim_ascii_start().strip_prefix(b"HTTP/1.") {
+        known.to_mut()[input.len() - rest.len()] = b'1';
+    }
+    known
+}
+
+/// Appends `header` as one line, with a space for each fold (section 5.2).
+fn push_unfolded(lines: &mut Vec<u8>, header: &httparse::Header) {
+    lines.extend_from_slice(header.name.as_bytes());
+    lines.push(b':');
+    for piece in header.value.split(|&byte| byte == b'\n') {
+        lines.push(b' ');
+        lines.extend_from_slice(piece.trim_ascii());
+    }
+    lines.push(b'\n');
+}
+
+fn values<'a>(lines: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let named = header_lines(lines).filter(|(it, _)| it.eq_ignore_ascii_case(name.as_bytes()));
+    named.map(|(_, value)| value)
+}
+
+/// How the body is framed. `None` if it ends with the connection.
+fn framing(lines: &[u8], version: Version) -> Result<Option<Framing>, Refusal> {
+    let mut framing = FramingHeaders::default();
+    values(lines, "content-length").try_for_each(|value| framing.content_length(value))?;
+    let Some(last_coding) = values(lines, "transfer-encoding").flat_map(list).last() else {
+        return framing.finish(version);
+    };
+    // Whatever the coding, it is refused where chunks would be: beside a length, and in HTTP/1.0.
+    framing.transfer_encoding(b"chunked")?;
+    Ok(framing.finish(version)?.filter(|_| last_coding.eq_ignore_ascii_case(b"chunked")))
 }
 
 fn explain(error: httparse::Error) -> Refusal {

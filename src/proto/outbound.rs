@@ -9,6 +9,9 @@ static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 /// What a target may have as it is. A `%` is taken to start an escape already.
 static TARGET: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:@/?[]");
 
+/// Some servers, such as GitHub's API, refuse a request that has none.
+const USER_AGENT: &str = concat!("lastcall/", env!("CARGO_PKG_VERSION"));
+
 /// A request with its body at hand. Its parts are checked as they are given, so that none can
 /// spill into the next.
 pub(crate) struct OutboundRequest {
@@ -84,6 +87,9 @@ impl OutboundRequest {
         push_all(&mut out, &[method, b" ", target, b" HTTP/1.1\r\n"]);
         if let Some(host) = &self.host {
             push_all(&mut out, &[b"Host: ", host.as_bytes(), b"\r\n"]);
+        }
+        if find_header(&self.headers, "user-agent").is_none() {
+            push_all(&mut out, &[b"User-Agent: ", USER_AGENT.as_bytes(), b"\r\n"]);
         }
         out.extend_from_slice(&self.headers);
         // Some servers answer 411 to these methods without a length, even one of zero.

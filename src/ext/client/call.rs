@@ -13,7 +13,7 @@ use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
 use crate::proto::OutboundRequest;
 use crate::util::Moment;
-use crate::{AbortListener, AbortSignal, Handle, Loop, Ready};
+use crate::{AbortListener, AbortSignal, Guard, Handle, Loop, Ready};
 
 type Outcome = Result<Response, ClientError>;
 type Done = Box<dyn FnOnce(&mut Loop, Outcome)>;
@@ -27,6 +27,16 @@ pub(super) struct CallOptions {
     pub request: OutboundRequest,
     pub signal: Option<AbortSignal>,
     pub timeout: Duration,
+    pub holds: Holds,
+}
+
+/// What waits for a call to end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holds {
+    /// Its callback may use a resource, so a shutdown closes none before it has run.
+    Resources,
+    /// Only the exit does.
+    Loop,
 }
 
 impl CallOptions {
@@ -38,7 +48,13 @@ impl CallOptions {
 
 pub(super) fn start(lp: &mut Loop, options: Result<CallOptions, ClientError>, done: Done) {
     match options.and_then(admit) {
-        Err(error) => lp.callback_queue().defer(|lp| done(lp, Err(error))),
+        Err(error) => {
+            let guard = lp.guard("the callback of a call that could not be made");
+            lp.callback_queue().defer(move |lp| {
+                done(lp, Err(error));
+                drop(guard);
+            });
+        }
         Ok((options, host)) => {
             // Only the closure could make this fail, and it does not.
             let _ =
@@ -78,6 +94,7 @@ struct Call {
     listener: Option<AbortListener>,
     /// `None` once it has ended.
     done: Option<Done>,
+    _guard: Option<Guard>,
 }
 
 impl Call {
@@ -88,7 +105,13 @@ impl Call {
         host: Rc<Host>,
         done: Done,
     ) -> Call {
-        lp.set_label(handle, format!("call to {}", options.label()));
+        let label = format!("call to {}", options.label());
+        let guard = (options.holds == Holds::Resources).then(|| {
+            // The guard holds the loop in its place, or the log would name the call twice.
+            lp.unref(handle);
+            lp.guard(label.clone())
+        });
+        lp.set_label(handle, label);
         let watch = lp.poller.add_watch((handle.0, 0));
         lp.poller.resume(watch);
         let wake = move |lp: &mut Loop, _| lp.poller.resume(watch);
@@ -98,6 +121,7 @@ impl Call {
             stage: Stage::Unconnected,
             may_retry: false,
             done: Some(done),
+            _guard: guard,
             options,
             host,
             handle,
@@ -160,7 +184,7 @@ impl Call {
             return Err(TotalTimeout.because(limit(self.options.timeout)));
         }
         match &mut self.stage {
-            Stage::Dialling(dial) => dial.time_out().and_then(|()| self.advance(lp)),
+            Stage::Dialling(dial) => dial.time_out(lp).and_then(|()| self.advance(lp)),
             _ => Err(ResponseTimeout.because(limit(self.options.client.limits().response_timeout))),
         }
     }
@@ -211,8 +235,16 @@ impl Source for Call {
         self.settle(lp, progress);
     }
 
-    fn on_close(mut self: Box<Self>, lp: &mut Loop) {
+    fn on_close(self: Box<Self>, lp: &mut Loop) {
         lp.poller.unwatch(self.watch);
-        self.end();
+    }
+}
+
+/// A loop that was stopped drops its calls, and their callbacks cannot tell anyone.
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.end().is_some() {
+            log::warn!("the call to {} was cut short", self.options.label());
+        }
     }
 }

@@ -1,8 +1,13 @@
-//! Getting a new connection: the name's addresses, then each of them in turn, then TLS.
+//! Getting a new connection: the name's addresses, then a race between them, TLS included.
+//!
+//! An address that drops packets looks just like one that is far away. So a slow one is joined by
+//! the next, and is not given up on (RFC 8305, section 5).
 
 use std::io;
+use std::mem;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::ClientErrorKind::{Connect, ConnectTimeout};
 use super::host::Host;
@@ -12,6 +17,9 @@ use crate::event_loop::Watch;
 use crate::net::Transport;
 use crate::util::Moment;
 
+/// With the connect timeout, this bounds how many sockets one call has open.
+const SHORTEST_HEAD_START: Duration = Duration::from_millis(100);
+
 pub(super) struct Dial {
     client: Client,
     host: Rc<Host>,
@@ -19,7 +27,9 @@ pub(super) struct Dial {
     due: Moment,
     /// The next one last. `None` until the name has been looked up.
     untried: Option<Vec<SocketAddr>>,
-    attempt: Option<Attempt>,
+    /// When the next address joins in, unless an attempt fails sooner.
+    next_start: Moment,
+    attempts: Vec<Attempt>,
     /// What became of each address that has failed.
     failures: Vec<String>,
 }
@@ -27,19 +37,25 @@ pub(super) struct Dial {
 struct Attempt {
     transport: Transport,
     address: SocketAddr,
-    due: Moment,
 }
 
 impl Dial {
     pub fn new(lp: &mut Loop, client: &Client, host: &Rc<Host>, watch: Watch) -> Dial {
-        let due = lp.clock.cached().after(client.limits().connect_timeout);
         host.addresses.want(lp, watch, client.0.resolver.as_ref(), &host.origin);
-        let (client, host) = (client.clone(), host.clone());
-        Dial { client, host, watch, due, untried: None, attempt: None, failures: Vec::new() }
+        Dial {
+            client: client.clone(),
+            host: host.clone(),
+            watch,
+            due: lp.clock.read().after(client.limits().connect_timeout),
+            untried: None,
+            next_start: Moment::NEVER,
+            attempts: Vec::new(),
+            failures: Vec::new(),
+        }
     }
 
     pub fn deadline(&self) -> Moment {
-        self.attempt.as_ref().map_or(self.due, |attempt| attempt.due)
+        self.due.min(self.next_start)
     }
 
     /// `None` until there is a connection.
@@ -48,49 +64,58 @@ impl Dial {
             let Some(mut addresses) = self.host.addresses.get()? else { return Ok(None) };
             addresses.reverse();
             self.untried = Some(addresses);
+            self.start_next(lp);
         }
-        loop {
-            let Some(mut attempt) = self.attempt.take() else {
-                self.try_next(lp)?;
-                continue;
-            };
+        for mut attempt in mem::take(&mut self.attempts) {
             match attempt.transport.socket.is_connected() {
-                Err(error) => self.failed(attempt.address, &error),
+                Err(error) => {
+                    self.failed(attempt.address, &error);
+                    self.start_next(lp);
+                }
                 Ok(true) if self.client.secure(&mut attempt.transport, &self.host.origin)? => {
                     self.host.addresses.prefer(attempt.address);
                     return Ok(Some(attempt.transport));
                 }
-                Ok(_) => {
-                    self.attempt = Some(attempt);
-                    return Ok(None);
-                }
+                Ok(_) => self.attempts.push(attempt),
             }
         }
+        if self.attempts.is_empty() {
+            return Err(Connect.because(self.failures.join("; ")));
+        }
+        Ok(None)
     }
 
-    /// Gives up on the present address. An error if it was the last.
-    pub fn time_out(&mut self) -> Result<(), ClientError> {
-        match self.attempt.take() {
-            Some(attempt) => self.failed(attempt.address, &io::ErrorKind::TimedOut.into()),
-            None => self.failures.push("the name is still being looked up".to_owned()),
+    /// Acts on its [`deadline`](Self::deadline): one more address joins in, or the time is up.
+    pub fn time_out(&mut self, lp: &Loop) -> Result<(), ClientError> {
+        if self.next_start < self.due {
+            self.start_next(lp);
+            return Ok(());
         }
-        match self.untried.as_deref() {
-            None | Some([]) => Err(ConnectTimeout.because(self.failures.join("; "))),
-            Some(_) => Ok(()),
+        if self.untried.is_none() {
+            return Err(ConnectTimeout.because("the name is still being looked up"));
         }
+        for attempt in mem::take(&mut self.attempts) {
+            self.failed(attempt.address, &io::ErrorKind::TimedOut.into());
+        }
+        Err(ConnectTimeout.because(self.failures.join("; ")))
     }
 
-    fn try_next(&mut self, lp: &Loop) -> Result<(), ClientError> {
-        let untried = self.untried.get_or_insert_default();
-        let shares = untried.len() as u32;
-        let address = untried.pop().ok_or_else(|| Connect.because(self.failures.join("; ")))?;
-        // An address that drops packets must leave time for the rest.
-        let due = lp.clock.cached().after(self.due.since(lp.clock.cached()) / shares);
-        match Transport::connect(lp, address, self.watch) {
-            Ok(transport) => self.attempt = Some(Attempt { transport, address, due }),
-            Err(error) => self.failed(address, &error),
+    /// Starts one more attempt, if any address is left that can be tried.
+    fn start_next(&mut self, lp: &Loop) {
+        while let Some(address) = self.untried.as_mut().and_then(Vec::pop) {
+            match Transport::connect(lp, address, self.watch) {
+                Ok(transport) => {
+                    self.attempts.push(Attempt { transport, address });
+                    break;
+                }
+                Err(error) => self.failed(address, &error),
+            }
         }
-        Ok(())
+        let now = lp.clock.read();
+        self.next_start = match self.untried.as_ref().map_or(0, Vec::len) as u32 {
+            0 => Moment::NEVER,
+            others => now.after((self.due.since(now) / (others + 1)).max(SHORTEST_HEAD_START)),
+        };
     }
 
     fn failed(&mut self, address: SocketAddr, error: &io::Error) {

@@ -107,7 +107,7 @@ impl Addresses {
         match found {
             // The application has given addresses of its own in the meantime.
             _ if record.fresh_until == Moment::NEVER => {}
-            Ok(known) => (record.known, record.fresh_until) = (known, lp.clock.cached().after(ttl)),
+            Ok(known) => (record.known, record.fresh_until) = (known, lp.clock.read().after(ttl)),
             Err(error) => record.failure = Some(error),
         }
         record.waiting.drain(..).for_each(|watch| lp.poller.resume(watch));

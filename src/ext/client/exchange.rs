@@ -34,7 +34,7 @@ impl Exchange {
             transport,
             output: OutputQueue::of(request.encode()),
             reader: ResponseReader::new(request.method(), max_head_bytes, max_body_bytes),
-            head_due: lp.clock.cached().after(response_timeout),
+            head_due: lp.clock.read().after(response_timeout),
         }
     }
 

@@ -25,7 +25,7 @@ impl IdleConnections {
         let watched = lp.add_source("idle client connection", |lp, handle| {
             let watch = lp.poller.add_watch((handle.0, 0));
             transport.move_to(lp, watch).inspect_err(|_| lp.poller.unwatch(watch))?;
-            lp.poller.wake_by(watch, lp.clock.cached().after(limits.idle_timeout));
+            lp.poller.wake_by(watch, lp.clock.read().after(limits.idle_timeout));
             Ok(IdleWatcher { kept: Rc::downgrade(&self.0), handle, watch })
         });
         if let Ok(handle) = watched {

@@ -11,8 +11,8 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ClientLimits {
-    /// To look up the name, connect and shake hands for TLS. Each address of the name gets an
-    /// equal share of what is left. 3 s by default.
+    /// To look up the name, connect and shake hands for TLS. After its share of this time an
+    /// address is joined by the next, and the first to connect is used. 3 s by default.
     pub connect_timeout: Duration,
     /// From having a connection to the end of the response's head. 10 s by default.
     pub response_timeout: Duration,

@@ -109,7 +109,7 @@ impl Client {
             return Err(ClientErrorKind::Dns.because("Client::resolve would block a running loop"));
         }
         let addresses = dns::look_up(&origin)?;
-        self.pin(&origin, addresses, lp.clock.cached().after(self.limits().dns_ttl));
+        self.pin(&origin, addresses, lp.clock.read().after(self.limits().dns_ttl));
         Ok(())
     }
 

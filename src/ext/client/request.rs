@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::ClientErrorKind::InvalidRequest;
-use super::call::{self, CallOptions};
+use super::call::{self, CallOptions, Holds};
 use super::origin::Origin;
 use super::{Client, ClientError, Response};
 use crate::proto::OutboundRequest;
@@ -20,16 +20,23 @@ impl RequestBuilder {
         RequestBuilder(Origin::split(url).and_then(|(origin, target)| {
             let request = OutboundRequest::new(method, &origin.authority(), target)
                 .ok_or_else(|| InvalidRequest.because(format!("{method:?} is not a method")))?;
-            let timeout = client.limits().total_timeout;
-            Ok(CallOptions { client: client.clone(), origin, request, signal: None, timeout })
+            let (timeout, holds) = (client.limits().total_timeout, Holds::Resources);
+            Ok(CallOptions {
+                client: client.clone(),
+                origin,
+                request,
+                signal: None,
+                timeout,
+                holds,
+            })
         }))
     }
 
     /// Adds a header. A name that is not valid, or a value with CR, LF or another control
     /// character, fails the call.
     ///
-    /// `Host` replaces the URL's. `Content-Length` and `Transfer-Encoding` are the client's to
-    /// write, and are ignored.
+    /// `Host` replaces the URL's, and `User-Agent` the default. `Content-Length` and
+    /// `Transfer-Encoding` are the client's to write, and are ignored.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
         RequestBuilder(self.0.and_then(|mut options| {
             let added = options.request.add_header(name, value.as_ref());
@@ -61,7 +68,13 @@ impl RequestBuilder {
         self.with(|options| options.timeout = timeout)
     }
 
-    /// Starts the call. The loop calls `done` later, exactly once, and stays alive until then.
+    /// Lets a shutdown close its resources while the call goes on.
+    pub(crate) fn unguarded(self) -> RequestBuilder {
+        self.with(|options| options.holds = Holds::Loop)
+    }
+
+    /// Starts the call. The loop calls `done` later, exactly once. Until then the call holds a
+    /// [guard](Loop::guard), so the loop stays alive and a shutdown closes no resource.
     pub fn send(
         self,
         lp: &mut Loop,

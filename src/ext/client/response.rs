@@ -10,7 +10,7 @@ use crate::proto::syntax::{find_header, header_lines};
 pub struct Response(pub(super) InboundResponse);
 
 impl Response {
-    /// The status code, from 200 to 599.
+    /// The status code, from 200 to 999. HTTP defines none above 599; treat those as a 5xx.
     pub fn status(&self) -> u16 {
         self.0.status
     }
@@ -26,7 +26,7 @@ impl Response {
         lines.filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
     }
 
-    /// The body, out of its chunks.
+    /// The body, out of its chunks. Any other coding that `Transfer-Encoding` names is still on it.
     pub fn body(&self) -> &[u8] {
         &self.0.body
     }

@@ -161,7 +161,8 @@ impl Reporter {
         let call = self.0.client.post(endpoint).body(report.event.envelope());
         call.header("Content-Type", "application/x-sentry-envelope")
             .header("X-Sentry-Auth", auth)
-            .header("User-Agent", CLIENT_NAME)
+            // A slow collector must not use up the drain's time. Reports have their turn last.
+            .unguarded()
             .send(lp, move |lp, answer| {
                 reporter.0.sending.set(reporter.0.sending.get() - 1);
                 report.end(lp, reporter.read_answer(lp, answer));
@@ -175,7 +176,7 @@ impl Reporter {
         answer: Result<Response, ClientError>,
     ) -> Result<(), ReportError> {
         let response = answer.map_err(ReportError::Unanswered)?;
-        let until = lp.clock.cached().after(rate_limit::pause_after(&response));
+        let until = lp.clock.read().after(rate_limit::pause_after(&response));
         self.0.paused_until.set(until.max(self.0.paused_until.get()));
         match response.status() {
             200..300 => Ok(()),

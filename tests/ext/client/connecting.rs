@@ -2,13 +2,13 @@
 
 use std::sync::mpsc;
 
-use lastcall::Loop;
 use lastcall::client::Client;
-use lastcall::client::ClientErrorKind::{ConnectTimeout, Dns};
+use lastcall::client::ClientErrorKind::{ConnectTimeout, Dns, ResponseTimeout};
 use lastcall::pool::{Pool, PoolLimits};
+use lastcall::{AbortController, AbortReason, Loop};
 
 use super::faults::expect;
-use super::rig::{OK, Rig, Upstream, limits, refusing};
+use super::rig::{OK, Peer, Rig, Upstream, limits, refusing};
 use crate::support::{assert_has, ms};
 
 fn on_localhost() -> (Upstream<String>, String) {
@@ -75,16 +75,22 @@ fn an_address_that_refuses_is_passed_over() {
     assert_has(&upstream.finished(), "Host: localhost:");
 }
 
-/// Linux drops the SYNs that a full accept queue has no room for.
-#[test]
+/// A listener that is silent, and the connections that keep it so: Linux drops the SYNs that a
+/// full accept queue has no room for.
 #[cfg(target_os = "linux")]
-fn an_address_that_stays_silent_gets_only_its_share_of_the_timeout() {
+fn full_listener() -> (std::net::TcpListener, impl Sized) {
     use lastcall::mio::net::{TcpListener, TcpStream};
     const OVER_MIOS_BACKLOG: usize = 140;
     let full = TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let silent = full.local_addr().unwrap();
-    let _queued = [(); OVER_MIOS_BACKLOG].map(|()| TcpStream::connect(silent).unwrap());
+    let address = full.local_addr().unwrap();
+    (full.into(), [(); OVER_MIOS_BACKLOG].map(|()| TcpStream::connect(address).unwrap()))
+}
 
+#[test]
+#[cfg(target_os = "linux")]
+fn an_address_that_stays_silent_is_joined_by_the_next() {
+    let (full, _queued) = full_listener();
+    let silent = full.local_addr().unwrap();
     let (upstream, url) = on_localhost();
     let mut rig = Rig::with(|limits| limits.connect_timeout = ms(1000));
     rig.client.resolve_to(&url, &[silent, upstream.address]).unwrap();
@@ -93,4 +99,40 @@ fn an_address_that_stays_silent_gets_only_its_share_of_the_timeout() {
     let text = expect(outcomes.pop().unwrap(), ConnectTimeout, 504);
     assert_has(&text, &format!("{silent}: timed out"));
     assert_eq!(outcomes.pop().unwrap().unwrap().text(), "ok");
+}
+
+/// The first SYN is dropped, so the handshake takes the second until the next: twice its share.
+#[test]
+#[cfg(target_os = "linux")]
+fn an_address_that_is_slower_than_its_share_still_connects() {
+    let [(slow, queued), (silent, _queued)] = [full_listener(), full_listener()];
+    let mut addresses = [silent.local_addr().unwrap(); 12];
+    addresses[0] = slow.local_addr().unwrap();
+    let mut rig = Rig::with(|limits| limits.connect_timeout = ms(6000));
+    rig.client.resolve_to("http://far", &addresses).unwrap();
+    rig.lp.set_immediate(move |_| {
+        drop(queued);
+        slow.set_nonblocking(false).unwrap();
+        Upstream::on(slow, |peer| {
+            // Those that were queued have left without a request.
+            if peer.has_input() {
+                peer.answer(OK);
+            }
+        });
+    });
+    assert_eq!(rig.get("http://far").unwrap().text(), "ok");
+}
+
+#[test]
+fn timeouts_count_from_the_end_of_a_long_callback() {
+    let upstream = Upstream::start(Peer::expect_close);
+    let mut rig = Rig::with(|limits| limits.response_timeout = ms(100));
+    let aborted = AbortController::new(&rig.lp);
+    aborted.abort(AbortReason::Cancelled);
+    // Its callback runs in the same poll phase in which the other call then connects.
+    let first = rig.client.get(&upstream.url).signal(&aborted.signal());
+    first.send(&mut rig.lp, |_, _| std::thread::sleep(ms(150)));
+    let began = rig.lp.now();
+    expect(rig.get(&upstream.url), ResponseTimeout, 504);
+    assert!(rig.lp.now() - began >= ms(250));
 }

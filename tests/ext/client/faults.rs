@@ -54,6 +54,8 @@ fn an_upstream_that_cuts_its_response() {
         ("", Closed),
         ("HTTP/1.1 200 OK\r\nContent-", Truncated),
         ("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nhalf", Truncated),
+        ("HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhalf", Truncated),
+        ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0", Truncated),
         ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n", Truncated),
     ] {
         let upstream =
@@ -69,9 +71,12 @@ fn a_bad_response_fails_without_a_wait_for_more() {
     for (response, kind, cause) in [
         ("SSH-2.0-OpenSSH\r\n".to_owned(), Malformed, "HTTP/1.1 200 OK"),
         ("HTTP/1.1 101 Switching Protocols\r\n\r\n".to_owned(), Malformed, "another protocol"),
-        ("HTTP/1.1 999 What\r\n\r\n".to_owned(), Malformed, "status"),
+        ("HTTP/1.1 099 What\r\n\r\n".to_owned(), Malformed, "status"),
         (ok("Content-Length: 1\r\nContent-Length: 2\r\n\r\n"), Malformed, "disagree"),
         (ok("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n"), Malformed, "both"),
+        (ok("Content-Length: 1\r\nTransfer-Encoding: gzip\r\n\r\n"), Malformed, "both"),
+        (ok("Content-Length: 1\r\n 2\r\n\r\n"), Malformed, "not a number"),
+        ("HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n".to_owned(), Malformed, "1.0"),
         (ok("Transfer-Encoding: chunked\r\n\r\nzz\r\n"), Malformed, "chunk"),
         (ok(&format!("X: {long}")), TooLarge, "head is over 200"),
         ("HTTP/1.1 100 Continue\r\n\r\n".repeat(9), TooLarge, "head is over 200"),

@@ -14,11 +14,14 @@ fn the_callers_text_stays_in_its_place() {
     let call = rig.client.request("put", &url).query("q&", "a=b #%").body("hello");
     rig.send(call.header("X-Id", "7").header("content-LENGTH", "1")).unwrap();
     let line = "PUT /a%20b/%C3%A9%20%0D%0AX:%20y?z=1&q%26=a%3Db%20%23%25 HTTP/1.1";
-    let rest = "X-Id: 7\r\nContent-Length: 5\r\n\r\nhello";
+    let agent = concat!("User-Agent: lastcall/", env!("CARGO_PKG_VERSION"));
+    let rest = format!("{agent}\r\nX-Id: 7\r\nContent-Length: 5\r\n\r\nhello");
     assert_eq!(upstream.finished(), format!("{line}\r\nHost: {}\r\n{rest}", upstream.address));
 
-    rig.send(rig.client.post(&upstream.url).header("host", "other")).unwrap();
-    assert_eq!(upstream.finished(), "POST / HTTP/1.1\r\nhost: other\r\nContent-Length: 0\r\n\r\n");
+    rig.send(rig.client.post(&upstream.url).header("host", "other").header("user-agent", "me"))
+        .unwrap();
+    let headers = "host: other\r\nuser-agent: me\r\nContent-Length: 0";
+    assert_eq!(upstream.finished(), format!("POST / HTTP/1.1\r\n{headers}\r\n\r\n"));
 }
 
 #[test]
@@ -82,6 +85,36 @@ fn every_framing_is_read_whole_or_in_pieces() {
             assert_eq!((got.status(), got.header("X-Id"), &*got.text()), (status, Some("7"), body));
         }
     }
+}
+
+#[test]
+fn what_a_client_has_to_cope_with_is_read() {
+    let ok = |rest: &str| format!("HTTP/1.1 200 OK\r\nX: a b\r\n{rest}");
+    let chunks = "2\r\nok\r\n0\r\n\r\n";
+    for (response, status, body) in [
+        ("HTTP/1.1 200 OK\r\nX: a \r\n\t b\r\nContent-Length:\r\n 2\r\n\r\nok!".into(), 200, "ok"),
+        ("HTTP/1.1 200 OK\r\nX : a b\r\nContent-Length\t: 2\r\n\r\nok!".into(), 200, "ok"),
+        ("HTTP/1.1 999 Denied\r\nX: a b\r\n\r\nok".into(), 999, "ok"),
+        ("\r\nHTTP/1.2  600  Später\r\nX: a b\r\n\r\nok".into(), 600, "ok"),
+        ("HTTP/1.1 304 Same\r\nX: a b\r\nContent-Length: -1\r\n\r\n".into(), 304, ""),
+        (ok("Transfer-Encoding: identity\r\n\r\nok"), 200, "ok"),
+        (ok(&format!("Transfer-Encoding: gzip, chunked\r\n\r\n{chunks}")), 200, "ok"),
+        (ok(&format!("Transfer-Encoding: chunked, gzip\r\n\r\n{chunks}")), 200, chunks),
+        (ok("Transfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n"), 200, "ok"),
+    ] {
+        let sent: String = String::clone(&response);
+        let upstream = Upstream::start(move |peer| peer.answer(&sent));
+        let got = Rig::new().get(&upstream.url).expect(&response);
+        assert_eq!((got.status(), got.header("X"), &*got.text()), (status, Some("a b"), body));
+    }
+}
+
+#[test]
+fn a_folded_line_cannot_pass_for_a_header() {
+    let response = "HTTP/1.1 200 OK\r\nX: a\r\n Content-Length: 1\r\n\r\nok";
+    let got = Rig::new().get(&Upstream::start(|peer| peer.answer(response)).url).unwrap();
+    assert_eq!(got.headers().collect::<Vec<_>>(), [("X", &b"a Content-Length: 1"[..])]);
+    assert_eq!(got.text(), "ok");
 }
 
 #[test]

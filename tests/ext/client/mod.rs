@@ -7,5 +7,6 @@ mod messages;
 mod reuse;
 mod rig;
 mod services;
+mod shutdown;
 #[cfg(feature = "tls")]
 mod tls;

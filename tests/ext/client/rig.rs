@@ -70,6 +70,12 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Waits for the client to send something, or to close.
+    #[cfg(target_os = "linux")]
+    pub fn has_input(&mut self) -> bool {
+        self.stream.fill_buf().is_ok_and(|input| !input.is_empty())
+    }
+
     pub fn head(&mut self) -> String {
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
@@ -121,7 +127,13 @@ pub struct Upstream<T> {
 
 impl<T: Send + 'static> Upstream<T> {
     pub fn start(script: impl FnOnce(&mut Peer) -> T + Clone + Send + 'static) -> Upstream<T> {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Upstream::on(TcpListener::bind("127.0.0.1:0").unwrap(), script)
+    }
+
+    pub fn on(
+        listener: TcpListener,
+        script: impl FnOnce(&mut Peer) -> T + Clone + Send + 'static,
+    ) -> Upstream<T> {
         let address = listener.local_addr().unwrap();
         let (sender, results) = mpsc::channel();
         thread::spawn(move || {
