@@ -1,4 +1,4 @@
-//! Private PostgreSQL and Redis servers, started from the installed programs.
+//! Private PostgreSQL, PgBouncer and Redis servers, started from the installed programs.
 //!
 //! Each listens on loopback, has a password of its own, and keeps its data in a temporary folder.
 //! Dropping one stops it and deletes the folder. The terminal's Ctrl-C does not reach them, so a
@@ -7,7 +7,7 @@
 mod recipes;
 mod server;
 
-pub use recipes::{postgres, redis};
+pub use recipes::{pgbouncer, postgres, redis, standby};
 pub use server::{Server, free_port};
 
 /// Errors here are only ever shown.

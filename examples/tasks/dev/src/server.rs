@@ -13,12 +13,12 @@ use crate::Result;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// Both servers log this, but for the first letter's case.
-const READY_LINE: &str = "eady to accept connections";
 
 pub(crate) struct Recipe {
     pub name: &'static str,
     pub command: Command,
+    /// What it logs once it takes connections.
+    pub ready_line: &'static str,
     pub stop_signal: Signal,
     pub url: String,
     /// Deleted with the recipe.
@@ -48,7 +48,7 @@ impl Server {
     pub fn restart(&mut self) -> Result<()> {
         self.stop();
         let process = self.process.insert(Process::spawn(&mut self.recipe.command)?);
-        match process.log.wait_for(READY_LINE, START_TIMEOUT) {
+        match process.log.wait_for(self.recipe.ready_line, START_TIMEOUT) {
             Ok(_) => Ok(()),
             Err(_) => {
                 Err(format!("{} did not start:\n{}", self.recipe.name, process.log.text()).into())

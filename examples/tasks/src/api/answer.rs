@@ -81,7 +81,7 @@ impl Problem {
 impl From<DbError> for Problem {
     fn from(error: DbError) -> Problem {
         match error {
-            DbError::Unavailable(_) => {
+            DbError::Unavailable(_) | DbError::ReadOnly(_) => {
                 Problem::new(503, "the database is unavailable; nothing was changed")
             }
             DbError::Unanswered(_) => {

@@ -12,7 +12,7 @@ use opentelemetry::{Context, KeyValue};
 use postgres::Transaction;
 
 use crate::db::Db;
-use crate::telemetry;
+use crate::telemetry::{self, TraceContext};
 
 const MAX_BODY_BYTES: u64 = 16 * 1024;
 
@@ -67,8 +67,8 @@ fn start_span(req: &Request, route: &'static str) -> Context {
         KeyValue::new("http.route", route),
         KeyValue::new("url.path", req.path().to_owned()),
     ];
-    let (name, parent) = (format!("{} {route}", req.method()), req.header("traceparent"));
-    telemetry::start_span(name, SpanKind::Server, parent.unwrap_or_default(), attributes)
+    let (name, parent) = (format!("{} {route}", req.method()), TraceContext::of(req));
+    telemetry::start_span(name, SpanKind::Server, &parent, attributes)
 }
 
 /// The span ends while the responder still holds back the shutdown, so the flush cannot miss it.

@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use postgres::config::TargetSessionAttrs;
 use postgres::{Client, NoTls, Transaction};
 
-use super::{DbError, THREADS, Work};
+use super::{DbError, SqlResult, THREADS, Work};
 use crate::settings::Settings;
 
 /// With this many drivers abandoned, no new one starts, and transactions fail at once.
@@ -25,22 +26,28 @@ type Call = Box<dyn FnOnce(&mut Option<Client>) + Send>;
 /// What a pool's connections share.
 pub struct Connector {
     config: postgres::Config,
+    /// Run in each transaction. PgBouncer refuses them as start-up options, and as settings of the
+    /// session they would stay with a server connection that it goes on to lend to others.
+    set_timeouts: String,
     abandoned: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Connector {
     pub fn new(Settings { postgres, bounds, .. }: &Settings) -> Connector {
-        let options = format!(
-            "-c statement_timeout={} -c idle_in_transaction_session_timeout={} {}",
+        let set_timeouts = format!(
+            "SET LOCAL statement_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
             bounds.statement.as_millis(),
             bounds.transaction.as_millis(),
-            postgres.get_options().unwrap_or_default(),
         );
         let mut config = postgres.clone();
-        config.options(&options).connect_timeout(bounds.connect);
+        if config.get_hosts().len() > 1 {
+            // Or the first would be chosen again after it has become a standby.
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        config.connect_timeout(bounds.connect);
         config.tcp_user_timeout(DEAD_HOST_TIMEOUT).keepalives_idle(DEAD_HOST_TIMEOUT);
         config.keepalives_interval(DEAD_HOST_TIMEOUT);
-        Connector { config, abandoned: Mutex::default() }
+        Connector { config, set_timeouts, abandoned: Mutex::default() }
     }
 
     /// How many abandoned drivers are still waiting for the server.
@@ -75,12 +82,32 @@ impl Connector {
         deadline: Instant,
         work: impl Work<T>,
     ) -> Result<T, DbError> {
+        let result = self.connect_and_run(slot, deadline, work);
+        if let Err(DbError::ReadOnly(_)) = result {
+            // After a failover this connection stays healthy, but only a new one finds the primary.
+            *slot = None;
+        }
+        result
+    }
+
+    fn connect_and_run<T>(
+        &self,
+        slot: &mut Option<Client>,
+        deadline: Instant,
+        work: impl Work<T>,
+    ) -> Result<T, DbError> {
         // If BEGIN fails, the server has restarted since the last use, and nothing has run yet.
-        if let Some(Ok(transaction)) = slot.as_mut().map(Client::transaction) {
+        if let Some(Ok(transaction)) = slot.as_mut().map(|client| self.begin(client)) {
             return run_and_commit(transaction, deadline, work);
         }
         let client = slot.insert(self.config.connect(NoTls).map_err(DbError::connecting)?);
-        run_and_commit(client.transaction().map_err(DbError::connecting)?, deadline, work)
+        run_and_commit(self.begin(client).map_err(DbError::connecting)?, deadline, work)
+    }
+
+    fn begin<'a>(&self, client: &'a mut Client) -> SqlResult<Transaction<'a>> {
+        let mut transaction = client.transaction()?;
+        transaction.batch_execute(&self.set_timeouts)?;
+        Ok(transaction)
     }
 }
 

@@ -8,9 +8,10 @@ use postgres::Transaction;
 use super::{Db, DbError, SqlResult};
 
 /// A migration's version is its place here, from 1. Add to the end, and never edit one.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("../../migrations/001_tasks.sql"),
     include_str!("../../migrations/002_events.sql"),
+    include_str!("../../migrations/003_tracestate.sql"),
 ];
 
 const TIMEOUT: Duration = Duration::from_secs(60);

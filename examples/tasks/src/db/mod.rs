@@ -25,6 +25,9 @@ const THREADS: usize = 8;
 pub type SqlResult<T> = Result<T, postgres::Error>;
 
 /// What runs in a transaction. It is committed if it returns `Ok` in time.
+///
+/// Return no `Row` or `Statement` from it. Each keeps a prepared statement open, and past the commit
+/// that would be left on a connection that a pooler has lent to someone else.
 pub trait Work<T>: FnOnce(&mut Transaction) -> SqlResult<T> + Send + 'static {}
 impl<T, F: FnOnce(&mut Transaction) -> SqlResult<T> + Send + 'static> Work<T> for F {}
 

@@ -6,7 +6,7 @@ use postgres::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::SqlResult;
-use crate::telemetry;
+use crate::telemetry::TraceContext;
 
 pub enum Change {
     Created,
@@ -20,7 +20,8 @@ pub struct Event {
     pub task_id: i64,
     pub change: String,
     /// Puts the worker's span in the trace of the request that made the change.
-    pub traceparent: String,
+    #[serde(flatten)]
+    pub trace: TraceContext,
 }
 
 pub fn add(tx: &mut Transaction, task_id: i64, change: Change) -> SqlResult<()> {
@@ -29,8 +30,10 @@ pub fn add(tx: &mut Transaction, task_id: i64, change: Change) -> SqlResult<()> 
         Change::Updated => "updated",
         Change::Deleted => "deleted",
     };
-    let sql = "INSERT INTO outbox (task_id, change, traceparent) VALUES ($1, $2, $3)";
-    tx.execute(sql, &[&task_id, &change, &telemetry::current_traceparent()]).map(drop)
+    let TraceContext { traceparent, tracestate } = TraceContext::current();
+    let sql =
+        "INSERT INTO outbox (task_id, change, traceparent, tracestate) VALUES ($1, $2, $3, $4)";
+    tx.execute(sql, &[&task_id, &change, &traceparent, &tracestate]).map(drop)
 }
 
 /// Takes up to `limit` due events, and hides them from other relays for `lease`.
@@ -40,13 +43,13 @@ pub fn claim(tx: &mut Transaction, limit: i64, lease: Duration) -> SqlResult<Vec
                    ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED)
                UPDATE outbox SET due_at = now() + make_interval(secs => $2)
                FROM due WHERE outbox.id = due.id
-               RETURNING outbox.id, task_id, change, traceparent";
+               RETURNING outbox.id, task_id, change, traceparent, tracestate";
     let rows = tx.query(sql, &[&limit, &lease.as_secs_f64()])?;
     let event = |row: &postgres::Row| Event {
         id: row.get(0),
         task_id: row.get(1),
         change: row.get(2),
-        traceparent: row.get(3),
+        trace: TraceContext { traceparent: row.get(3), tracestate: row.get(4) },
     };
     Ok(rows.iter().map(event).collect())
 }

@@ -31,7 +31,7 @@ impl Effect {
             return attempt.give_up("the entry is not an event");
         };
         let (name, id) = ("process event".into(), [KeyValue::new("tasks.event.id", event.id)]);
-        let span = telemetry::start_span(name, SpanKind::Consumer, &event.traceparent, id);
+        let span = telemetry::start_span(name, SpanKind::Consumer, &event.trace, id);
         let Effect { applied, repeated, .. } = self.clone();
         let work = move |tx: &mut Transaction| record_once(tx, &event);
         self.db.transact_unless(lp, &attempt.signal(), work, move |_, result| {

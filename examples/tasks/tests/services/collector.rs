@@ -33,6 +33,15 @@ impl Collector {
         Collector { endpoint: format!("http://{}", address.recv().unwrap()), spans }
     }
 
+    /// The name and the `tracestate` of each span received, sorted.
+    pub fn tracestates(&self) -> Vec<String> {
+        let spans = self.spans.lock().unwrap();
+        let mut all =
+            Vec::from_iter(spans.iter().map(|it| format!("{}: {}", it.name, it.trace_state)));
+        all.sort();
+        all
+    }
+
     /// The trace of each span received whose name contains `text`.
     pub fn traces_of(&self, text: &str) -> Vec<u128> {
         let spans = self.spans.lock().unwrap();

@@ -2,8 +2,12 @@
 
 mod api;
 mod collector;
+mod failover;
 mod load;
+mod migrations;
 mod outages;
+mod pgbouncer;
 mod restarts;
 mod rig;
 mod service;
+mod tracing;

@@ -25,6 +25,10 @@ impl Http {
     pub fn request(&self, method: Method, target: &str) -> RequestBuilder {
         self.client.request(method, format!("http://127.0.0.1:{}{target}", self.port))
     }
+
+    pub fn create_task(&self) -> RequestBuilder {
+        self.request(Method::POST, "/tasks").body(r#"{"title": "a"}"#)
+    }
 }
 
 pub struct Rig {
