@@ -75,7 +75,9 @@ impl Probe for WatchdogProbe {
             // The lifecycle hears of it only later in the turn, which may never come.
             Event::Fatal(_) => self.watchdog.alarm().arm(self.after_fatal),
             // Thousands of last answers take a while, and a loop that sends them is not blocked.
-            Event::ConnectionClosed { .. } if self.shutdown.stage() >= Stage::Forcing => {
+            Event::LastAnswer | Event::ConnectionClosed { .. }
+                if self.shutdown.stage() >= Stage::Forcing =>
+            {
                 self.watchdog.alarm().note_progress();
             }
             Event::RunStarted => self.watchdog.resume(),

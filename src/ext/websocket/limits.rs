@@ -11,8 +11,7 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WebSocketLimits {
-    /// Sockets at once; more get 503. The server's own limit does not count them. 16,384 by
-    /// default.
+    /// Sockets at once; more get 503. The server's own limit counts them too. 16,384 by default.
     pub max_connections: usize,
     /// A message from the client, in one frame or many; close code 1009 above it. 1 MiB by default.
     pub max_message_bytes: u64,
