@@ -4,13 +4,14 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::derived::Derived;
 use crate::net::address;
 use crate::report::Dsn;
 use crate::{ConfigError, Limits, ShutdownReason};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
 
 /// The settings of a [`Lifecycle`](crate::Lifecycle) and of the server that it starts.
 ///
@@ -56,7 +57,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Config {
         Config {
-            listen: "127.0.0.1:3800".into(),
+            listen: format!("{DEFAULT_HOST}:3800"),
             limits: Limits::default(),
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
@@ -125,3 +126,30 @@ impl Config {
         if reason == ShutdownReason::Fatal { usual.min(self.fatal_timeout) } else { usual }
     }
 }
+
+/// What [`Config::set`] remembers for its later calls. See `derived`.
+#[derive(Clone, Debug)]
+pub(super) struct Derived {
+    /// The host for `PORT`, as it goes before the colon.
+    pub host: String,
+    /// What `LISTEN` gave, which `LISTEN_HOST` leaves alone.
+    pub listen: Option<String>,
+    /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
+    pub default_buffered_bytes: Option<u64>,
+}
+
+impl Default for Derived {
+    fn default() -> Derived {
+        let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
+        Derived { host: DEFAULT_HOST.into(), listen: None, default_buffered_bytes }
+    }
+}
+
+/// Configurations with the same values are equal, however they came by them.
+impl PartialEq for Derived {
+    fn eq(&self, _: &Derived) -> bool {
+        true
+    }
+}
+
+impl Eq for Derived {}

@@ -1,37 +1,10 @@
 //! The values that two settings decide together, in whichever order those are set.
 
+use std::net::SocketAddr;
+
 use super::Config;
 use crate::Limits;
 use crate::net::{Address, address};
-
-pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
-
-/// What [`Config::set`] remembers for its later calls.
-#[derive(Clone, Debug)]
-pub(super) struct Derived {
-    /// The host for `PORT`, as it goes before the colon.
-    host: String,
-    /// What `LISTEN` gave, which `LISTEN_HOST` leaves alone.
-    listen: Option<String>,
-    /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
-    default_buffered_bytes: Option<u64>,
-}
-
-impl Default for Derived {
-    fn default() -> Derived {
-        let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
-        Derived { host: DEFAULT_HOST.into(), listen: None, default_buffered_bytes }
-    }
-}
-
-/// Configurations with the same values are equal, however they came by them.
-impl PartialEq for Derived {
-    fn eq(&self, _: &Derived) -> bool {
-        true
-    }
-}
-
-impl Eq for Derived {}
 
 impl Config {
     pub(super) fn set_port(&mut self, port: u16) {
@@ -72,9 +45,12 @@ impl Config {
 /// Puts an IPv6 address in brackets, if it has none.
 fn parse_host(text: &str) -> Option<String> {
     let bare = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text);
-    let host = if bare.contains(':') { format!("[{bare}]") } else { bare.into() };
-    let is_one_host = only_port(&format!("{host}:0")).is_some() && !bare.contains(['[', ']']);
-    is_one_host.then_some(host)
+    if format!("[{bare}]:0").parse::<SocketAddr>().is_ok() {
+        return Some(format!("[{bare}]"));
+    }
+    let is_name = bare.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
+    // The second test turns away an empty name, and `unix`, which would make the port a path.
+    (is_name && only_port(&format!("{bare}:0")).is_some()).then(|| bare.into())
 }
 
 /// The port, if `addresses` is a single TCP address.

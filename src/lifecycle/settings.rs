@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Config;
-use super::derived::DEFAULT_HOST;
+use super::config::DEFAULT_HOST;
 use crate::ConfigError;
 use crate::net::address;
 use crate::proto::syntax::decimal;

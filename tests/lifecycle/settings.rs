@@ -53,6 +53,7 @@ fn a_bad_value_changes_nothing_and_the_error_says_what_is_accepted() {
         ("LISTEN_HOST", "0.0.0.0:80", "with no port"),
         ("LISTEN_HOST", "[::]:80", "with no port"),
         ("LISTEN_HOST", "[::1", "with no port"),
+        ("LISTEN_HOST", "a=b", "a host name"),
         ("LISTEN_HOST", "a,b", "a host name"),
         ("LISTEN_HOST", "unix", "a host name"),
         ("LISTEN_HOST", "unix:/run/app", "a host name"),
