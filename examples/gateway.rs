@@ -110,6 +110,9 @@ fn rest_of_target(req: &Request) -> Result<String, HttpError> {
 }
 
 fn relay(response: Response, mut res: Responder) {
+    if response.status() >= 600 {
+        return res.status(502).text("the upstream sent a status that HTTP does not have\n");
+    }
     for (name, value) in response.headers().filter(|(name, _)| is_among(&RESPONSE_HEADERS, name)) {
         res = res.header(name, value);
     }

@@ -41,10 +41,6 @@ impl Clock {
         if self.is_stale.get() { self.read() } else { self.last_read.get() }
     }
 
-    pub fn refresh(&mut self) -> Moment {
-        self.read()
-    }
-
     pub(super) fn set_stale(&self) {
         self.is_stale.set(true);
     }

@@ -139,7 +139,7 @@ impl Loop {
         for _ in 0..self.callbacks.count_flushes() {
             let Some(source) = self.callbacks.next_flush() else { break };
             self.emit(Event::Phase(Phase::Flush));
-            self.clock.refresh();
+            self.clock.read();
             self.dispatch(Handle(source), |source, lp| source.on_flush(lp));
         }
     }

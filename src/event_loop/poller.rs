@@ -189,7 +189,7 @@ impl Poller {
         if let Some(sleep) = jump.filter(|_| self.events.is_empty()) {
             clock.jump(sleep);
         }
-        let previous_poll = mem::replace(&mut self.last_poll, clock.refresh());
+        let previous_poll = mem::replace(&mut self.last_poll, clock.read());
         self.waiting_since = if is_late { previous_poll } else { self.last_poll };
 
         let mut is_signalled = self.queue_events();

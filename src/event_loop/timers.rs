@@ -107,7 +107,7 @@ impl Loop {
     }
 
     fn add_timer(&mut self, label: Label, delay: Duration, task: Task) -> Timer {
-        let due = self.clock.refresh().after(delay);
+        let due = self.clock.read().after(delay);
         let role = self.timers.schedule(self.handles.next(), due, task);
         Timer(self.add_handle(label, role))
     }
@@ -124,7 +124,7 @@ impl Loop {
 
     /// The timers phase: the application's timers, then the deadlines of sockets.
     pub(super) fn run_timers(&mut self) {
-        let now = self.clock.refresh();
+        let now = self.clock.read();
         // A timer set by a timer sorts after `end`. It waits a turn, so I/O is never starved.
         let end = (now, self.timers.next_number);
         while let Some(handle) = self.timers.pop_before(end) {
@@ -153,7 +153,7 @@ impl Loop {
     }
 
     fn tick(&mut self, handle: Handle, period: Duration, mut tick: Listener) {
-        let due = self.clock.refresh().after(period);
+        let due = self.clock.read().after(period);
         if self.protect(&mut tick).is_none() {
             // It would only panic again, on every tick of the drain.
             return self.destroy(handle);

@@ -90,12 +90,13 @@ impl Probe for WatchdogProbe {
 
 fn note_request(method: &str, target: &str) {
     let mut len = 0;
-    let mut push = |byte| {
-        REQUEST.get(len).inspect(|slot| slot.store(byte, Relaxed));
-        len += 1;
-    };
-    method.bytes().chain([b' ']).chain(target.bytes().take(REQUEST.len())).for_each(&mut push);
-    REQUEST_LEN.store(len.min(REQUEST.len()), Release);
+    for text in [method, " ", target] {
+        for (slot, byte) in REQUEST[len..].iter().zip(text.as_bytes()) {
+            slot.store(*byte, Relaxed);
+            len += 1;
+        }
+    }
+    REQUEST_LEN.store(len, Release);
 }
 
 /// Not through the logger, which the blocked code may be in the middle of.

@@ -8,7 +8,7 @@ use crate::event_loop::Signal;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ShutdownReason {
-    /// SIGTERM or SIGINT.
+    /// SIGTERM, SIGINT, SIGQUIT, or a SIGHUP with nothing to reload.
     Signal(Signal),
     /// [`Lifecycle::shut_down`](crate::Lifecycle::shut_down) or a
     /// [`ShutdownTrigger`](crate::ShutdownTrigger).

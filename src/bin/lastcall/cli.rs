@@ -29,7 +29,8 @@ const CONCLUSION: &str = "
   -V, --version
 
 Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N, /events
-Stop it with SIGTERM or Ctrl-C; a second Ctrl-C forces the exit.
+Stop it with SIGTERM, SIGQUIT, SIGHUP or Ctrl-C; a second Ctrl-C forces the exit.
+SIGUSR1 logs what is in flight.
 SIGUSR2 replaces it with the executable now on disk, and refuses no client.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";

@@ -117,7 +117,7 @@ impl Call {
         let wake = move |lp: &mut Loop, _| lp.poller.resume(watch);
         Call {
             listener: options.signal.as_ref().map(|signal| signal.on_abort(wake)),
-            due: lp.clock.refresh().after(options.timeout),
+            due: lp.clock.read().after(options.timeout),
             stage: Stage::Unconnected,
             may_retry: false,
             done: Some(done),
@@ -197,7 +197,8 @@ impl Call {
         self.release_connection(lp);
         lp.destroy(self.handle);
         if let Some(done) = self.end() {
-            done(lp, outcome.map_err(|error| error.in_call(&self.options.label())));
+            let outcome = outcome.map_err(|error| error.in_call(&self.options.label()));
+            lp.protect(|lp| done(lp, outcome));
         }
     }
 

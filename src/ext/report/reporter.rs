@@ -139,7 +139,7 @@ impl Reporter {
     fn advance(&self, lp: &mut Loop) {
         while self.0.sending.get() < MAX_SENDING {
             let Some(report) = self.0.queue.borrow_mut().pop_front() else { break };
-            match lp.clock.refresh() < self.0.paused_until.get() {
+            match lp.clock.read() < self.0.paused_until.get() {
                 true => report.end(lp, Err(ReportError::RateLimited)),
                 false => self.send(lp, report),
             }
