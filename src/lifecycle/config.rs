@@ -11,6 +11,8 @@ use crate::{ConfigError, Limits, ShutdownReason};
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
 
+pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
+
 /// The settings of a [`Lifecycle`](crate::Lifecycle) and of the server that it starts.
 ///
 /// ```
@@ -49,12 +51,13 @@ pub struct Config {
     /// How long the successor of a [hot restart](crate::Lifecycle::enable_hot_restart) has to
     /// become ready. 30 s by default.
     pub restart_timeout: Duration,
+    pub(super) derived: Derived,
 }
 
 impl Default for Config {
     fn default() -> Config {
         Config {
-            listen: "127.0.0.1:3800".into(),
+            listen: format!("{DEFAULT_HOST}:3800"),
             limits: Limits::default(),
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
@@ -65,6 +68,7 @@ impl Default for Config {
             trace_file: None,
             pid_file: None,
             restart_timeout: Duration::from_secs(30),
+            derived: Derived::default(),
         }
     }
 }
@@ -102,8 +106,12 @@ impl Config {
                 "HEADERS_TIMEOUT_MS is above REQUEST_TIMEOUT_MS, which also covers the head",
             ),
             (
+                self.limits.max_body_bytes > self.limits.max_buffered_bytes,
+                "MAX_BODY_BYTES is above MAX_BUFFERED_BYTES, so a body that large cannot be buffered",
+            ),
+            (
                 in_kubernetes && address::are_all_loopback(&self.listen),
-                "Kubernetes cannot reach a loopback address: set LISTEN to 0.0.0.0 and a port",
+                "Kubernetes cannot reach a loopback address: set LISTEN_HOST to 0.0.0.0",
             ),
             (
                 in_kubernetes && self.drain_delay.is_zero(),
@@ -118,3 +126,30 @@ impl Config {
         if reason == ShutdownReason::Fatal { usual.min(self.fatal_timeout) } else { usual }
     }
 }
+
+/// What [`Config::set`] remembers for its later calls. See `derived`.
+#[derive(Clone, Debug)]
+pub(super) struct Derived {
+    /// The host for `PORT`, as it goes before the colon.
+    pub host: String,
+    /// What `LISTEN` gave, which `LISTEN_HOST` leaves alone.
+    pub listen: Option<String>,
+    /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
+    pub default_buffered_bytes: Option<u64>,
+}
+
+impl Default for Derived {
+    fn default() -> Derived {
+        let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
+        Derived { host: DEFAULT_HOST.into(), listen: None, default_buffered_bytes }
+    }
+}
+
+/// Configurations with the same values are equal, however they came by them.
+impl PartialEq for Derived {
+    fn eq(&self, _: &Derived) -> bool {
+        true
+    }
+}
+
+impl Eq for Derived {}
