@@ -37,6 +37,7 @@ fn close(lp: &mut Loop, world: &World, index: usize, closing: Closing) {
     world.record().closing_order.push(index);
     let plan = world.scenario.resources[index];
     let finish = move |_: &mut Loop| match plan.closes {
+        Closes::Well if index == 0 => closing.ok(),
         Closes::Well => closing.finish(Ok::<(), &str>(())),
         Closes::WithError => closing.fail(ON_PURPOSE),
         Closes::WithoutSaying | Closes::Never => drop(closing),

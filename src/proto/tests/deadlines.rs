@@ -161,3 +161,79 @@ fn input_prolongs_lingering_up_to_ten_seconds() {
     conn.discarded_input(at(10_000));
     assert_times_out(&conn, 10_100, Timeout::Linger);
 }
+
+/// A client that has not read a resumable response since 100 ms.
+fn paused() -> Connection {
+    let mut conn = waiting_in(State::Responding);
+    conn.set_resumable(true);
+    conn
+}
+
+#[test]
+fn only_a_drain_gives_up_on_a_paused_download_after_a_second() {
+    let limits = Limits::default();
+    assert_eq!(first_timeout(&paused(), &limits, KeepAliveOff), Some((at(30_100), Timeout::Write)));
+    assert_eq!(first_timeout(&paused(), &limits, Draining), Some((at(1_100), Timeout::Paused)));
+}
+
+#[test]
+fn a_write_timeout_of_up_to_a_second_comes_before_the_pause() {
+    for millis in [400, 1_000] {
+        let write_timeout = Some(Duration::from_millis(millis));
+        let found =
+            first_timeout(&paused(), &Limits { write_timeout, ..Limits::default() }, Draining);
+        assert_eq!(found, Some((at(100 + millis), Timeout::Write)));
+    }
+}
+
+#[test]
+fn a_drain_starts_the_clock_again_only_for_a_paused_download() {
+    let mut reading = waiting_in(State::Streaming);
+    reading.set_resumable(true);
+    let cases = [
+        (paused(), 6_000, Timeout::Paused),
+        (waiting_in(State::Responding), 30_100, Timeout::Write),
+        (reading, 30_100, Timeout::Write),
+    ];
+    for (mut conn, millis, timeout) in cases {
+        conn.drain_began(at(5_000));
+        assert_eq!(first_timeout(&conn, &Limits::default(), Draining), Some((at(millis), timeout)));
+    }
+}
+
+#[test]
+fn a_short_write_timeout_has_delivery_checked_four_times() {
+    let limits = Limits { write_timeout: Some(Duration::from_millis(400)), ..Limits::default() };
+    assert_eq!(waiting_in(State::Sending).deadline(&limits, NotBegun, at(100)), at(200));
+}
+
+#[test]
+fn a_silent_stream_with_an_open_upload_ends_at_the_sooner_of_their_timeouts() {
+    let cases = [
+        (20_000, 20_000, Timeout::Request),
+        (30_100, 30_100, Timeout::Request),
+        (40_000, 30_100, Timeout::Write),
+    ];
+    for (allowed, expected, timeout) in cases {
+        let mut conn = waiting_in(State::Body);
+        conn.open_body(Some(Duration::from_millis(allowed)));
+        let head = ResponseHead { status: 200, first_lines: b"", headers: b"", length: None };
+        conn.begin_response(&head, &mut Vec::new());
+        conn.body_starved(at(100));
+        assert_times_out(&conn, expected, timeout);
+    }
+}
+
+#[test]
+fn a_stream_is_not_bound_by_its_handlers_deadline() {
+    let mut conn = waiting_in(State::Streaming);
+    conn.await_answer(at(5_000));
+    assert_times_out(&conn, 30_100, Timeout::Write);
+}
+
+#[test]
+fn a_request_shows_that_the_last_response_was_delivered() {
+    let mut conn = waiting_in(State::Delivering);
+    conn.read_head(b"G", &mut Default::default(), &Limits::default(), at(25_000)).unwrap();
+    assert_times_out(&conn, 35_000, Timeout::Headers);
+}

@@ -3,6 +3,7 @@
 mod closing;
 mod deadlines;
 mod diagram;
+mod names;
 mod requests;
 mod responses;
 mod splits;

@@ -10,9 +10,6 @@ use crate::wire::{End, Response};
 /// How long a client may make no progress, when memory is short or it can resume.
 pub const STALL: Duration = Duration::from_secs(1);
 
-pub const LINGER_SILENCE: Duration = Duration::from_secs(1);
-const LINGER_TOTAL: Duration = Duration::from_secs(10);
-
 /// A request from all sides.
 pub struct Exchange<'a> {
     pub id: usize,
@@ -47,6 +44,10 @@ impl Judge<'_> {
         let early_close = client.responses.iter().rev().skip(1).any(|response| response.closes);
         self.require(!early_close, format_args!("client {index} got more after a last response"));
         self.lingering(index, &exchanges[..begun.min(answered)]);
+        self.nothing_past_cut_off(&exchanges);
+        if let [only] = &exchanges[..begun] {
+            self.sleeper(self.scenario.clients[index].reading, only);
+        }
         if answered > begun {
             self.unasked_response(index, connected_at, begun);
         } else if answered < begun {
@@ -135,6 +136,23 @@ impl Judge<'_> {
         self.require(!was_there || is_excused, format_args!("the cut-off left out request {id}"));
     }
 
+    /// The first response of a shutdown fixes the cut-off, so that no client can hold the exit.
+    fn nothing_past_cut_off(&self, exchanges: &[Exchange]) {
+        let on_time = exchanges.iter().filter(|it| !it.request.was_aborted);
+        let mut answers = on_time.filter_map(|it| it.request.answered_at);
+        let Some(cut_off) = answers.find(|&at| at > self.schedule.begins_at) else { return };
+        for Exchange { id, plan, request, .. } in exchanges {
+            // A streamed body is still on its way when its handler answers.
+            let sent_at = if plan.intake() == Intake::Buffered {
+                request.sent_at
+            } else {
+                request.head_sent_at
+            };
+            let is_past = request.runs > 0 && sent_at > Some(cut_off);
+            self.require(!is_past, format_args!("request {id} came after the cut-off, and ran"));
+        }
+    }
+
     /// Why a connection may end while it is still owed something.
     pub(super) fn reasons_to_cut(&self, exchange: &Exchange) -> [Explanation; 5] {
         let Exchange { client, over_at, plan, .. } = *exchange;
@@ -152,57 +170,5 @@ impl Judge<'_> {
             ("cut: stalled, with memory short", may_free_memory && lag >= STALL),
             ("cut: forced, with a slow reader", self.was_cut_off_by(over_at) && !lag.is_zero()),
         ]
-    }
-
-    /// Over TCP, input that meets a closed socket destroys the last response. So the server must
-    /// go on taking input for a while after it.
-    fn lingering(&self, index: usize, answered: &[Exchange]) {
-        let client = &self.record.clients[index];
-        let (Some((at, silence)), Some(last)) = (client.reset, answered.last()) else { return };
-        if !client.responses.last().is_some_and(|it| it.closes && it.end == End::Reached) {
-            return;
-        }
-        let since_fin = at.saturating_sub(last.over_at);
-        let has_lingered = silence.min(since_fin) >= LINGER_SILENCE || since_fin >= LINGER_TOTAL;
-        let was_asked = matches!(last.plan.form, Form::AsksToClose | Form::Http10);
-        let is_safe = was_asked
-            && client.received.len() <= 16 * 1024
-            && last.over_at <= self.schedule.begins_at;
-        self.explain(
-            format_args!("client {index} was reset after its last response"),
-            &[
-                ("reset: after the lingering", has_lingered),
-                ("reset: it had asked for the close", is_safe),
-                ("reset: the drain ran out", at >= self.schedule.forced_at),
-                ("reset: its place was needed", self.scenario.is_short_of_places()),
-            ],
-        );
-    }
-
-    /// All was answered. Unless it was told, the client must have had its time to send more.
-    fn quiet_close(&self, index: usize, connected_at: Duration, exchanges: &[Exchange]) {
-        let (client, limits) = (&self.record.clients[index], &self.scenario.config.limits);
-        let was_told =
-            client.responses.last().is_some_and(|it| it.closes || it.end != End::Reached);
-        if was_told || client.hung_up_at.or(client.half_closed_at).is_some() {
-            return;
-        }
-        let (last, closed_at) = (exchanges.last(), self.over_at(client));
-        let idle_from = last.and_then(|it| it.request.answered_at.or(it.request.begun_at));
-        // A handler that got a 504 may have answered after the close.
-        let is_late = client.responses.last().is_some_and(|it| it.status == 504);
-        let idle_from = if is_late { last.and_then(|it| it.request.begun_at) } else { idle_from };
-        let idle = closed_at.saturating_sub(idle_from.unwrap_or(connected_at));
-        let had_grace = idle >= limits.idle_grace;
-
-        self.explain(
-            format_args!("client {index} was closed after {idle:?} of idleness"),
-            &[
-                ("idle: keep-alive timeout", reaches(idle, limits.keep_alive_timeout)),
-                ("idle: closed by the drain", had_grace && closed_at >= self.schedule.drains_at),
-                ("idle: evicted", had_grace && self.scenario.is_short_of_places()),
-                ("idle: the drain ran out", closed_at >= self.schedule.forced_at),
-            ],
-        );
     }
 }

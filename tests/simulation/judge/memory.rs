@@ -7,13 +7,12 @@ const KIB: u64 = 1024;
 
 /// What heads and output may take on top of the setting.
 const ALLOWANCE: u64 = 256 * KIB;
-/// What a connection may hold however full the budget is.
+/// The pieces that a connection may hold however full the budget is, and its bookkeeping.
 const PER_CONNECTION: u64 = 8 * KIB;
 
-/// Not held for any one client: the read buffer, and buffers that are kept for reuse.
-const UNCOUNTED: u64 = 256 * KIB;
-/// The server's state for a request, and the simulation's timers and closures.
-const UNCOUNTED_PER_CONNECTION: u64 = 8 * KIB;
+/// Buffers that are kept for reuse. The docs allow 11 MiB, which would hide any leak from a
+/// scenario this small.
+const SPARE: u64 = 512 * KIB;
 
 impl Judge<'_> {
     pub(super) fn memory(&self) {
@@ -25,7 +24,7 @@ impl Judge<'_> {
         let counted = self.record.most_buffered;
         self.require(counted <= bound, format_args!("it held {counted} bytes, above {bound}"));
 
-        let bound = bound + UNCOUNTED + connections * UNCOUNTED_PER_CONNECTION;
+        let bound = bound + SPARE;
         let real = self.record.most_allocated;
         self.require(real <= bound, format_args!("it allocated {real} bytes, above {bound}"));
         if counted >= limits.max_buffered_bytes + ALLOWANCE / 2 {

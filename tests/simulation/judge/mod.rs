@@ -3,6 +3,7 @@
 //! It goes by what the clients and the application saw. The server's own account of why it did
 //! something is never taken as an excuse.
 
+mod closing;
 mod connections;
 mod memory;
 mod responses;

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Judge;
-use super::connections::{LINGER_SILENCE, STALL};
+use super::closing::LINGER_SILENCE;
+use super::connections::STALL;
 use crate::record::ClientRecord;
 use crate::scenario::Closes;
 use crate::wire::End;
