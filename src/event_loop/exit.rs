@@ -110,6 +110,7 @@ impl Loop {
     /// uncaught exception. A panic in any callback has the same effect.
     ///
     /// A handler that calls this, and returns without having answered, gives its request a 500.
+    #[cold]
     pub fn fatal(&mut self, error: impl fmt::Display) {
         let fatal = Fatal { message: error.to_string() };
         // Before the log, as the application's logger may block.
@@ -135,12 +136,14 @@ impl Loop {
     ///
     /// The loop's own state is sound after a panic, as a callback reaches it only through methods
     /// that have returned. The application's may not be, which is why a panic is fatal.
+    #[inline(always)]
     pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = self.catch_panic(code);
         self.clock.set_stale();
         result
     }
 
+    #[inline(always)]
     pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
         result.map_err(|panic| self.fatal(describe_panic(&*panic))).ok()

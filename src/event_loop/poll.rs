@@ -42,6 +42,7 @@ impl Loop {
         self.put_back(handle, source);
     }
 
+    #[inline(always)]
     fn put_back(&mut self, handle: Handle, source: Box<dyn Source>) {
         match self.handles.role_mut(handle) {
             Some(Role::Source { source: slot, .. }) => *slot = Some(source),

@@ -140,6 +140,7 @@ impl Poller {
         }
     }
 
+    #[cold]
     fn set_deadline(&mut self, watch: Watch, deadline: Moment) {
         let Some(entry) = self.watches.entries.get_mut(watch.0) else { return };
         self.deadlines.remove(&(mem::replace(&mut entry.deadline, deadline), watch.slot()));
@@ -205,6 +206,7 @@ impl Poller {
     }
 
     /// Says whether one of the events was the self-pipe's.
+    #[inline(always)]
     fn queue_events(&mut self) -> bool {
         let (watches, since) = (&mut self.watches, self.waiting_since);
         let mut is_signalled = false;

@@ -209,6 +209,7 @@ impl Responder {
         self.header("Upgrade", protocol).set_source(BodySource::Upgrade(Box::new(on_upgraded)));
     }
 
+    #[inline(always)]
     fn send(self, media_type: MediaType, body: Body) {
         if let Some(mut response) = self.slot.answer() {
             response.set_body(media_type, body);
@@ -288,6 +289,7 @@ impl ResponseSlot {
     }
 
     /// Makes it as new, unless a responder still has it.
+    #[inline(always)]
     pub fn into_spare(mut self: Rc<Self>) -> Option<Rc<Self>> {
         let slot = Rc::get_mut(&mut self)?;
         slot.response.get_mut().clear();
@@ -321,6 +323,7 @@ impl ResponseSlot {
         free_if_empty(&mut self.response.borrow_mut().small_body);
     }
 
+    #[inline(always)]
     fn release(&self) {
         self.is_released.set(true);
         if self.is_awaited.take() {

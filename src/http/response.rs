@@ -133,6 +133,7 @@ impl Response {
         }
     }
 
+    #[inline(always)]
     pub fn set_body(&mut self, implied_type: MediaType, body: Body) {
         self.implied_type = implied_type;
         if body.len() <= SMALL_BODY_BYTES {

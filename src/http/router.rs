@@ -138,6 +138,7 @@ impl Router {
         self
     }
 
+    #[inline(always)]
     fn find(&self, req: &Request) -> Option<usize> {
         let (head, path) = (req.head(), req.path());
         let found = self.routes.iter().position(|route| route.takes(head.method, path, head));
@@ -148,6 +149,7 @@ impl Router {
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
+    #[cold]
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
         let mut allowed = Vec::new();
         for route in self.routes.iter().filter(|r| pattern::matches(&r.pattern, req.path())) {

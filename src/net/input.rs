@@ -43,6 +43,7 @@ impl InputBuffer {
     }
 
     /// Reads at most `most` bytes into `shared`, and adds them. Returns what the transport did.
+    #[inline(always)]
     pub fn read(
         &mut self,
         from: &mut Transport,

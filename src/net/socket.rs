@@ -47,6 +47,7 @@ impl Socket {
     }
 
     /// Appends at most `most` bytes to `buffer`. Zero means EOF.
+    #[inline(always)]
     pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
@@ -124,6 +125,7 @@ impl Read for Socket {
 }
 
 impl Write for Socket {
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Socket::Tcp(stream) => stream.write(bytes),

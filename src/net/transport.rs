@@ -51,6 +51,7 @@ impl Transport {
 
     /// One read of at most `most` bytes, appended to `buffer`. `Some(0)` is the end of the stream,
     /// and `None` is nothing for now.
+    #[inline(always)]
     pub fn receive(&mut self, buffer: &mut Vec<u8>, most: usize) -> io::Result<Option<usize>> {
         let count = unless_blocked(match self.is_encrypted() {
             true => self.read_onto(buffer, most),
@@ -85,6 +86,7 @@ impl Transport {
     }
 
     /// One write. Returns how much of `output` it took, or `None` if the socket is full.
+    #[inline(always)]
     pub fn send(&mut self, output: &mut OutputQueue) -> io::Result<Option<usize>> {
         let result =
             if output.is_empty() { self.flush().map(|()| 0) } else { output.write_to(self) };
@@ -138,6 +140,7 @@ impl Read for Transport {
 }
 
 impl Write for Transport {
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.is_encrypted() {
             true => self.write_vectored(&[IoSlice::new(bytes)]),

@@ -32,6 +32,7 @@ pub(crate) struct Head<'a> {
 
 impl<'a> Head<'a> {
     /// `None` if the head has not ended yet. `input` starts after any blank lines.
+    #[inline(always)]
     pub fn parse(input: &'a [u8], known_host: &mut KnownHost) -> Result<Option<Head<'a>>, Refusal> {
         #[cfg(test)]
         super::tests::BYTES_PARSED.with(|sum| sum.set(sum.get() + input.len()));
@@ -73,10 +74,12 @@ impl<'a> Head<'a> {
 pub(crate) struct KnownHost(Vec<u8>);
 
 impl KnownHost {
+    #[inline(always)]
     fn check(&mut self, host: &[u8]) -> bool {
         self.0 == host || self.learn(host)
     }
 
+    #[cold]
     fn learn(&mut self, host: &[u8]) -> bool {
         is_host(host).then(|| host.clone_into(&mut self.0)).is_some()
     }
@@ -93,6 +96,7 @@ struct ControlHeaders {
 }
 
 impl ControlHeaders {
+    #[inline(always)]
     fn of(
         headers: &[Header],
         version: Version,
@@ -118,6 +122,7 @@ impl ControlHeaders {
         Ok(control)
     }
 
+    #[inline(always)]
     fn host(&mut self, value: &[u8], known_host: &mut KnownHost) -> Result<(), Refusal> {
         if std::mem::replace(&mut self.has_host, true) {
             return Err(Malformed("there is more than one Host header"));
@@ -144,6 +149,7 @@ impl ControlHeaders {
 }
 
 /// `None` if it takes more input to say which refusal is the right one.
+#[cold]
 fn explain(error: httparse::Error, input: &[u8]) -> Option<Refusal> {
     const TLS_HANDSHAKE: u8 = 0x16;
     Some(match error {

@@ -44,6 +44,7 @@ impl HeadCache {
         now >= self.date_ends
     }
 
+    #[cold]
     pub fn set_date(&mut self, since_1970: Duration, now: Moment) {
         let seconds = since_1970.as_secs();
         self.date_ends = now.after(Duration::from_secs(seconds + 1) - since_1970);
@@ -60,6 +61,7 @@ impl HeadCache {
         &self.lines
     }
 
+    #[cold]
     fn remake(&mut self, status: u16, media_type: MediaType) {
         self.made_for = Some((status, media_type));
         self.lines.clear();

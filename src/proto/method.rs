@@ -21,6 +21,7 @@ pub(crate) enum Method {
 }
 
 impl Method {
+    #[inline(always)]
     pub fn of(name: &str) -> Method {
         match name.as_bytes() {
             b"GET" => Method::Get,

@@ -29,6 +29,7 @@ impl<'a> Target<'a> {
 
 /// The path of a target that can be routed, and whether it has escapes. The query is not checked:
 /// browsers send a `%` there as it was typed.
+#[inline(always)]
 pub(super) fn checked_path(target: &str, method: Method) -> Result<(&str, bool), Refusal> {
     let bytes = target.as_bytes();
     let plain = bytes.iter().take_while(|byte| !matches!(byte, b'?' | b'%' | b'#')).count();
@@ -39,6 +40,7 @@ pub(super) fn checked_path(target: &str, method: Method) -> Result<(&str, bool),
     }
 }
 
+#[cold]
 fn checked_unusual_path(target: &str, method: Method) -> Result<&str, Refusal> {
     let Target { authority, path, .. } = Target::split(target);
     if !path.starts_with('/') && (path, method) != ("*", Method::Options) {

@@ -42,6 +42,7 @@ pub(crate) fn monotonic_nanos() -> u64 {
 
 /// Appends at most `most` bytes from a socket to `buffer`. Unlike `Read`, it need not zero the
 /// space first, so the pages of a large buffer stay untouched until input fills them.
+#[inline(always)]
 pub(crate) fn receive(socket: BorrowedFd, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
     if buffer.capacity() - buffer.len() < most {
         buffer.reserve_exact(most);

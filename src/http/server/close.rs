@@ -137,6 +137,7 @@ impl ActiveConnection<'_> {
 
     /// For a connection that will get no further input: closes it, once all that it has received
     /// is answered and written.
+    #[cold]
     pub fn close_if_done(&mut self) {
         match self.state() {
             State::Lingering if self.conn.protocol.has_peer_finished() => {

@@ -16,6 +16,7 @@ const BODY_PIECE_BYTES: usize = 128 * 1024;
 const DIRECT_PIECE_BYTES: u64 = 256 * 1024;
 
 impl ActiveConnection<'_> {
+    #[cold]
     pub fn begin_download(&mut self, source: BodySource, encoding: BodyEncoding) {
         match source {
             BodySource::Large(body) => {
@@ -31,6 +32,7 @@ impl ActiveConnection<'_> {
     }
 
     /// Adds the next piece of the body to the output, if that has room.
+    #[cold]
     pub fn produce_body(&mut self) {
         let piece = self.shared.budget.share(BODY_PIECE_BYTES);
         // Behind a head, but not behind the last piece: that would only grow the buffer.
@@ -127,6 +129,7 @@ impl ActiveConnection<'_> {
     }
 
     /// The response is over, one way or another. So is whatever the handler had open.
+    #[inline(always)]
     pub fn end_streams(&mut self, reason: AbortReason) {
         self.work.download = None;
         self.abandon_body_of_answered_request();

@@ -26,6 +26,7 @@ impl ActiveConnection<'_> {
         }
     }
 
+    #[cold]
     pub fn handler_returned(&mut self, error: &HttpError, slot: Rc<ResponseSlot>) {
         self.stop_waiting_for(&slot, AbortReason::Cancelled);
         if slot.is_answered() {
@@ -70,6 +71,7 @@ impl ActiveConnection<'_> {
         }
     }
 
+    #[cold]
     pub fn fail(&mut self, cause: &str) {
         log::error!("{}: {cause}", self.work.record);
         self.respond_with_error(&HttpError::new(500, cause.to_owned()), Ending::Failed);

@@ -82,6 +82,7 @@ impl ActiveConnection<'_> {
                 || self.work.input.unread().len() < self.shared.budget.share(MAX_READ_AHEAD_BYTES))
     }
 
+    #[inline(always)]
     pub fn read(&mut self) -> io::Result<()> {
         let count = if self.can_read_into_body() {
             self.read_into_body()?
@@ -172,6 +173,7 @@ impl ActiveConnection<'_> {
 
     /// Responds now if the handler has, and otherwise starts to wait. `call` is `None` if the
     /// handler was not called. Its deadline counts from `began`.
+    #[inline(always)]
     pub fn after_call(&mut self, call: Option<Call>, plan: &Plan, began: Moment) {
         let Some(Call { slot, result }) = call else { return self.turn_away(plan) };
         match result {
@@ -215,6 +217,7 @@ impl Shared {
     }
 
     /// `None` if the plan refuses the request, or no handler may run any more.
+    #[inline(always)]
     pub fn call(
         &mut self,
         lp: &mut Loop,
@@ -239,6 +242,7 @@ impl Shared {
         Some(Call { slot, result })
     }
 
+    #[inline(always)]
     fn run_handler<T>(
         &mut self,
         lp: &mut Loop,
@@ -265,6 +269,7 @@ const FATAL_ERROR: &str = "the handler met a fatal error";
 /// Encode.
 impl ActiveConnection<'_> {
     /// Sends what the handler has left in `slot`.
+    #[inline(always)]
     pub fn respond(&mut self, slot: Rc<ResponseSlot>) {
         let is_pushed = slot.response.borrow().is_pushed();
         match is_pushed {
@@ -356,6 +361,7 @@ impl ActiveConnection<'_> {
     }
 
     /// All of the response is in the output, or all that ever will be.
+    #[inline(always)]
     pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
         self.end_streams(AbortReason::Cancelled);
         self.conn.protocol.end_response();
@@ -363,6 +369,7 @@ impl ActiveConnection<'_> {
     }
 
     /// Ends the request in progress, if there is one, with its completion record.
+    #[inline(always)]
     pub fn complete(&mut self, cut_by: Option<CloseReason>) {
         let record = &mut self.work.record;
         if !mem::take(&mut record.is_open) {
@@ -386,6 +393,7 @@ impl ActiveConnection<'_> {
 /// Write.
 impl ActiveConnection<'_> {
     /// Writes until all is written, the socket is full, or this turn's share is used.
+    #[inline(always)]
     fn send(&mut self) {
         for _ in 0..WRITES_PER_TURN {
             if !self.can_write() {
@@ -416,6 +424,7 @@ impl ActiveConnection<'_> {
         self.conn.transport.has_unsent(&self.work.output)
     }
 
+    #[inline(always)]
     pub fn note_write(&mut self, result: io::Result<Option<usize>>) {
         match result {
             Ok(Some(count)) => self.conn.protocol.wrote(count),
@@ -426,6 +435,7 @@ impl ActiveConnection<'_> {
         }
     }
 
+    #[inline(always)]
     fn all_written(&mut self) {
         match self.state() {
             State::Closed => return,

@@ -238,6 +238,7 @@ impl Shared {
         self.spare_workspaces.pop().unwrap_or_default()
     }
 
+    #[inline(always)]
     pub fn return_workspace(&mut self, mut work: Box<Workspace>) {
         work.charges = None;
         work.input.clear();

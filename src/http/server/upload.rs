@@ -17,6 +17,7 @@ const BODY_READ_BYTES: usize = 512 * 1024;
 
 /// Buffered.
 impl ActiveConnection<'_> {
+    #[cold]
     pub fn begin_upload(
         &mut self,
         plan: Plan,
@@ -65,6 +66,7 @@ impl ActiveConnection<'_> {
             && upload.make_room(SMALL_BODY_BYTES).is_ok()
     }
 
+    #[cold]
     pub fn read_into_body(&mut self) -> io::Result<Option<usize>> {
         let Some(Upload { decoder, body, .. }) = &mut self.work.upload else { return Ok(None) };
         let spare = (body.capacity() - body.len()).min(BODY_READ_BYTES);
@@ -226,6 +228,7 @@ impl ActiveConnection<'_> {
     }
 
     /// The rest of a streamed body will not be read, so the request is the connection's last.
+    #[inline(always)]
     pub fn abandon_streamed_body(&mut self, why: impl FnOnce() -> HttpError) {
         if let Some(body) = self.work.streamed.take() {
             self.conn.protocol.abandon_body();
@@ -233,6 +236,7 @@ impl ActiveConnection<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn abandon_body_of_answered_request(&mut self) {
         self.abandon_streamed_body(|| HttpError::new(400, "the request ended before its body did"));
     }
