@@ -17,12 +17,13 @@ const ALLOWANCE: u64 = 256 * KIB;
 const PER_CONNECTION: u64 = 8 * KIB;
 
 fn rig(bound: u64, routes: Router) -> Rig {
-    let routes =
-        routes
-            .get("/endless", |_, _, res| res.pipe(Tap::default()))
-            .get("/mib/{n}", |_, req, res| {
-                Ok(res.bytes(vec![0; req.parse_param::<usize>("n")? << 20]))
-            });
+    let routes = routes.get("/endless", |_, _, res| res.pipe(Tap::default())).get(
+        "/mib/{n}",
+        |_, req, res| {
+            res.bytes(vec![0; req.parse_param::<usize>("n")? << 20]);
+            Ok(())
+        },
+    );
     Rig::start("127.0.0.1:0", limits(|limits| limits.max_buffered_bytes = bound), routes)
 }
 
