@@ -3,6 +3,7 @@
 mod answers;
 mod closing;
 mod conformance;
+mod endings;
 mod exchanges;
 mod limits;
 mod long_callbacks;

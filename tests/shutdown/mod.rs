@@ -1,6 +1,7 @@
 //! The shutdown sequence: on the manual clock, and in the binary with real signals.
 
 mod binary;
+mod forcing;
 mod resources;
 mod sequence;
 mod servers;
