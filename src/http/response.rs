@@ -175,6 +175,11 @@ impl Response {
             || find_header(&self.header_lines, "content-type").is_some_and(is_events)
     }
 
+    /// Whether the handler gave neither a body, not even an empty one, nor a length.
+    pub fn has_no_content(&self) -> bool {
+        self.implied_type == MediaType::Unstated && self.declared_length.is_none()
+    }
+
     pub fn media_type(&self) -> MediaType {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }

@@ -231,10 +231,10 @@ impl Connection {
             Some(following) => *following -= 1,
             None => {}
         }
-        let framing = match head.length {
-            // A handler for HEAD need not make the body, so having none says nothing of its length.
-            Some(0) if self.is_head_request => BodyEncoding::Omitted,
-            _ => head.framing(self.version),
+        // A handler for HEAD need not make the body, so having none says nothing of its length.
+        let framing = match self.is_head_request && head.has_no_content {
+            true => BodyEncoding::Omitted,
+            false => head.framing(self.version),
         };
         let encoding = if self.is_head_request { BodyEncoding::Omitted } else { framing };
         if encoding == BodyEncoding::UntilClose {

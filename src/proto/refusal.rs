@@ -27,6 +27,7 @@ pub(crate) enum Refusal {
     UnknownTransferCoding,
     Connect,
     BuffersFull,
+    PlaceNeeded,
     UnsupportedVersion,
     UnfinishedAtShutdown,
 }
@@ -46,7 +47,7 @@ impl Refusal {
             Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
             Refusal::ReaderPanicked => 500,
             Refusal::UnknownTransferCoding | Refusal::Connect => 501,
-            Refusal::BuffersFull => 503,
+            Refusal::BuffersFull | Refusal::PlaceNeeded => 503,
             Refusal::UnsupportedVersion => 505,
         }
     }
@@ -80,6 +81,7 @@ impl fmt::Display for Refusal {
             Refusal::UnknownTransferCoding => "the only Transfer-Encoding supported is chunked",
             Refusal::ReaderPanicked => "the handler panicked",
             Refusal::BuffersFull => "the server's buffers are full",
+            Refusal::PlaceNeeded => "the request stalled while the server had no connection free",
             Refusal::Connect => "this server opens no tunnels, so CONNECT is not supported",
             Refusal::UnsupportedVersion => "only HTTP/1.1 and HTTP/1.0 are supported",
             Refusal::UnfinishedAtShutdown => {

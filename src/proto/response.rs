@@ -17,6 +17,8 @@ pub(crate) struct ResponseHead<'a> {
     pub headers: &'a [u8],
     /// `None` if it is not known in advance.
     pub length: Option<u64>,
+    /// The handler gave no body at all, which is not the same as an empty one.
+    pub has_no_content: bool,
 }
 
 /// How the body that follows a head goes on the wire.

@@ -25,6 +25,8 @@ fn a_head_route_states_only_a_length_that_it_knows() {
     let routes = Router::new()
         .route("HEAD", "/unknown", handler(|_, _, res| res.end()))
         .route("HEAD", "/known", handler(|_, _, res| res.header("Content-Length", " 42").end()))
+        .route("HEAD", "/zero", handler(|_, _, res| res.header("Content-Length", "0").end()))
+        .get("/empty", |_, _, res| res.text(""))
         .get("/wrong", |_, _, res| res.header("Content-Length", "42").end());
     let rig = Rig::with_routes(routes);
     let unknown = head(&rig, "/unknown");
@@ -33,6 +35,9 @@ fn a_head_route_states_only_a_length_that_it_knows() {
         (None, None)
     );
     assert_eq!(head(&rig, "/known").header("content-length"), Some("42"));
+    for target in ["/zero", "/empty"] {
+        assert_eq!(head(&rig, target).header("content-length"), Some("0"), "{target}");
+    }
     assert_eq!(head(&rig, "/say/four").header("content-length"), Some("4"));
     assert_eq!(rig.connect().get("/wrong").header("content-length"), Some("0"));
 }

@@ -139,19 +139,19 @@ fn a_body_that_could_never_fit_gets_413_however_it_arrives() {
 
 #[test]
 fn bodies_share_a_budget_that_counts_bytes_as_they_arrive() {
-    let rig = Rig::with_limits(|limits| limits.max_buffered_bytes = 100);
-    let [mut first, mut second] = [(); 2].map(|()| rig.send(upload("/echo", 100, 0)));
-    first.send("x".repeat(60));
-    let refusal = rig.send(upload("/echo", 41, 0)).expect_last(503, "buffers");
+    let rig = Rig::with_limits(|limits| limits.max_buffered_bytes = 10_000);
+    let [mut first, mut second] = [(); 2].map(|()| rig.send(upload("/echo", 10_000, 0)));
+    first.send("x".repeat(6000));
+    let refusal = rig.send(upload("/echo", 4001, 0)).expect_last(503, "buffers");
     assert_eq!(refusal.header("retry-after"), Some("1"));
-    second.send("x".repeat(40)).send("x");
+    second.send("x".repeat(4000)).send("x");
     second.expect_last(503, "buffers");
-    first.send("x".repeat(40)).expect(200, &"x".repeat(100));
+    first.send("x".repeat(4000)).expect(200, &"x".repeat(10_000));
 }
 
 #[test]
 fn the_budget_is_given_back_however_an_upload_ends() {
-    let rig = Rig::with_limits(|limits| limits.max_buffered_bytes = 100);
+    let rig = Rig::with_limits(|limits| limits.max_buffered_bytes = 10_000);
     let endings: [fn(&Rig, Peer); 4] = [
         |_, mut peer| drop(peer.send("x").response()),
         |_, mut peer| peer.half_close(),
@@ -159,9 +159,9 @@ fn the_budget_is_given_back_however_an_upload_ends() {
         |rig, _peer| rig.advance(60_000),
     ];
     for end in endings {
-        end(&rig, rig.send(get("/say/hi") + &upload("/echo", 100, 99)));
+        end(&rig, rig.send(get("/say/hi") + &upload("/echo", 10_000, 9999)));
         rig.until(|| rig.connections() == 0);
-        rig.send(upload("/echo", 100, 99)).send("x").expect(200, "xxx");
+        rig.send(upload("/echo", 10_000, 9999)).send("x").expect(200, "xxx");
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use lastcall::sse::{Broadcast, BroadcastLimits, Event};
-use lastcall::{BodyWriter, CloseReason, Ending, Router, WriteError};
+use lastcall::{BodyWriter, CloseReason, Ending, Router, Server, WriteError};
 
 use super::rig::{FLOOD_BYTES, Peer, Rig, Tap, limits, post_head};
 use crate::support::client::{Response, get, read_chunk};
@@ -125,12 +125,26 @@ fn stalled_readers_are_closed_the_largest_first_and_no_more_than_it_takes() {
 
 #[test]
 fn a_reader_that_is_closed_for_memory_in_a_drain_counts_as_cut_short() {
-    let rig = rig(40 * MIB, Router::new());
-    let [small, _large] = ["/mib/16", "/mib/32"].map(|target| rig.send(get(target)));
-    rig.close();
-    advance_until_cut(&rig, 1);
-    drop(small);
-    assert_eq!(rig.finish(), 1);
+    let drain_delay = |rig: &Rig| rig.tell(Server::disable_keep_alive);
+    for begin in [drain_delay, Rig::close] {
+        let rig = rig(40 * MIB, Router::new());
+        let [small, _large] = ["/mib/16", "/mib/32"].map(|target| rig.send(get(target)));
+        begin(&rig);
+        advance_until_cut(&rig, 1);
+        rig.close();
+        drop(small);
+        assert_eq!(rig.finish(), 1);
+    }
+}
+
+#[test]
+fn a_small_body_that_comes_after_its_head_is_taken_while_an_upload_fills_the_budget() {
+    let rig = rig(100_000, Router::new());
+    let _fills_it = rig.send(upload(100_000, 99_999));
+    rig.send(upload(2, 0)).send("hi").expect(200, "hi");
+    let chunked = post_head("/echo", "Transfer-Encoding: chunked");
+    rig.send(chunked).send("2\r\nhi\r\n0\r\n\r\n").expect(200, "hi");
+    rig.send(upload(2049, 0)).expect_last(503, "buffers");
 }
 
 #[test]

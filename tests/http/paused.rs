@@ -10,6 +10,7 @@ use crate::support::client::{Response, get};
 fn rig() -> Rig {
     let routes = Router::new()
         .get("/video", |_, _, res| res.status(206).bytes(vec![0; FLOOD_BYTES]))
+        .post("/video", |_, _, res| res.status(206).bytes(vec![0; FLOOD_BYTES]))
         .get("/events", |_, _, res| {
             let writer = res.header("content-type", "Text/Event-Stream; charset=utf-8").stream();
             writer.write(vec![b':'; FLOOD_BYTES]).unwrap();
@@ -63,8 +64,9 @@ fn one_that_goes_on_reading_gets_all_of_it() {
 }
 
 #[test]
-fn an_ordinary_response_or_one_with_a_request_behind_it_is_waited_for() {
-    for requests in [get("/flood"), get("/video") + &get("/say/behind")] {
+fn an_ordinary_response_one_to_a_post_or_one_with_a_request_behind_it_is_waited_for() {
+    let post = get("/video").replace("GET", "POST");
+    for requests in [get("/flood"), post, get("/video") + &get("/say/behind")] {
         let rig = rig();
         let mut peer = rig.send(requests);
         rig.close();

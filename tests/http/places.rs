@@ -4,7 +4,7 @@ use std::io::Write;
 
 use lastcall::Router;
 
-use super::rig::{Rig, limits, ms};
+use super::rig::{FLOOD_BYTES, Rig, limits, ms, post_head};
 use crate::support::client::{Response, get};
 
 #[test]
@@ -83,4 +83,32 @@ fn streams_and_upgrades_leave_places_for_a_probe_and_are_never_evicted() {
     rig.advance(1000);
     rig.send(get("/say/alive")).expect(200, "alive");
     assert!(lasting.iter().all(|peer| peer.is_quiet()));
+}
+
+#[test]
+fn a_request_that_has_stalled_gives_way_with_503_and_one_that_moves_does_not() {
+    for begun in ["G".to_owned(), post_head("/echo", "Content-Length: 9")] {
+        let rig = Rig::with_limits(|limits| limits.max_connections = 2);
+        let [mut moving, stalled] = [(); 2].map(|()| rig.send(&begun));
+        let mut probe = rig.send(get("/say/alive"));
+        rig.advance(1249);
+        moving.send("E");
+        assert!(probe.is_quiet());
+        rig.advance(1);
+        probe.expect(200, "alive");
+        stalled.expect_last(503, "no connection free");
+        assert!(moving.is_quiet());
+    }
+}
+
+#[test]
+fn a_stream_whose_client_is_behind_still_holds_its_place() {
+    let routes = Router::new().get("/stream", |lp, _, res| {
+        let writer = res.stream();
+        let _ = writer.write(vec![0; FLOOD_BYTES / 4]);
+        lp.set_timeout(ms(20_000), move |_| writer.end());
+    });
+    let rig = Rig::start("127.0.0.1:0", limits(|limits| limits.max_connections = 4), routes);
+    let _behind = [(); 3].map(|()| rig.send(get("/stream")));
+    rig.send(get("/stream")).expect(503, "no connection free");
 }

@@ -1,14 +1,13 @@
 //! Stopping a listener where the usual call fails or does nothing. A library that is loaded into
 //! the binary makes this kernel behave so.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::net::TcpStream;
 use std::process::Command;
 
 use crate::support::client::sent;
 use crate::support::folder::Folder;
-use crate::support::process::{Process, lastcall, output_of};
+use crate::support::process::{Process, lastcall};
 use crate::support::{PATIENCE, assert_has};
 
 /// `rule` is a C statement that may return from `setsockopt` in place of the kernel.
@@ -20,13 +19,8 @@ fn lastcall_where(folder: &Folder, rule: &str) -> Command {
              return syscall(SYS_setsockopt, fd, level, name, value, size);\n\
          }}"
     );
-    let (code, library) = (folder.join("kernel.c"), folder.join("kernel.so"));
-    fs::write(&code, source).unwrap();
-    let compiled =
-        output_of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &code]));
-    assert!(compiled.status.success(), "{compiled:?}");
     let mut command = lastcall();
-    command.env("LD_PRELOAD", library);
+    command.env("LD_PRELOAD", folder.shared_library(&source));
     command
 }
 

@@ -9,7 +9,7 @@ use std::{env, fs, process};
 
 use super::PATIENCE;
 use super::client::{Response, get};
-use super::process::program;
+use super::process::{output_of, program};
 
 /// Under the system's temporary folder, as a socket's path must be short.
 pub struct Folder(pub PathBuf);
@@ -29,6 +29,17 @@ impl Folder {
 
     pub fn flag(&self, name: &str) {
         fs::write(self.join(name), "").unwrap();
+    }
+
+    /// Compiles C, for `LD_PRELOAD`.
+    pub fn shared_library(&self, source: &str) -> PathBuf {
+        let (code, library) = (self.join("preload.c"), self.join("preload.so"));
+        fs::write(&code, source).unwrap();
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-fPIC", "-o"]).args([&library, &code]);
+        let compiled = output_of(&mut compiler);
+        assert!(compiled.status.success(), "{compiled:?}");
+        library
     }
 
     /// The application of `apps/restartable_app.rs`, with its flags here.

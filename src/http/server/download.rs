@@ -24,7 +24,9 @@ impl ActiveConnection<'_> {
                 self.work.output.end_with(body);
             }
             BodySource::Produced { producer, .. } => {
-                self.work.download = Some(Download { producer, encoding });
+                let is_pushed = matches!(producer, Producer::Pushed(_));
+                let _place = is_pushed.then(|| self.shared.stream_places.clone());
+                self.work.download = Some(Download { producer, encoding, _place });
                 self.tell_stream_of_drain();
             }
             BodySource::Upgrade(_) => self.end_response(None),

@@ -5,16 +5,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::driver::Driver;
-use super::state::{ActiveConnection, Charges, Connection};
+use super::state::{ActiveConnection, Charges, Connection, LONGEST_STALL};
 use crate::event_loop::Loop;
 use crate::http::budget::{
     ALLOWANCE_BYTES, Charge, Holder, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
 };
-use crate::proto::{CloseReason, Refusal, State};
+use crate::proto::{CloseReason, DrainStage, Refusal, State};
 use crate::util::{Key, Moment};
-
-/// How long a client may keep memory waiting while the server is short of it.
-const LONGEST_STALL: Duration = Duration::from_secs(1);
 
 /// Each search goes through all the connections.
 const TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
@@ -67,7 +64,7 @@ impl ActiveConnection<'_> {
             return;
         }
         if self.conn.protocol.is_stalled() {
-            if self.shared.is_draining() {
+            if self.shared.shutdown != DrainStage::NotBegun {
                 self.note_cut_short("out of memory: cutting off");
             }
             self.conn.transport.socket.reset_on_close();

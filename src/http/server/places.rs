@@ -1,11 +1,12 @@
 //! Who gets a place when the server is at its limit on connections.
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::state::{ActiveConnection, Connection, Shared};
+use super::state::{ActiveConnection, Connection, LONGEST_STALL, Shared};
 use crate::http::response::{BodySource, Producer};
 use crate::http::{Ending, HttpError};
-use crate::proto::{CloseReason, Method, State};
+use crate::proto::{CloseReason, Method, Refusal, State};
 use crate::util::{Key, Moment, Slab};
 
 /// Streams and upgraded sockets leave a quarter of the places free, up to this many, for probes.
@@ -16,8 +17,7 @@ const SHORTEST_TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(25);
 
 pub(super) const NO_PLACE_FOR_STREAM: &str = "the server has no connection free for a stream";
 
-/// The connections that had no work at the last search, the longest idle last. Any that has become
-/// idle since then is behind them all.
+/// The connections that were idle or silent at the last search, the longest idle last.
 #[derive(Default)]
 pub(super) struct IdleList {
     found: Vec<(Moment, Key)>,
@@ -33,7 +33,9 @@ impl IdleList {
         now: Moment,
     ) -> Result<Key, Moment> {
         loop {
-            if self.found.is_empty() && now >= self.next_search {
+            let is_due = |&(since, _): &(Moment, Key)| since.after(grace) <= now;
+            if !self.found.last().is_some_and(is_due) && now >= self.next_search {
+                self.found.clear();
                 self.found.extend(
                     connections.iter().filter_map(|(key, it)| Some((idle_since(it)?, key))),
                 );
@@ -43,7 +45,7 @@ impl IdleList {
             let &(since, key) = self.found.last().ok_or(self.next_search)?;
             let is_still_idle = connections.get(key).and_then(idle_since) == Some(since);
             if is_still_idle && since.after(grace) > now {
-                return Err(since.after(grace));
+                return Err(since.after(grace).min(self.next_search));
             }
             self.found.pop();
             if is_still_idle {
@@ -54,8 +56,12 @@ impl IdleList {
 }
 
 fn idle_since(conn: &Connection) -> Option<Moment> {
-    matches!(conn.protocol.state(), State::New | State::Idle | State::Lingering)
-        .then(|| conn.protocol.since())
+    match conn.protocol.state() {
+        State::New | State::Idle | State::Lingering => Some(conn.protocol.since()),
+        // Or one byte would hold a place until the headers timeout. Its handler has not run.
+        State::Head | State::Body => Some(conn.work.as_ref()?.read_at.after(LONGEST_STALL)),
+        _ => None,
+    }
 }
 
 impl Shared {
@@ -63,14 +69,15 @@ impl Shared {
     pub fn has_place_for_stream(&self) -> bool {
         let places = self.limits.max_connections;
         let kept = places.div_ceil(4).min(MOST_PLACES_KEPT).min(places.saturating_sub(1));
-        self.counts.get(State::Streaming) + self.outbox.upgraded.borrow().len() < places - kept
+        let streams = Rc::strong_count(&self.stream_places) - 1;
+        streams + self.outbox.upgraded.borrow().len() < places - kept
     }
 }
 
 impl ActiveConnection<'_> {
     /// Closes it, unless one last look finds a request, or a response still on its way.
     pub fn evict(&mut self) {
-        let since = self.conn.protocol.since();
+        let (since, read_at) = (self.conn.protocol.since(), self.work.read_at);
         self.receive_once_more();
         self.check_delivery();
         match self.state() {
@@ -79,6 +86,15 @@ impl ActiveConnection<'_> {
                 if self.conn.protocol.since() == since && self.work.input.is_empty() =>
             {
                 self.close_now(CloseReason::Evicted);
+            }
+            State::Head | State::Body
+                if self.work.read_at == read_at && !self.conn.protocol.is_stalled() =>
+            {
+                self.refuse(Refusal::PlaceNeeded);
+                self.flush();
+                if !self.has_unsent() && self.state() != State::Closed {
+                    self.close_now(CloseReason::Evicted);
+                }
             }
             _ => {}
         }

@@ -296,8 +296,10 @@ impl ActiveConnection<'_> {
             (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(),
             (None, source) => {
                 // An earlier response that is still in the output could not be resumed with it.
-                let is_resumable =
-                    source.is_some() && !self.has_unsent() && response.borrow().is_resumable();
+                let is_resumable = source.is_some()
+                    && self.work.record.head.method == Method::Get
+                    && !self.has_unsent()
+                    && response.borrow().is_resumable();
                 self.conn.protocol.set_resumable(is_resumable);
                 let encoding = self.encode(&response.borrow(), source.as_ref(), ending);
                 match source.filter(|_| encoding != BodyEncoding::Omitted) {
@@ -334,6 +336,7 @@ impl ActiveConnection<'_> {
                 (None, Some(length)) if small_body.is_empty() && is_head => Some(length),
                 (None, _) => Some(small_body.len() as u64),
             },
+            has_no_content: response.has_no_content(),
         };
         let encoding = self.conn.protocol.begin_response(&head, &mut self.work.output.buffer);
         self.work.record.response = Some((status, ending));

@@ -24,6 +24,9 @@ use crate::util::{Key, Moment};
 /// Requests that are answered at once all use the same one. The rest are for those that wait.
 const MAX_SPARE_WORKSPACES: usize = 64;
 
+/// How long a client may keep memory, or a place, waiting while the server is short of it.
+pub(super) const LONGEST_STALL: Duration = Duration::from_secs(1);
+
 /// A connection that the server is working on right now, with all that this takes.
 pub(super) struct ActiveConnection<'a> {
     pub lp: &'a mut Loop,
@@ -156,6 +159,8 @@ pub(super) struct StreamedUpload {
 pub(super) struct Download {
     pub producer: Producer,
     pub encoding: BodyEncoding,
+    /// A clone of `Shared::stream_places`, if the body is pushed.
+    pub _place: Option<Rc<()>>,
 }
 
 /// The request in progress, and what its completion record will say.
@@ -193,6 +198,8 @@ pub(super) struct Shared {
     pub outbox: Rc<Outbox>,
     pub budget: Rc<Budget>,
     pub counts: Rc<ConnectionCounts>,
+    /// Has one clone for each pushed body that is being sent, and so counts them.
+    pub stream_places: Rc<()>,
     pub read_buffer: Vec<u8>,
     /// For the next small upload.
     pub spare_body: Vec<u8>,
@@ -215,6 +222,7 @@ impl Shared {
             budget: outbox.budget.clone(),
             outbox,
             counts: Rc::default(),
+            stream_places: Rc::default(),
             read_buffer: Vec::new(),
             spare_body: Vec::new(),
             recent_bodies: RecentBodies::default(),

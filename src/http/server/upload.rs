@@ -5,7 +5,7 @@ use std::{io, mem};
 
 use super::serve::Call;
 use super::state::{ActiveConnection, StreamedUpload, Upload};
-use crate::http::budget::{Budget, Charge, SharedCharge, free_if_empty};
+use crate::http::budget::{Budget, Charge, SMALLEST_SHARE_BYTES, SharedCharge, free_if_empty};
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, HttpError, Plan, Request};
@@ -34,7 +34,7 @@ impl ActiveConnection<'_> {
         let (most, reused) = match framing {
             Framing::Length(length) => {
                 plan.check_buffered_size(length, &self.shared.limits)?;
-                check_room(&self.shared.budget, length)?;
+                check_room(&self.shared.budget, 0, length)?;
                 let reused = self.shared.recent_bodies.reuse(length as usize);
                 // Its whole size is charged at once, which is fair only while there is plenty.
                 let room = self.shared.budget.room_for_uploads();
@@ -140,7 +140,7 @@ impl Upload {
         let (size, needed) = (self.body.len() as u64, (self.body.len() + more) as u64);
         let (budget, held) = (&self.charge.budget, self.charge.bytes());
         if needed > held {
-            check_room(budget, needed - held)?;
+            check_room(budget, held, needed)?;
             let wanted =
                 (2 * size).min(self.most).min(held + budget.room_for_uploads()).max(needed);
             // The system may have less memory than the budget allows.
@@ -153,9 +153,10 @@ impl Upload {
     }
 }
 
-fn check_room(budget: &Budget, bytes: u64) -> Result<(), Refusal> {
-    if bytes > budget.room_for_uploads() {
-        budget.note_refusal(bytes);
+/// A small body always has room, just as it would have had if it had come with its head.
+fn check_room(budget: &Budget, held: u64, needed: u64) -> Result<(), Refusal> {
+    if needed > SMALLEST_SHARE_BYTES as u64 && needed - held > budget.room_for_uploads() {
+        budget.note_refusal(needed - held);
         return Err(Refusal::BuffersFull);
     }
     Ok(())

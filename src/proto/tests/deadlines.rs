@@ -29,7 +29,13 @@ fn waiting_in(state: State) -> Connection {
         }
         State::Handling => conn.await_answer(now.after_timeout(limits.deadline)),
         State::Responding | State::Sending => {
-            let head = ResponseHead { status: 200, first_lines: b"", headers: b"", length: None };
+            let head = ResponseHead {
+                status: 200,
+                first_lines: b"",
+                headers: b"",
+                length: None,
+                has_no_content: false,
+            };
             conn.begin_response(&head, &mut Vec::new());
             if state == State::Sending {
                 conn.end_response();
@@ -217,7 +223,13 @@ fn a_silent_stream_with_an_open_upload_ends_at_the_sooner_of_their_timeouts() {
     for (allowed, expected, timeout) in cases {
         let mut conn = waiting_in(State::Body);
         conn.open_body(Some(Duration::from_millis(allowed)));
-        let head = ResponseHead { status: 200, first_lines: b"", headers: b"", length: None };
+        let head = ResponseHead {
+            status: 200,
+            first_lines: b"",
+            headers: b"",
+            length: None,
+            has_no_content: false,
+        };
         conn.begin_response(&head, &mut Vec::new());
         conn.body_starved(at(100));
         assert_times_out(&conn, expected, timeout);

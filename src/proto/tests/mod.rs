@@ -133,7 +133,7 @@ fn respond(conn: &mut Connection, status: u16, length: Option<u64>) -> (String, 
     let mut out = Vec::new();
     let mut cache = super::HeadCache::default();
     let first_lines = cache.lines(status, super::MediaType::Unstated);
-    let head = ResponseHead { status, first_lines, headers: b"", length };
+    let head = ResponseHead { status, first_lines, headers: b"", length, has_no_content: false };
     let encoding = conn.begin_response(&head, &mut out);
     conn.end_response();
     (String::from_utf8(out).unwrap(), encoding)

@@ -73,10 +73,9 @@ impl Judge<'_> {
             && matches!(plan.answer, Answer::Owned | Answer::Static | Answer::Piped | Answer::Part);
         let timeout = self.scenario.config.limits.write_timeout;
         let mut due = timeout.map_or(Duration::MAX, |timeout| answered_at + timeout);
-        if plan.answer == Answer::Part && due >= self.schedule.drains_at {
-            // Both clocks start again with the drain. Unread input may be a request behind it.
-            let pause = if plan.upload.is_none() { STALL } else { Duration::MAX };
-            let allowed = timeout.map_or(pause, |timeout| timeout.min(pause));
+        if plan.answer == Answer::Part && plan.upload.is_none() && due >= self.schedule.drains_at {
+            // Both clocks start again with the drain.
+            let allowed = timeout.map_or(STALL, |timeout| timeout.min(STALL));
             due = answered_at.max(self.schedule.drains_at).saturating_add(allowed);
         }
         let was_asleep = client.connected_at.is_some_and(|at| at + nap > due);

@@ -157,12 +157,13 @@ impl Judge<'_> {
     pub(super) fn reasons_to_cut(&self, exchange: &Exchange) -> [Explanation; 5] {
         let Exchange { client, over_at, plan, .. } = *exchange;
         let (lag, limits) = (client.longest_lag, &self.scenario.config.limits);
-        let is_resumable = matches!(plan.answer, Answer::Part | Answer::Events { .. });
+        let is_resumable =
+            matches!(plan.answer, Answer::Part | Answer::Events { .. }) && plan.upload.is_none();
         let can_resume =
             is_resumable && !exchange.is_followed && over_at >= self.schedule.drains_at + STALL;
-        // In a drain that is a loss, which the exit code must own up to.
+        // In a shutdown that is a loss, which the exit code must own up to.
         let may_free_memory = self.scenario.is_short_of_memory()
-            && (over_at <= self.schedule.drains_at || self.record.exit_code == 1);
+            && (over_at <= self.schedule.begins_at || self.record.exit_code == 1);
         [
             ("cut: the client hung up", client.hung_up_at.is_some()),
             ("cut: write timeout", reaches(lag, limits.write_timeout)),

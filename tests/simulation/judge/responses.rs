@@ -91,6 +91,7 @@ impl Judge<'_> {
         let is_crowded = self.scenario.is_short_of_places();
         vec![
             ("503: no place for a stream", (is_stream || never_upgraded) && is_crowded),
+            ("503: stalled, and its place was needed", never_ran && is_crowded),
             ("503: an upgrade in the drain", never_upgraded && is_draining),
             ("503: forced", never_ran && self.was_forced_by(over_at)),
             (

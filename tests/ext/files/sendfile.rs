@@ -1,0 +1,39 @@
+//! When the binary lets the kernel send a file.
+
+use std::process::Command;
+
+use super::site::{Site, pattern};
+use crate::support::client::Client;
+use crate::support::folder::Folder;
+use crate::support::process::{Process, lastcall, lastcall_under};
+
+/// Downloads a large file, and says whether the server tried `sendfile` for it.
+fn uses_sendfile(command: &mut Command) -> bool {
+    const TELLS_AND_FAILS: &str = r#"
+        #include <errno.h>
+        #include <unistd.h>
+        long sendfile(void) { write(2, "sendfile\n", 9); errno = ENOSYS; return -1; }
+        long sendfile64(void) { return sendfile(); }"#;
+    let (site, folder) = (Site::with(&[]), Folder::new());
+    site.write("large", pattern(200_000));
+    command.env("ROOT", &site.root).env("LD_PRELOAD", folder.shared_library(TELLS_AND_FAILS));
+    let (server, address) = Process::serve(command);
+    assert!(Client::connect(address).get("/large").body == pattern(200_000));
+    server.signal("TERM");
+    server.expect_exit(0).contains("sendfile")
+}
+
+#[test]
+fn files_are_copied_unless_the_setting_allows_sendfile() {
+    assert!(!uses_sendfile(&mut lastcall()));
+    assert!(uses_sendfile(lastcall().env("SENDFILE", "true")));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_read_only_mount_gets_sendfile_unless_the_setting_forbids_it() {
+    let script = r#"mount --bind -o ro "$ROOT" "$ROOT" && exec "$0""#;
+    let read_only = || lastcall_under(&["unshare", "--mount", "sh", "-c", script]);
+    assert!(uses_sendfile(&mut read_only()));
+    assert!(!uses_sendfile(read_only().env("SENDFILE", "false")));
+}
