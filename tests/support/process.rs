@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Instant;
 use std::{io, thread};
 
 use process_rig::{Child, Signal, address_in};
@@ -141,6 +142,16 @@ pub fn output_of(command: &mut Command) -> Output {
 /// Sends a signal by its name to any process, such as the child of a child.
 pub fn signal(pid: u32, name: &str) {
     Signal::named(name).expect("a signal's name").send_to(pid).unwrap();
+    // On a busy machine a process can go on serving for a while before it stops.
+    let began = Instant::now();
+    while name == "STOP" && !is_stopped(pid) {
+        assert!(began.elapsed() < PATIENCE, "process {pid} did not stop");
+        thread::yield_now();
+    }
+}
+
+fn is_stopped(pid: u32) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap().contains("\nState:\tT")
 }
 
 fn start<T>(spawn: impl FnOnce() -> io::Result<T>) -> T {
