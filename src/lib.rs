@@ -96,13 +96,13 @@ mod lifecycle;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, CallbackQueue, Channel,
-    Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender, Signal,
-    SignalListener, Timer, wait,
+    Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender,
+    Signal, SignalListener, Timer, wait,
 };
 pub use http::{
-    Body, BodyReader, BodyWriter, Completion, Drained, Ending, FileBody, Handler, HandlerResult,
-    HttpError, Next, Plan, Request, Responder, Router, Server, Upgraded, WriteError, handler,
-    testing, with_state,
+    Body, BodyReader, BodyWriter, Completion, Drained, Ending, ErrorPage, ErrorRenderer,
+    Extensions, FileBody, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request,
+    Responder, Router, Server, Upgraded, WriteError, handler, testing, with_state,
 };
 pub use lifecycle::{Config, Lifecycle, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Callback, Loop};
+use super::{Callback, Domain, Loop};
 use crate::util::Key;
 
 /// Callbacks that the loop will call soon. Clones are the same queue.
@@ -33,6 +33,8 @@ struct Queues {
     callbacks: RefCell<VecDeque<Callback>>,
     flushes: RefCell<VecDeque<Key>>,
     is_shut: Cell<bool>,
+    /// Of the running callback. It is kept here because whatever takes callbacks has this queue.
+    domain: RefCell<Domain>,
 }
 
 impl CallbackQueue {
@@ -40,8 +42,18 @@ impl CallbackQueue {
     /// before the timers. That keeps the loop alive. If the loop is gone, `callback` is dropped.
     pub fn defer(&self, callback: impl FnOnce(&mut Loop) + 'static) {
         if !self.0.is_shut.get() {
+            let callback = self.domain().bind_plain(callback);
             self.0.callbacks.borrow_mut().push_back(Box::new(callback));
         }
+    }
+
+    /// The same as [`Loop::domain`].
+    pub fn domain(&self) -> Domain {
+        self.0.domain.borrow().clone()
+    }
+
+    pub(super) fn swap_domain(&self, domain: Domain) -> Domain {
+        self.0.domain.replace(domain)
     }
 
     /// Has the loop call the `on_flush` of the source with this key in its next flush phase.

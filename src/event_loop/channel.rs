@@ -7,7 +7,7 @@ use std::{fmt, io};
 use mio::Waker;
 
 use super::handles::handle_id;
-use super::{Handle, Loop, Ready, Source, Watch};
+use super::{Domain, Handle, Loop, Ready, Source, Watch};
 
 /// So that a fast sender cannot keep the loop to itself.
 const MESSAGES_PER_TURN: usize = 256;
@@ -71,6 +71,7 @@ struct Receiving<T, F> {
     watch: Watch,
     queue: Receiver<T>,
     callback: F,
+    domain: Domain,
 }
 
 impl<T, F: FnMut(&mut Loop, T)> Source for Receiving<T, F> {
@@ -80,7 +81,10 @@ impl<T, F: FnMut(&mut Loop, T)> Source for Receiving<T, F> {
                 return; // The last message made the callback close the channel.
             }
             match self.queue.try_recv() {
-                Ok(message) => lp.protect(|lp| (self.callback)(lp, message)),
+                Ok(message) => lp.protect(|lp| {
+                    self.domain.enter(lp);
+                    (self.callback)(lp, message);
+                }),
                 Err(TryRecvError::Empty) => return,
                 Err(TryRecvError::Disconnected) => return lp.destroy(self.handle),
             };
@@ -116,7 +120,8 @@ impl Loop {
         let waker = LoopWaker(self.poller.waker()?);
         let (sender, queue) = mpsc::sync_channel(capacity.max(1));
         let handle = self.add_source("channel", |lp, handle| {
-            Ok(Receiving { handle, watch: lp.poller.watch_waker((handle.0, 0)), queue, callback })
+            let watch = lp.poller.watch_waker((handle.0, 0));
+            Ok(Receiving { handle, watch, queue, callback, domain: lp.domain() })
         })?;
         Ok((Sender { queue: sender, waker }, Channel(handle)))
     }

@@ -5,8 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{ExitCode, Termination};
 use std::{fmt, mem};
 
-use super::{Listener, Loop};
+use super::{Domain, Listener, Loop};
 use crate::probe::Event;
+use crate::util::OneLine;
 
 /// The process's exit code. Return it from `main`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +65,7 @@ pub(super) struct Outcome {
     pub exit: Exit,
     before_exit: Vec<Listener>,
     on_fatal: Vec<FatalListener>,
+    on_caught_panic: Vec<FatalListener>,
     unannounced_fatals: usize,
 }
 
@@ -73,6 +75,7 @@ impl Default for Outcome {
             exit: Exit::SUCCESS,
             before_exit: vec![],
             on_fatal: vec![],
+            on_caught_panic: vec![],
             unannounced_fatals: 0,
         }
     }
@@ -107,7 +110,8 @@ impl Loop {
 
     /// Declares that the process cannot go on: logs `error`, sets the exit code to 1 and tells
     /// the [`on_fatal`](Self::on_fatal) listeners. With none, the loop stops, as Node does on an
-    /// uncaught exception. A panic in any callback has the same effect.
+    /// uncaught exception. A panic in any callback has the same effect, unless a
+    /// [`PanicPolicy`](crate::PanicPolicy) says otherwise.
     ///
     /// A handler that calls this, and returns without having answered, gives its request a 500.
     #[cold]
@@ -127,18 +131,27 @@ impl Loop {
         self.outcome.on_fatal.push(Box::new(listener));
     }
 
+    /// Calls `listener` after each panic that has failed only its request, by
+    /// [`PanicPolicy::FailRequest`](crate::PanicPolicy::FailRequest). The panic is logged already.
+    pub fn on_caught_panic(&mut self, listener: impl FnMut(&mut Loop, &Fatal) + 'static) {
+        self.outcome.on_caught_panic.push(Box::new(listener));
+    }
+
     /// How many fatal errors the listeners have yet to hear of, later in this turn or the next.
     pub(crate) fn unannounced_fatals(&self) -> usize {
         self.outcome.unannounced_fatals
     }
 
-    /// Runs application code, and turns its panic into a fatal error and `None`.
+    /// Runs application code, and turns its panic into a fatal error and `None`. The code starts in
+    /// no [`Domain`]. If it enters one, the panic fails that one's work instead.
     ///
     /// The loop's own state is sound after a panic, as a callback reaches it only through methods
     /// that have returned. The application's may not be, which is why a panic is fatal.
     #[inline(always)]
     pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
+        let outer = self.callbacks.swap_domain(Domain::default());
         let result = self.catch_panic(code);
+        self.callbacks.swap_domain(outer);
         self.clock.set_stale();
         result
     }
@@ -146,7 +159,22 @@ impl Loop {
     #[inline(always)]
     pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
-        result.map_err(|panic| self.fatal(describe_panic(&*panic))).ok()
+        result.map_err(|panic| self.panicked(describe_panic(&*panic))).ok()
+    }
+
+    fn panicked(&mut self, message: String) {
+        let Domain(Some(owner)) = self.callbacks.swap_domain(Domain::default()) else {
+            return self.fatal(message);
+        };
+        let panic = Fatal { message: format!("{owner}: {message}") };
+        log::error!("{}", OneLine(&panic));
+        owner.fail();
+        self.callbacks.defer(move |lp| {
+            let mut listeners = mem::take(&mut lp.outcome.on_caught_panic);
+            listeners.iter_mut().for_each(|listener| _ = lp.protect(|lp| listener(lp, &panic)));
+            listeners.append(&mut lp.outcome.on_caught_panic);
+            lp.outcome.on_caught_panic = listeners;
+        });
     }
 
     fn announce(&mut self, fatal: &Fatal) {

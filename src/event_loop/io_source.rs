@@ -6,7 +6,7 @@ use std::rc::Rc;
 use mio::Interest;
 
 use super::handles::handle_id;
-use super::{Loop, Ready, Source, Watch};
+use super::{Domain, Loop, Ready, Source, Watch};
 
 handle_id! {
     /// The id of a source given to [`Loop::register`].
@@ -18,6 +18,7 @@ struct Registered<S, F> {
     watch: Watch,
     source: S,
     callback: F,
+    domain: Domain,
 }
 
 impl<S, F> Source for Registered<S, F>
@@ -26,7 +27,10 @@ where
     F: FnMut(&mut Loop, IoSource, &mut S, Ready),
 {
     fn on_ready(&mut self, lp: &mut Loop, _part: u32, ready: Ready) {
-        lp.protect(|lp| (self.callback)(lp, self.id, &mut self.source, ready));
+        lp.protect(|lp| {
+            self.domain.enter(lp);
+            (self.callback)(lp, self.id, &mut self.source, ready);
+        });
     }
 
     fn on_close(mut self: Box<Self>, lp: &mut Loop) {
@@ -69,7 +73,7 @@ impl Loop {
         let handle = self.add_source("I/O source", |lp, handle| {
             let watch = lp.poller.watch(&mut source, interest, (handle.0, 0))?;
             lp.share(handle, Rc::new(watch));
-            Ok(Registered { id: IoSource(handle), watch, source, callback })
+            Ok(Registered { id: IoSource(handle), watch, source, callback, domain: lp.domain() })
         });
         handle.map(IoSource)
     }

@@ -59,6 +59,7 @@ impl<T: Clone + 'static> Latch<T> {
     /// Has the loop call `listener` once the latch opens, or soon if it is open already.
     pub fn on_open(&self, listener: impl FnOnce(&mut Loop, T) + 'static) -> LatchListener {
         let id = LatchListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
+        let listener = self.0.callbacks.domain().bind(listener);
         self.0.listeners.borrow_mut().insert(id, Box::new(listener));
         self.tell_listeners();
         id

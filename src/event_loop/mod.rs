@@ -7,6 +7,7 @@ mod abort;
 mod callbacks;
 mod channel;
 mod clock;
+mod domain;
 mod exit;
 mod handles;
 mod io_source;
@@ -27,6 +28,8 @@ use std::{fmt, io, mem};
 pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal};
 pub use callbacks::CallbackQueue;
 pub use channel::{Channel, Sender};
+pub use domain::Domain;
+pub(crate) use domain::PanicOwner;
 pub(crate) use exit::describe_panic;
 pub use exit::{Exit, Fatal};
 pub use handles::{ActiveHandle, Guard, Handle, HandleKind};
@@ -238,6 +241,11 @@ impl Loop {
     /// Where code with no `&mut Loop` at hand can leave a callback. Clone it to keep it.
     pub fn callback_queue(&self) -> &CallbackQueue {
         &self.callbacks
+    }
+
+    /// The work that a panic in the running callback would fail.
+    pub fn domain(&self) -> Domain {
+        self.callbacks.domain()
     }
 
     /// Tells the [probes](Probe) that want to know.

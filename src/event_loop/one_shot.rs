@@ -29,6 +29,7 @@ impl<T> OneShot<T> {
         callbacks: &CallbackQueue,
         receiver: impl FnOnce(&mut Loop, Option<T>) + 'static,
     ) -> OneShot<T> {
+        let receiver = callbacks.domain().bind(receiver);
         OneShot { callbacks: callbacks.clone(), receiver: Some(Box::new(receiver)) }
     }
 

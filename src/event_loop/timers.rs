@@ -64,6 +64,7 @@ impl Loop {
         delay: Duration,
         callback: impl FnOnce(&mut Loop) + 'static,
     ) -> Timer {
+        let callback = self.domain().bind_plain(callback);
         self.add_timer(Label::here("timeout"), delay, Task::Once(Box::new(callback)))
     }
 
@@ -76,8 +77,11 @@ impl Loop {
         mut callback: impl FnMut(&mut Loop, Timer) + 'static,
     ) -> Timer {
         let period = period.max(SHORTEST_INTERVAL);
-        let timer = Timer(self.handles.next());
-        let tick = Box::new(move |lp: &mut Loop| callback(lp, timer));
+        let (timer, domain) = (Timer(self.handles.next()), self.domain());
+        let tick = Box::new(move |lp: &mut Loop| {
+            domain.enter(lp);
+            callback(lp, timer);
+        });
         self.add_timer(Label::here("interval"), period, Task::Every(period, tick))
     }
 
@@ -95,7 +99,7 @@ impl Loop {
     /// before that turn's timers.
     #[track_caller]
     pub fn set_immediate(&mut self, callback: impl FnOnce(&mut Loop) + 'static) -> Immediate {
-        let role = Role::Immediate(Box::new(callback));
+        let role = Role::Immediate(Box::new(self.domain().bind_plain(callback)));
         let handle = self.add_handle(Label::here("immediate"), role);
         self.timers.immediates.push(handle);
         Immediate(handle)

@@ -6,7 +6,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{AbortListener, AbortReason, AbortSignal, Loop, Timer};
+use super::{AbortListener, AbortReason, AbortSignal, Domain, Loop, Timer};
 
 /// Why something left a [`WaitQueue`] without its turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +53,7 @@ struct Waiter<T> {
     item: T,
     on_failure: OnFailure<T>,
     timer: Timer,
+    domain: Domain,
     abort: Option<(AbortSignal, AbortListener)>,
 }
 
@@ -85,7 +86,8 @@ impl<T: 'static> WaitQueue<T> {
             queue.upgrade().map(WaitQueue).inspect(|queue| queue.give_up(lp, number));
         };
         let abort = signal.map(|signal| (signal.clone(), signal.on_abort(give_up)));
-        let waiter = Waiter { item, on_failure: Box::new(on_failure), timer, abort };
+        let waiter =
+            Waiter { item, on_failure: Box::new(on_failure), timer, abort, domain: lp.domain() };
         self.0.waiters.borrow_mut().insert(number, waiter);
     }
 
@@ -133,7 +135,8 @@ impl<T: 'static> Waiter<T> {
     }
 
     fn fail(self, lp: &Loop, why: WaitError) {
-        lp.callback_queue().defer(move |lp| (self.on_failure)(lp, self.item, why));
+        let on_failure = move |lp: &mut Loop| (self.on_failure)(lp, self.item, why);
+        lp.callback_queue().defer(self.domain.bind_plain(on_failure));
     }
 }
 

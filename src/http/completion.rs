@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::Extensions;
 use crate::proto::CloseReason;
 
 /// How a request ended.
@@ -18,7 +19,7 @@ pub enum Ending {
     Failed,
     /// Its handler ran into the deadline, or into a forced shutdown: 504.
     TimedOut,
-    /// The connection closed before the response was whole.
+    /// The connection ended before the response was whole, or before a streamed body was.
     Cut(CloseReason),
 }
 
@@ -65,4 +66,10 @@ pub struct Completion<'a> {
     pub duration: Duration,
     /// How it ended.
     pub ending: Ending,
+    /// Its [id](crate::Request::id), if it was given one.
+    pub id: Option<&'a str>,
+    /// What was [stored with it](crate::Request::extensions).
+    pub extensions: &'a Extensions,
+    /// What is [known of its connection](crate::Request::connection).
+    pub connection: &'a Extensions,
 }

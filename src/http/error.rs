@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-/// A failed request: a status, and a message that becomes the plain-text body.
+/// A failed request: a status, and a message that becomes the body, as plain text or by way of
+/// the application's [renderer](crate::Handler::render_errors).
 ///
 /// `?` turns any other error into a 500. Its text goes to the log and not to the client, as it
 /// may say more than a stranger should know. The errors of this crate's pools, bulkheads and client
@@ -69,8 +70,8 @@ impl HttpError {
         self
     }
 
-    pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.headers.iter().map(|(name, value)| (&**name, &**value))
+    pub(super) fn headers(&self) -> &[(Cow<'static, str>, String)] {
+        &self.0.headers
     }
 
     pub(super) fn private_cause(&self) -> Option<&str> {

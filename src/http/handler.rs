@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{HttpError, Plan, Request, Responder};
+use super::{ErrorPage, ErrorRenderer, HttpError, PanicPolicy, Plan, Request, Responder};
 use crate::Loop;
 
 /// Answers requests. Closures are handlers, and so is a [`Router`](crate::Router).
@@ -67,6 +67,49 @@ pub trait Handler: 'static {
         Self: Sized,
     {
         self.on_head(move |_, _| plan.clone())
+    }
+
+    /// Has `render` make the body of every error: those that handlers return, the router's 404 and
+    /// 405, and the server's own, such as 408, 413 and 504. The status and the headers stay.
+    ///
+    /// The innermost renderer on a request's way is used. A request whose head could not be read has
+    /// no way, so it gets the outermost handler's, with an empty method and target.
+    ///
+    /// ```
+    /// use lastcall::{ErrorPage, Handler, Router};
+    ///
+    /// let routes = Router::new().render_errors(|error, _req| {
+    ///     ErrorPage::text(format!("Sorry ({}): {}\n", error.status(), error.message()))
+    /// });
+    /// ```
+    fn render_errors<R>(self, render: R) -> impl Handler
+    where
+        Self: Sized,
+        R: Fn(&HttpError, &Request) -> ErrorPage + 'static,
+    {
+        Rendered { next: self, renderer: ErrorRenderer(Rc::new(render)) }
+    }
+
+    /// The renderer for errors that come before a request reaches any handler. A handler that you
+    /// write around another should return that one's.
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        None
+    }
+
+    /// Chooses what a panic does in this handler, and in every callback that it sets going.
+    ///
+    /// ```
+    /// use lastcall::{Handler, PanicPolicy, Router};
+    ///
+    /// let routes = Router::new()
+    ///     .get("/bug", |lp, _, _res| _ = lp.set_immediate(|_| panic!("only this request fails")))
+    ///     .panic_policy(PanicPolicy::FailRequest);
+    /// ```
+    fn panic_policy(self, policy: PanicPolicy) -> impl Handler
+    where
+        Self: Sized,
+    {
+        WithPanicPolicy { next: self, policy }
     }
 }
 
@@ -149,6 +192,10 @@ impl Handler for Box<dyn Handler> {
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         (**self).call(lp, req, res)
     }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        (**self).error_renderer()
+    }
 }
 
 /// The handler behind a middleware. Clone it to call it from a callback.
@@ -199,6 +246,10 @@ where
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         (self.middleware)(lp, req, res, &self.next)
     }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        self.next.0.borrow().error_renderer()
+    }
 }
 
 struct Planned<H, P> {
@@ -214,5 +265,50 @@ impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Pl
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         self.next.call(lp, req, res)
+    }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        self.next.error_renderer()
+    }
+}
+
+struct Rendered<H> {
+    next: H,
+    renderer: ErrorRenderer,
+}
+
+impl<H: Handler> Handler for Rendered<H> {
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        head.extensions().insert(self.renderer.clone());
+        self.next.plan(lp, head)
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self.next.call(lp, req, res)
+    }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        Some(self.renderer.clone())
+    }
+}
+
+struct WithPanicPolicy<H> {
+    next: H,
+    policy: PanicPolicy,
+}
+
+impl<H: Handler> Handler for WithPanicPolicy<H> {
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        self.policy.domain(head, None).enter(lp);
+        self.next.plan(lp, head)
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self.policy.domain(req, Some(&res)).enter(lp);
+        self.next.call(lp, req, res)
+    }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        self.next.error_renderer()
     }
 }

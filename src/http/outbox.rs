@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::Completion;
@@ -31,7 +32,9 @@ impl Drained {
 }
 
 pub(super) enum Command {
-    Adopt(Socket),
+    Adopt(Socket, Option<SocketAddr>),
+    /// Take every socket to be ready. Those in memory raise no events.
+    TryAll,
     DisableKeepAlive,
     Close,
     RoomWasMade,

@@ -1,10 +1,8 @@
-//! Route patterns such as `/users/{id}/files/{*path}`, and matching paths against them.
+//! Route patterns such as `/users/{id}/files/{*path}`, and the parts of a path that they capture.
 //!
 //! Both sides are split at `/` before anything is decoded, so `%2F` never acts as a separator.
 
-use crate::proto::url::unescape;
-
-enum Segment<'a> {
+pub(super) enum Segment<'a> {
     Literal(&'a str),
     /// One segment that is not empty.
     Param(&'a str),
@@ -12,7 +10,7 @@ enum Segment<'a> {
     Rest(&'a str),
 }
 
-fn segments(pattern: &str) -> impl Iterator<Item = Segment<'_>> {
+pub(super) fn segments(pattern: &str) -> impl Iterator<Item = Segment<'_>> {
     pattern.split('/').map(|text| match text.strip_prefix('{').and_then(|t| t.strip_suffix('}')) {
         Some(name) => name.strip_prefix('*').map_or(Segment::Param(name), Segment::Rest),
         None => Segment::Literal(text),
@@ -43,37 +41,10 @@ pub(super) fn fault(pattern: &str) -> Option<&'static str> {
     })
 }
 
-/// Whether two patterns differ only in the names of their parameters, and so match the same paths.
-pub(super) fn are_equivalent(one: &str, other: &str) -> bool {
-    let nameless = |segment| match segment {
-        Segment::Literal(text) => text,
-        Segment::Param(_) => "{}",
-        Segment::Rest(_) => "{*}",
-    };
-    segments(one).map(nameless).eq(segments(other).map(nameless))
-}
-
-/// Sorts patterns so that the first to match a path is the most specific one.
-pub(super) fn specificity(pattern: &str) -> Vec<u8> {
-    let rank = |segment| match segment {
-        Segment::Literal(_) => 0,
-        Segment::Param(_) => 1,
-        Segment::Rest(_) => 2,
-    };
-    segments(pattern).map(rank).collect()
-}
-
-pub(super) fn matches(pattern: &str, path: &str) -> bool {
-    let mut parts = path.split('/');
-    for segment in segments(pattern) {
-        match (segment, parts.next()) {
-            (Segment::Rest(_), Some(_)) => return true,
-            (Segment::Param(_), Some(part)) if !part.is_empty() => {}
-            (Segment::Literal(text), Some(part)) if unescape(part).eq(text.bytes()) => {}
-            _ => return false,
-        }
-    }
-    parts.next().is_none()
+/// The start of a matching `path` that the pattern of a mount stands for.
+pub(super) fn matched_start<'a>(prefix: &str, path: &'a str) -> &'a str {
+    let next_slash = path.match_indices('/').nth(prefix.matches('/').count());
+    next_slash.map_or(path, |(end, _)| &path[..end])
 }
 
 /// The part of a matching `path` that stands for the parameter `name`, still encoded.

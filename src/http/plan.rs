@@ -1,9 +1,10 @@
 //! What to do with a request, decided from its head alone.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::HttpError;
-use crate::proto::{Limits, Refusal};
+use crate::proto::{Limits, Pace, Refusal};
 
 /// What to do with a request whose head has arrived, and under which limits.
 ///
@@ -20,6 +21,9 @@ struct Choices {
     max_body_bytes: Option<u64>,
     request_timeout: Option<Option<Duration>>,
     deadline: Option<Option<Duration>>,
+    write_timeout: Option<Option<Duration>>,
+    min_body_rate: Option<u64>,
+    headers: Vec<(Cow<'static, str>, String)>,
 }
 
 impl Plan {
@@ -56,6 +60,26 @@ impl Plan {
         self.choose(|choices| choices.deadline = Some(deadline.into()))
     }
 
+    /// Overrides [`Limits::write_timeout`], for a stream that may be silent for long, say. `None`
+    /// turns it off.
+    pub fn write_timeout(self, timeout: impl Into<Option<Duration>>) -> Plan {
+        self.choose(|choices| choices.write_timeout = Some(timeout.into()))
+    }
+
+    /// Lets the body take as long as it needs, if it keeps coming at this many bytes a second.
+    ///
+    /// The request timeout then says how far the client may fall behind that rate before it gets 408.
+    /// Time that it has gained by being faster is not saved up.
+    pub fn min_body_rate(self, bytes_per_second: u64) -> Plan {
+        self.choose(|choices| choices.min_body_rate = Some(bytes_per_second.max(1)))
+    }
+
+    /// Adds a header to the response, whoever gives it. Unlike one that middleware adds, it is also on
+    /// a refusal that comes before the handler is called, such as a 413.
+    pub fn header(self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Plan {
+        self.choose(|choices| choices.headers.push((name.into(), value.into())))
+    }
+
     fn choose(self, change: impl FnOnce(&mut Choices)) -> Plan {
         let mut choices = self.0.unwrap_or_default();
         change(&mut choices);
@@ -71,6 +95,9 @@ impl Plan {
                 inner.max_body_bytes = inner.max_body_bytes.or(outer.max_body_bytes);
                 inner.request_timeout = inner.request_timeout.or(outer.request_timeout);
                 inner.deadline = inner.deadline.or(outer.deadline);
+                inner.write_timeout = inner.write_timeout.or(outer.write_timeout);
+                inner.min_body_rate = inner.min_body_rate.or(outer.min_body_rate);
+                inner.headers.splice(..0, outer.headers);
                 Plan(Some(inner))
             }
             (inner, outer) => Plan(inner.or(outer)),
@@ -104,7 +131,23 @@ impl Plan {
     }
 
     pub(super) fn request_timeout_or(&self, limits: &Limits) -> Option<Duration> {
-        self.0.as_ref().and_then(|set| set.request_timeout).unwrap_or(limits.request_timeout)
+        let Some(set) = &self.0 else { return limits.request_timeout };
+        // A minimum rate would mean nothing if the client could fall behind it without end.
+        let for_rate = set.min_body_rate.and(Limits::default().request_timeout);
+        set.request_timeout.unwrap_or(limits.request_timeout).or(for_rate)
+    }
+
+    pub(super) fn pace(&self, limits: &Limits) -> Option<Pace> {
+        let bytes_per_second = self.0.as_ref()?.min_body_rate?;
+        Some(Pace { bytes_per_second, allowance: self.request_timeout_or(limits)? })
+    }
+
+    pub(super) fn own_write_timeout(&self) -> Option<Option<Duration>> {
+        self.0.as_ref()?.write_timeout
+    }
+
+    pub(super) fn headers(&self) -> &[(Cow<'static, str>, String)] {
+        self.0.as_ref().map_or(&[], |set| &set.headers)
     }
 
     pub(super) fn deadline_or(&self, limits: &Limits) -> Option<Duration> {

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::net::{IpAddr, SocketAddr};
+use std::rc::Rc;
 use std::str::{self, FromStr};
 
-use super::{Body, HttpError, pattern};
+use super::{Body, Extensions, HttpError, pattern};
 use crate::proto::syntax::{find_header, header_lines};
 use crate::proto::url::{self, Target};
 use crate::proto::{Head, Method};
@@ -18,12 +19,18 @@ pub struct Request<'a> {
     peer: Peer,
     /// Of the route that matched it.
     pattern: Cow<'a, str>,
+    /// The patterns of the mounts on its way, joined.
+    mount: Cow<'a, str>,
 }
+
+/// An extension.
+struct RequestId(Rc<str>);
 
 /// Not a `SocketAddr`, which is half as large again, and every connection has one.
 pub(super) type Peer = Option<(IpAddr, u16)>;
 
-/// The text of a head, owned. The server fills the same one again and again, with no allocation.
+/// The text of a head, owned, and what travels with it. The server fills the same one again and
+/// again, with no allocation.
 #[derive(Clone, Default)]
 pub(super) struct RequestHead {
     pub method: Method,
@@ -32,6 +39,8 @@ pub(super) struct RequestHead {
     path_len: usize,
     pub is_path_escaped: bool,
     pub headers: Vec<u8>,
+    pub extensions: Extensions,
+    pub connection: Extensions,
 }
 
 impl RequestHead {
@@ -45,6 +54,10 @@ impl RequestHead {
         (self.path_len, self.is_path_escaped) = (head.path.len(), head.is_path_escaped);
         self.headers.clear();
         self.headers.extend_from_slice(head.headers);
+    }
+
+    pub fn id(&self) -> Option<Rc<str>> {
+        self.extensions.get::<RequestId>().map(|id| id.0.clone())
     }
 
     pub fn method_name(&self) -> &str {
@@ -61,13 +74,19 @@ impl RequestHead {
 
 impl<'a> Request<'a> {
     pub(super) fn new(head: &'a RequestHead, body: Body<'a>, peer: Peer) -> Request<'a> {
-        Request { head: Cow::Borrowed(head), body, peer, pattern: "".into() }
+        Request { head: Cow::Borrowed(head), body, peer, pattern: "".into(), mount: "".into() }
     }
 
     /// This request, with the pattern of the route that matched it.
     pub(super) fn routed_by<'r>(&'r self, pattern: &'r str) -> Request<'r> {
         let body = if self.body.is_unread() { Body::UNREAD } else { Body::from(&self.body) };
-        Request { pattern: pattern.into(), ..Request::new(&self.head, body, self.peer) }
+        let (pattern, mount) = (pattern.into(), Cow::from(&*self.mount));
+        Request { pattern, mount, ..Request::new(&self.head, body, self.peer) }
+    }
+
+    /// This request, as the handler that is mounted at `prefix` sees it.
+    pub(super) fn mounted_at<'r>(&'r self, prefix: &'r str) -> Request<'r> {
+        Request { mount: Cow::from(&*self.mount) + prefix, ..self.routed_by("") }
     }
 
     pub(super) fn head(&self) -> &RequestHead {
@@ -81,6 +100,7 @@ impl<'a> Request<'a> {
             body: Body::from(&self.body).into_shared().into(),
             peer: self.peer,
             pattern: self.pattern.to_string().into(),
+            mount: self.mount.to_string().into(),
         }
     }
 
@@ -99,16 +119,32 @@ impl<'a> Request<'a> {
         self.head.path()
     }
 
-    /// The decoded value of `{name}` or `{*name}` in the route's pattern.
+    /// The start of the path that [mounts](crate::Router::mount) have matched, such as `/api`. It is
+    /// empty outside any, and still percent-encoded.
+    pub fn mount_path(&self) -> &str {
+        pattern::matched_start(&self.mount, self.path())
+    }
+
+    /// The path after [`mount_path`](Self::mount_path), which is what a router matches. It is `/` if
+    /// nothing is left.
+    pub fn route_path(&self) -> &str {
+        if self.mount.is_empty() {
+            return self.path();
+        }
+        Some(&self.path()[self.mount_path().len()..]).filter(|it| !it.is_empty()).unwrap_or("/")
+    }
+
+    /// The decoded value of `{name}` or `{*name}` in the pattern of the route, or of a mount.
     ///
     /// It is the client's text: it may have `/` or `..` in it.
     pub fn param(&self, name: &str) -> Option<Cow<'_, str>> {
-        pattern::capture(&self.pattern, self.path(), name).map(url::decode)
+        let in_route = pattern::capture(&self.pattern, self.route_path(), name);
+        in_route.or_else(|| pattern::capture(&self.mount, self.path(), name)).map(url::decode)
     }
 
     /// What the route's `{*wildcard}` matched, still percent-encoded, whatever its name.
     pub fn wildcard(&self) -> Option<&str> {
-        pattern::capture_rest(&self.pattern, self.path())
+        pattern::capture_rest(&self.pattern, self.route_path())
     }
 
     /// A path parameter as a number or another type.
@@ -178,6 +214,27 @@ impl<'a> Request<'a> {
     /// The client's address, or its proxy's. `None` if the connection is not TCP.
     pub fn peer(&self) -> Option<SocketAddr> {
         self.peer.map(SocketAddr::from)
+    }
+
+    /// The values that travel with this request. Clone them for a callback.
+    pub fn extensions(&self) -> &Extensions {
+        &self.head.extensions
+    }
+
+    /// What the server knows of the connection, by type. Store nothing here: it may not be kept.
+    pub fn connection(&self) -> &Extensions {
+        &self.head.connection
+    }
+
+    /// What the log calls this request, if it has been given an id. See
+    /// [`logging::request_id`](crate::logging::request_id).
+    pub fn id(&self) -> Option<Rc<str>> {
+        self.head.id()
+    }
+
+    /// Gives it an id, which the server's log lines about it will carry.
+    pub fn set_id(&self, id: &str) {
+        self.extensions().insert(RequestId(id.into()));
     }
 }
 

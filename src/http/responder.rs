@@ -1,20 +1,17 @@
 //! The right, and the duty, to answer one request.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::fmt;
 use std::io::Read;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use super::budget::free_if_empty;
-use super::outbox::{DetachedWork, Outbox};
-use super::response::{BodySource, Producer, Response, SMALL_BODY_BYTES};
+use super::response::{BodySource, Producer, SMALL_BODY_BYTES};
+use super::response_slot::ResponseSlot;
 use super::stream::{IncomingBody, OutgoingBody};
 use super::{Body, BodyReader, BodyWriter, FileBody, HttpError, Upgraded};
-use crate::event_loop::{AbortController, AbortReason, AbortSignal, Loop};
+use crate::event_loop::{AbortSignal, Domain, Loop};
 use crate::net::LargeBody;
 use crate::proto::MediaType;
-use crate::util::Key;
 
 /// Answers one request, at once or from a later callback.
 ///
@@ -44,6 +41,10 @@ pub struct Responder {
 impl Responder {
     pub(super) fn new(slot: &Rc<ResponseSlot>) -> Responder {
         Responder { slot: slot.clone() }
+    }
+
+    pub(super) fn weak_slot(&self) -> Weak<ResponseSlot> {
+        Rc::downgrade(&self.slot)
     }
 
     /// Sets the status, which is 200 otherwise. One outside 200 to 599 makes the response a 500.
@@ -137,6 +138,38 @@ impl Responder {
         }
     }
 
+    /// Makes a callback that goes on with this request, and can use `?` as a handler does. It fits
+    /// wherever a callback gets a `Result`: an error is sent, and a value goes to `step`.
+    ///
+    /// ```
+    /// use lastcall::{Router, pool::Pool};
+    ///
+    /// fn routes(disk: Pool) -> Router {
+    ///     Router::new().get("/motd", move |lp, _, res| {
+    ///         let read = |_: &mut ()| std::fs::read_to_string("/etc/motd");
+    ///         disk.run(lp, read, res.and_then(|_lp, text: std::io::Result<String>, res| {
+    ///             res.text(text?);
+    ///             Ok(())
+    ///         }));
+    ///     })
+    /// }
+    /// ```
+    pub fn and_then<T, E, F>(self, step: F) -> impl FnOnce(&mut Loop, Result<T, E>) + use<T, E, F>
+    where
+        E: Into<HttpError>,
+        F: FnOnce(&mut Loop, T, Responder) -> Result<(), HttpError>,
+    {
+        move |lp, result| self.answer_with(|res| step(lp, result.map_err(Into::into)?, res))
+    }
+
+    /// Like [`and_then`](Self::and_then), for a callback that gets no value, such as a timer's.
+    pub fn then<F>(self, step: F) -> impl FnOnce(&mut Loop) + use<F>
+    where
+        F: FnOnce(&mut Loop, Responder) -> Result<(), HttpError>,
+    {
+        move |lp| self.answer_with(|res| step(lp, res))
+    }
+
     /// Sends what `reader` gives, in chunks, reading only as fast as the client does.
     ///
     /// The reader runs on the loop and must not block. If it fails, the connection is closed in a
@@ -178,10 +211,8 @@ impl Responder {
     pub fn stream(self) -> BodyWriter {
         let ResponseSlot { outbox, connection, .. } = &*self.slot;
         let body = OutgoingBody::new(outbox, *connection);
-        self.set_source(BodySource::Produced {
-            producer: Producer::Pushed(body.clone()),
-            length: None,
-        });
+        let producer = Producer::Pushed(body.clone());
+        self.set_source(BodySource::Produced { producer, length: None, domain: self.domain() });
         match self.slot.is_abandoned() {
             true => body.cut(),
             false => outbox.queue_flush(*connection),
@@ -206,6 +237,7 @@ impl Responder {
     /// `on_upgraded` is dropped uncalled if the connection fails first, or if the server is
     /// closing, which answers 503 instead.
     pub fn upgrade(self, protocol: &str, on_upgraded: impl FnOnce(&mut Loop, Upgraded) + 'static) {
+        let on_upgraded = self.domain().bind(on_upgraded);
         self.header("Upgrade", protocol).set_source(BodySource::Upgrade(Box::new(on_upgraded)));
     }
 
@@ -217,7 +249,11 @@ impl Responder {
     }
 
     fn send_from(self, producer: Producer, length: Option<u64>) {
-        self.set_source(BodySource::Produced { producer, length });
+        self.set_source(BodySource::Produced { producer, length, domain: self.domain() });
+    }
+
+    fn domain(&self) -> Domain {
+        self.slot.outbox.callbacks.domain()
     }
 
     fn set_source(&self, source: BodySource) {
@@ -236,137 +272,5 @@ impl Drop for Responder {
 impl fmt::Debug for Responder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Responder").finish_non_exhaustive()
-    }
-}
-
-/// Where a responder leaves its response for the connection.
-///
-/// Each request being handled has its own. A connection that stops waiting lets go of the slot, so
-/// a late answer lands where nobody looks, and never on a later request. No cell is borrowed while
-/// application code runs.
-pub(super) struct ResponseSlot {
-    outbox: Rc<Outbox>,
-    connection: Key,
-    pub response: RefCell<Response>,
-    is_answered: Cell<bool>,
-    /// The responder is gone, with an answer or without.
-    is_released: Cell<bool>,
-    /// Not during the handler's call: the server will look when that returns.
-    is_awaited: Cell<bool>,
-    /// Made only when someone asks, so that most requests never pay for it.
-    extras: OnceCell<Box<Extras>>,
-}
-
-struct Extras {
-    abort: AbortController,
-    /// Dropped with the slot, and so never before the responder.
-    held: RefCell<Vec<Box<dyn Any>>>,
-    incoming: OnceCell<Rc<IncomingBody>>,
-    /// Nobody wants the answer, but the handler's work goes on.
-    abandoned: RefCell<Option<DetachedWork>>,
-}
-
-impl ResponseSlot {
-    /// Uses `spare` if there is one, so that a request answered at once allocates nothing.
-    pub fn new(spare: Option<Rc<Self>>, outbox: &Rc<Outbox>, connection: Key) -> Rc<Self> {
-        let mut slot = spare.unwrap_or_else(|| {
-            let (response, is_answered, is_released, is_awaited, extras) = Default::default();
-            let outbox = outbox.clone();
-            Rc::new(Self {
-                outbox,
-                connection,
-                response,
-                is_answered,
-                is_released,
-                is_awaited,
-                extras,
-            })
-        });
-        if let Some(slot) = Rc::get_mut(&mut slot) {
-            slot.connection = connection;
-        }
-        slot
-    }
-
-    /// Makes it as new, unless a responder still has it.
-    #[inline(always)]
-    pub fn into_spare(mut self: Rc<Self>) -> Option<Rc<Self>> {
-        let slot = Rc::get_mut(&mut self)?;
-        slot.response.get_mut().clear();
-        (slot.is_answered, slot.is_released, slot.is_awaited) = Default::default();
-        slot.extras.take();
-        Some(self)
-    }
-
-    /// The response, to be given its body. Only the first answer counts.
-    pub fn answer(&self) -> Option<RefMut<'_, Response>> {
-        (!self.is_answered.replace(true)).then(|| self.response.borrow_mut())
-    }
-
-    pub fn is_answered(&self) -> bool {
-        self.is_answered.get()
-    }
-
-    pub fn is_released(&self) -> bool {
-        self.is_released.get()
-    }
-
-    /// Whether the connection has anything more to wait for before it responds.
-    pub fn is_pending(&self) -> bool {
-        !self.is_answered() && !self.is_released()
-    }
-
-    /// Has the connection woken when the responder is gone.
-    pub fn set_awaited(&self) {
-        self.is_awaited.set(true);
-        // It may wait for long, and have room left from an earlier request's response.
-        free_if_empty(&mut self.response.borrow_mut().small_body);
-    }
-
-    #[inline(always)]
-    fn release(&self) {
-        self.is_released.set(true);
-        if self.is_awaited.take() {
-            self.outbox.queue_flush(self.connection);
-        }
-        if let Some(extras) = self.extras.get() {
-            extras.abandoned.take();
-        }
-    }
-
-    /// Stops waiting for a responder that is still held, and aborts its handler.
-    pub fn abandon(&self, reason: AbortReason, work: DetachedWork) {
-        if self.response.borrow().is_pushed() {
-            // Its head never left, so it is no answer, and its writer must learn that.
-            drop(self.response.take());
-            self.is_answered.set(false);
-        }
-        self.is_awaited.set(false);
-        self.extras().abandoned.replace(Some(work));
-        self.abort(reason);
-    }
-
-    fn is_abandoned(&self) -> bool {
-        self.extras.get().is_some_and(|extras| extras.abandoned.borrow().is_some())
-    }
-
-    pub fn abort(&self, reason: AbortReason) {
-        self.extras().abort.abort(reason);
-    }
-
-    pub fn is_aborted(&self) -> bool {
-        self.extras.get().is_some_and(|extras| extras.abort.signal().is_aborted())
-    }
-
-    pub fn set_request_body(&self, body: Rc<IncomingBody>) {
-        self.extras().incoming.get_or_init(|| body);
-    }
-
-    fn extras(&self) -> &Extras {
-        self.extras.get_or_init(|| {
-            let abort = AbortController::with_queue(&self.outbox.callbacks);
-            let (held, incoming, abandoned) = Default::default();
-            Box::new(Extras { abort, held, incoming, abandoned })
-        })
     }
 }

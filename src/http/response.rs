@@ -1,10 +1,12 @@
 //! A response between the handler that builds it and the connection that encodes it.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::rc::Rc;
 
 use super::stream::{OnUpgraded, OutgoingBody};
-use super::{Body, FileBody, HttpError};
+use super::{Body, ErrorPage, FileBody, HttpError};
+use crate::event_loop::Domain;
 use crate::net::LargeBody;
 use crate::proto::MediaType;
 use crate::proto::syntax::{
@@ -17,7 +19,10 @@ pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
 /// The server writes these itself. A second one from a handler could only contradict it.
 const SERVERS_OWN_HEADERS: [&str; 2] = ["transfer-encoding", "date"];
 
-const BODY_HEADERS: [&str; 6] = [
+/// These describe what was meant to follow the head, so an error does not keep them.
+const BODY_HEADERS: [&str; 8] = [
+    "connection",
+    "upgrade",
     "content-type",
     "content-encoding",
     "content-range",
@@ -32,6 +37,8 @@ pub(super) enum BodySource {
     Produced {
         producer: Producer,
         length: Option<u64>,
+        /// For the producer to run in.
+        domain: Domain,
     },
     /// No body, but another protocol.
     Upgrade(OnUpgraded),
@@ -79,13 +86,14 @@ pub(super) struct Response {
     pub declared_length: Option<u64>,
     /// What makes this response unfit to send.
     pub fault: Option<String>,
-    /// For the log: what was behind a 500.
-    pub private_cause: Option<String>,
+    /// What it reports, if it is an error.
+    pub error: Option<HttpError>,
 }
 
 impl Response {
-    pub fn of_error(error: &HttpError) -> Response {
-        let mut response = Response::default();
+    /// `header_lines` are those of the response that it replaces.
+    pub fn of_error(error: &HttpError, header_lines: Vec<u8>) -> Response {
+        let mut response = Response { header_lines, ..Response::default() };
         response.set_error(error);
         response
     }
@@ -154,11 +162,21 @@ impl Response {
         self.set_status(error.status());
         self.remove_headers(&BODY_HEADERS);
         self.has_own_type = false;
-        for (name, value) in error.headers() {
-            self.add_header(name, value.as_bytes());
-        }
+        self.add_headers(error.headers());
         self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
-        self.private_cause = error.private_cause().map(String::from);
+        self.error = Some(error.clone());
+    }
+
+    /// Puts `page` in the place of an error's plain text.
+    pub fn set_error_page(&mut self, page: ErrorPage) {
+        self.source = None;
+        self.small_body.clear();
+        self.add_header("Content-Type", page.content_type.as_bytes());
+        self.set_body(MediaType::Bytes, page.body.into());
+    }
+
+    pub fn add_headers(&mut self, headers: &[(Cow<'static, str>, String)]) {
+        headers.iter().for_each(|(name, value)| self.add_header(name, value.as_bytes()));
     }
 
     /// Whether its body comes from a `BodyWriter`, which pushes it, and is not pulled by the server.
@@ -184,10 +202,10 @@ impl Response {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }
 
-    /// For a response that has been encoded, and so has lost its source and its fault already.
+    /// For a response that has been encoded, and so has lost its source, fault and error already.
     pub fn clear(&mut self) {
         (self.status, self.has_own_type, self.closes) = (None, false, false);
-        (self.private_cause, self.declared_length) = (None, None);
+        self.declared_length = None;
         self.header_lines.clear();
         self.small_body.clear();
     }

@@ -2,28 +2,41 @@
 
 use std::fmt;
 
-use super::request::RequestHead;
+use super::route_tree::RouteTree;
 use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
 use crate::Loop;
 use crate::proto::Method;
 use crate::proto::syntax::is_token;
 
 struct Route {
-    method: Method,
-    method_name: String,
+    kind: Kind,
     pattern: String,
-    has_params: bool,
     handler: Box<dyn Handler>,
 }
 
+#[derive(PartialEq)]
+enum Kind {
+    Endpoint {
+        method: Method,
+        method_name: String,
+        has_params: bool,
+    },
+    /// It takes every method, and every path below its pattern.
+    Mount,
+}
+
 impl Route {
-    fn takes(&self, method: Method, path: &str, head: &RequestHead) -> bool {
-        self.method == method
-            && (method != Method::Other || self.method_name == head.method_name())
-            && match self.has_params || head.is_path_escaped {
-                true => pattern::matches(&self.pattern, path),
-                false => self.pattern == path,
-            }
+    fn has_method(&self, wanted: Method, req: &Request) -> bool {
+        matches!(&self.kind, Kind::Endpoint { method, method_name, .. }
+            if *method == wanted && (wanted != Method::Other || method_name == req.method()))
+    }
+
+    /// `None` for a mount.
+    fn method_name(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Endpoint { method_name, .. } => Some(method_name),
+            Kind::Mount => None,
+        }
     }
 
     /// Calls `use_handler` with a request that knows the route's parameters.
@@ -32,9 +45,11 @@ impl Route {
         req: &Request,
         use_handler: impl FnOnce(&mut dyn Handler, &Request) -> T,
     ) -> T {
-        match self.has_params {
-            true => use_handler(&mut *self.handler, &req.routed_by(&self.pattern)),
-            false => use_handler(&mut *self.handler, req),
+        let handler = &mut *self.handler;
+        match self.kind {
+            Kind::Endpoint { has_params: false, .. } => use_handler(handler, req),
+            Kind::Endpoint { .. } => use_handler(handler, &req.routed_by(&self.pattern)),
+            Kind::Mount => use_handler(handler, &req.mounted_at(&self.pattern)),
         }
     }
 }
@@ -61,6 +76,7 @@ impl Route {
 #[must_use]
 pub struct Router {
     routes: Vec<Route>,
+    tree: RouteTree,
     fallback: Option<Box<dyn Handler>>,
     /// A closure has no plan of its own, so with only closures a request need be routed only once.
     has_planners: bool,
@@ -104,6 +120,36 @@ impl Router {
         self.add(method.to_ascii_uppercase(), pattern, Box::new(handler))
     }
 
+    /// Gives `handler` every request for `prefix` and the paths below it, unless a route of this
+    /// router is more specific. The prefix may have `{parameters}`.
+    ///
+    /// A mounted router's patterns leave the prefix out. Its middleware runs only for its own
+    /// requests, and its 404 and 405 stand: they do not fall back to this router.
+    ///
+    /// ```
+    /// use lastcall::{Handler, Router};
+    ///
+    /// let api = Router::new()
+    ///     .get("/users/{id}", |_, req, res| res.text(req.path())) // GET /api/users/7
+    ///     .wrap(|lp, req, res, next| next.call(lp, req, res.header("Cache-Control", "no-store")));
+    /// let site = Router::new().get("/", |_, _, res| res.text("home\n")).mount("/api", api);
+    /// ```
+    ///
+    /// # Panics
+    /// If the prefix is not a valid pattern, has a wildcard, or is mounted already.
+    #[track_caller]
+    pub fn mount(mut self, prefix: &str, handler: impl Handler) -> Router {
+        let pattern = prefix.strip_suffix('/').unwrap_or(prefix).to_owned();
+        let below = format!("{pattern}/{{*rest}}");
+        let places = [pattern.clone(), below.clone()];
+        let route = Route { kind: Kind::Mount, pattern, handler: Box::new(handler) };
+        if let Some(fault) = pattern::fault(&below).or_else(|| self.insert(route, &places).err()) {
+            panic!("cannot mount at {prefix}: {fault}");
+        }
+        self.has_planners = true;
+        self
+    }
+
     /// Has `handler` answer the paths that no route knows, in place of the 404.
     pub fn fallback(mut self, handler: impl Handler) -> Router {
         self.fallback = Some(Box::new(handler));
@@ -113,53 +159,67 @@ impl Router {
 
     #[track_caller]
     fn add(mut self, method: String, pattern: &str, handler: Box<dyn Handler>) -> Router {
-        let is_same =
-            |r: &Route| r.method_name == method && pattern::are_equivalent(&r.pattern, pattern);
-        let is_repeat = self.routes.iter().any(is_same);
+        let kind = Kind::Endpoint {
+            method: Method::of(&method),
+            method_name: method.clone(),
+            has_params: pattern.contains('{'),
+        };
+        let route = Route { kind, pattern: pattern.into(), handler };
         let fault = pattern::fault(pattern)
             .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
-            .or(is_repeat.then_some("it is already there"));
+            .or_else(|| self.insert(route, &[pattern.into()]).err());
         if let Some(fault) = fault {
             panic!("cannot add the route {method} {pattern}: {fault}");
         }
-        let rank = pattern::specificity(pattern);
-        let place = self.routes.partition_point(|r| pattern::specificity(&r.pattern) <= rank);
-        let has_params = pattern.contains('{');
-        self.routes.insert(
-            place,
-            Route {
-                method: Method::of(&method),
-                method_name: method,
-                pattern: pattern.into(),
-                has_params,
-                handler,
-            },
-        );
         self
     }
 
+    fn insert(&mut self, route: Route, patterns: &[String]) -> Result<(), &'static str> {
+        let (new, routes) = (self.routes.len(), &mut self.routes);
+        routes.push(route);
+        for pattern in patterns {
+            let here = self.tree.routes_at(pattern);
+            if here.iter().any(|&old| routes[old].method_name() == routes[new].method_name()) {
+                return Err("it is already there");
+            }
+            here.push(new);
+            // A route for one method is more specific than a mount.
+            here.sort_by_key(|&route| routes[route].kind == Kind::Mount);
+        }
+        Ok(())
+    }
+
+    fn find_where(&self, req: &Request, mut accepts: impl FnMut(&Route) -> bool) -> Option<usize> {
+        let is_escaped = req.head().is_path_escaped;
+        self.tree.find(req.route_path(), is_escaped, &mut |route| accepts(&self.routes[route]))
+    }
+
+    /// A HEAD that has no route of its own goes where a GET would.
     #[inline(always)]
     fn find(&self, req: &Request) -> Option<usize> {
-        let (head, path) = (req.head(), req.path());
-        let found = self.routes.iter().position(|route| route.takes(head.method, path, head));
-        if found.is_none() && head.method == Method::Head {
-            return self.routes.iter().position(|route| route.takes(Method::Get, path, head));
+        let mut method = req.head().method;
+        if method == Method::Head {
+            match self.find_where(req, |route| route.has_method(Method::Head, req)) {
+                None => method = Method::Get,
+                found => return found,
+            }
         }
-        found
+        self.find_where(req, |route| route.has_method(method, req) || route.kind == Kind::Mount)
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
     #[cold]
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
-        let mut allowed = Vec::new();
-        for route in self.routes.iter().filter(|r| pattern::matches(&r.pattern, req.path())) {
-            let head = (route.method == Method::Get).then_some("HEAD");
-            for method in std::iter::once(&*route.method_name).chain(head) {
-                if !allowed.contains(&method) {
-                    allowed.push(method);
+        let mut allowed = Vec::<String>::new();
+        self.find_where(req, |route| {
+            let head = route.has_method(Method::Get, req).then_some("HEAD");
+            for method in route.method_name().into_iter().chain(head) {
+                if !allowed.iter().any(|it| it == method) {
+                    allowed.push(method.into());
                 }
             }
-        }
+            false
+        });
         if !allowed.is_empty() {
             let allowed = allowed.join(", ");
             let error = HttpError::new(405, format!("this path allows only {allowed}"));
@@ -195,6 +255,8 @@ impl Handler for Router {
 
 impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.routes.iter().map(|r| (&r.method_name, &r.pattern))).finish()
+        f.debug_list()
+            .entries(self.routes.iter().map(|r| (r.method_name().unwrap_or("*"), &r.pattern)))
+            .finish()
     }
 }

@@ -185,7 +185,8 @@ impl Lifecycle {
 
     /// Starts the shutdown, as SIGTERM does. It changes nothing if one has begun.
     pub fn shut_down(&self, lp: &mut Loop) {
-        self.begin(lp, ShutdownReason::Requested);
+        // Outside the caller's domain: the shutdown is not the work of a request that asks for it.
+        lp.protect(|lp| self.begin(lp, ShutdownReason::Requested));
     }
 
     /// Why the shutdown began, or `None` if it has not.

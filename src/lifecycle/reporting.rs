@@ -9,7 +9,7 @@ use crate::shutdown::{Resource, Step};
 
 impl Lifecycle {
     /// The reporter for [`Config::sentry_dsn`](crate::Config::sentry_dsn), if that is set. It is
-    /// told of fatal errors, failed resources and forced exits, and closes after all resources.
+    /// told of fatal errors, caught panics, failed resources and forced exits, and closes after all resources.
     pub fn reporter(&self) -> Option<&Reporter> {
         self.0.reporter.get()
     }
@@ -18,8 +18,9 @@ impl Lifecycle {
         let Some(dsn) = self.config().sentry_dsn.clone() else { return };
         let new = || Reporter::new(lp, dsn, ReporterLimits::default());
         let reporter = self.0.reporter.get_or_init(new);
-        let [for_fatal, for_failure, for_flush] = [reporter; 3].map(Reporter::clone);
+        let [for_fatal, for_panic, for_failure, for_flush] = [reporter; 4].map(Reporter::clone);
         lp.on_fatal(move |lp, fatal| for_fatal.report(lp, Level::Fatal, &fatal.to_string()));
+        lp.on_caught_panic(move |lp, panic| for_panic.report(lp, Level::Error, &panic.to_string()));
         self.shutdown().add_hook(move |lp, step| match step {
             Step::Failed { what, time_left } if !time_left.is_zero() => {
                 for_failure.report(lp, Level::Error, what);

@@ -18,6 +18,24 @@ pub(crate) struct Wire {
     pub to_server: VecDeque<u8>,
     pub to_client: Vec<u8>,
     pub is_finished: bool,
+    pub has_client_left: bool,
+}
+
+impl Wire {
+    /// With this much unread it takes no more, as a socket would not.
+    const WINDOW_BYTES: usize = 256 * 1024;
+
+    pub fn is_full(&self) -> bool {
+        self.to_client.len() >= Wire::WINDOW_BYTES
+    }
+
+    fn output(&mut self) -> io::Result<&mut Vec<u8>> {
+        match self.has_client_left {
+            true => Err(io::ErrorKind::BrokenPipe.into()),
+            false if self.is_full() => Err(io::ErrorKind::WouldBlock.into()),
+            false => Ok(&mut self.to_client),
+        }
+    }
 }
 
 /// The server's end of a [`Wire`].
@@ -53,10 +71,11 @@ impl Socket {
             Socket::Tcp(stream) => sys::receive(stream.as_fd(), buffer, most),
             Socket::Unix(stream) => sys::receive(stream.as_fd(), buffer, most),
             Socket::Memory(end) => {
-                let waiting = &mut end.0.borrow_mut().to_server;
-                let count = waiting.len().min(most);
-                buffer.extend(waiting.drain(..count));
-                if count == 0 { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
+                let wire = &mut *end.0.borrow_mut();
+                let count = wire.to_server.len().min(most);
+                buffer.extend(wire.to_server.drain(..count));
+                let is_waiting = count == 0 && !wire.has_client_left;
+                if is_waiting { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
             }
         }
     }
@@ -130,7 +149,7 @@ impl Write for Socket {
         match self {
             Socket::Tcp(stream) => stream.write(bytes),
             Socket::Unix(stream) => stream.write(bytes),
-            Socket::Memory(end) => end.0.borrow_mut().to_client.write(bytes),
+            Socket::Memory(end) => end.0.borrow_mut().output()?.write(bytes),
         }
     }
 
@@ -138,7 +157,7 @@ impl Write for Socket {
         match self {
             Socket::Tcp(stream) => stream.write_vectored(pieces),
             Socket::Unix(stream) => stream.write_vectored(pieces),
-            Socket::Memory(end) => end.0.borrow_mut().to_client.write_vectored(pieces),
+            Socket::Memory(end) => end.0.borrow_mut().output()?.write_vectored(pieces),
         }
     }
 

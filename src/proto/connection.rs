@@ -1,5 +1,6 @@
 //! One connection's protocol state. The caller moves the bytes and tells it what happened.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::head::{blank_prefix, is_worth_parsing};
@@ -46,6 +47,8 @@ pub(crate) struct Connection {
     blank_bytes: u32,
     /// Once fixed, how many more responses may follow the next one.
     cut_off: Option<u32>,
+    /// The route's own write timeout. Small, as every idle connection has room for it.
+    pub(super) write_timeout_ms: Option<NonZeroU32>,
     bytes_written: u16,
     /// Keep-alive is a latch: once there is a reason to close, no further request is read.
     close_reason: Option<CloseReason>,
@@ -71,6 +74,7 @@ impl Connection {
             head_seen: 0,
             blank_bytes: 0,
             cut_off: None,
+            write_timeout_ms: None,
             bytes_written: 0,
             close_reason: None,
             version: Version::Http11,
@@ -157,7 +161,7 @@ impl Connection {
             self.stalled_since = Moment::NEVER;
         }
         (self.version, self.is_head_request, self.head_seen) = (Version::Http11, false, 0);
-        self.is_resumable = false;
+        (self.is_resumable, self.write_timeout_ms) = (false, None);
         self.on(Event::RequestBegan);
     }
 

@@ -1,5 +1,6 @@
 //! What each state is waiting for, and for how long.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::{Connection, DrainStage, Limits, State};
@@ -36,6 +37,38 @@ impl Timeout {
     }
 }
 
+/// A minimum rate for a request's body, in place of a fixed time.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    pub bytes_per_second: u64,
+    /// How far the client may fall behind.
+    pub allowance: Duration,
+}
+
+/// What a route may choose.
+impl Connection {
+    /// Each byte of the body buys time, but never more than the allowance from `now`.
+    pub fn keep_pace(&mut self, pace: Option<Pace>, bytes: usize, now: Moment) {
+        let Some(pace) = pace else { return };
+        let earned = Duration::from_secs_f64(bytes as f64 / pace.bytes_per_second as f64);
+        self.limit = self.limit.after(earned).min(now.after(pace.allowance));
+    }
+
+    /// Until the next request begins. The largest value, some 49 days, stands for none.
+    pub fn set_write_timeout(&mut self, timeout: Option<Duration>) {
+        let millis = timeout.map_or(u32::MAX, |it| it.as_millis().try_into().unwrap_or(u32::MAX));
+        self.write_timeout_ms = NonZeroU32::new(millis.max(1));
+    }
+
+    fn longest_stall(&self, limits: &Limits) -> Option<Duration> {
+        match self.write_timeout_ms {
+            None => limits.write_timeout,
+            Some(NonZeroU32::MAX) => None,
+            Some(millis) => Some(Duration::from_millis(millis.get().into())),
+        }
+    }
+}
+
 impl Connection {
     /// When to look at this connection again if nothing happens to it. If output is waiting, that
     /// includes a check on its delivery, a short time after `checked`.
@@ -49,7 +82,7 @@ impl Connection {
             true => DELIVERY_CHECK_IN_DRAIN,
             false => DELIVERY_CHECK,
         };
-        let check = limits.write_timeout.map_or(check, |timeout| check.min(timeout / 4));
+        let check = self.longest_stall(limits).map_or(check, |timeout| check.min(timeout / 4));
         state_deadline.min(self.write_timeout(limits, shutdown).0).min(checked.after(check))
     }
 
@@ -62,7 +95,7 @@ impl Connection {
     /// Runs beside the state's own timeout, as a pipelined request may be under way while an
     /// earlier response is stuck.
     fn write_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
-        let usual = self.stalled_since.after_timeout(limits.write_timeout);
+        let usual = self.stalled_since.after_timeout(self.longest_stall(limits));
         let paused = self.stalled_since.after(LONGEST_PAUSE_IN_DRAIN);
         match self.is_resumable && shutdown >= DrainStage::Draining && paused < usual {
             true => (paused, Timeout::Paused),
@@ -80,8 +113,10 @@ impl Connection {
             State::New | State::Head => {
                 (after(limits.headers_timeout).min(after(limits.request_timeout)), Timeout::Headers)
             }
-            State::Streaming if !self.has_open_body || after(limits.write_timeout) < self.limit => {
-                (after(limits.write_timeout), Timeout::Write)
+            State::Streaming
+                if !self.has_open_body || after(self.longest_stall(limits)) < self.limit =>
+            {
+                (after(self.longest_stall(limits)), Timeout::Write)
             }
             State::Handling | State::Responding | State::Streaming if self.has_open_body => {
                 (self.limit, Timeout::Request)

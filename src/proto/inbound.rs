@@ -99,6 +99,11 @@ impl ResponseReader {
         self.is_done() && self.keep_alive
     }
 
+    /// What has come so far.
+    pub fn response_mut(&mut self) -> &mut InboundResponse {
+        &mut self.response
+    }
+
     pub fn take_response(&mut self) -> InboundResponse {
         mem::take(&mut self.response)
     }

@@ -24,13 +24,13 @@ pub(crate) mod url;
 pub(crate) use body::{BodyDecoder, Framing};
 pub(crate) use connection::{Connection, DrainStage};
 pub(crate) use date::HttpDate;
-pub(crate) use deadline::{DELIVERY_CHECK_IN_DRAIN, Timeout};
+pub(crate) use deadline::{DELIVERY_CHECK_IN_DRAIN, Pace, Timeout};
 pub(crate) use head::{Head, KnownHost};
 pub(crate) use head_cache::{HeadCache, MediaType};
 pub(crate) use inbound::{BadResponse, InboundResponse, ResponseReader};
 pub use limits::Limits;
 pub(crate) use method::{Method, Version};
-pub(crate) use outbound::OutboundRequest;
+pub(crate) use outbound::{OutboundRequest, push_form_field};
 pub(crate) use refusal::Refusal;
 pub(crate) use response::{
     BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk, push_chunk_size,

@@ -53,9 +53,7 @@ impl OutboundRequest {
 
     pub fn add_query(&mut self, name: &str, value: &str) {
         self.target.push(if self.target.contains('?') { '&' } else { '?' });
-        push_escaped(&mut self.target, name, &UNRESERVED);
-        self.target.push('=');
-        push_escaped(&mut self.target, value, &UNRESERVED);
+        push_form_field(&mut self.target, name, value);
     }
 
     /// The error says what is wrong with the header.
@@ -101,6 +99,13 @@ impl OutboundRequest {
         push_all(&mut out, &[b"\r\n", &self.body]);
         out
     }
+}
+
+/// Appends `name=value`, as a query or a form has it.
+pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
+    push_escaped(out, name, &UNRESERVED);
+    out.push('=');
+    push_escaped(out, value, &UNRESERVED);
 }
 
 fn push_all(out: &mut Vec<u8>, parts: &[&[u8]]) {

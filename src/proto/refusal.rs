@@ -9,6 +9,7 @@ use super::limits::MAX_HEADERS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     Malformed(&'static str),
+    Unfinished,
     HeadTooSlow,
     BodyTooSlow,
     BodyTooLarge {
@@ -39,7 +40,7 @@ impl Refusal {
 
     pub fn status(self) -> u16 {
         match self {
-            Refusal::Malformed(_) => 400,
+            Refusal::Malformed(_) | Refusal::Unfinished => 400,
             Refusal::HeadTooSlow | Refusal::BodyTooSlow | Refusal::UnfinishedAtShutdown => 408,
             Refusal::BodyTooLarge { .. } => 413,
             Refusal::TargetTooLong { .. } => 414,
@@ -75,6 +76,7 @@ impl fmt::Display for Refusal {
                 return write!(f, "there are more than {MAX_HEADERS} headers");
             }
             Refusal::Malformed(cause) => cause,
+            Refusal::Unfinished => "the connection ended in the middle of a request",
             Refusal::HeadTooSlow => "the request head did not arrive in time",
             Refusal::BodyTooSlow => "the request body did not arrive in time",
             Refusal::UnknownExpectation => "the only Expect supported is 100-continue",

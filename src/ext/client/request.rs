@@ -80,7 +80,7 @@ impl RequestBuilder {
         lp: &mut Loop,
         done: impl FnOnce(&mut Loop, Result<Response, ClientError>) + 'static,
     ) {
-        call::start(lp, self.0, Box::new(done));
+        call::start(lp, self.0, Box::new(lp.domain().bind(done)));
     }
 
     fn with(mut self, change: impl FnOnce(&mut CallOptions)) -> RequestBuilder {

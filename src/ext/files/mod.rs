@@ -105,7 +105,7 @@ impl Handler for Files {
     fn call(&mut self, _: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         check_method(req)?;
         let wants_index = req.path().ends_with('/');
-        let mut path = path::decode(req.wildcard().unwrap_or(req.path()))?;
+        let mut path = path::decode(req.wildcard().unwrap_or(req.route_path()))?;
         if wants_index {
             path::push(&mut path, INDEX);
         }

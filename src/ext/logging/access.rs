@@ -34,11 +34,12 @@ struct Summary<'a>(&'a Completion<'a>);
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Completion { method, target, peer, status, bytes, duration, ending } = *self.0;
+        let Completion { method, target, peer, status, bytes, duration, ending, id, .. } = *self.0;
         // Quoted and escaped, so that a target cannot pass for the fields that follow it.
         let asked = if method.is_empty() { "-".into() } else { format!("{method} {target}") };
         let (peer, asked, status) = (Or(peer, "-"), JsonString(&*asked), Or(status, "-"));
-        write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), ending)
+        write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), ending)?;
+        id.map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
     }
 }
 
@@ -46,12 +47,13 @@ struct Members<'a>(&'a Completion<'a>);
 
 impl Display for Members<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Completion { method, target, peer, status, bytes, duration, ending } = *self.0;
+        let Completion { method, target, peer, status, bytes, duration, ending, id, .. } = *self.0;
         let (method, url) = (JsonString(method), JsonString(target));
         let (peer, status) = (Or(peer.map(JsonString), "null"), Or(status, "null"));
         let (millis, ending) = (Millis(duration), ending);
         write!(f, r#","peer":{peer},"method":{method},"url":{url},"status":{status}"#)?;
-        write!(f, r#","bytes":{bytes},"duration_ms":{millis},"ending":"{ending}""#)
+        write!(f, r#","bytes":{bytes},"duration_ms":{millis},"ending":"{ending}""#)?;
+        id.map_or(Ok(()), |id| write!(f, r#","request_id":{}"#, JsonString(id)))
     }
 }
 

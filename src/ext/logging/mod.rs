@@ -25,6 +25,7 @@ mod access;
 mod backlog;
 mod format;
 mod panics;
+mod request_id;
 mod stderr;
 
 use std::sync::OnceLock;
@@ -34,6 +35,7 @@ pub use access::access_log;
 use backlog::Priority;
 pub use format::Format;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+pub use request_id::request_id;
 pub(crate) use stderr::limit_flush;
 
 use crate::ConfigError;

@@ -100,6 +100,7 @@ impl Bulkhead {
         admit: impl FnOnce(&mut Loop, Result<Permit, BulkheadError>) + 'static,
     ) {
         let (bulkhead, wanted) = (self.clone(), signal.clone());
+        let admit = lp.domain().bind(admit);
         let admit: Admit = Box::new(move |lp, outcome| {
             // Work that nobody wants any more is not begun, even if its turn has just come.
             let outcome =

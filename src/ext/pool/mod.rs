@@ -127,7 +127,7 @@ impl<S: 'static> Pool<S> {
         job: impl FnOnce(&mut S) -> T + Send + 'static,
         done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
     ) {
-        self.owner.0.submit(lp, self.erase(job, done), None);
+        self.owner.0.submit(lp, self.erase(job, lp.domain().bind(done)), None);
     }
 
     /// Like [`run`](Self::run), but drops `job` if `signal` fires before it has a thread.
@@ -142,7 +142,7 @@ impl<S: 'static> Pool<S> {
         job: impl FnOnce(&mut S) -> T + Send + 'static,
         done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
     ) {
-        self.owner.0.submit(lp, self.erase(job, done), Some(signal));
+        self.owner.0.submit(lp, self.erase(job, lp.domain().bind(done)), Some(signal));
     }
 
     /// Refuses new jobs and those that are waiting. Calls `closed` once the running ones have

@@ -87,7 +87,7 @@ impl Endpoint {
         &self,
         req: &Request,
         res: Responder,
-        on_event: impl FnMut(&mut Loop, &WebSocket, Event) + 'static,
+        mut on_event: impl FnMut(&mut Loop, &WebSocket, Event) + 'static,
     ) {
         let mut res = match handshake::accept_key(req) {
             Ok(key) => res.header("Sec-WebSocket-Accept", key),
@@ -100,8 +100,13 @@ impl Endpoint {
         if let Some(name) = &protocol {
             res = res.header("Sec-WebSocket-Protocol", name);
         }
-        let (group, on_event) = (Rc::clone(&*self.group), Box::new(on_event));
+        let group = Rc::clone(&*self.group);
         res.upgrade("websocket", move |lp, stream| {
+            let domain = lp.domain();
+            let on_event = Box::new(move |lp: &mut Loop, socket: &WebSocket, event: Event| {
+                domain.enter(lp);
+                on_event(lp, socket, event);
+            });
             if let Err(error) = connection::start(lp, stream, group, protocol, on_event) {
                 log::warn!("dropping a new WebSocket: {error}");
             }

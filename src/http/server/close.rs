@@ -126,7 +126,7 @@ impl ActiveConnection<'_> {
         match &self.work.slot {
             _ if is_mid_request => {
                 self.conn.protocol.close_after(CloseReason::ClientLeft);
-                self.refuse(Refusal::Malformed("the connection ended in the middle of a request"));
+                self.refuse(Refusal::Unfinished);
             }
             // The handler has let go already, and the coming flush will respond.
             Some(slot) if slot.is_released() => {}
@@ -212,7 +212,10 @@ impl ActiveConnection<'_> {
     /// A forced shutdown: gives every request here its last answer.
     pub fn give_last_answers(&mut self) {
         self.collect_answer();
-        if self.state() == State::Handling {
+        if self.work.streamed.is_some() {
+            self.receive_once_more();
+        }
+        if self.state() == State::Handling && self.work.streamed.is_none() {
             self.note_cut_short("out of time: answering 504 to");
             self.note_last_answer();
             let cause = "the server shut down before the handler answered";
@@ -221,7 +224,8 @@ impl ActiveConnection<'_> {
         self.receive_once_more();
         self.check_delivery();
         match self.state() {
-            State::Head | State::Body => {
+            // Only a streamed body that has not ended can still be in `Handling`.
+            State::Head | State::Body | State::Handling => {
                 self.note_cut_short("out of time: answering 408 to");
                 self.note_last_answer();
                 self.refuse(Refusal::UnfinishedAtShutdown);

@@ -23,10 +23,10 @@ impl ActiveConnection<'_> {
                 self.work.record.bytes = body.bytes().len() as u64;
                 self.work.output.end_with(body);
             }
-            BodySource::Produced { producer, .. } => {
+            BodySource::Produced { producer, domain, .. } => {
                 let is_pushed = matches!(producer, Producer::Pushed(_));
                 let _place = is_pushed.then(|| self.shared.stream_places.clone());
-                self.work.download = Some(Download { producer, encoding, _place });
+                self.work.download = Some(Download { producer, encoding, domain, _place });
                 self.tell_stream_of_drain();
             }
             BodySource::Upgrade(_) => self.end_response(None),
@@ -49,7 +49,11 @@ impl ActiveConnection<'_> {
         let Some(download) = &mut self.work.download else { return };
         let (already, out) = (self.work.record.bytes, &mut self.work.output);
         let (start, encoding) = (out.buffer.len(), download.encoding);
-        match self.lp.protect(|_| download.produce(already, piece as u64, out)) {
+        let produced = self.lp.protect(|lp| {
+            download.domain.enter(lp);
+            download.produce(already, piece as u64, out)
+        });
+        match produced {
             Some(Ok((size, is_last))) => {
                 self.work.record.bytes += size;
                 if is_last {
@@ -117,6 +121,9 @@ impl ActiveConnection<'_> {
 
     /// Goes on with a pushed body if its writer has written or ended.
     pub fn collect_pushed_body(&mut self) {
+        if self.work.slot.as_ref().is_some_and(|slot| slot.has_panicked()) {
+            self.work.pushed_body().inspect(|body| body.cut());
+        }
         if self.state() == State::Streaming
             && self.work.pushed_body().is_some_and(|it| it.has_news())
         {

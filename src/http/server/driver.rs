@@ -7,6 +7,7 @@ use std::{io, mem};
 use super::places::IdleList;
 use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Shortage, Workspace};
 use crate::event_loop::{Loop, Ready, Source, Watch};
+use crate::http::Extensions;
 use crate::http::outbox::Command;
 use crate::net::{Acceptor, Listener, Socket, Transport};
 use crate::probe::{Detail, Event};
@@ -177,6 +178,7 @@ impl Driver {
             work: None,
             // A dual-stack listener reports 192.0.2.1 as ::ffff:192.0.2.1.
             peer: peer.map(|peer| (peer.ip().to_canonical(), peer.port())),
+            extensions: Extensions::default(),
             is_flush_queued: false,
             has_last_answer: false,
         };
@@ -239,11 +241,14 @@ impl Driver {
 
     fn obey(&mut self, lp: &mut Loop, command: Command) {
         match command {
-            Command::Adopt(socket) => {
-                if let Ok(key) = self.add(lp, socket, None) {
+            Command::Adopt(socket, peer) => {
+                if let Ok(key) = self.add(lp, socket, peer) {
                     self.work_on(lp, key, &|conn| conn.receive_once_more());
                 }
             }
+            Command::TryAll => self.work_on_all(lp, |conn| {
+                conn.serve(Ready { readable: true, writable: true, ..Ready::default() });
+            }),
             Command::DisableKeepAlive => self.advance_to(DrainStage::KeepAliveOff),
             Command::Close => self.begin_drain(lp),
             Command::RoomWasMade => self.room_was_made(lp),

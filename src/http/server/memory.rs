@@ -21,9 +21,11 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 impl ActiveConnection<'_> {
     /// For a connection that keeps its workspace: frees what it has no use for, and counts the rest.
     pub fn count_memory(&mut self) {
+        let needs_headers = self.work.upload.is_some()
+            || self.state() == State::Handling && self.error_renderer().is_some();
         let (state, budget, work) = (self.state(), &self.shared.budget, &mut *self.work);
         let head = &mut work.record.head;
-        if work.upload.is_none() {
+        if !needs_headers {
             // The handler has seen them, and only the request line is logged.
             head.headers.clear();
             free_if_empty(&mut head.headers);

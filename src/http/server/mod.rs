@@ -26,7 +26,7 @@ use state::{ConnectionCounts, Shared};
 use super::outbox::{Command, Drained, Outbox};
 use super::{Completion, Handler};
 use crate::event_loop::{Handle, Loop};
-use crate::net::{Listener, Socket};
+use crate::net::Listener;
 use crate::proto::{Limits, State};
 
 /// The id of an HTTP server on a [`Loop`].
@@ -164,11 +164,7 @@ impl Server {
         self.command(lp, Command::CloseAll);
     }
 
-    pub(super) fn adopt(self, lp: &mut Loop, socket: Socket) {
-        self.command(lp, Command::Adopt(socket));
-    }
-
-    fn command(self, lp: &Loop, command: Command) {
+    pub(super) fn command(self, lp: &Loop, command: Command) {
         if let Some(info) = lp.shared::<Info>(self.0) {
             info.outbox.command(command);
         }

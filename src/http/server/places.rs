@@ -1,10 +1,11 @@
 //! Who gets a place when the server is at its limit on connections.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::state::{ActiveConnection, Connection, LONGEST_STALL, Shared};
-use crate::http::response::{BodySource, Producer};
+use crate::http::response::{BodySource, Producer, Response};
 use crate::http::{Ending, HttpError};
 use crate::proto::{CloseReason, Method, Refusal, State};
 use crate::util::{Key, Moment, Slab};
@@ -107,7 +108,8 @@ impl ActiveConnection<'_> {
             && !self.shared.has_place_for_stream()
     }
 
-    pub fn refuse_stream(&mut self) {
+    pub fn refuse_stream(&mut self, response: &RefCell<Response>) {
+        self.keep_headers_of(response);
         self.respond_with_error(&HttpError::unavailable(NO_PLACE_FOR_STREAM), Ending::Refused);
     }
 }

@@ -10,8 +10,8 @@ use std::{io, mem};
 
 use super::state::{ActiveConnection, Shared};
 use crate::event_loop::{AbortReason, Loop, Ready};
-use crate::http::responder::ResponseSlot;
 use crate::http::response::{BodySource, Response};
+use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::IncomingBody;
 use crate::http::{Body, Completion, Ending, Handler, HttpError, Plan, Request, Responder};
 use crate::probe::{Detail, Event};
@@ -132,7 +132,7 @@ impl ActiveConnection<'_> {
         let Some(head) = self.conn.protocol.read_head(input, known_host, limits, now)? else {
             return self.check_room_for_head().map(|()| false);
         };
-        self.work.record.open(now);
+        self.work.record.open(&self.conn.extensions, now);
         self.work.record.head.fill(&head);
         let (framing, expects_continue) = (head.framing, head.expects_continue);
         self.work.input.consume(head.len);
@@ -157,6 +157,7 @@ impl ActiveConnection<'_> {
         let request = Request::new(&self.work.record.head, body, self.conn.peer);
         self.lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
         let plan = self.shared.plan(self.lp, &request);
+        plan.own_write_timeout().inspect(|&it| self.conn.protocol.set_write_timeout(it));
         let size = whole.map(<[u8]>::len);
         let Some(size) = size.filter(|&size| plan.needs_no_upload(size, &self.shared.limits))
         else {
@@ -197,6 +198,8 @@ impl ActiveConnection<'_> {
     pub fn collect_answer(&mut self) {
         if self.state() != State::Handling {
             self.collect_pushed_body();
+        } else if let Some(slot) = self.work.slot.take_if(|slot| slot.has_panicked()) {
+            self.handler_panicked(slot);
         } else if let Some(slot) = self.work.slot.take_if(|slot| !slot.is_pending()) {
             self.respond(slot);
         }
@@ -231,6 +234,9 @@ impl Shared {
         }
         let slot = ResponseSlot::new(self.spare_slot.take(), &self.outbox, connection);
         streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
+        if let headers @ [_, ..] = plan.headers() {
+            slot.response.borrow_mut().add_headers(headers);
+        }
         let res = Responder::new(&slot);
         let result = match self.run_handler(lp, |handler, lp| handler.call(lp, request, res)) {
             Outcome::Returned(result) => Some(result),
@@ -286,14 +292,18 @@ impl ActiveConnection<'_> {
     /// Every response goes through here, the server's own too.
     pub fn respond_with(&mut self, response: &RefCell<Response>, ending: Ending) {
         // Out of the cell, as what follows may run application code.
+        let error = response.borrow_mut().error.take();
+        error.inspect(|error| self.render_error(error, response));
         let source = response.borrow_mut().source.take();
         let fault = response.borrow_mut().fault.take();
         match (fault, source) {
-            (Some(fault), _) => self.fail(&format!("the response was not valid: {fault}")),
-            (None, Some(BodySource::Upgrade(callback))) => {
-                self.begin_upgrade(&response.borrow().header_lines, callback);
+            (Some(fault), _) => {
+                self.fail(response, &format!("the response was not valid: {fault}"))
             }
-            (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(),
+            (None, Some(BodySource::Upgrade(callback))) => {
+                self.begin_upgrade(response, callback);
+            }
+            (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(response),
             (None, source) => {
                 // An earlier response that is still in the output could not be resumed with it.
                 let is_resumable = source.is_some()
@@ -318,9 +328,6 @@ impl ActiveConnection<'_> {
         ending: Ending,
     ) -> BodyEncoding {
         self.decide_on_keep_alive(response);
-        if let Some(cause) = &response.private_cause {
-            log::error!("{}: {}", self.work.record, cause.escape_debug());
-        }
         let (now, status, small_body) = (self.now(), response.status(), &response.small_body);
         let is_head = self.work.record.head.method == Method::Head;
         let cache = &mut self.shared.head_cache;
@@ -387,9 +394,21 @@ impl ActiveConnection<'_> {
             let (slot, ending) = (self.conn.watch.slot(), ending.name());
             self.lp.emit(Event::RequestEnded { slot, method, target, status, ending, duration });
         }
-        let (peer, bytes) = (self.conn.peer(), record.bytes);
-        let completion = Completion { method, target, peer, status, bytes, duration, ending };
+        let id = record.head.id();
+        let completion = Completion {
+            method,
+            target,
+            peer: self.conn.peer(),
+            status,
+            bytes: record.bytes,
+            duration,
+            ending,
+            id: id.as_deref(),
+            extensions: &record.head.extensions,
+            connection: &record.head.connection,
+        };
         self.shared.outbox.tell_observers(self.lp, &completion);
+        record.clear();
     }
 }
 

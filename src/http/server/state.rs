@@ -7,17 +7,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::recent_bodies::{Loan, RecentBodies};
-use crate::event_loop::{Loop, Timer, Watch};
+use crate::event_loop::{Domain, Loop, Timer, Watch};
 use crate::http::budget::{Budget, Charge, SharedCharge};
 use crate::http::outbox::Outbox;
 use crate::http::request::{Peer, RequestHead};
-use crate::http::responder::ResponseSlot;
 use crate::http::response::Producer;
+use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::{IncomingBody, OnUpgraded, OutgoingBody};
-use crate::http::{Ending, Handler, Plan};
+use crate::http::{Ending, ErrorRenderer, Extensions, Handler, Plan};
 use crate::net::{InputBuffer, OutputQueue, Transport, clear_for_reuse};
 use crate::proto::{
-    self, BodyDecoder, BodyEncoding, DrainStage, HeadCache, KnownHost, Limits, State,
+    self, BodyDecoder, BodyEncoding, DrainStage, HeadCache, KnownHost, Limits, Pace, State,
 };
 use crate::util::{Key, Moment};
 
@@ -53,6 +53,8 @@ pub(super) struct Connection {
     pub watch: Watch,
     pub work: Option<Box<Workspace>>,
     pub peer: Peer,
+    /// What its requests see as `Request::connection`.
+    pub extensions: Extensions,
     pub is_flush_queued: bool,
     /// A forced shutdown has given it a response, and waits a little for that to leave.
     pub has_last_answer: bool,
@@ -138,6 +140,7 @@ pub(super) struct Upload {
     pub body: Vec<u8>,
     /// The most that the body can come to.
     pub most: u64,
+    pub pace: Option<Pace>,
     pub charge: Charge,
     pub _loan: Option<Loan>,
 }
@@ -152,6 +155,7 @@ pub(super) struct StreamedUpload {
     pub incoming: Rc<IncomingBody>,
     pub size: u64,
     pub limit: u64,
+    pub pace: Option<Pace>,
     pub deadline: Option<Duration>,
 }
 
@@ -159,6 +163,7 @@ pub(super) struct StreamedUpload {
 pub(super) struct Download {
     pub producer: Producer,
     pub encoding: BodyEncoding,
+    pub domain: Domain,
     /// A clone of `Shared::stream_places`, if the body is pushed.
     pub _place: Option<Rc<()>>,
 }
@@ -173,26 +178,39 @@ pub(super) struct RequestRecord {
     pub bytes: u64,
     /// For a large body, which its handler may keep until it answers.
     pub body_charge: Option<SharedCharge>,
+    /// The headers that the application has set so far, for an error of the server's to keep.
+    pub kept_headers: Vec<u8>,
 }
 
 impl RequestRecord {
-    pub fn open(&mut self, now: Moment) {
+    pub fn open(&mut self, connection: &Extensions, now: Moment) {
         (self.is_open, self.began, self.response, self.bytes) = (true, now, None, 0);
+        self.head.connection = connection.share();
+    }
+
+    /// Lets go of what belonged to the request.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.head.extensions, self.head.connection) = Default::default();
+        self.kept_headers = Vec::new();
     }
 }
 
-/// The request line for a log: escaped, and not too long.
+/// The request line and the id, for a log: escaped, and not too long.
 impl fmt::Display for RequestRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MAX_SHOWN: usize = 200;
         let line = self.head.method_name().chars().chain([' ']).chain(self.head.target.chars());
-        line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))
+        line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))?;
+        self.head.id().map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
     }
 }
 
 /// What all of a server's connections share.
 pub(super) struct Shared {
     pub handler: Box<dyn Handler>,
+    /// For a request that has met none on its way.
+    pub error_renderer: Option<ErrorRenderer>,
     pub limits: Limits,
     pub shutdown: DrainStage,
     pub outbox: Rc<Outbox>,
@@ -216,6 +234,7 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(limits: Limits, outbox: Rc<Outbox>, handler: Box<dyn Handler>) -> Shared {
         Shared {
+            error_renderer: handler.error_renderer(),
             handler,
             limits,
             shutdown: DrainStage::NotBegun,

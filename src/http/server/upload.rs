@@ -28,6 +28,7 @@ impl ActiveConnection<'_> {
             self.turn_away(&plan);
             return Ok(false);
         }
+        self.keep_headers_of_plan(&plan);
         if plan.is_streamed() {
             return self.begin_streamed_request(plan, framing, expects_continue);
         }
@@ -49,8 +50,8 @@ impl ActiveConnection<'_> {
         let ((body, _loan), charge) = (reused.unzip(), Charge::new(&self.shared.budget));
         charge.set_upload(body.as_ref().map_or(0, Vec::capacity) as u64);
         let body = body.unwrap_or_else(|| mem::take(&mut self.shared.spare_body));
-        let decoder = BodyDecoder::new(framing);
-        self.work.upload = Some(Upload { decoder, plan, body, most, charge, _loan });
+        let (decoder, pace) = (BodyDecoder::new(framing), plan.pace(&self.shared.limits));
+        self.work.upload = Some(Upload { decoder, plan, body, most, pace, charge, _loan });
         self.take_body()
     }
 
@@ -68,11 +69,14 @@ impl ActiveConnection<'_> {
 
     #[cold]
     pub fn read_into_body(&mut self) -> io::Result<Option<usize>> {
-        let Some(Upload { decoder, body, .. }) = &mut self.work.upload else { return Ok(None) };
+        let Some(Upload { decoder, body, pace, .. }) = &mut self.work.upload else {
+            return Ok(None);
+        };
         let spare = (body.capacity() - body.len()).min(BODY_READ_BYTES);
         let most = decoder.data_ahead().min(spare as u64) as usize;
         let count = self.conn.transport.receive(body, most)?;
         decoder.skip_data(count.unwrap_or(0));
+        self.conn.protocol.keep_pace(*pace, count.unwrap_or(0), self.lp.clock.cached());
         Ok(count)
     }
 
@@ -88,6 +92,7 @@ impl ActiveConnection<'_> {
             upload.plan.check_buffered_size(promised, &self.shared.limits)?;
             upload.make_room(data.len())?;
             upload.body.extend_from_slice(data);
+            self.conn.protocol.keep_pace(upload.pace, data.len(), self.lp.clock.cached());
         }
         self.work.input.consume(available - input.len());
         let Some(whole) = self.work.upload.take_if(|upload| upload.decoder.is_done()) else {
@@ -178,9 +183,10 @@ impl ActiveConnection<'_> {
         let call = self.call_handler(Body::UNREAD, &plan, Some(incoming.clone()));
 
         self.conn.protocol.open_body(plan.request_timeout_or(&self.shared.limits));
-        let deadline = plan.deadline_or(&self.shared.limits);
+        let (deadline, pace) =
+            (plan.deadline_or(&self.shared.limits), plan.pace(&self.shared.limits));
         self.work.streamed =
-            Some(Box::new(StreamedUpload { decoder, incoming, size: 0, limit, deadline }));
+            Some(Box::new(StreamedUpload { decoder, incoming, size: 0, limit, pace, deadline }));
         match call {
             Some(call) if matches!(call.result, Some(Ok(()))) => {
                 if expects_continue && self.work.input.is_empty() && !call.slot.is_released() {
@@ -205,6 +211,7 @@ impl ActiveConnection<'_> {
             let data = body.decoder.decode(&mut input)?;
             body.size += data.len() as u64;
             Refusal::check_body_size(body.size, body.limit)?;
+            self.conn.protocol.keep_pace(body.pace, data.len(), self.lp.clock.cached());
             if !data.is_empty() && !body.incoming.deliver(self.lp, data) {
                 return Err(Refusal::ReaderPanicked);
             }

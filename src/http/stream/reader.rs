@@ -84,9 +84,13 @@ impl BodyReader {
     /// Calls `listener` with each piece of the body, in place of any earlier listener.
     ///
     /// The body starts to flow when it has this listener or the other, so set both in one go.
-    pub fn on_data(&self, listener: impl FnMut(&mut Loop, &BodyReader, &[u8]) + 'static) {
+    pub fn on_data(&self, mut listener: impl FnMut(&mut Loop, &BodyReader, &[u8]) + 'static) {
         if self.0.ended.value().is_none() {
-            self.0.on_data.set(Some(Box::new(listener)));
+            let domain = self.0.outbox.callbacks.domain();
+            self.0.on_data.set(Some(Box::new(move |lp, reader, data| {
+                domain.enter(lp);
+                listener(lp, reader, data);
+            })));
         }
         self.start();
     }

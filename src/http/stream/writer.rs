@@ -255,11 +255,12 @@ impl BodyWriter {
     /// Calls `callback` once, when the body is no longer full: it has room, or it has closed.
     pub fn on_writable(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
         let (body, writer) = (&self.0.body, self.clone());
-        body.on_writable.borrow_mut().push(Box::new(move |lp| match writer.is_waiting() {
+        let wake = body.outbox.callbacks.domain().bind_plain(move |lp| match writer.is_waiting() {
             // Another clone has used the room in the meantime.
             true => writer.on_writable(callback),
             false => callback(lp, &writer),
-        }));
+        });
+        body.on_writable.borrow_mut().push(Box::new(wake));
         if !self.is_waiting() {
             body.wake_writer();
         }

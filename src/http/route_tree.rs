@@ -1,0 +1,76 @@
+//! Finding the routes that match a path, in a time that does not depend on how many there are.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use super::pattern::{self, Segment};
+use crate::proto::url;
+
+/// A tree with one level for each segment of a path. Routes are known by their numbers.
+#[derive(Default)]
+pub(super) struct RouteTree {
+    literals: HashMap<Box<str>, RouteTree, BuildHasherDefault<SegmentHasher>>,
+    param: Option<Box<RouteTree>>,
+    /// The routes whose patterns end here.
+    ending: Vec<usize>,
+    /// Those that take all the rest of the path from here.
+    wildcards: Vec<usize>,
+}
+
+impl RouteTree {
+    /// The routes of every pattern that matches the same paths as this one.
+    pub fn routes_at(&mut self, pattern: &str) -> &mut Vec<usize> {
+        let mut node = self;
+        for segment in pattern::segments(pattern).skip(1) {
+            node = match segment {
+                Segment::Literal(text) => node.literals.entry(text.into()).or_default(),
+                Segment::Param(_) => node.param.get_or_insert_default(),
+                Segment::Rest(_) => return &mut node.wildcards,
+            };
+        }
+        &mut node.ending
+    }
+
+    /// Offers `accepts` each route that matches `path`, the most specific first, until it takes one.
+    /// `path` is empty or starts with a slash.
+    pub fn find(
+        &self,
+        path: &str,
+        is_escaped: bool,
+        accepts: &mut impl FnMut(usize) -> bool,
+    ) -> Option<usize> {
+        if path.is_empty() {
+            return self.ending.iter().copied().find(|&route| accepts(route));
+        }
+        let path = path.strip_prefix('/')?;
+        let (segment, rest) =
+            path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len()));
+        let literal = match is_escaped {
+            true => self.literals.get(&*url::decode(segment)),
+            false => self.literals.get(segment),
+        };
+        let param = self.param.as_deref().filter(|_| !segment.is_empty());
+        literal
+            .and_then(|next| next.find(rest, is_escaped, accepts))
+            .or_else(|| param?.find(rest, is_escaped, accepts))
+            .or_else(|| self.wildcards.iter().copied().find(|&route| accepts(route)))
+    }
+}
+
+/// The standard hasher guards against keys that an attacker chose, at several times this cost. The
+/// keys here are the application's own.
+#[derive(Default)]
+struct SegmentHasher(u64);
+
+impl Hasher for SegmentHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        for &byte in bytes {
+            self.0 = (self.0.rotate_left(26) ^ u64::from(byte)).wrapping_mul(GOLDEN_RATIO);
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
