@@ -27,6 +27,7 @@
 //! | Run timers, signals and your own sockets, with or without HTTP | [`Loop`] |
 //! | Answer requests | [`Router`], [`Request`], [`Responder`] |
 //! | Share state, add middleware, set limits per route | [`with_state`], [`Handler`] |
+//! | Shape errors, or survive a panic | [`Handler::render_errors`], [`Handler::panic_policy`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
@@ -111,3 +112,8 @@ pub use net::Listener;
 pub use proto::{CloseReason, Limits};
 pub use shutdown::{Closing, ReadinessHold, ShutdownReason};
 pub use util::ConfigError;
+
+/// So that the guide's examples are compiled and run.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;
