@@ -45,6 +45,7 @@ fn allocations(wire: &str, requests: usize) -> usize {
         .get("/search", |_, req, res| res.status(201).json(req.query("q").unwrap()))
         .post("/echo", |_, req, res| res.bytes(req.body()))
         .get("/formatted", |_, req, res| res.text(format!("{req:?}")))
+        .mount("/api", Router::new().get("/users/{id}", |_, req, res| res.text(req.route_path())))
         .wrap(|lp, req, res, next| next.call(lp, req, res.header("X-Frame-Options", "DENY")));
     let mut lp = Loop::with_manual_clock().unwrap();
     let server = Server::listen(&mut lp, "127.0.0.1:0", routes).unwrap();
@@ -73,9 +74,14 @@ fn allocations(wire: &str, requests: usize) -> usize {
 fn none_for_a_request_answered_at_once() {
     let chunked =
         "POST /echo HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n";
-    for wire in
-        [get("/"), get("/users/42"), get("/search?q=1"), post("/echo", "hi"), chunked.into()]
-    {
+    for wire in [
+        get("/"),
+        get("/users/42"),
+        get("/api/users/42"),
+        get("/search?q=1"),
+        post("/echo", "hi"),
+        chunked.into(),
+    ] {
         assert_eq!(allocations(&wire, 1), 0, "{wire}");
     }
 }

@@ -159,13 +159,13 @@ impl Loop {
     #[inline(always)]
     pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
-        result.map_err(|panic| self.panicked(describe_panic(&*panic))).ok()
+        result.map_err(|panic| self.panicked(self.domain(), describe_panic(&*panic))).ok()
     }
 
-    fn panicked(&mut self, message: String) {
-        let Domain(Some(owner)) = self.callbacks.swap_domain(Domain::default()) else {
-            return self.fatal(message);
-        };
+    pub(crate) fn panicked(&mut self, domain: Domain, message: String) {
+        // What follows from a panic is not part of the work that it has ended.
+        self.callbacks.swap_domain(Domain::default());
+        let Domain(Some(owner)) = domain else { return self.fatal(message) };
         let panic = Fatal { message: format!("{owner}: {message}") };
         log::error!("{}", OneLine(&panic));
         owner.fail();

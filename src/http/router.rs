@@ -26,9 +26,9 @@ enum Kind {
 }
 
 impl Route {
-    fn has_method(&self, wanted: Method, req: &Request) -> bool {
-        matches!(&self.kind, Kind::Endpoint { method, method_name, .. }
-            if *method == wanted && (wanted != Method::Other || method_name == req.method()))
+    fn takes(&self, wanted: Method, req: &Request) -> bool {
+        let Kind::Endpoint { method, method_name, .. } = &self.kind else { return true };
+        *method == wanted && (wanted != Method::Other || method_name == req.method())
     }
 
     /// `None` for a mount.
@@ -199,12 +199,12 @@ impl Router {
     fn find(&self, req: &Request) -> Option<usize> {
         let mut method = req.head().method;
         if method == Method::Head {
-            match self.find_where(req, |route| route.has_method(Method::Head, req)) {
-                None => method = Method::Get,
-                found => return found,
+            match self.find_where(req, |route| route.takes(Method::Head, req)) {
+                Some(own) if self.routes[own].kind != Kind::Mount => return Some(own),
+                _ => method = Method::Get,
             }
         }
-        self.find_where(req, |route| route.has_method(method, req) || route.kind == Kind::Mount)
+        self.find_where(req, |route| route.takes(method, req))
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
@@ -212,7 +212,7 @@ impl Router {
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
         let mut allowed = Vec::<String>::new();
         self.find_where(req, |route| {
-            let head = route.has_method(Method::Get, req).then_some("HEAD");
+            let head = route.takes(Method::Get, req).then_some("HEAD");
             for method in route.method_name().into_iter().chain(head) {
                 if !allowed.iter().any(|it| it == method) {
                     allowed.push(method.into());

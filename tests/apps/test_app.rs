@@ -6,7 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lastcall::overload::Bulkhead;
-use lastcall::{Exit, Handler, Lifecycle, Loop, Plan, Responder, Router, with_state};
+use lastcall::{
+    Exit, Handler, Lifecycle, Loop, PanicPolicy, Plan, Responder, Router, logging, with_state,
+};
 
 type Started = Result<(), Box<dyn Error>>;
 
@@ -15,7 +17,8 @@ fn main() -> Exit {
     Lifecycle::run(|lp, lifecycle| match std::env::args().nth(1).as_deref() {
         Some("bulkhead") => bulkhead(lp, lifecycle),
         Some("resources") => resources(lp, lifecycle),
-        _ => Err("name an application: bulkhead or resources".into()),
+        Some("tolerant") => tolerant(lp, lifecycle),
+        _ => Err("name an application: bulkhead, resources or tolerant".into()),
     })
 }
 
@@ -43,5 +46,18 @@ fn resources(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
     });
     lifecycle.on_close("the cache", |_, closing| closing.fail("disk full"));
     lifecycle.serve(lp, Router::new())?;
+    Ok(())
+}
+
+/// `/bug` panics in a timer, which fails only that request.
+fn tolerant(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
+    let routes = Router::new()
+        .get("/readyz", lifecycle.readiness())
+        .get("/bug", |lp, _, res| {
+            lp.set_timeout(Duration::ZERO, res.then(|_, _| panic!("on purpose")));
+        })
+        .panic_policy(PanicPolicy::FailRequest)
+        .on_head(logging::request_id);
+    lifecycle.serve(lp, routes)?.on_complete(lp, logging::access_log);
     Ok(())
 }

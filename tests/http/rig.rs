@@ -86,9 +86,20 @@ impl Rig {
     }
 
     pub fn start(addresses: &str, limits: Limits, routes: Router) -> Rig {
+        Rig::around(addresses, limits, routes, |routes| routes)
+    }
+
+    /// Serves what `wrap` makes of the routes, the common ones included.
+    pub fn around<H: Handler>(
+        addresses: &str,
+        limits: Limits,
+        routes: Router,
+        wrap: impl FnOnce(Box<dyn Handler>) -> H,
+    ) -> Rig {
         forks::hold_off();
         let (mut lp, seen) = (Loop::with_manual_clock().unwrap(), Rc::default());
-        let (listeners, handler) = (Listener::bind(addresses), with_common_routes(routes, &seen));
+        let handler = wrap(Box::new(with_common_routes(routes, &seen)));
+        let listeners = Listener::bind(addresses);
         let server = Server::start(&mut lp, listeners.unwrap(), limits, handler).unwrap();
         let observer = seen.clone();
         server.on_complete(&mut lp, move |_, done| {

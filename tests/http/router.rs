@@ -6,7 +6,7 @@ use lastcall::testing::{TestClient, TestResponse};
 use lastcall::{Handler, HttpError, Loop, Plan, Router, handler};
 
 /// Sends one request, given as `METHOD TARGET`.
-fn ask_with(
+pub fn ask_with(
     routes: impl Handler,
     line: &str,
     headers: &[(&str, &str)],
@@ -18,12 +18,12 @@ fn ask_with(
     client.request(&mut lp, method, target, headers, body).unwrap()
 }
 
-fn ask(routes: impl Handler, line: &str) -> TestResponse {
+pub fn ask(routes: impl Handler, line: &str) -> TestResponse {
     ask_with(routes, line, &[], b"")
 }
 
 /// Each route answers with its own name and the parameters `a` and `b`.
-fn router<'a>(routes: impl IntoIterator<Item = &'a str>) -> Router {
+pub fn router<'a>(routes: impl IntoIterator<Item = &'a str>) -> Router {
     routes.into_iter().fold(Router::new(), |router, route| {
         let ((method, pattern), name) = (route.split_once(' ').unwrap(), route.to_owned());
         let describe = handler(move |_, req, res| {

@@ -43,6 +43,23 @@ fn a_panic_in_a_handler_is_answered_and_reported() {
 }
 
 #[test]
+fn a_panic_that_fails_only_its_request_is_reported_with_its_id_and_the_exit_is_clean() {
+    let collector = Collector::start();
+    let mut app = program(env!("CARGO_BIN_EXE_test-app"));
+    let (mut server, address) = Process::serve(unhurried(app.arg("tolerant"), &collector.dsn()));
+    let mut client = Client::connect(address);
+    let failed = client.get("/bug?secret");
+    let id = failed.header("x-request-id").unwrap();
+    assert_eq!((failed.status, client.get("/readyz").status), (500, 200));
+    server.wait_for(&format!("failed [{id}]"));
+    let report = collector.next();
+    assert_eq!(report.level, "error");
+    assert_eq!(report.answer(200, ""), format!("GET /bug [{id}]: panic: on purpose"));
+    server.signal("TERM");
+    server.expect_exit(0);
+}
+
+#[test]
 fn a_collector_that_is_down_does_not_hold_the_exit() {
     // A connected socket keeps its port from others, and refuses whoever dials it.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -33,7 +33,7 @@ impl Assets {
                     let (content, length) = (Content::Static(bytes), bytes.len() as u64);
                     return Entry::File(Found { content, length, version });
                 }
-                Some(rest) if rest.starts_with('/') => entry = Entry::Folder,
+                Some(rest) if path.is_empty() || rest.starts_with('/') => entry = Entry::Folder,
                 _ => {}
             }
         }

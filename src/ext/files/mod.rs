@@ -38,9 +38,9 @@ const INDEX: &str = "index.html";
 /// A handler that answers GET and HEAD with files.
 ///
 /// On a route that ends in a `{*wildcard}` it looks up the wildcard's part of the path, and
-/// anywhere else the whole path. It sets the content type, serves `index.html` for a folder, and
-/// honours conditional requests and single ranges. Folders are never listed, and names that start
-/// with a dot are never served, but for `.well-known`.
+/// anywhere else the path below its [mount](crate::Router::mount). It sets the content type,
+/// serves `index.html` for a folder, and honours conditional requests and single ranges. Folders are
+/// never listed, and names that start with a dot are never served, but for `.well-known`.
 #[derive(Clone, Debug)]
 pub struct Files(Store);
 

@@ -36,7 +36,7 @@ pub use error::{PoolError, PoolErrorKind};
 use scheduler::{Job, Scheduler};
 use worker::{Output, ThreadState};
 
-use crate::{AbortSignal, Loop};
+use crate::{AbortSignal, Domain, Loop};
 
 /// The bounds of a [`Pool`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +61,8 @@ impl Default for PoolLimits {
 /// A thread starts when a job finds none free, and stays until the pool closes. Each has an `S`
 /// to itself, such as a connection. An idle pool does not keep the loop alive. A running job holds
 /// a [`Guard`](crate::Guard), so a shutdown waits for it, up to its deadline, before it closes any
-/// resource. A panic in a job is [fatal](Loop::fatal).
+/// resource. A panic in a job counts as one in the code that gave it, and so is
+/// [fatal](Loop::fatal) by default.
 ///
 /// When the last clone is dropped, the jobs already given still run, and then the threads end.
 pub struct Pool<S = ()> {
@@ -127,7 +128,7 @@ impl<S: 'static> Pool<S> {
         job: impl FnOnce(&mut S) -> T + Send + 'static,
         done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
     ) {
-        self.owner.0.submit(lp, self.erase(job, lp.domain().bind(done)), None);
+        self.owner.0.submit(lp, self.erase(lp.domain(), job, done), None);
     }
 
     /// Like [`run`](Self::run), but drops `job` if `signal` fires before it has a thread.
@@ -142,7 +143,7 @@ impl<S: 'static> Pool<S> {
         job: impl FnOnce(&mut S) -> T + Send + 'static,
         done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
     ) {
-        self.owner.0.submit(lp, self.erase(job, lp.domain().bind(done)), Some(signal));
+        self.owner.0.submit(lp, self.erase(lp.domain(), job, done), Some(signal));
     }
 
     /// Refuses new jobs and those that are waiting. Calls `closed` once the running ones have
@@ -170,6 +171,7 @@ impl<S: 'static> Pool<S> {
     #[track_caller]
     fn erase<T: Send + 'static>(
         &self,
+        domain: Domain,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
         done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
     ) -> Job {
@@ -184,7 +186,8 @@ impl<S: 'static> Pool<S> {
         let done = move |lp: &mut Loop, result: Result<Output, PoolError>| {
             done(lp, result.map(|output| *output.downcast().expect("this job's output")));
         };
-        Job { task: Box::new(task), done: Box::new(done), from: Location::caller() }
+        let done = Box::new(domain.clone().bind(done));
+        Job { task: Box::new(task), done, domain, from: Location::caller() }
     }
 }
 

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::worker::{Output, Report, Reports, Task, Worker};
 use super::{PoolError, PoolErrorKind, PoolLimits};
 use crate::wait::{Latch, WaitError, WaitQueue};
-use crate::{AbortSignal, CallbackQueue, Channel, Guard, Loop};
+use crate::{AbortSignal, CallbackQueue, Channel, Domain, Guard, Loop};
 
 /// With more results than this undelivered, a thread waits for the loop.
 const REPORTS_IN_TRANSIT: usize = 64;
@@ -21,6 +21,7 @@ type Done = Box<dyn FnOnce(&mut Loop, Result<Output, PoolError>)>;
 pub(super) struct Job {
     pub task: Task,
     pub done: Done,
+    pub domain: Domain,
     pub from: &'static Location<'static>,
 }
 
@@ -33,9 +34,18 @@ impl Job {
 
 enum Thread {
     Idle(Worker),
-    Busy { worker: Worker, done: Done, _job: Guard },
+    Busy { worker: Worker, done: Done, domain: Domain, _job: Guard },
     Ending { _closing: Guard },
     Ended,
+}
+
+impl Thread {
+    fn domain(&self) -> Domain {
+        match self {
+            Thread::Busy { domain, .. } => domain.clone(),
+            _ => Domain::default(),
+        }
+    }
 }
 
 /// Its cells are never borrowed while application code runs.
@@ -151,11 +161,11 @@ impl Scheduler {
             Ok(found) => found,
             Err(error) => return self.refuse(job, self.cannot_open(error.to_string())),
         };
-        let Job { task, done, from } = job;
+        let Job { task, done, domain, from } = job;
         let (name, file, line) = (self.thread_name(index), from.file(), from.line());
         let _job = lp.guard(format!("the job from {file}:{line} on thread {name}"));
         worker.give(task);
-        self.threads.borrow_mut()[index] = Thread::Busy { worker, done, _job };
+        self.threads.borrow_mut()[index] = Thread::Busy { worker, done, domain, _job };
     }
 
     fn thread_name(&self, index: usize) -> String {
@@ -186,17 +196,17 @@ impl Scheduler {
     }
 
     fn receive(&self, lp: &mut Loop, index: usize, report: Report) {
-        if let Report::Panicked(panic) | Report::Ended(Err(panic)) = &report {
-            lp.fatal(format_args!("{panic} (on thread {})", self.thread_name(index)));
-        }
         let was = self.replace(index, Thread::Ended);
+        if let Report::Panicked(panic) | Report::Ended(Err(panic)) = &report {
+            lp.panicked(was.domain(), format!("{panic} (on thread {})", self.thread_name(index)));
+        }
         let result = match report {
             Report::Finished(output) => Ok(output),
             Report::CannotOpen(cause) => Err(self.cannot_open(cause)),
             Report::Panicked(panic) => Err(self.error(PoolErrorKind::Panicked).because(panic)),
             Report::Ended(_) => return self.go_on_closing(lp),
         };
-        if let Thread::Busy { worker, done, _job } = was {
+        if let Thread::Busy { worker, done, _job, .. } = was {
             self.replace(index, Thread::Idle(worker));
             // First, so that a job which `done` submits goes behind those that have waited.
             self.begin_waiting_jobs(lp);

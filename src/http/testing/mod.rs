@@ -108,7 +108,11 @@ impl TestClient {
         fields: &[(&str, &str)],
     ) -> io::Result<TestResponse> {
         let mut body = String::new();
-        fields.iter().for_each(|(name, value)| push_form_field(&mut body, name, value));
+        for (name, value) in fields {
+            push_form_field(&mut body, name, value);
+            body.push('&');
+        }
+        body.pop();
         let content_type = ("Content-Type", "application/x-www-form-urlencoded");
         self.request(lp, "POST", target, &[content_type], body)
     }
