@@ -2,7 +2,7 @@
 
 use lastcall::{AbortReason, Handler, Plan, Router, Server, handler};
 
-use super::rig::{Peer, Rig, post_head};
+use super::rig::{Peer, Rig, ms, post_head};
 use crate::support::client::get;
 
 const LAST_GET: &str = "GET /say/bye HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n";
@@ -107,4 +107,33 @@ fn a_responder_that_was_dropped_before_the_clients_eof_still_gives_500() {
     drop(rig.take_held());
     peer.socket().shutdown(std::net::Shutdown::Write).unwrap();
     assert_eq!(peer.response().status, 500);
+}
+
+#[test]
+fn requests_behind_a_stream_that_ends_at_the_last_moment_get_their_503() {
+    let rig = Rig::with_routes(Router::new().get("/stream", |lp, _, res| {
+        let body = res.stream();
+        lp.set_timeout(ms(100), move |_| body.end());
+    }));
+    let mut peer = rig.send(get("/stream") + &get("/say/hi"));
+    rig.close();
+    rig.tell(Server::close_all_connections);
+    rig.advance(100);
+    peer.expect(200, "");
+    peer.expect_last(503, "shutting down");
+    assert_eq!(rig.finish(), 1);
+}
+
+#[test]
+fn a_handler_that_loses_its_client_during_the_last_answers_counts_as_cut_short() {
+    let silent = handler(|lp, _, res| {
+        let body = res.stream();
+        lp.set_timeout(ms(1000), move |_| body.end());
+    });
+    let plan = Plan::buffer().write_timeout(ms(50));
+    let rig = Rig::with_routes(Router::new().route("GET", "/", silent.with_plan(plan)));
+    let _peer = rig.send(get("/"));
+    rig.close();
+    rig.tell(Server::close_all_connections);
+    assert_eq!(rig.finish(), 1);
 }

@@ -240,7 +240,8 @@ impl ActiveConnection<'_> {
 
     /// The end of a forced shutdown, for a connection whose output has still not all left.
     pub fn close_unfinished(&mut self) {
-        // A request may have begun since the others got their last answers.
+        // A response may have just ended, and a request begun, since the last answers were given.
+        self.flush();
         self.give_last_answers();
         self.flush();
         self.check_delivery();
@@ -254,7 +255,8 @@ impl ActiveConnection<'_> {
     }
 
     pub fn note_cut_short(&mut self, action: &str) {
-        if let Some(request) = self.conn.describe(Some(self.work)) {
+        let waiting = || self.can_begin_request().then(|| "a request that waits its turn".into());
+        if let Some(request) = self.conn.describe(Some(self.work)).or_else(waiting) {
             self.shared.cut_short += 1;
             log::warn!("{action} {request}");
         }

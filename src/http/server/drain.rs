@@ -55,7 +55,9 @@ impl Driver {
 
     /// Has the loop call every callback that was given to `Server::close`.
     fn report_drained(&self) {
-        self.shared.outbox.drained.open(Drained { cut_short: self.shared.cut_short });
+        // A handler may have lost its client since the others were counted, and still be at work.
+        let cut_short = self.shared.cut_short.max(self.shared.outbox.detached.get());
+        self.shared.outbox.drained.open(Drained { cut_short });
     }
 
     pub(super) fn force(&mut self, lp: &mut Loop) {
