@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "the tests with a process of their own use little of it")]
 
 pub mod app;
+pub mod browser;
 pub mod client;
 pub mod faults;
 pub mod folder;
