@@ -28,6 +28,9 @@
 //! | Answer requests | [`Router`], [`Request`], [`Responder`] |
 //! | Share state, add middleware, set limits per route | [`with_state`], [`Handler`] |
 //! | Shape errors, or survive a panic | [`Handler::render_errors`], [`Handler::panic_policy`] |
+//! | Read a form, or a file upload | [`form`] |
+//! | Read and write typed JSON | `json`, with the feature of that name |
+//! | Read and set cookies, or let other origins call | [`cookie`], [`cors`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
@@ -67,8 +70,17 @@ mod shutdown;
 // the programs that import it and to the `RUST_LOG` filters that name it.
 #[path = "ext/client/mod.rs"]
 pub mod client;
+#[path = "ext/cookie/mod.rs"]
+pub mod cookie;
+#[path = "ext/cors/mod.rs"]
+pub mod cors;
 #[path = "ext/files/mod.rs"]
 pub mod files;
+#[path = "ext/form/mod.rs"]
+pub mod form;
+#[cfg(feature = "json")]
+#[path = "ext/json/mod.rs"]
+pub mod json;
 #[path = "ext/logging/mod.rs"]
 pub mod logging;
 #[path = "ext/metrics/mod.rs"]
@@ -89,6 +101,8 @@ pub mod websocket;
 #[path = "ext/worker/mod.rs"]
 pub mod worker;
 
+#[path = "ext/content_type.rs"]
+mod content_type;
 #[path = "ext/into_http.rs"]
 mod into_http;
 

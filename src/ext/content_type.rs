@@ -1,0 +1,55 @@
+//! What the readers of request bodies share: the `Content-Type`, and how they quote a client.
+
+use crate::{HttpError, Request};
+
+/// An error quotes no more than this of what the client sent.
+const MAX_QUOTED_CHARS: usize = 200;
+
+/// The type of a request's body, such as `text/plain; charset=utf-8`.
+pub(crate) struct ContentType<'a> {
+    /// `text/plain`, in lower case. It is empty if the request has no type.
+    pub essence: String,
+    /// All that follows the first `;`.
+    pub parameters: &'a str,
+}
+
+impl ContentType<'_> {
+    /// Refuses a compressed body, which would otherwise pass for a malformed one.
+    pub fn of<'a>(req: &'a Request) -> Result<ContentType<'a>, HttpError> {
+        let coding = req.header("content-encoding").unwrap_or_default();
+        if !coding.is_empty() && !coding.eq_ignore_ascii_case("identity") {
+            let message = format!("the body cannot have Content-Encoding {:?}", excerpt(coding));
+            return Err(HttpError::new(415, message).header("Accept-Encoding", "identity"));
+        }
+        let value = req.header("content-type").unwrap_or_default();
+        let (essence, parameters) = value.split_once(';').unwrap_or((value, ""));
+        Ok(ContentType { essence: essence.trim().to_ascii_lowercase(), parameters })
+    }
+
+    /// The 415 for a body that is not of the type `wanted`.
+    pub fn refusal(&self, wanted: &str) -> HttpError {
+        let found = match &*self.essence {
+            "" => "the request has none".into(),
+            other => format!("it is {:?}", excerpt(other)),
+        };
+        HttpError::new(415, format!("the Content-Type must be {wanted}, but {found}"))
+    }
+}
+
+/// The whole body, less the byte order mark that some Windows tools put before UTF-8.
+pub(crate) fn buffered_body<'a>(req: &'a Request) -> Result<&'a [u8], HttpError> {
+    let body = req.body();
+    if body.is_unread() {
+        return Err(HttpError::internal("the body has not been read: it needs Plan::buffer"));
+    }
+    Ok(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body))
+}
+
+/// `text`, or its two ends if it is long.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut starts = text.char_indices().map(|(at, _)| at);
+    match (starts.nth(MAX_QUOTED_CHARS / 2), starts.nth_back(MAX_QUOTED_CHARS / 2 - 1)) {
+        (Some(cut), Some(resumed)) => format!("{}…{}", &text[..cut], &text[resumed..]),
+        _ => text.into(),
+    }
+}

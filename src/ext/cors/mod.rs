@@ -1,0 +1,250 @@
+//! Cross-origin resource sharing: lets pages from other origins call this server.
+//!
+//! ```
+//! use lastcall::{Router, cors::Cors};
+//!
+//! let api = Router::new().get("/status", |_, _, res| res.json(r#"{"up":true}"#));
+//! let site = Cors::with_credentials(["https://admin.example.com"])?.around(api);
+//! # Ok::<(), lastcall::ConfigError>(())
+//! ```
+
+mod origin;
+
+use std::time::Duration;
+
+use crate::content_type::excerpt;
+use crate::proto::syntax::{is_token, list};
+use crate::{ConfigError, ErrorRenderer, Handler, HttpError, Loop, Plan, Request, Responder};
+
+const DEFAULT_MAX_AGE: Duration = Duration::from_secs(600);
+
+const REQUEST_METHOD: &str = "Access-Control-Request-Method";
+const REQUEST_HEADERS: &str = "Access-Control-Request-Headers";
+
+/// Which other origins' pages may read this server's responses, and what they may send.
+///
+/// It is the browser that enforces this. A request from an origin that is not listed still reaches
+/// the handler, unless it needed a preflight, so this is no substitute for a login.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Cors {
+    origins: Origins,
+    methods: Names,
+    headers: Names,
+    exposed_headers: Vec<String>,
+    max_age: Duration,
+}
+
+/// Credentials cannot go with `Any`, or every site could act as the user who is logged in.
+#[derive(Clone, Debug)]
+enum Origins {
+    Any,
+    Listed(Vec<String>),
+    ListedWithCredentials(Vec<String>),
+}
+
+impl Cors {
+    /// Allows these origins, such as `https://admin.example.com`, or any if one of them is `*`.
+    ///
+    /// Letter case, spaces around an origin, a final slash and a default port make no difference.
+    /// Blank entries are skipped, so `text.split(',')` will do for a setting.
+    ///
+    /// # Errors
+    /// If an entry is not an origin. That includes `null`, which any page can take as its own.
+    pub fn new(origins: impl IntoIterator<Item: AsRef<str>>) -> Result<Cors, ConfigError> {
+        let (stars, others): (Vec<_>, _) = entries(origins).partition(|entry| entry == "*");
+        let listed = normalize_all(others)?;
+        Ok(Cors::of(if stars.is_empty() { Origins::Listed(listed) } else { Origins::Any }))
+    }
+
+    /// Like [`new`](Self::new), but their pages may also send the user's cookies.
+    ///
+    /// # Errors
+    /// Also if an entry is `*`.
+    pub fn with_credentials(
+        origins: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Cors, ConfigError> {
+        Ok(Cors::of(Origins::ListedWithCredentials(normalize_all(entries(origins).collect())?)))
+    }
+
+    fn of(origins: Origins) -> Cors {
+        let (methods, headers, exposed_headers) = (Names::Any, Names::Any, Vec::new());
+        Cors { origins, methods, headers, exposed_headers, max_age: DEFAULT_MAX_AGE }
+    }
+
+    /// Passes a preflight only for these methods. By default any method passes.
+    ///
+    /// # Panics
+    /// If one is not a valid name.
+    #[track_caller]
+    pub fn allow_methods(self, methods: impl IntoIterator<Item: AsRef<str>>) -> Cors {
+        Cors { methods: Names::Only(tokens(methods)), ..self }
+    }
+
+    /// Passes a preflight only for these request headers. By default any header passes. A page that
+    /// sends JSON needs `Content-Type`.
+    ///
+    /// # Panics
+    /// If one is not a valid name.
+    #[track_caller]
+    pub fn allow_headers(self, headers: impl IntoIterator<Item: AsRef<str>>) -> Cors {
+        Cors { headers: Names::Only(tokens(headers)), ..self }
+    }
+
+    /// Lets a page read these response headers, such as `Retry-After`. It can read only a few
+    /// otherwise.
+    ///
+    /// # Panics
+    /// If one is not a valid name.
+    #[track_caller]
+    pub fn expose_headers(self, headers: impl IntoIterator<Item: AsRef<str>>) -> Cors {
+        Cors { exposed_headers: tokens(headers), ..self }
+    }
+
+    /// How long a browser may remember that a preflight passed. The default is ten minutes.
+    pub fn max_age(self, max_age: Duration) -> Cors {
+        Cors { max_age, ..self }
+    }
+
+    /// Answers preflights in front of `handler`, and puts the CORS headers on all of its responses,
+    /// and on the errors that the server gives in its place.
+    ///
+    /// Put it around a whole router, and outside its middleware. A preflight has no cookies, so it
+    /// would fail a check for a login.
+    pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
+        WithCors { cors: self.clone(), next: handler }
+    }
+
+    /// The value for `Access-Control-Allow-Origin`.
+    fn allowed_origin(&self, req: &Request) -> Option<&str> {
+        match &self.origins {
+            Origins::Any => Some("*"),
+            Origins::Listed(listed) | Origins::ListedWithCredentials(listed) => {
+                let origin = req.header("origin")?;
+                listed.iter().map(String::as_str).find(|it| *it == origin)
+            }
+        }
+    }
+
+    fn add_headers(&self, mut plan: Plan, req: &Request) -> Plan {
+        if !matches!(self.origins, Origins::Any) {
+            // Even with no `Origin`, or a cache would give this response to a request that has one.
+            plan = plan.header("Vary", "Origin");
+        }
+        let Some(origin) = self.allowed_origin(req) else { return plan };
+        if matches!(self.origins, Origins::ListedWithCredentials(_)) {
+            plan = plan.header("Access-Control-Allow-Credentials", "true");
+        }
+        if !self.exposed_headers.is_empty() {
+            plan = plan.header("Access-Control-Expose-Headers", self.exposed_headers.join(", "));
+        }
+        plan.header("Access-Control-Allow-Origin", origin)
+    }
+
+    fn answer_preflight(&self, asked: &Preflight, res: Responder) -> Result<(), HttpError> {
+        let mut res = res.header("Vary", format!("{REQUEST_METHOD}, {REQUEST_HEADERS}"));
+        let method = self.methods.check("method", asked.method)?;
+        let headers = self.headers.check("header", asked.headers)?;
+        if !headers.is_empty() {
+            res = res.header("Access-Control-Allow-Headers", headers);
+        }
+        res.header("Access-Control-Allow-Methods", method)
+            .header("Access-Control-Max-Age", self.max_age.as_secs().to_string())
+            .status(204)
+            .end();
+        Ok(())
+    }
+}
+
+/// The methods, or the headers, that a preflight may ask for.
+#[derive(Clone, Debug)]
+enum Names {
+    Any,
+    Only(Vec<String>),
+}
+
+impl Names {
+    /// Gives back the list that was asked for, if all of it is allowed.
+    fn check<'a>(&self, kind: &str, asked: &'a str) -> Result<&'a str, HttpError> {
+        match list(asked.as_bytes()).find(|name| !self.has(name)) {
+            Some(name) => Err(refusal(kind, &String::from_utf8_lossy(name))),
+            None => Ok(asked),
+        }
+    }
+
+    fn has(&self, name: &[u8]) -> bool {
+        let is_match = |it: &String| it == "*" || it.as_bytes().eq_ignore_ascii_case(name);
+        match self {
+            Names::Any => is_token(name),
+            Names::Only(names) => is_token(name) && names.iter().any(is_match),
+        }
+    }
+}
+
+/// A browser's question, before it sends a request that a plain form could not.
+struct Preflight<'a> {
+    origin: &'a str,
+    method: &'a str,
+    headers: &'a str,
+}
+
+impl Preflight<'_> {
+    fn of<'a>(req: &'a Request) -> Option<Preflight<'a>> {
+        if req.method() != "OPTIONS" {
+            return None;
+        }
+        let headers = req.header(REQUEST_HEADERS).unwrap_or_default();
+        Some(Preflight {
+            origin: req.header("origin")?,
+            method: req.header(REQUEST_METHOD)?,
+            headers,
+        })
+    }
+}
+
+struct WithCors<H> {
+    cors: Cors,
+    next: H,
+}
+
+impl<H: Handler> Handler for WithCors<H> {
+    /// The headers go in the plan, as the server may answer with no `call` at all.
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        let plan = match Preflight::of(head) {
+            Some(_) => Plan::buffer().max_body_bytes(0),
+            None => self.next.plan(lp, head),
+        };
+        self.cors.add_headers(plan, head)
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        let Some(asked) = Preflight::of(req) else { return self.next.call(lp, req, res) };
+        self.cors.allowed_origin(req).ok_or_else(|| refusal("origin", asked.origin))?;
+        self.cors.answer_preflight(&asked, res)
+    }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        self.next.error_renderer()
+    }
+}
+
+fn refusal(kind: &str, name: &str) -> HttpError {
+    HttpError::new(403, format!("CORS does not allow the {kind} {:?}", excerpt(name)))
+}
+
+fn entries(written: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {
+    written.into_iter().map(|it| it.as_ref().trim().to_owned()).filter(|it| !it.is_empty())
+}
+
+fn normalize_all(origins: Vec<String>) -> Result<Vec<String>, ConfigError> {
+    origins.iter().map(|written| origin::normalize(written)).collect()
+}
+
+#[track_caller]
+fn tokens(written: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
+    let names: Vec<String> = entries(written).collect();
+    if let Some(name) = names.iter().find(|name| !is_token(name.as_bytes())) {
+        panic!("{name:?} is not the name of a method or a header");
+    }
+    names
+}

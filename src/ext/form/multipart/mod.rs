@@ -1,0 +1,47 @@
+//! `multipart/form-data` (RFC 7578), which is how a form sends files.
+//!
+//! `parser` turns bytes into events with no I/O, and `upload` joins it to a request's body.
+
+mod file_name;
+mod file_part;
+mod head;
+mod limits;
+mod parameters;
+mod parser;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod upload;
+
+pub use file_part::FilePart;
+pub use limits::MultipartLimits;
+pub use reader::Multipart;
+
+use super::Form;
+use crate::HttpError;
+use crate::content_type::ContentType;
+use parser::{Event, Parser};
+
+pub(super) const TYPE: &str = "multipart/form-data";
+
+/// Reads a whole body that should have no files.
+pub(super) fn parse_text(
+    content_type: &ContentType,
+    body: &[u8],
+    max_parts: usize,
+) -> Result<Form, HttpError> {
+    let mut parser = Parser::new(content_type.parameters)?;
+    // The limit on the body's size has bounded the text already.
+    parser.limits = MultipartLimits { max_parts, max_text_bytes: usize::MAX, ..parser.limits };
+    parser.push(body);
+    parser.push_end();
+    let mut form = Form::default();
+    while let Some(event) = parser.next_event()? {
+        match event {
+            Event::Field { name, value } => form.push(name.into(), value)?,
+            Event::File(head) => return Err(head.unwanted_file()),
+            Event::Data(_) | Event::FileEnd => {}
+        }
+    }
+    Ok(form)
+}

@@ -1,0 +1,101 @@
+//! A form with files, as the application sees it.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::parser::Parser;
+use super::upload::Upload;
+use super::{FilePart, MultipartLimits, TYPE};
+use crate::content_type::ContentType;
+use crate::form::Form;
+use crate::{HandlerResult, HttpError, Loop, Request, Responder};
+
+impl Request<'_> {
+    /// The body, read as a form with files while it arrives. The route's plan must be
+    /// [`Plan::stream`](crate::Plan::stream). See [`Multipart`].
+    ///
+    /// # Errors
+    /// A 415 if the `Content-Type` is not `multipart/form-data`, and a 400 if it has no boundary.
+    pub fn multipart(&self, lp: &Loop, res: &Responder) -> Result<Multipart, HttpError> {
+        let content_type = ContentType::of(self)?;
+        if content_type.essence != TYPE {
+            return Err(content_type.refusal(TYPE));
+        }
+        let parser = Parser::new(content_type.parameters)?;
+        Ok(Multipart(Upload::new(lp, res, parser)))
+    }
+}
+
+/// A form with files, which arrives in constant memory. It comes from [`Request::multipart`].
+///
+/// Each file goes to [`on_file`](Self::on_file) as it begins. The text fields are kept for
+/// [`on_end`](Self::on_end). The body starts to flow when it has either listener, so set both in one go.
+///
+/// ```
+/// use std::{fs::File, io::Write, path::Path};
+/// use lastcall::{Handler, Plan, Router, form::Form, handler};
+///
+/// let save = handler(|lp, req, res| {
+///     let upload = req.multipart(lp, &res)?;
+///     upload.on_file(|_, file| {
+///         let path = Path::new("/var/uploads").join(file.safe_file_name());
+///         let mut out = File::create_new(&path)?;
+///         file.on_data(move |_, _, data| Ok(out.write_all(data)?));
+///         file.on_end(move |_, size| match size {
+///             Ok(_) => Ok(()),
+///             Err(_) => Ok(std::fs::remove_file(path)?),
+///         });
+///         Ok(())
+///     });
+///     upload.on_end(res.and_then(|_, form: Form, res| {
+///         res.text(format!("saved: {}\n", form.require("note")?));
+///         Ok(())
+///     }));
+///     Ok(())
+/// });
+/// let plan = Plan::stream().max_body_bytes(256 << 20).min_body_rate(10_000);
+/// let routes = Router::new().route("POST", "/files", save.with_plan(plan));
+/// ```
+#[derive(Clone)]
+#[must_use = "nothing is read until it has a listener"]
+pub struct Multipart(Rc<Upload>);
+
+impl Multipart {
+    /// Replaces its default bounds.
+    pub fn with_limits(self, limits: MultipartLimits) -> Multipart {
+        self.0.limits.set(limits);
+        self
+    }
+
+    /// Calls `listener` as each file begins. If it returns an error, the upload ends with that.
+    ///
+    /// A file input in which nothing was chosen is skipped. With no listener, a file is a 422.
+    pub fn on_file<R: HandlerResult>(
+        &self,
+        mut listener: impl FnMut(&mut Loop, &FilePart) -> R + 'static,
+    ) {
+        let domain = self.0.callbacks.domain();
+        if !self.0.has_ended() {
+            self.0.on_file.set(Some(Box::new(move |lp, file| {
+                domain.enter(lp);
+                listener(lp, file).into_result()
+            })));
+        }
+        self.0.start();
+    }
+
+    /// Calls `listener` once, after all the others: with the text fields if the whole form has
+    /// come, or else with the first error, be it the client's, the server's or a listener's.
+    ///
+    /// Answer the request from here. [`Responder::and_then`] fits, and sends the error.
+    pub fn on_end(&self, listener: impl FnOnce(&mut Loop, Result<Form, HttpError>) + 'static) {
+        self.0.ended.on_open(listener);
+        self.0.start();
+    }
+}
+
+impl fmt::Debug for Multipart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Multipart").field("has_ended", &self.0.has_ended()).finish_non_exhaustive()
+    }
+}
