@@ -1,7 +1,12 @@
 //! The capabilities, one to a folder.
 
 mod client;
+mod cookie;
+mod cors;
 mod files;
+pub mod form;
+#[cfg(feature = "json")]
+mod json;
 mod logging;
 pub mod metrics;
 mod overload;

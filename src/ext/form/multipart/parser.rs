@@ -118,7 +118,6 @@ impl Parser {
     /// and one text field.
     pub fn push(&mut self, bytes: &[u8]) {
         self.input.drain(..mem::take(&mut self.consumed));
-        self.input.reserve_exact(bytes.len());
         self.input.extend_from_slice(bytes);
     }
 

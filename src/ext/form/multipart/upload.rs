@@ -59,7 +59,11 @@ impl Upload {
         let upload = self.clone();
         self.body.on_end(move |lp, outcome| match outcome {
             Ok(()) => upload.body_ended(lp),
-            Err(error) => upload.fail(error),
+            Err(error) => {
+                upload.fail(error);
+                // At once, as a forced exit may leave no later turn for the listeners to tidy up in.
+                upload.advance(lp);
+            }
         });
     }
 
