@@ -4,8 +4,10 @@ use super::source::Library;
 
 const CORE: [&str; 6] = ["probe", "event_loop", "net", "proto", "http", "shutdown"];
 
-const CAPABILITIES: [&str; 13] = [
+const CAPABILITIES: [&str; 15] = [
     "bulkhead",
+    "cookie",
+    "cors",
     "lifecycle",
     "metric",
     "pidfile",
