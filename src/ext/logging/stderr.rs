@@ -122,7 +122,8 @@ impl Source for BacklogWriter {
         let Some((stderr, mut state)) = lock() else { return };
         let has_more = state.write_backlog(stderr);
         drop(state);
-        let (registry, source) = (lp.poller.registry(), &mut SourceFd(&stderr.as_raw_fd()));
+        let (registry, fd) = (lp.poller.registry(), stderr.as_raw_fd());
+        let source = &mut SourceFd(&fd);
         // There is nowhere to report a failure, and the next line moves the backlog anyway.
         let _ = match (mem::replace(&mut self.is_registered, has_more), has_more) {
             (false, true) => registry.register(source, self.watch.token(), Interest::WRITABLE),

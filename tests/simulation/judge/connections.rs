@@ -91,8 +91,8 @@ impl Judge<'_> {
         let is_due =
             reaches(silence, limits.headers_timeout) || reaches(silence, limits.request_timeout);
         let is_408 = begun == 0 && matches!(client.responses[..], [Response { status: 408, .. }]);
-        let what = format_args!("client {index} got a response that it had not asked for");
-        self.explain(what, &[("408: a silent connection", is_408 && is_due)]);
+        let explanation = ("408: a silent connection", is_408 && is_due);
+        self.explain(format_args!("client {index} got a response unasked"), &[explanation]);
     }
 
     /// The requests from `first` on got no response.
