@@ -38,6 +38,8 @@
 //! | Call off work that nobody waits for | [`AbortSignal`] |
 //! | Make a blocking call, such as a database query | [`pool`] |
 //! | Stream a body, or send events | [`BodyReader`], [`BodyWriter`], [`sse`] |
+//! | Run a child process, or talk to a device | [`child`], [`fd`], [`Loop::watch`] |
+//! | Finish work that a shutdown must not cut | [`Lifecycle::critical_section`] |
 //! | Run jobs from a queue | [`worker`] |
 //! | Shed load, or cap a route or a dependency | [`overload`] |
 //! | Call other services | [`client`] |
@@ -68,12 +70,16 @@ mod shutdown;
 
 // The capabilities. Their folder is not part of their path, so each one is `lastcall::NAME` both to
 // the programs that import it and to the `RUST_LOG` filters that name it.
+#[path = "ext/child/mod.rs"]
+pub mod child;
 #[path = "ext/client/mod.rs"]
 pub mod client;
 #[path = "ext/cookie/mod.rs"]
 pub mod cookie;
 #[path = "ext/cors/mod.rs"]
 pub mod cors;
+#[path = "ext/fd/mod.rs"]
+pub mod fd;
 #[path = "ext/files/mod.rs"]
 pub mod files;
 #[path = "ext/form/mod.rs"]
@@ -119,12 +125,12 @@ pub use http::{
     Extensions, FileBody, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request,
     Responder, Router, Server, Upgraded, WriteError, handler, testing, with_state,
 };
-pub use lifecycle::{Config, Lifecycle, Setting, ShutdownTrigger};
+pub use lifecycle::{Config, CriticalSection, Lifecycle, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
 pub use net::Listener;
 pub use proto::{CloseReason, Limits};
-pub use shutdown::{Closing, ReadinessHold, ShutdownReason};
+pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use util::ConfigError;
 
 /// So that the guide's examples are compiled and run.

@@ -1,15 +1,18 @@
-//! The application's own sockets, pipes and other mio sources.
+//! The application's own sockets, devices and other sources of I/O.
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd};
 use std::rc::Rc;
 
-use mio::Interest;
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
 
 use super::handles::handle_id;
 use super::{Domain, Loop, Ready, Source, Watch};
+use crate::sys;
 
 handle_id! {
-    /// The id of a source given to [`Loop::register`].
+    /// The id of a source given to [`Loop::register`] or [`Loop::watch`].
     IoSource
 }
 
@@ -37,6 +40,23 @@ where
         // Fails only if the descriptor is gone already, and the registration with it.
         let _ = lp.poller.registry().deregister(&mut self.source);
         lp.poller.unwatch(self.watch);
+    }
+}
+
+/// Makes any descriptor a mio source.
+struct Descriptor<D>(D);
+
+impl<D: AsFd> mio::event::Source for Descriptor<D> {
+    fn register(&mut self, poll: &Registry, token: Token, interest: Interest) -> io::Result<()> {
+        SourceFd(&self.0.as_fd().as_raw_fd()).register(poll, token, interest)
+    }
+
+    fn reregister(&mut self, poll: &Registry, token: Token, interest: Interest) -> io::Result<()> {
+        SourceFd(&self.0.as_fd().as_raw_fd()).reregister(poll, token, interest)
+    }
+
+    fn deregister(&mut self, poll: &Registry) -> io::Result<()> {
+        SourceFd(&self.0.as_fd().as_raw_fd()).deregister(poll)
     }
 }
 
@@ -76,6 +96,50 @@ impl Loop {
             Ok(Registered { id: IoSource(handle), watch, source, callback, domain: lp.domain() })
         });
         handle.map(IoSource)
+    }
+
+    /// Like [`register`](Self::register), for anything that has a descriptor: a GPIO line, an input
+    /// device, a CAN socket. It makes the descriptor non-blocking, and with it any duplicates. For a
+    /// stream of bytes, [`fd`](crate::fd) also does the reading and writing.
+    ///
+    /// ```no_run
+    /// # #[cfg(target_os = "linux")] {
+    /// use std::{fs::File, os::unix::fs::FileExt};
+    /// use lastcall::{Loop, mio::Interest};
+    ///
+    /// let mut lp = Loop::new()?;
+    /// let button = File::open("/sys/class/gpio/gpio17/value")?;
+    /// lp.watch(button, Interest::PRIORITY, |_lp, _id, button, _ready| {
+    ///     let mut level = [0];
+    ///     if button.read_at(&mut level, 0).is_ok() {
+    ///         println!("the button is at {}", char::from(level[0]));
+    ///     }
+    /// })?;
+    /// # }
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the system cannot wait for this kind of descriptor, as Linux cannot for a regular file.
+    #[track_caller]
+    pub fn watch<D: AsFd + 'static>(
+        &mut self,
+        descriptor: D,
+        interest: Interest,
+        mut callback: impl FnMut(&mut Loop, IoSource, &mut D, Ready) + 'static,
+    ) -> io::Result<IoSource> {
+        sys::set_nonblocking(descriptor.as_fd())?;
+        let source = self.register(Descriptor(descriptor), interest, move |lp, id, it, ready| {
+            callback(lp, id, &mut it.0, ready);
+        });
+        source.map_err(|error| match error.kind() {
+            // What epoll means by it.
+            io::ErrorKind::PermissionDenied => io::Error::new(
+                io::ErrorKind::Unsupported,
+                "this descriptor cannot be watched: like a regular file, it is always ready",
+            ),
+            _ => error,
+        })
     }
 
     /// Calls a source's callback in the poll phase, even if no event comes for it. Use it to stop

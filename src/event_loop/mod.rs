@@ -21,6 +21,7 @@ mod source;
 mod timers;
 pub mod wait;
 mod wait_queue;
+mod work_limit;
 
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
@@ -72,6 +73,7 @@ pub struct Loop {
     timers: timers::Timers,
     callbacks: CallbackQueue,
     outcome: exit::Outcome,
+    work_limit: work_limit::WorkLimit,
     is_running: bool,
     stop_requested: bool,
 }
@@ -172,6 +174,7 @@ impl Loop {
             timers: Default::default(),
             callbacks: CallbackQueue::new(),
             outcome: Default::default(),
+            work_limit: Default::default(),
             is_running: false,
             stop_requested: false,
         })

@@ -285,5 +285,6 @@ fn readiness(event: &Event) -> Ready {
         readable: event.is_readable() || hung_up,
         writable: event.is_writable() || event.is_write_closed() || event.is_error(),
         hung_up,
+        priority: event.is_priority(),
     }
 }

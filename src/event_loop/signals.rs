@@ -19,7 +19,7 @@ use super::{Handle, Loop};
 use crate::probe::Event;
 use crate::sys::{self, Disposition};
 
-/// A Unix signal that a program can listen for.
+/// A Unix signal that a program can listen for, or send.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signal(i32);
 
@@ -32,6 +32,8 @@ impl Signal {
     pub const HUP: Signal = Signal(consts::SIGHUP);
     /// `SIGQUIT`: Ctrl-\\.
     pub const QUIT: Signal = Signal(consts::SIGQUIT);
+    /// `SIGKILL`: it can be [sent to a child](crate::child::Child::kill), but not listened for.
+    pub const KILL: Signal = Signal(consts::SIGKILL);
     /// `SIGCHLD`: a child process has ended.
     pub const CHLD: Signal = Signal(consts::SIGCHLD);
     /// `SIGUSR1`: the application's to define.
@@ -164,6 +166,9 @@ impl Loop {
     }
 
     fn catch(&mut self, signal: Signal) -> io::Result<()> {
+        if signal == Signal::KILL {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "SIGKILL cannot be caught"));
+        }
         // The last moment at which this can be found out. It is remembered.
         sys::original_disposition(signal.0);
         if let Some(pipe) = &self.signals.pipe {

@@ -12,6 +12,9 @@ pub struct Ready {
     pub writable: bool,
     /// The peer has stopped sending, or the source has failed. Data may still be unread.
     pub hung_up: bool,
+    /// Something exceptional has happened, such as an edge on a GPIO line in sysfs. It needs
+    /// `Interest::PRIORITY`, which only Linux has.
+    pub priority: bool,
 }
 
 impl Ready {
@@ -19,6 +22,7 @@ impl Ready {
         self.readable |= more.readable;
         self.writable |= more.writable;
         self.hung_up |= more.hung_up;
+        self.priority |= more.priority;
     }
 }
 

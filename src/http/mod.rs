@@ -36,4 +36,5 @@ pub use request::Request;
 pub use responder::Responder;
 pub use router::Router;
 pub use server::Server;
+pub(crate) use stream::KeepOpen;
 pub use stream::{BodyReader, BodyWriter, Upgraded, WriteError};

@@ -4,6 +4,7 @@
 //! shutdown is in `triggers`, and its steps are in the `shutdown` module.
 
 mod config;
+mod critical;
 mod derived;
 mod descriptors;
 mod inherited;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use config::Config;
+pub use critical::CriticalSection;
 use inherited::Listeners;
 pub use settings::Setting;
 use supervision::Supervision;
@@ -51,7 +53,8 @@ use crate::sys::watchdog::Alarm;
 /// 4. The loop runs empty, and [`Loop::run`] returns.
 ///
 /// What does not finish in time is named in the log, and the exit code is 1. The same sequence
-/// runs for the other [`ShutdownReason`]s.
+/// runs for the other [`ShutdownReason`]s. Only a [critical section](Self::critical_section) makes
+/// it take longer.
 ///
 /// SIGHUP starts it too, unless there is something to [reload](Self::on_reload) or the process runs
 /// under `nohup`. SIGUSR1 logs what keeps the loop alive, and SIGUSR2 is for a
@@ -71,6 +74,7 @@ struct Shared {
     shedder: Option<Shedder>,
     reporter: OnceCell<Reporter>,
     alarm: OnceCell<Alarm>,
+    sections: critical::Sections,
     reload_hooks: RefCell<Vec<signals::ReloadHook>>,
 }
 
@@ -93,6 +97,7 @@ impl Lifecycle {
             shedder: config.shed_delay.map(Shedder::new),
             reporter: OnceCell::new(),
             alarm: OnceCell::new(),
+            sections: Default::default(),
             reload_hooks: RefCell::default(),
             config,
         }));

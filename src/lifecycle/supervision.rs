@@ -18,6 +18,9 @@ pub(super) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
 /// Whoever looked up our pid just before a successor replaced it has this long to signal us.
 const STALE_PID_GRACE: Duration = Duration::from_millis(250);
 
+/// We ask systemd for this much past our deadline: the watchdog's second, and one to spare.
+const PAST_THE_DEADLINE: Duration = Duration::from_secs(2);
+
 /// Only one process at a time speaks for the service, in `PID_FILE` and to systemd.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -55,7 +58,7 @@ impl Supervision {
     pub fn follow(self: &Rc<Self>, lp: &mut Loop, shutdown: &Shutdown) {
         let supervision = self.clone();
         shutdown.add_hook(move |_, step| match step {
-            Step::Begun => supervision.notify("STOPPING=1"),
+            Step::Begun => supervision.restart_timeout("STOPPING=1"),
             Step::ResourcesClosed => supervision.pid_file.set(None),
             _ => {}
         });
@@ -65,7 +68,8 @@ impl Supervision {
         // From the loop, so that the pings stop when it is blocked.
         if let Some(interval) = notifier.ping_interval() {
             let supervision = self.clone();
-            let timer = lp.set_interval(interval, move |_, _| supervision.notify("WATCHDOG=1"));
+            let timer =
+                lp.set_interval(interval, move |_, _| supervision.restart_timeout("WATCHDOG=1"));
             lp.set_label(timer, "the pings for systemd's watchdog");
             lp.unref(timer);
         }
@@ -74,6 +78,26 @@ impl Supervision {
     pub fn notify(&self, message: &str) {
         if let (Some(notifier), Role::Main) = (&self.notifier, self.role.get()) {
             notifier.send(message);
+        }
+    }
+
+    /// `time_left` is until the deadline that critical sections need, if there are any.
+    pub fn ask_for_time(&self, time_left: Option<Duration>) {
+        if let Some(notifier) = &self.notifier {
+            notifier.set_time_needed(time_left.map(|left| left + PAST_THE_DEADLINE));
+            self.repeat_time_request();
+        }
+    }
+
+    /// Sends a message at which systemd starts a timeout afresh, and so forgets what we asked for.
+    fn restart_timeout(&self, message: &str) {
+        self.notify(message);
+        self.repeat_time_request();
+    }
+
+    fn repeat_time_request(&self) {
+        if let Some(message) = self.notifier.as_ref().and_then(Notifier::time_request) {
+            self.notify(&message);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! See sd_listen_fds(3) and sd_notify(3). Neither needs a library.
 
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::ops::Range;
@@ -11,12 +12,16 @@ use std::process::{self, Command};
 use std::time::{Duration, Instant};
 
 use crate::proto::syntax::decimal;
+use crate::sys::TimeRequest;
 use crate::sys::inherit::take_variable;
 
 const FIRST_PASSED: RawFd = 3;
 
 /// How long a notification may hold up the loop while the manager's queue is full.
 const SEND_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// Puts off both the SIGKILL that ends a stop, and systemd's own watchdog. It never shortens either.
+const EXTEND_TIMEOUT: &str = "EXTEND_TIMEOUT_USEC";
 
 /// The sockets that were passed to this very process, if any.
 pub(super) fn take_passed_descriptors() -> io::Result<Range<RawFd>> {
@@ -32,6 +37,8 @@ pub(super) fn take_passed_descriptors() -> io::Result<Range<RawFd>> {
 pub(super) struct Notifier {
     socket: OsString,
     watchdog_micros: Option<u64>,
+    /// Made on first use.
+    time_request: OnceCell<io::Result<TimeRequest>>,
 }
 
 impl Notifier {
@@ -40,7 +47,8 @@ impl Notifier {
         let socket = take_variable("NOTIFY_SOCKET")?;
         let is_ours = take_variable("WATCHDOG_PID").is_none_or(|pid| is_our_pid(&pid));
         let period = take_variable("WATCHDOG_USEC").and_then(|micros| number(&micros));
-        Some(Notifier { socket, watchdog_micros: period.filter(|&micros| is_ours && micros > 0) })
+        let watchdog_micros = period.filter(|&micros| is_ours && micros > 0);
+        Some(Notifier { socket, watchdog_micros, time_request: OnceCell::new() })
     }
 
     /// Puts back for a successor what [`take_from_env`](Self::take_from_env) took.
@@ -51,6 +59,21 @@ impl Notifier {
 
     pub fn ping_interval(&self) -> Option<Duration> {
         self.watchdog_micros.map(|micros| Duration::from_micros(micros.div_ceil(2)))
+    }
+
+    /// Sets how long from now this process needs, if that may be more than its unit allows.
+    pub fn set_time_needed(&self, time: Option<Duration>) {
+        let new = || TimeRequest::new(self.address()?, EXTEND_TIMEOUT);
+        match self.time_request.get_or_init(new) {
+            Ok(request) => request.set(time),
+            Err(error) => log::warn!("cannot ask systemd for more time: {error}"),
+        }
+    }
+
+    /// The message that asks for that time.
+    pub fn time_request(&self) -> Option<String> {
+        let micros = self.time_request.get()?.as_ref().ok()?.micros_left()?;
+        Some(format!("{EXTEND_TIMEOUT}={micros}"))
     }
 
     /// `message` is lines of `KEY=value`.

@@ -66,12 +66,21 @@ impl Lifecycle {
         // Read first, so that our deadline is never after the watchdog's.
         let now = lp.now();
         let alarm = self.0.alarm.get().inspect(|alarm| alarm.arm(budget));
+        Deadline { budget, at: now + alarm.and_then(Alarm::usual_time_left).unwrap_or(budget) }
+    }
+
+    /// Likewise, but no critical section puts it off.
+    fn final_deadline_in(&self, lp: &Loop, budget: Duration) -> Deadline {
+        let now = lp.now();
+        self.shutdown().end_overtime();
+        let alarm = self.0.alarm.get().inspect(|alarm| alarm.insist(budget));
         Deadline { budget, at: now + alarm.and_then(Alarm::time_left).unwrap_or(budget) }
     }
 
-    /// Whether something that the loop has yet to act on has brought the watchdog forward.
+    /// Whether a Ctrl-C that the loop has yet to act on has brought the watchdog forward.
     fn is_watchdog_ahead(&self, lp: &Loop) -> bool {
-        let left = self.0.alarm.get().and_then(Alarm::time_left);
+        let alarm = self.0.alarm.get().filter(|alarm| alarm.has_insisted());
+        let left = alarm.and_then(Alarm::time_left);
         left.is_some_and(|left| left < self.shutdown().time_left(lp))
     }
 
@@ -91,7 +100,7 @@ impl Lifecycle {
             false => Duration::ZERO,
         };
         // The deadline moves first, so that each resource's bound is a share of the real time left.
-        shutdown.hurry(lp, self.deadline_in(lp, for_resources));
+        shutdown.hurry(lp, self.final_deadline_in(lp, for_resources));
         shutdown.force(lp);
     }
 

@@ -3,6 +3,7 @@
 //! It does not know what starts it, or who else has a part in it. Those join through
 //! [`Shutdown::add_hook`].
 
+mod overtime;
 mod progress;
 mod readiness;
 mod reason;
@@ -14,6 +15,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+pub use overtime::TooLate;
 pub use readiness::ReadinessHold;
 pub use reason::ShutdownReason;
 pub use resources::Closing;
@@ -70,7 +72,10 @@ struct Shared {
     drain_delay: Duration,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
+    /// The usual one, which `overtime_ends` may put off.
     deadline: Cell<Deadline>,
+    overtime_ends: Cell<Option<Instant>>,
+    usual_share_of_resources: Duration,
     /// After a fatal error or a forced exit, leftover handles are not waited for.
     leaves_at_once: Cell<bool>,
     is_forced: Cell<bool>,
@@ -97,6 +102,8 @@ impl Shutdown {
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
             deadline: Cell::new(Deadline { budget: usual_budget, at: lp.now() }),
+            overtime_ends: Cell::new(None),
+            usual_share_of_resources: sequence::share_of_resources(usual_budget),
             leaves_at_once: Cell::new(false),
             is_forced: Cell::new(false),
             hooks: RefCell::default(),
@@ -145,7 +152,7 @@ impl Shutdown {
     }
 
     pub fn time_left(&self, lp: &Loop) -> Duration {
-        self.0.deadline.get().at.saturating_duration_since(lp.now())
+        self.ends_at().saturating_duration_since(lp.now())
     }
 
     pub fn begun_signal(&self) -> AbortSignal {

@@ -13,6 +13,10 @@ const LOG: &str = "lastcall::lifecycle::sequence";
 /// Resources get the last fifth of the time, up to this much.
 const MOST_KEPT_FOR_RESOURCES: Duration = Duration::from_secs(2);
 
+pub(super) fn share_of_resources(budget: Duration) -> Duration {
+    MOST_KEPT_FOR_RESOURCES.min(budget / 5)
+}
+
 /// The way that it should go.
 impl Shutdown {
     pub fn begin(&self, lp: &mut Loop, reason: ShutdownReason, deadline: Deadline) {
@@ -127,7 +131,7 @@ impl Shutdown {
 
 /// The bounds, and what happens when they are reached.
 impl Shutdown {
-    fn set_deadline(&self, lp: &mut Loop, deadline: Deadline) {
+    pub(super) fn set_deadline(&self, lp: &mut Loop, deadline: Deadline) {
         self.0.deadline.set(deadline);
         let left = self.time_left(lp);
         lp.emit(Event::Deadline(left));
@@ -145,12 +149,12 @@ impl Shutdown {
             lp.clear_timeout(timer);
         }
         let left = self.time_left(lp);
+        self.limit_work(lp, left);
         let (wait, expired): (_, fn(&Shutdown, &mut Loop)) = match self.stage() {
             Stage::Starting | Stage::Serving => return,
             Stage::NotReady | Stage::Draining => {
-                let share = left.saturating_sub(self.time_kept_for_resources());
-                lp.set_drain_time_left(share);
-                (share, Shutdown::force)
+                lp.set_drain_time_left(self.share_of_drain(left));
+                (self.share_of_drain(left), Shutdown::force)
             }
             // The servers bound this themselves, but must not use up the resources' time.
             Stage::Forcing if self.has_resources() => {
@@ -159,10 +163,7 @@ impl Shutdown {
             Stage::Forcing => return,
             Stage::ClosingResources => (self.time_for_resource(lp), Shutdown::resource_hung),
             Stage::RunningEmpty if self.0.leaves_at_once.get() => return,
-            // Early enough for a `LastResource` to hear of what still holds the loop.
-            Stage::RunningEmpty => {
-                (left - self.time_kept_for_resources().min(left / 2), Shutdown::leave_at_deadline)
-            }
+            Stage::RunningEmpty => (self.share_of_leftovers(left), Shutdown::leave_at_deadline),
         };
         let timer = lp.set_timeout(wait, self.callback(expired));
         lp.set_label(timer, "the shutdown's deadline");
@@ -174,9 +175,29 @@ impl Shutdown {
         self.0.bound_timer.set(Some(timer));
     }
 
+    /// Tells work that has to be stopped from outside, as a child process has, how long it has.
+    fn limit_work(&self, lp: &mut Loop, left: Duration) {
+        lp.set_work_time_left(match self.stage() {
+            Stage::Starting | Stage::Serving => return,
+            Stage::NotReady | Stage::Draining => self.share_of_drain(left),
+            Stage::Forcing => Duration::ZERO,
+            Stage::ClosingResources => left,
+            Stage::RunningEmpty => self.share_of_leftovers(left),
+        });
+    }
+
+    fn share_of_drain(&self, left: Duration) -> Duration {
+        left.saturating_sub(self.time_kept_for_resources())
+    }
+
+    /// It ends early enough for a `LastResource` to hear of what still holds the loop.
+    fn share_of_leftovers(&self, left: Duration) -> Duration {
+        left - self.time_kept_for_resources().min(left / 2)
+    }
+
     pub fn time_kept_for_resources(&self) -> Duration {
         let budget = self.0.deadline.get().budget;
-        if self.has_resources() { MOST_KEPT_FOR_RESOURCES.min(budget / 5) } else { Duration::ZERO }
+        if self.has_resources() { share_of_resources(budget) } else { Duration::ZERO }
     }
 
     /// Once the resources are closed, nothing else will be waited for.
@@ -184,9 +205,9 @@ impl Shutdown {
         self.0.leaves_at_once.set(true);
     }
 
-    /// Moves the deadline if the new one is sooner, and skips what is left of the drain delay.
+    /// Moves the usual deadline if the new one is sooner, and skips what is left of the drain delay.
     pub fn hurry(&self, lp: &mut Loop, deadline: Deadline) {
-        if deadline.budget < self.time_left(lp) {
+        if deadline.budget < self.usual_time_left(lp) {
             self.set_deadline(lp, deadline);
         }
         self.leave_at_once();

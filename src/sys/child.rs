@@ -1,9 +1,10 @@
-//! What a child process inherits: descriptors, an ignored SIGHUP and a process group.
+//! What a child process inherits: descriptors, ignored and blocked signals, and a process group.
 
-use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::{io, ptr};
 
 use super::{Disposition, original_disposition};
 
@@ -28,6 +29,24 @@ pub(crate) fn keep_nohup(command: &mut Command) {
         // SAFETY: as above.
         unsafe { command.pre_exec(ignore) };
     }
+}
+
+/// Blocked and ignored signals stay so across `exec`, and few programs expect that. Rust ignores
+/// SIGPIPE, and a shell ignores SIGINT and SIGQUIT for a background job. `nohup` is left in force.
+pub(crate) fn reset_signals(command: &mut Command) {
+    let reset = || {
+        let mut none = MaybeUninit::<libc::sigset_t>::uninit();
+        // SAFETY: installs no handler, and `sigemptyset` initialises the set before it is read.
+        super::check(unsafe {
+            for signal in [libc::SIGPIPE, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            libc::sigemptyset(none.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut())
+        })
+    };
+    // SAFETY: as above.
+    unsafe { command.pre_exec(reset) };
 }
 
 pub(crate) fn process_group() -> libc::pid_t {

@@ -1,6 +1,7 @@
-//! The limit on open descriptors.
+//! Descriptors: the limit on open ones, and their mode.
 
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use super::check;
 
@@ -17,4 +18,12 @@ pub(crate) fn raise_descriptor_limit(wanted: usize) -> io::Result<usize> {
         check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })?;
     }
     Ok(usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX))
+}
+
+pub(crate) fn set_nonblocking(fd: BorrowedFd) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    let flags = unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_GETFL) };
+    check(flags)?;
+    // SAFETY: takes no pointer.
+    check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, flags | libc::O_NONBLOCK) })
 }

@@ -13,6 +13,7 @@ pub(crate) mod inherit;
 mod platform;
 mod signals;
 mod stderr;
+mod time_request;
 pub(crate) mod watchdog;
 
 use std::io;
@@ -21,13 +22,16 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::c_int;
 
-pub(crate) use child::{join_process_group, keep_nohup, pass_descriptors, process_group};
-pub(crate) use descriptors::raise_descriptor_limit;
+pub(crate) use child::{
+    join_process_group, keep_nohup, pass_descriptors, process_group, reset_signals,
+};
+pub(crate) use descriptors::{raise_descriptor_limit, set_nonblocking};
 pub(crate) use platform::*;
 pub(crate) use signals::{
-    Disposition, kill_group, original_disposition, terminate, unblock_signal,
+    Disposition, kill_group, original_disposition, signal_child, terminate, unblock_signal,
 };
 pub(crate) use stderr::Stderr;
+pub(crate) use time_request::TimeRequest;
 
 /// Nanoseconds on the clock that `Instant` uses on Linux.
 pub(crate) fn monotonic_nanos() -> u64 {

@@ -61,6 +61,13 @@ pub(crate) fn kill_group(leader: u32) -> io::Result<()> {
     super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGKILL) })
 }
 
+/// Signals the process group that `child` leads, or `child` alone if it has left that.
+pub(crate) fn signal_child(child: u32, signal: c_int) -> io::Result<()> {
+    let pid = one_process(child)?;
+    // SAFETY: neither call takes a pointer.
+    super::check(unsafe { libc::kill(if libc::getpgid(pid) == pid { -pid } else { pid }, signal) })
+}
+
 /// To `kill`, 0 means our own group and -1 means every process.
 fn one_process(pid: u32) -> io::Result<pid_t> {
     pid_t::try_from(pid).ok().filter(|&pid| pid > 1).ok_or(io::ErrorKind::InvalidInput.into())

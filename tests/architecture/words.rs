@@ -34,7 +34,8 @@ fn the_core_names_no_capability() {
 }
 
 /// `RUST_LOG` filters name these. A line from any other module has to give one as its target.
-const LOG_TARGETS: [&str; 14] = [
+const LOG_TARGETS: [&str; 15] = [
+    "child",
     "client",
     "event_loop",
     "files",

@@ -7,8 +7,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 
 use super::{Event, EventStream, StreamOptions, last_event_id};
+use crate::http::KeepOpen;
 use crate::util::{Key, Slab};
-use crate::{Loop, Request, Responder};
+use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop, Request, Responder};
 
 /// The bounds of a [`Broadcast`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +43,7 @@ struct Hub {
     log: Log,
     options: StreamOptions,
     subscribers: Slab<Subscriber>,
+    keep_open: KeepOpen,
 }
 
 struct Subscriber {
@@ -49,6 +51,20 @@ struct Subscriber {
     /// The number of the last event that it was sent, if the log knows of it.
     seen: Option<u64>,
     is_waiting: bool,
+    callbacks: CallbackQueue,
+    /// Keeps its stream open, until the work has ended and it has been sent the last event.
+    hold: Option<AbortController>,
+}
+
+impl Subscriber {
+    fn update_hold(&mut self, is_working: bool, is_behind: bool) {
+        if is_working && self.hold.is_none() {
+            let hold = self.hold.insert(AbortController::with_queue(&self.callbacks));
+            self.stream.keep_open_until(&hold.signal());
+        } else if let Some(hold) = self.hold.take_if(|_| !is_working && !is_behind) {
+            hold.abort(AbortReason::Cancelled);
+        }
+    }
 }
 
 struct Log {
@@ -116,7 +132,8 @@ impl Broadcast {
             bytes: 0,
             most_bytes: limits.max_replay_bytes,
         };
-        let hub = Hub { log, options: limits.stream, subscribers: Slab::default() };
+        let (subscribers, keep_open) = Default::default();
+        let hub = Hub { log, options: limits.stream, subscribers, keep_open };
         Broadcast(Rc::new(RefCell::new(hub)))
     }
 
@@ -134,7 +151,9 @@ impl Broadcast {
             }
         };
         let ended = stream.signal();
-        let key = hub.subscribers.insert(Subscriber { stream, seen, is_waiting: false });
+        let callbacks = lp.callback_queue().clone();
+        let subscriber = Subscriber { stream, seen, is_waiting: false, callbacks, hold: None };
+        let key = hub.subscribers.insert(subscriber);
         self.feed(&mut hub, key);
         let weak = Rc::downgrade(&self.0);
         ended.on_abort(move |_, _| {
@@ -144,11 +163,20 @@ impl Broadcast {
 
     /// Sends `event` to every subscriber, with the broadcast's own id in place of any that it has.
     pub fn send(&self, event: Event) {
-        let mut hub = self.0.borrow_mut();
-        hub.log.push(event);
-        for key in hub.subscribers.keys() {
-            self.feed(&mut hub, key);
-        }
+        self.0.borrow_mut().log.push(event);
+        self.feed_all();
+    }
+
+    /// Keeps every stream, present or future, open through a shutdown's drain until `signal` has
+    /// fired and the stream has every event. See
+    /// [`BodyWriter::keep_open_until`](crate::BodyWriter::keep_open_until).
+    pub fn keep_open_until(&self, signal: &AbortSignal) {
+        self.0.borrow().keep_open.until(signal);
+        self.feed_all();
+        let weak = Rc::downgrade(&self.0);
+        signal.on_abort(move |_, _| {
+            weak.upgrade().into_iter().for_each(|it| Broadcast(it).feed_all())
+        });
     }
 
     /// How many streams are open.
@@ -156,11 +184,19 @@ impl Broadcast {
         self.0.borrow().subscribers.len()
     }
 
+    fn feed_all(&self) {
+        let mut hub = self.0.borrow_mut();
+        for key in hub.subscribers.keys() {
+            self.feed(&mut hub, key);
+        }
+    }
+
     /// Sends a subscriber as much as it has room for, and comes back when it has more.
     fn feed(&self, hub: &mut Hub, key: Key) {
         let Some(subscriber) = hub.subscribers.get_mut(key) else { return };
         hub.log.catch_up(subscriber);
         let is_behind = subscriber.seen != Some(hub.log.latest);
+        subscriber.update_hold(hub.keep_open.awaited().is_some(), is_behind);
         if is_behind && !subscriber.is_waiting && !subscriber.stream.is_closed() {
             subscriber.is_waiting = true;
             let weak = Rc::downgrade(&self.0);

@@ -150,6 +150,12 @@ impl EventStream {
         self.0.ended.signal()
     }
 
+    /// Keeps it open through a shutdown's drain until `signal` has fired. See
+    /// [`BodyWriter::keep_open_until`].
+    pub fn keep_open_until(&self, signal: &AbortSignal) {
+        self.0.body.keep_open_until(signal);
+    }
+
     /// Ends the stream after what has been sent. An `EventSource` reconnects; answer that with 204
     /// to make it stop.
     pub fn end(&self) {

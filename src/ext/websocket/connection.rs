@@ -45,8 +45,14 @@ struct Connection {
     on_event: Option<OnEvent>,
     stage: Stage,
     has_input_ended: bool,
-    /// Input was left unread because the socket was congested.
-    is_paused: bool,
+    /// Input was left unread because the socket was congested or paused.
+    has_stopped_reading: bool,
+    /// A paused socket reads up to its first message, so that it still hears a ping or a close.
+    held_message: Option<Received>,
+    /// Once a close can wait no longer for the application to resume: the messages dropped since.
+    dropped_messages: Option<u64>,
+    /// What keeps it open in the drain, and will tell us when it no longer does.
+    kept_open_by: Option<AbortSignal>,
     next_ping: Moment,
     wait: Option<Wait>,
     /// Set once the socket is closing, from when `wait` is for that and no longer for a pong.
@@ -89,7 +95,10 @@ pub(super) fn start(
             on_event: Some(on_event),
             stage: Stage::Talking,
             has_input_ended: false,
-            is_paused: false,
+            has_stopped_reading: false,
+            held_message: None,
+            dropped_messages: None,
+            kept_open_by: None,
             next_ping: Moment::NEVER,
             wait: None,
             closed_by: None,
@@ -168,10 +177,13 @@ impl Connection {
     /// Returns whether it stopped only to give others their turn.
     fn read_messages(&mut self, lp: &mut Loop) -> bool {
         for _ in 0..MESSAGES_PER_TURN {
-            // A client that does not read its answers gets to ask nothing more.
-            self.is_paused = self.is_held_back();
-            if self.is_paused || self.has_input_ended {
+            self.has_stopped_reading = self.is_held_back();
+            if self.has_stopped_reading || self.has_input_ended {
                 return false;
+            }
+            if let Some(message) = self.held_message.take() {
+                self.release(lp, message);
+                continue;
             }
             let input = match self.stage {
                 Stage::Talking => self.incoming.next(&mut self.stream),
@@ -195,6 +207,7 @@ impl Connection {
 
     fn handle(&mut self, lp: &mut Loop, message: Received) {
         match message {
+            Received::Text(_) | Received::Binary(_) if self.is_paused() => self.hold(message),
             Received::Text(text) => self.tell(lp, Event::Message(Message::Text(&text))),
             Received::Binary(bytes) => self.tell(lp, Event::Message(Message::Binary(&bytes))),
             Received::Ping(bytes) => self.socket.queue(OpCode::Control(Control::Pong), &bytes),
@@ -215,7 +228,7 @@ impl Connection {
             // Reading goes on, for whatever the client sent before it left.
             self.socket.queue_close(code::ABNORMAL, &error.to_string());
         }
-        if self.is_paused && !self.is_held_back() {
+        if self.has_stopped_reading && !self.is_held_back() {
             lp.poller.resume(self.watch);
         }
         if self.socket.queued_bytes() > 0 {
@@ -231,13 +244,59 @@ impl Connection {
     }
 
     fn is_held_back(&self) -> bool {
-        self.socket.is_open() && self.socket.is_congested()
+        // A client that does not read its answers gets to ask nothing more.
+        self.socket.is_open() && self.socket.is_congested() || self.waits_for_resume()
     }
 
     fn tell(&mut self, lp: &mut Loop, event: Event) {
         let Some(on_event) = &mut self.on_event else { return };
         if lp.protect(|lp| on_event(lp, &self.socket, event)).is_none() {
             self.fail(lp, code::INTERNAL_ERROR, "internal server error");
+        }
+    }
+}
+
+/// Pausing.
+impl Connection {
+    /// Once a message has been dropped, none that follows it may be delivered.
+    fn is_paused(&self) -> bool {
+        self.socket.0.is_paused.get() || self.dropped_messages.is_some()
+    }
+
+    fn waits_for_resume(&self) -> bool {
+        self.held_message.is_some() && self.is_paused()
+    }
+
+    fn hold(&mut self, message: Received) {
+        match &mut self.dropped_messages {
+            Some(count) => *count += 1,
+            None => {
+                self.socket.0.incoming_bytes.set(self.incoming.held_bytes());
+                self.held_message = Some(message);
+            }
+        }
+    }
+
+    fn release(&mut self, lp: &mut Loop, message: Received) {
+        self.stream.holder.stalled_since.set(Moment::NEVER);
+        // The client's reply to our close frame is behind its messages, and is now a step nearer.
+        self.extend_close(lp);
+        self.handle(lp, message);
+    }
+
+    /// Reads on, without delivering, to find the client's reply to our close frame.
+    fn stop_waiting_for_resume(&mut self, lp: &mut Loop) {
+        self.dropped_messages = self.held_message.take().map(|_| 1);
+        self.wait_for_reply(lp, self.group.close_timeout(lp));
+        lp.poller.resume(self.watch);
+    }
+
+    fn report_dropped(&mut self, lp: &mut Loop) {
+        let held = u64::from(self.held_message.take().is_some());
+        let count = held + self.dropped_messages.take().unwrap_or(0);
+        if count > 0 {
+            let what = format!("a WebSocket closed while paused; messages dropped: {count}");
+            self.report_loss(lp, log::Level::Warn, &what);
         }
     }
 }
@@ -298,6 +357,7 @@ impl Connection {
             return;
         }
         self.stage = Stage::Finishing;
+        self.report_dropped(lp);
         self.socket.queue_close(code::ABNORMAL, "the connection ended with no close frame");
         let closed = self.socket.0.outgoing.borrow().closed().cloned();
         if let Some(closed) = closed {
@@ -319,21 +379,38 @@ impl Connection {
             return;
         }
         let what = format!("gave up on a WebSocket with {bytes} bytes of messages undelivered");
+        self.report_loss(lp, log::Level::Debug, &what);
+    }
+
+    /// Exit code 0 would say that the shutdown cut nothing short.
+    fn report_loss(&self, lp: &mut Loop, usual_level: log::Level, what: &str) {
         if self.stream.drain_signal().is_aborted() || self.stream.force_signal().is_aborted() {
             log::error!("{what}");
             lp.set_exit_code(Exit::FAILURE);
         } else {
-            log::debug!("{what}");
+            log::log!(usual_level, "{what}");
         }
     }
 
     fn notice_drain(&mut self, lp: &mut Loop) {
-        if self.leaves_at.is_none() && self.stream.drain_signal().is_aborted() {
+        let is_news = self.leaves_at.is_none() && self.stream.drain_signal().is_aborted();
+        if is_news && !self.is_kept_open() {
             self.leaves_at = Some(self.group.take_place_in_window(lp));
             if let Some(wait) = self.wait.as_mut().filter(|_| self.closed_by.is_some()) {
                 wait.until = wait.until.min(lp.clock.read().after(self.group.close_timeout(lp)));
             }
         }
+    }
+
+    fn is_kept_open(&mut self) -> bool {
+        let awaited = self.socket.0.keep_open.awaited().filter(|_| self.socket.is_open());
+        let Some(signal) = awaited else { return false };
+        if self.kept_open_by.as_ref().is_none_or(AbortSignal::is_aborted) {
+            let socket = self.socket.clone();
+            signal.on_abort(move |_, _| socket.request_flush());
+            self.kept_open_by = Some(signal);
+        }
+        true
     }
 
     /// The application may close the socket from anywhere, and this is where that starts the clock.
@@ -387,22 +464,29 @@ impl Connection {
 
     /// Any byte does for a pong, which may be stuck behind a long message.
     fn heard_from_client(&mut self, lp: &Loop) {
-        let is_draining = self.leaves_at.is_some();
-        match (&mut self.wait, self.closed_by) {
-            (wait, None) => *wait = None,
+        if self.closed_by.is_none() {
+            self.wait = None;
+        } else if self.stage > Stage::Talking && self.leaves_at.is_none() {
             // It may look for our close frame only once it has sent all of its message.
-            (Some(wait), Some(closed_by)) if self.stage > Stage::Talking && !is_draining => {
-                let until = lp.clock.read().after(self.group.close_timeout(lp)).min(closed_by);
-                wait.until = wait.until.max(until);
-            }
-            _ => {}
+            self.extend_close(lp);
+        }
+    }
+
+    fn extend_close(&mut self, lp: &Loop) {
+        if let (Some(wait), Some(closed_by)) = (&mut self.wait, self.closed_by) {
+            let until = lp.clock.read().after(self.group.close_timeout(lp)).min(closed_by);
+            wait.until = wait.until.max(until);
         }
     }
 
     fn pong_is_late(&mut self, lp: &mut Loop, wait: Wait) {
         let (now, delivered) = (lp.clock.read(), self.delivered());
         // While we read nothing, its taking our output is the only sign of life to be had.
-        if wait.is_catching_up(delivered) || self.is_paused && delivered > wait.delivered {
+        let shows_life = self.has_stopped_reading && delivered > wait.delivered;
+        if self.waits_for_resume() && delivered > wait.asked_at {
+            // It has the ping, and it is our doing that the pong is unread.
+            self.wait = None;
+        } else if wait.is_catching_up(delivered) || shows_life {
             let until = now.after(self.group.limits.ping_timeout);
             self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
         } else {
@@ -419,6 +503,8 @@ impl Connection {
             self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
         } else if self.undelivered() > 0 && now < stalled_at {
             self.wait = Some(Wait { until: until.min(stalled_at), ..wait });
+        } else if self.waits_for_resume() {
+            self.stop_waiting_for_resume(lp);
         } else {
             self.end(lp);
         }

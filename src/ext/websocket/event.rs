@@ -2,6 +2,7 @@
 
 /// Close codes (RFC 6455, section 7.4.1).
 pub(super) mod code {
+    pub const NORMAL: u16 = 1000;
     pub const GOING_AWAY: u16 = 1001;
     pub const PROTOCOL_ERROR: u16 = 1002;
     /// Never sent: it stands for a close frame with no code.

@@ -19,6 +19,7 @@
 //! });
 //! ```
 
+mod bridge;
 mod connection;
 mod event;
 mod frames;

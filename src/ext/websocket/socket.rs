@@ -10,9 +10,9 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 use super::Message;
 use super::event::code;
 use super::outgoing::Outgoing;
-use crate::CallbackQueue;
+use crate::http::KeepOpen;
 use crate::http::budget::Holder;
-use crate::{Handle, Loop};
+use crate::{AbortSignal, CallbackQueue, Handle, Loop};
 
 /// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
 /// nothing.
@@ -25,6 +25,8 @@ pub(super) struct Shared {
     pub is_flush_requested: Cell<bool>,
     /// Whether [`Event::Writable`](super::Event::Writable) is owed.
     pub was_congested: Cell<bool>,
+    pub is_paused: Cell<bool>,
+    pub keep_open: KeepOpen,
     pub source: Handle,
     /// Its part in the server's memory budget: the queue, and `incoming_bytes`.
     pub holder: Rc<Holder>,
@@ -46,6 +48,8 @@ impl WebSocket {
             outgoing: RefCell::default(),
             is_flush_requested: Cell::new(false),
             was_congested: Cell::new(false),
+            is_paused: Cell::new(false),
+            keep_open: KeepOpen::default(),
             source,
             holder,
             incoming_bytes: Cell::new(0),
@@ -77,6 +81,26 @@ impl WebSocket {
         }
         log::error!("{code} is not a close code that a WebSocket may send");
         self.queue_close(code::INTERNAL_ERROR, reason);
+    }
+
+    /// Stops the client's messages at once, and TCP then stops the client.
+    ///
+    /// Pings, pongs and a close that are behind a waiting message wait too. So the client is not
+    /// timed out meanwhile, as long as its TCP acknowledges our pings.
+    pub fn pause(&self) {
+        self.0.is_paused.set(true);
+    }
+
+    /// Lets the messages flow again.
+    pub fn resume(&self) {
+        self.0.is_paused.set(false);
+        self.request_flush();
+    }
+
+    /// Keeps it open through a shutdown's drain until `signal` has fired. See
+    /// [`BodyWriter::keep_open_until`](crate::BodyWriter::keep_open_until).
+    pub fn keep_open_until(&self, signal: &AbortSignal) {
+        self.0.keep_open.until(signal);
     }
 
     /// Whether it still takes messages.

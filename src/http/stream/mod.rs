@@ -1,9 +1,11 @@
 //! Bodies that pass through a handler piece by piece, and connections that leave HTTP.
 
+mod keep_open;
 mod reader;
 mod upgraded;
 mod writer;
 
+pub(crate) use keep_open::KeepOpen;
 pub use reader::BodyReader;
 pub(super) use reader::IncomingBody;
 pub(super) use upgraded::OnUpgraded;

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::{Rc, Weak};
 
+use super::KeepOpen;
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortSignal, Loop};
 use crate::http::budget::{Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty};
@@ -17,6 +18,7 @@ use crate::util::Key;
 const HIGH_WATER_BYTES: usize = 64 * 1024;
 
 type OnWritable = Box<dyn FnOnce(&mut Loop)>;
+type OnServerClose = Box<dyn FnOnce(&mut Loop, &BodyWriter)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::http) enum Flow {
@@ -186,6 +188,7 @@ struct Shared {
     /// Held until the end, as it is what makes the server count the work as in progress.
     responder: Cell<Option<Box<dyn Any>>>,
     signal: AbortSignal,
+    keep_open: KeepOpen,
 }
 
 impl Drop for Shared {
@@ -200,7 +203,8 @@ impl BodyWriter {
         signal: AbortSignal,
         responder: Box<dyn Any>,
     ) -> BodyWriter {
-        BodyWriter(Rc::new(Shared { body, responder: Cell::new(Some(responder)), signal }))
+        let (responder, keep_open) = (Cell::new(Some(responder)), KeepOpen::default());
+        BodyWriter(Rc::new(Shared { body, responder, signal, keep_open }))
     }
 
     /// Queues all of `bytes`, or none of them.
@@ -282,11 +286,14 @@ impl BodyWriter {
         if self.is_closed() {
             return self.0.body.cut();
         }
-        self.0.body.server_closing.on_open(move |lp, ()| {
-            if let Some(writer) = shared.upgrade().map(BodyWriter).filter(|it| !it.is_closed()) {
-                callback(lp, &writer);
-            }
-        });
+        self.0.body.server_closing.on_open(move |lp, ()| wind_up(lp, shared, Box::new(callback)));
+    }
+
+    /// Puts off [`on_server_close`](Self::on_server_close) until `signal` has fired, so that the body
+    /// can report on some work to its end. It does not move a shutdown's deadline: a
+    /// [critical section](crate::CriticalSection::signal) does, and has such a signal.
+    pub fn keep_open_until(&self, signal: &AbortSignal) {
+        self.0.keep_open.until(signal);
     }
 
     /// The old name of [`on_server_close`](Self::on_server_close). For what Node calls `drain`, see
@@ -318,6 +325,17 @@ impl BodyWriter {
         if !self.0.signal.is_aborted() {
             self.0.signal.remove_all_listeners();
         }
+    }
+}
+
+/// Calls `callback` once nothing keeps the body open, unless it has closed by then.
+fn wind_up(lp: &mut Loop, shared: Weak<Shared>, callback: OnServerClose) {
+    let Some(writer) = shared.upgrade().map(BodyWriter).filter(|it| !it.is_closed()) else {
+        return;
+    };
+    match writer.0.keep_open.awaited() {
+        Some(signal) => _ = signal.on_abort(move |lp, _| wind_up(lp, shared, callback)),
+        None => callback(lp, &writer),
     }
 }
 

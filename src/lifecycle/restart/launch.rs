@@ -12,7 +12,7 @@ use std::{env, fs, io};
 use crate::sys;
 
 pub(super) struct Launch {
-    pub executable: PathBuf,
+    executable: PathBuf,
     /// The working directory. `None` if it had been deleted.
     folder: Option<PathBuf>,
 }

@@ -93,8 +93,14 @@ impl Restart {
 
     fn requested(self: &Rc<Self>, lp: &mut Loop) {
         self.hear_verdict(lp);
+        let sections = &self.lifecycle.0.sections;
         match self.why_not_now() {
             Some(reason) => log::warn!("SIGUSR2: not restarting: {reason}"),
+            // A successor would know nothing of that work, and might begin it again.
+            None if sections.any_open() => {
+                log::info!("SIGUSR2: the restart waits for a critical section to end");
+                sections.on_none_open(self.callback(Restart::requested));
+            }
             None => self.begin_attempt(lp),
         }
     }

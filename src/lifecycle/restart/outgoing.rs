@@ -1,7 +1,7 @@
 //! The old process's part. It serves as usual until its successor is ready, and goes on serving if
 //! that never happens.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
@@ -11,7 +11,7 @@ use super::protocol::{self, Claim, Offer, Verdict};
 use super::successor::Successor;
 use super::{Channel, Restart};
 use crate::lifecycle::supervision::OFFER_VARIABLE;
-use crate::{Guard, Handle, Loop, ShutdownReason, Signal, sys};
+use crate::{Guard, Handle, Loop, ShutdownReason, sys};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
@@ -25,10 +25,10 @@ enum Progress {
 
 pub(super) struct Attempt {
     pid: u32,
-    successor: RefCell<Successor>,
+    successor: Successor,
     channel: Channel,
     progress: Cell<Progress>,
-    handles: [Handle; 3],
+    handles: [Handle; 2],
     /// So that we leave neither a child unreaped, nor `PID_FILE` with our own pid in it.
     _work: Guard,
 }
@@ -36,7 +36,7 @@ pub(super) struct Attempt {
 impl Attempt {
     fn abandon(&self) {
         self.progress.set(Progress::CalledOff);
-        self.successor.borrow_mut().kill();
+        self.successor.kill();
         // A process that has left the group survives that, and must not take over when we exit.
         let _ = Verdict::CalledOff.send(&self.channel.socket);
     }
@@ -67,24 +67,22 @@ impl Restart {
         let (ours, theirs) = UnixStream::pair()?;
         let channel = Channel::open(lp, ours, self.callback(Restart::hear_successor))?;
         handles.push(channel.source.into());
-        let child_ended = lp.on_signal(Signal::CHLD, self.callback(Restart::reap))?;
-        handles.push(child_ended.into());
-        let successor = self.spawn(&theirs)?;
+        let successor = self.spawn(lp, &theirs)?;
 
         let timeout = self.lifecycle.config().restart_timeout;
         let timer = lp.set_timeout(timeout, self.callback(Restart::time_out));
         lp.unref(timer);
         Ok(Attempt {
-            handles: [channel.source.into(), child_ended.into(), timer.into()],
+            handles: [channel.source.into(), timer.into()],
             _work: lp.guard(format!("the hot restart as pid {}", successor.id())),
             progress: Cell::new(Progress::Starting),
             pid: successor.id(),
-            successor: RefCell::new(successor),
+            successor,
             channel,
         })
     }
 
-    fn spawn(&self, channel: &UnixStream) -> io::Result<Successor> {
+    fn spawn(self: &Rc<Self>, lp: &mut Loop, channel: &UnixStream) -> io::Result<Successor> {
         let launch = self.launch.as_ref();
         let launch = launch
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
@@ -98,9 +96,8 @@ impl Restart {
             notifier.pass_on(&mut command);
         }
         sys::pass_descriptors(&mut command, offer.descriptors());
-        Successor::spawn(&mut command).map_err(|error| {
-            io::Error::other(format!("cannot start {}: {error}", launch.executable.display()))
-        })
+        let restart = self.clone();
+        Successor::spawn(lp, &mut command, move |lp, ending| restart.successor_ended(lp, &ending))
     }
 
     fn attempt(&self) -> Option<Rc<Attempt>> {
@@ -108,7 +105,7 @@ impl Restart {
     }
 
     /// A successor that closes the channel unready is failing. It is left to close its resources,
-    /// and `reap` or `time_out` follows.
+    /// and `successor_ended` or `time_out` follows.
     fn hear_successor(self: &Rc<Self>, lp: &mut Loop) {
         let Some(attempt) = self.attempt() else { return };
         let channel = &attempt.channel.socket;
@@ -116,7 +113,7 @@ impl Restart {
             let Some(claim) = Claim::receive(channel) else { return };
             if Verdict::Confirmed.send(channel).is_ok() {
                 attempt.progress.set(Progress::Confirmed);
-                attempt.successor.borrow().release();
+                attempt.successor.release();
                 self.hand_over(lp, &claim);
             }
         } else if attempt.progress.get() == Progress::Confirmed && protocol::has_closed(channel) {
@@ -147,9 +144,8 @@ impl Restart {
         attempt.abandon();
     }
 
-    fn reap(self: &Rc<Self>, lp: &mut Loop) {
+    fn successor_ended(&self, lp: &mut Loop, ending: &str) {
         let Some(attempt) = self.attempt() else { return };
-        let Some(ending) = attempt.successor.borrow_mut().reap() else { return };
         self.end_attempt(lp);
         if attempt.progress.get() == Progress::Starting {
             attempt.abandon();

@@ -5,10 +5,12 @@
 //! successor that takes over goes back to that one.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
 
+use crate::child::Child;
 use crate::sys::{self, inherit::take_variable, watchdog};
+use crate::{Loop, Signal};
 
 /// Apart from the offer, whose format is fixed. A release that does not know it ignores it.
 const GROUP_VARIABLE: &str = "LASTCALL_PROCESS_GROUP";
@@ -16,16 +18,24 @@ const GROUP_VARIABLE: &str = "LASTCALL_PROCESS_GROUP";
 pub(super) struct Successor(Child);
 
 impl Successor {
-    pub fn spawn(command: &mut Command) -> io::Result<Successor> {
-        command.env(GROUP_VARIABLE, sys::process_group().to_string()).process_group(0);
-        let child = command.spawn()?;
+    /// `on_exit` is told how it ended.
+    pub fn spawn(
+        lp: &mut Loop,
+        command: &mut Command,
+        on_exit: impl FnOnce(&mut Loop, String) + 'static,
+    ) -> io::Result<Successor> {
+        let child =
+            Child::spawn(lp, command.env(GROUP_VARIABLE, sys::process_group().to_string()))?;
+        // It is meant to outlive this process.
+        child.unref(lp);
+        child.on_exit(|lp, status| on_exit(lp, describe(status)));
         // Or it would take the watchdog's exit for a crash, and go on serving after a stop signal.
-        watchdog::set_group_to_kill(Some(child.id()));
+        watchdog::set_group_to_kill(Some(child.pid()));
         Ok(Successor(child))
     }
 
     pub fn id(&self) -> u32 {
-        self.0.id()
+        self.0.pid()
     }
 
     /// It has the listeners, and must outlive this process.
@@ -33,16 +43,11 @@ impl Successor {
         watchdog::set_group_to_kill(None);
     }
 
-    pub fn kill(&mut self) {
+    pub fn kill(&self) {
         watchdog::set_group_to_kill(None);
-        // These fail only if nothing is left. The second is for a child that has left its group.
+        // The group may have outlived the child, or the child have left the group.
         let _ = sys::kill_group(self.id());
-        let _ = self.0.kill();
-    }
-
-    /// How it ended, or `None` if it has not.
-    pub fn reap(&mut self) -> Option<String> {
-        self.0.try_wait().transpose().map(describe)
+        self.0.kill(Signal::KILL);
     }
 }
 

@@ -22,6 +22,10 @@ pub(super) struct Deadlines {
     pub main: Deadline,
     /// One for each signal that the application may yet take for itself, so that it can be undone.
     pub switched: [Deadline; 2],
+    /// Work that must not be cut puts the others off until this time, or 0.
+    pub held_until: AtomicU64,
+    /// The most that such work can ask for, once an operator has insisted.
+    pub hold_limit: AtomicU64,
     pub last_progress: AtomicU64,
 }
 
@@ -31,6 +35,8 @@ impl Deadlines {
         Deadlines {
             main: not_armed(),
             switched: [not_armed(), not_armed()],
+            held_until: 0.into(),
+            hold_limit: u64::MAX.into(),
             last_progress: 0.into(),
         }
     }
@@ -40,9 +46,15 @@ impl Deadlines {
         all.filter_map(Deadline::get).min().filter(|_| !self.main.is_off())
     }
 
+    /// The earliest, unless that is put off.
+    pub fn effective(&self) -> Option<u64> {
+        let held_until = self.held_until.load(SeqCst).min(self.hold_limit.load(SeqCst));
+        Some(self.earliest()?.max(held_until))
+    }
+
     /// The grace counts from the deadline, or from the last progress after it.
     pub fn due(&self) -> Option<u64> {
-        let deadline = self.earliest()?;
+        let deadline = self.effective()?;
         let latest = deadline.saturating_add(nanos(MAX_EXTENSION));
         Some(self.last_progress.load(SeqCst).clamp(deadline, latest).saturating_add(nanos(GRACE)))
     }
@@ -101,6 +113,18 @@ mod tests {
         for (progress, due) in [(0, 8700), (7999, 8700), (8600, 9300), (60_000, 13_700)] {
             deadlines.last_progress.store(progress * MS, SeqCst);
             assert_eq!(deadlines.due(), Some(due * MS));
+        }
+    }
+
+    #[test]
+    fn a_hold_arms_nothing_and_puts_a_deadline_off_only_up_to_its_limit() {
+        let deadlines = Deadlines::new();
+        deadlines.held_until.store(60, SeqCst);
+        assert_eq!(deadlines.effective(), None);
+        deadlines.main.bring_forward(8);
+        for (limit, effective) in [(u64::MAX, 60), (20, 20), (5, 8)] {
+            deadlines.hold_limit.store(limit, SeqCst);
+            assert_eq!(deadlines.effective(), Some(effective));
         }
     }
 

@@ -34,8 +34,32 @@ impl Alarm {
         self.bring_forward(&self.0.main, budget);
     }
 
+    /// Like [`arm`](Self::arm), and no [hold](Self::hold_for) can put it off any further.
+    pub fn insist(&self, budget: Duration) {
+        self.0.hold_limit.fetch_min(from_now(budget), SeqCst);
+        self.arm(budget);
+        self.update_timer();
+    }
+
+    pub fn has_insisted(&self) -> bool {
+        self.0.hold_limit.load(SeqCst) != u64::MAX
+    }
+
+    /// Puts any deadline off until `time` from now, in place of the last hold.
+    pub fn hold_for(&self, time: Option<Duration>) {
+        self.0.held_until.store(time.map_or(0, from_now), SeqCst);
+        if self.due().is_some() {
+            self.update_timer();
+        }
+    }
+
     /// `None` if it is not armed.
     pub fn time_left(&self) -> Option<Duration> {
+        self.0.effective().map(time_until)
+    }
+
+    /// The same, as if there were no hold.
+    pub fn usual_time_left(&self) -> Option<Duration> {
         self.0.earliest().map(time_until)
     }
 
@@ -46,7 +70,7 @@ impl Alarm {
     }
 
     fn bring_forward(&self, deadline: &Deadline, budget: Duration) {
-        if deadline.bring_forward(monotonic_nanos().saturating_add(nanos(budget))) {
+        if deadline.bring_forward(from_now(budget)) {
             self.update_timer();
         }
     }
@@ -135,7 +159,7 @@ impl Watchdog {
         Ok(Switch { alarm: self.alarm.clone(), index })
     }
 
-    /// Has `signal` arm it with `budget` if it comes again, more than `gap` after it first did.
+    /// Has `signal` insist on `budget` if it comes again, more than `gap` after it first did.
     pub fn arm_on_repeat(
         &mut self,
         signal: c_int,
@@ -146,7 +170,7 @@ impl Watchdog {
         let action = move |alarm: &Alarm| {
             let now = monotonic_nanos();
             if now.saturating_sub(first.fetch_min(now, SeqCst)) > nanos(gap) {
-                alarm.arm(budget);
+                alarm.insist(budget);
             }
         };
         self.in_handler_of(signal, action)
@@ -164,6 +188,7 @@ impl Watchdog {
     pub fn resume(&self) {
         if self.alarm.0.main.is_off() {
             self.alarm.0.switched.iter().for_each(Deadline::disarm);
+            self.alarm.0.hold_limit.store(u64::MAX, SeqCst);
             self.alarm.0.main.turn_on();
         }
     }
@@ -188,6 +213,10 @@ impl Drop for Watchdog {
         }
         IS_TAKEN.store(false, SeqCst);
     }
+}
+
+fn from_now(time: Duration) -> u64 {
+    monotonic_nanos().saturating_add(nanos(time))
 }
 
 fn time_until(moment: u64) -> Duration {

@@ -1,0 +1,74 @@
+//! The process itself: starting, signalling and reaping it.
+//!
+//! A pid is ours until we reap it, as even a child that has exited keeps its pid until then. So we
+//! reap only by pid, which leaves other code's children alone, and never signal afterwards.
+
+use std::cell::{Cell, RefCell};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use crate::{Signal, sys};
+
+/// A process that is inside a device's driver may not die at once, even of SIGKILL.
+const LONGEST_WAIT_TO_REAP: Duration = Duration::from_millis(250);
+const REAP_INTERVAL: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy)]
+pub(super) enum Status {
+    Known(ExitStatus),
+    ReapedElsewhere,
+}
+
+impl Status {
+    pub fn into_result(self) -> io::Result<ExitStatus> {
+        match self {
+            Status::Known(status) => Ok(status),
+            Status::ReapedElsewhere => Err(io::Error::other("other code has reaped the child")),
+        }
+    }
+}
+
+pub(super) struct Process {
+    pub child: RefCell<process::Child>,
+    status: Cell<Option<Status>>,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> io::Result<Process> {
+        sys::reset_signals(command.process_group(0));
+        Ok(Process { child: RefCell::new(command.spawn()?), status: None.into() })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.borrow().id()
+    }
+
+    /// `None` while it runs.
+    pub fn reap(&self) -> Option<Status> {
+        if self.status.get().is_none() {
+            let ended = self.child.borrow_mut().try_wait().transpose();
+            self.status.set(ended.map(|it| it.map_or(Status::ReapedElsewhere, Status::Known)));
+        }
+        self.status.get()
+    }
+
+    /// Says whether it was still running.
+    pub fn signal(&self, signal: Signal) -> io::Result<bool> {
+        if self.reap().is_some() {
+            return Ok(false);
+        }
+        sys::signal_child(self.pid(), signal.number()).map(|()| true)
+    }
+
+    /// For when no loop will hear of its exit. It blocks.
+    pub fn kill_and_reap(&self) {
+        let began = Instant::now();
+        if self.signal(Signal::KILL).is_ok() {
+            while self.reap().is_none() && began.elapsed() < LONGEST_WAIT_TO_REAP {
+                thread::sleep(REAP_INTERVAL);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a shutdown does to a referenced child that outlasts its time.
+
+use std::time::Duration;
+
+use super::Child;
+use crate::fd::Readable;
+use crate::{Exit, Loop, Signal};
+
+/// How long before the limit each signal is sent, unless that is over half of the time left. What
+/// remains after SIGKILL is for reaping the child, and answering whoever waited for it.
+const TERM_AHEAD: Duration = Duration::from_secs(1);
+const KILL_AHEAD: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Step {
+    #[default]
+    Terminate,
+    Kill,
+    Done,
+}
+
+impl Child {
+    /// It is called again whenever the limit moves, or the child's reference comes or goes.
+    pub(super) fn plan_next_step(&self, lp: &mut Loop) {
+        if let Some(timer) = self.0.step_timer.take() {
+            lp.clear_timeout(timer);
+        }
+        let Some(left) = lp.work_time_left().filter(|_| self.has_ref()) else { return };
+        let (ahead, step): (_, fn(&Child, &mut Loop)) = match self.0.next_step.get() {
+            Step::Done => return,
+            _ if left.is_zero() => return self.cut_off(lp),
+            Step::Terminate => (TERM_AHEAD, Child::terminate),
+            Step::Kill => (KILL_AHEAD, Child::cut_off),
+        };
+        let timer = lp.set_timeout(left - ahead.min(left / 2), self.callback(step));
+        lp.unref(timer);
+        self.0.step_timer.set(Some(timer));
+    }
+
+    fn terminate(&self, lp: &mut Loop) {
+        self.0.next_step.set(Step::Kill);
+        match self.0.process.reap() {
+            None => self.cut_short_with(lp, Signal::TERM),
+            Some(_) => self.stop_waiting_for_pipes(lp),
+        }
+        self.plan_next_step(lp);
+    }
+
+    fn cut_off(&self, lp: &mut Loop) {
+        self.0.next_step.set(Step::Done);
+        if self.0.process.reap().is_none() {
+            self.cut_short_with(lp, Signal::KILL);
+        } else if self.0.pipes.outputs().next().is_some() {
+            log::error!("out of time: dropping the unread output of {}", self.0.name);
+            lp.set_exit_code(Exit::FAILURE);
+        }
+        self.0.pipes.outputs().for_each(Readable::destroy);
+    }
+
+    fn cut_short_with(&self, lp: &mut Loop, signal: Signal) {
+        log::error!("out of time: sending {signal} to {}", self.0.name);
+        lp.set_exit_code(Exit::FAILURE);
+        self.kill(signal);
+    }
+}

@@ -1,0 +1,87 @@
+//! Joining a WebSocket to a device, with back-pressure both ways.
+
+use std::time::Duration;
+
+use super::event::code;
+use super::{Endpoint, Event, Message, SendError, WebSocket};
+use crate::fd::{Readable, Writable};
+use crate::{Loop, Request, Responder};
+
+impl Endpoint {
+    /// Like [`accept`](Self::accept), and then joins the socket to a device, such as a serial port
+    /// from [`fd::duplex`](crate::fd::duplex). Whichever side is slower sets the pace.
+    ///
+    /// The client's messages, text or binary, are written to the device, and what is read from it
+    /// is sent as binary messages. When either side closes, so does the other.
+    ///
+    /// ```
+    /// use std::fs::File;
+    /// use lastcall::websocket::{Endpoint, WebSocketLimits};
+    ///
+    /// let endpoint = Endpoint::new(WebSocketLimits::default());
+    /// let routes = lastcall::Router::new().get("/serial", move |lp, req, res| {
+    ///     let port = File::options().read(true).write(true).open("/dev/ttyUSB0")?;
+    ///     endpoint.bridge(req, res, lastcall::fd::duplex(lp, port)?);
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn bridge(&self, req: &Request, res: Responder, device: (Readable, Writable)) {
+        let ((from_device, to_device), patience) = (device, self.group.limits.write_timeout);
+        self.accept(req, res, move |lp, socket, event| match event {
+            Event::Open => {
+                send_all(&from_device, socket);
+                close_on_failure(&to_device, socket);
+            }
+            Event::Writable => from_device.resume(),
+            Event::Message(Message::Text(text)) => write(&to_device, text.as_bytes(), socket),
+            Event::Message(Message::Binary(bytes)) => write(&to_device, bytes, socket),
+            Event::Closed(_) => {
+                from_device.destroy();
+                end_within(lp, &to_device, patience);
+            }
+        });
+    }
+}
+
+fn send_all(device: &Readable, socket: &WebSocket) {
+    let (for_data, for_end) = (socket.clone(), socket.clone());
+    device.on_data(move |_, device, data| {
+        if for_data.send(data) == Err(SendError::TooLarge) {
+            for_data.close(code::INTERNAL_ERROR, "max_queued_bytes is too small for the device");
+        }
+        if for_data.is_congested() {
+            device.pause();
+        }
+    });
+    device.on_end(move |_, ended| match ended {
+        Ok(()) => for_end.close(code::NORMAL, "the device has closed"),
+        Err(error) => for_end.close(code::INTERNAL_ERROR, &format!("cannot read: {error}")),
+    });
+}
+
+fn write(device: &Writable, bytes: &[u8], socket: &WebSocket) {
+    device.push(bytes);
+    if device.is_full() {
+        let socket = socket.clone();
+        socket.pause();
+        device.on_writable(move |_, _| socket.resume());
+    }
+}
+
+fn close_on_failure(device: &Writable, socket: &WebSocket) {
+    let socket = socket.clone();
+    device.on_close(move |_, closed| {
+        if let Err(error) = closed {
+            log::warn!("cannot write a WebSocket's messages to its device: {error}");
+            socket.close(code::INTERNAL_ERROR, &format!("cannot write: {error}"));
+        }
+    });
+}
+
+fn end_within(lp: &mut Loop, device: &Writable, patience: Duration) {
+    device.end();
+    let stuck = device.clone();
+    let timer = lp.set_timeout(patience, move |_| stuck.destroy());
+    lp.unref(timer);
+    device.on_close(move |lp, _| lp.clear_timeout(timer));
+}
