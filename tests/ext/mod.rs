@@ -3,6 +3,7 @@
 mod client;
 mod cookie;
 mod cors;
+mod fd;
 mod files;
 pub mod form;
 #[cfg(feature = "json")]
@@ -12,7 +13,7 @@ pub mod metrics;
 mod overload;
 mod pool;
 pub mod report;
-mod sse;
+pub mod sse;
 mod trace;
 #[cfg(feature = "websocket")]
 mod websocket;

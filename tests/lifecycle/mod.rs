@@ -1,5 +1,6 @@
 //! The ready-made process: its settings, its supervisor, and how it ends when things go wrong.
 
+pub mod critical;
 mod descriptors;
 mod fatal;
 mod reporting;

@@ -2,6 +2,7 @@
 
 mod binary;
 mod forcing;
+mod overtime;
 mod resources;
 mod sequence;
 mod servers;

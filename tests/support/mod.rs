@@ -9,6 +9,7 @@ pub mod faults;
 pub mod folder;
 pub mod forks;
 pub mod process;
+pub mod pty;
 
 use std::cell::RefCell;
 use std::fmt::Display;

@@ -52,6 +52,7 @@ pub struct Manager {
     /// Keeps the port from other tests.
     _held: (TcpStream, TcpStream),
     init: u32,
+    units: PathBuf,
 }
 
 impl Manager {
@@ -69,7 +70,12 @@ impl Manager {
         let mut log = Process::spawn_with_stdin(&mut command, OwnedFd::from(theirs).into());
         log.wait_for("the manager is up");
         let init = only_child(only_child(log.id()));
-        Manager { log, address, stdin: Some(ours), _held, init }
+        Manager { log, address, stdin: Some(ours), _held, init, units }
+    }
+
+    pub fn add_unit(&self, name: &str, text: &str) {
+        fs::write(self.units.join(name), [text, FOR_THE_TEST].concat()).unwrap();
+        self.systemctl("daemon-reload");
     }
 
     /// Runs `systemctl` to its end, and returns what it printed.

@@ -2,6 +2,7 @@
 
 mod broadcast;
 mod events;
+mod keeping_open;
 mod letting_go;
 mod programs;
-mod subscriber;
+pub mod subscriber;

@@ -1,10 +1,12 @@
 //! WebSockets: on a manual clock, and then the example as a process.
 
+mod bridge;
 mod closing;
 mod example;
 mod flow;
 mod frames;
 mod handshake;
 mod memory;
+mod pausing;
 mod shutdown;
 mod site;

@@ -1,0 +1,109 @@
+//! A socket joined to a real terminal.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{Read, Write};
+
+use lastcall::websocket::{Endpoint, WebSocketLimits};
+use lastcall::{Router, fd};
+
+use super::frames::*;
+use crate::http::rig::{FLOOD_BYTES, Peer, Rig};
+use crate::support::pty::Pty;
+
+/// The client, and the far end of the cable.
+fn bridged() -> (Rig, Peer, File) {
+    let (Pty { port, device }, mut limits) = (Pty::open(), WebSocketLimits::default());
+    limits.max_queued_bytes = 256 * 1024;
+    let (endpoint, port) = (Endpoint::new(limits), Cell::new(Some(port)));
+    let rig = Rig::with_routes(Router::new().get("/", move |lp, req, res| {
+        endpoint.bridge(req, res, fd::duplex(lp, port.take().unwrap()).unwrap());
+    }));
+    let mut peer = rig.send(opening("/"));
+    assert_eq!(peer.response().status, 101);
+    (rig, peer, device)
+}
+
+/// Writes `block` again and again until `to` stays full. Returns how many bytes it took.
+fn fill(rig: &Rig, mut to: impl Write, block: &[u8]) -> usize {
+    let (mut sent, mut refusals) = (0, 0);
+    while refusals < 200 {
+        match to.write(&block[sent % block.len()..]) {
+            Ok(count) => (sent, refusals) = (sent + count, 0),
+            Err(_) => refusals += 1,
+        }
+        assert!(sent < FLOOD_BYTES, "nothing pushes back");
+        rig.advance(0);
+        std::thread::yield_now();
+    }
+    assert!(rig.server.buffered_bytes(&rig.lp()) < 1 << 20);
+    sent
+}
+
+fn pattern() -> Vec<u8> {
+    (0..251 * 40).map(|n| (n % 251) as u8).collect()
+}
+
+fn is_pattern(bytes: &[u8]) -> bool {
+    bytes.iter().enumerate().all(|(n, &byte)| usize::from(byte) == n % 251)
+}
+
+#[test]
+fn a_slow_device_stops_the_client_and_loses_nothing() {
+    let (rig, peer, mut device) = bridged();
+    let message = frame(BINARY, pattern());
+    let whole = fill(&rig, peer.socket(), &message) / message.len() * pattern().len();
+    let mut received = Vec::new();
+    rig.until(|| {
+        let _ = device.read_to_end(&mut received);
+        received.len() >= whole
+    });
+    assert!(received.len() == whole && is_pattern(&received));
+}
+
+#[test]
+fn a_slow_client_stops_the_device_and_loses_nothing() {
+    let (rig, mut peer, device) = bridged();
+    let (sent, mut received) = (fill(&rig, &device, &pattern()), Vec::new());
+    while received.len() < sent {
+        let (kind, payload) = read_frame(&mut peer.stream);
+        assert_eq!(kind, BINARY);
+        received.extend(payload);
+    }
+    assert!(is_pattern(&received));
+}
+
+#[test]
+fn an_unplugged_device_closes_the_socket() {
+    let (_rig, mut peer, device) = bridged();
+    drop(device);
+    assert_eq!(read_frame(&mut peer.stream).0, CLOSE);
+}
+
+#[test]
+fn a_drain_writes_the_last_message_and_leaves_nothing_on_the_loop() {
+    let (rig, mut peer, mut device) = bridged();
+    rig.close();
+    expect_close(&mut peer.stream, 1001);
+    peer.send([frame(TEXT, "bye"), close(1001, "")].concat());
+    peer.expect_eof();
+    assert_eq!((rig.finish(), rig.lp().run().unwrap().code()), (0, 0));
+    let mut received = Vec::new();
+    rig.until(|| {
+        let _ = device.read_to_end(&mut received);
+        received == b"bye"
+    });
+}
+
+#[test]
+fn a_device_that_takes_nothing_is_let_go_after_the_write_timeout() {
+    let (rig, mut peer, _device) = bridged();
+    peer.send([frame(BINARY, vec![0; 500_000]), close(1000, "")].concat());
+    expect_close(&mut peer.stream, 1000);
+    peer.expect_eof();
+    rig.close();
+    rig.advance(29_999);
+    assert_eq!(rig.lp().active_handles().len(), 1);
+    rig.advance(1);
+    assert!(rig.lp().active_handles().is_empty());
+}
