@@ -1,7 +1,10 @@
 //! Descriptors: the limit on open ones, and their mode.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 
 use super::check;
 
@@ -26,4 +29,14 @@ pub(crate) fn set_nonblocking(fd: BorrowedFd) -> io::Result<()> {
     check(flags)?;
     // SAFETY: takes no pointer.
     check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETFL, flags | libc::O_NONBLOCK) })
+}
+
+/// A service leads its own session, so the first terminal that it opens would become its controlling
+/// one, and unplugging that would send it SIGHUP.
+pub(crate) fn open_device(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK)
+        .open(path)
 }

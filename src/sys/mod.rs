@@ -25,7 +25,7 @@ use libc::c_int;
 pub(crate) use child::{
     join_process_group, keep_nohup, pass_descriptors, process_group, reset_signals,
 };
-pub(crate) use descriptors::{raise_descriptor_limit, set_nonblocking};
+pub(crate) use descriptors::{open_device, raise_descriptor_limit, set_nonblocking};
 pub(crate) use platform::*;
 pub(crate) use signals::{
     Disposition, kill_group, original_disposition, signal_child, terminate, unblock_signal,

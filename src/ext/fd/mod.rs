@@ -3,8 +3,7 @@
 //!
 //! ```no_run
 //! let mut lp = lastcall::Loop::new()?;
-//! let port = std::fs::File::options().read(true).write(true).open("/dev/ttyUSB0")?;
-//! let (from_modem, to_modem) = lastcall::fd::duplex(&mut lp, port)?;
+//! let (from_modem, to_modem) = lastcall::fd::open(&mut lp, "/dev/ttyUSB0")?;
 //! to_modem.write("AT\r")?;
 //! from_modem.on_line(|_, from_modem, line| {
 //!     if line == "OK" {
@@ -25,11 +24,26 @@ mod writable;
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 pub use readable::Readable;
 pub use writable::Writable;
 
-use crate::Loop;
+use crate::{Loop, sys};
+
+/// Opens a device, such as a serial port, to read and write. It does not wait for a carrier, and the
+/// device does not become the process's controlling terminal. Its settings stay as they are.
+///
+/// # Errors
+/// If it cannot be opened or [watched](Loop::watch). The error names the path.
+#[track_caller]
+pub fn open(lp: &mut Loop, path: impl AsRef<Path>) -> io::Result<(Readable, Writable)> {
+    let path = path.as_ref();
+    let named = |why: io::Error| {
+        io::Error::new(why.kind(), format!("cannot open {}: {why}", path.display()))
+    };
+    duplex(lp, sys::open_device(path).map_err(named)?).map_err(named)
+}
 
 /// Both directions of one descriptor. It closes when both have.
 ///

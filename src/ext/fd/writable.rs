@@ -123,7 +123,7 @@ impl Writable {
 
     /// Closes the descriptor now. What is queued is lost.
     pub fn destroy(&self) {
-        let lost = self.0.waiting.borrow().len();
+        let lost = self.queued_bytes();
         self.close(match lost {
             0 => Ok(()),
             _ => Err(io::Error::new(io::ErrorKind::BrokenPipe, format!("{lost} bytes unwritten"))),
@@ -153,6 +153,10 @@ impl Writable {
             self.0.waiting.borrow_mut().buffer.extend_from_slice(bytes);
             self.0.state.wake();
         }
+    }
+
+    pub(crate) fn queued_bytes(&self) -> usize {
+        self.0.waiting.borrow().len()
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Joining a WebSocket to a device, with back-pressure both ways.
 
+use std::mem;
 use std::time::Duration;
 
 use super::event::code;
@@ -9,19 +10,17 @@ use crate::{Loop, Request, Responder};
 
 impl Endpoint {
     /// Like [`accept`](Self::accept), and then joins the socket to a device, such as a serial port
-    /// from [`fd::duplex`](crate::fd::duplex). Whichever side is slower sets the pace.
+    /// from [`fd::open`](crate::fd::open). Whichever side is slower sets the pace.
     ///
     /// The client's messages, text or binary, are written to the device, and what is read from it
     /// is sent as binary messages. When either side closes, so does the other.
     ///
     /// ```
-    /// use std::fs::File;
     /// use lastcall::websocket::{Endpoint, WebSocketLimits};
     ///
     /// let endpoint = Endpoint::new(WebSocketLimits::default());
     /// let routes = lastcall::Router::new().get("/serial", move |lp, req, res| {
-    ///     let port = File::options().read(true).write(true).open("/dev/ttyUSB0")?;
-    ///     endpoint.bridge(req, res, lastcall::fd::duplex(lp, port)?);
+    ///     endpoint.bridge(req, res, lastcall::fd::open(lp, "/dev/ttyUSB0")?);
     ///     Ok(())
     /// });
     /// ```
@@ -37,7 +36,7 @@ impl Endpoint {
             Event::Message(Message::Binary(bytes)) => write(&to_device, bytes, socket),
             Event::Closed(_) => {
                 from_device.destroy();
-                end_within(lp, &to_device, patience);
+                end_unless_stuck(lp, &to_device, patience);
             }
         });
     }
@@ -78,10 +77,15 @@ fn close_on_failure(device: &Writable, socket: &WebSocket) {
     });
 }
 
-fn end_within(lp: &mut Loop, device: &Writable, patience: Duration) {
+/// A device is stuck if it takes nothing for a whole `patience`.
+fn end_unless_stuck(lp: &mut Loop, device: &Writable, patience: Duration) {
     device.end();
-    let stuck = device.clone();
-    let timer = lp.set_timeout(patience, move |_| stuck.destroy());
+    let (watched, mut queued) = (device.clone(), device.queued_bytes());
+    let timer = lp.set_interval(patience, move |_, _| {
+        if mem::replace(&mut queued, watched.queued_bytes()) == queued {
+            watched.destroy();
+        }
+    });
     lp.unref(timer);
     device.on_close(move |lp, _| lp.clear_timeout(timer));
 }

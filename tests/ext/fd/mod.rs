@@ -1,11 +1,14 @@
 //! Descriptors that are not sockets, on a real terminal.
 
+#![cfg(target_os = "linux")]
+
 use std::cell::RefCell;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
-use lastcall::fd::{Readable, duplex};
+use lastcall::fd::{self, Readable, duplex};
 use lastcall::mio::Interest;
 
 use crate::support::pty::Pty;
@@ -27,7 +30,6 @@ fn a_terminal_is_watched_as_it_is() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_priority_event_is_told_apart_from_data() {
     let ((mut lp, trace), mut pty) = (traced_loop(), Pty::open());
     pty.enter_packet_mode();
@@ -45,7 +47,6 @@ fn a_priority_event_is_told_apart_from_data() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_regular_file_is_refused_with_the_reason() {
     let (mut lp, trace) = traced_loop();
     let file = File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")).unwrap();
@@ -88,6 +89,20 @@ fn dropped_streams_write_what_is_queued_and_then_let_the_loop_end() {
     });
     assert!(received == sent);
     assert_eq!(trace.run(&mut lp), "true@0 exit0@0");
+}
+
+#[test]
+fn a_device_is_opened_by_its_path_and_a_missing_one_is_named() {
+    let ((mut lp, _), mut pty) = (traced_loop(), Pty::open());
+    let path = fs::read_link(format!("/proc/self/fd/{}", pty.port.as_raw_fd())).unwrap();
+    fd::open(&mut lp, path).unwrap().1.write("AT").unwrap();
+    let mut received = Vec::new();
+    turn_until(&mut lp, |_| {
+        let _ = pty.device.read_to_end(&mut received);
+        received == b"AT"
+    });
+    let error = fd::open(&mut lp, "/dev/no-such-tty").unwrap_err();
+    assert_has(&error.to_string(), "cannot open /dev/no-such-tty: ");
 }
 
 #[test]

@@ -96,14 +96,24 @@ fn a_drain_writes_the_last_message_and_leaves_nothing_on_the_loop() {
 }
 
 #[test]
-fn a_device_that_takes_nothing_is_let_go_after_the_write_timeout() {
-    let (rig, mut peer, _device) = bridged();
+fn after_the_close_a_slow_device_is_waited_for_and_a_stuck_one_is_let_go() {
+    let (rig, mut peer, mut device) = bridged();
     peer.send([frame(BINARY, vec![0; 500_000]), close(1000, "")].concat());
     expect_close(&mut peer.stream, 1000);
     peer.expect_eof();
     rig.close();
-    rig.advance(29_999);
-    assert_eq!(rig.lp().active_handles().len(), 1);
-    rig.advance(1);
-    assert!(rig.lp().active_handles().is_empty());
+    for _ in 0..3 {
+        // More than a terminal holds, so some of it has just been written.
+        let mut taken = 0;
+        rig.until(|| {
+            taken += device.read(&mut [0; 4096]).unwrap_or(0);
+            taken > 100_000
+        });
+        rig.advance(30_000);
+        assert_eq!(rig.lp().active_handles().len(), 1);
+    }
+    rig.until(|| {
+        rig.advance(30_000);
+        rig.lp().active_handles().is_empty()
+    });
 }
