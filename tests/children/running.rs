@@ -67,7 +67,7 @@ fn stderr_is_a_stream_of_its_own_and_output_that_nobody_hears_does_not_hold_the_
 fn a_child_that_does_not_read_fills_its_stdin_and_closing_that_is_a_broken_pipe() {
     let (mut lp, _) = traced_loop();
     let child =
-        shell(&mut lp, "trap 'exec sleep 60 <&-' USR1; echo up; while :; do sleep 0.01; done");
+        shell(&mut lp, "trap 'exec sleep 60 <&-' USR1; echo up; while :; do sleep 0.01; done 2>&-");
     let story = Story::of(&child);
     story.expect(&mut lp, &["up"]);
     let mut taken = 0;
