@@ -31,8 +31,8 @@ impl Sections {
     }
 
     /// Calls `callback` when the last that is open ends, in place of any earlier callback.
-    pub fn on_none_open(&self, callback: Callback) {
-        self.on_none_open.set(Some(callback));
+    pub fn on_none_open(&self, callback: impl FnOnce(&mut Loop) + 'static) {
+        self.on_none_open.set(Some(Box::new(callback)));
     }
 
     fn latest_end(&self) -> Option<Instant> {
