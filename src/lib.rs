@@ -32,6 +32,8 @@
 //! | Read and write typed JSON | `json`, with the feature of that name |
 //! | Read and set cookies, or let other origins call | [`cookie`], [`cors`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
+//! | Serve HTTPS | `tls`, with the feature of that name |
+//! | Learn the real client behind a proxy | [`proxy`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Replace the process and refuse no client | [`Lifecycle::enable_hot_restart`] |
@@ -89,10 +91,15 @@ pub mod metrics;
 pub mod overload;
 #[path = "ext/pool/mod.rs"]
 pub mod pool;
+#[path = "ext/proxy/mod.rs"]
+pub mod proxy;
 #[path = "ext/report/mod.rs"]
 pub mod report;
 #[path = "ext/sse/mod.rs"]
 pub mod sse;
+#[cfg(feature = "tls")]
+#[path = "ext/tls/mod.rs"]
+pub mod tls;
 #[path = "ext/trace/mod.rs"]
 pub mod trace;
 #[cfg(feature = "websocket")]

@@ -56,7 +56,7 @@ pub struct Completion<'a> {
     pub method: &'a str,
     /// As the client sent it, so escape it before showing it. Empty when `method` is.
     pub target: &'a str,
-    /// The client's address.
+    /// The client's address, or its proxy's.
     pub peer: Option<SocketAddr>,
     /// `None` if no response was begun.
     pub status: Option<u16>,

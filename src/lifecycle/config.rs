@@ -27,6 +27,16 @@ pub struct Config {
     /// Comma-separated addresses, as [`Listener::bind`](crate::Listener::bind) takes them.
     /// `127.0.0.1:3800` by default.
     pub listen: String,
+    /// A PEM file with the certificate chain, for a program that calls
+    /// [`enable_tls`](crate::Lifecycle::enable_tls). None by default.
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file with that certificate's key, unless the key is in the same file.
+    pub tls_key: Option<PathBuf>,
+    /// A list, as [`TrustedProxies`](crate::proxy::TrustedProxies) takes it, for a program that calls
+    /// [`enable_proxies`](crate::Lifecycle::enable_proxies). Empty by default.
+    pub trusted_proxies: String,
+    /// Whether those proxies begin each connection with a PROXY protocol header. Off by default.
+    pub proxy_protocol: bool,
     /// The server's timeouts and size limits.
     pub limits: Limits,
     /// How long to go on accepting after turning not ready, while balancers notice. None by
@@ -58,6 +68,10 @@ impl Default for Config {
     fn default() -> Config {
         Config {
             listen: format!("{DEFAULT_HOST}:3800"),
+            tls_cert: None,
+            tls_key: None,
+            trusted_proxies: String::new(),
+            proxy_protocol: false,
             limits: Limits::default(),
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),

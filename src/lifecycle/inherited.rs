@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
 
 use super::systemd;
-use crate::net::address::cannot_listen;
+use crate::net::address::{cannot_listen, scheme_of};
 use crate::net::{Address, Listener, ListeningSocket};
 use crate::sys;
 
@@ -42,7 +42,7 @@ impl Listeners {
         let listener = listener.map_err(|error| {
             cannot_listen(&format_args!("inherited descriptor {number}"), error)
         })?;
-        let socket = listener.0.clone();
+        let socket = listener.socket.clone();
         self.unclaimed.borrow_mut().push((listener, origin));
         Ok(socket)
     }
@@ -52,15 +52,17 @@ impl Listeners {
         Listener::open_each(addresses, |address| {
             let asked = Origin::Bound(address.clone());
             let inherited =
-                self.claim_first(|it, origin| it.0.address == *address || *origin == asked);
+                self.claim_first(|it, origin| it.socket.address == *address || *origin == asked);
             inherited.map_or_else(|| Ok(self.give_out(Listener::bind_one(address)?, asked)), Ok)
         })
     }
 
-    /// A supervisor's sockets take the place of `addresses`.
+    /// A supervisor's sockets take the place of `addresses`, which then only give their schemes.
     pub fn claim_main(&self, addresses: &str) -> io::Result<Vec<Listener>> {
         let next = || self.claim_first(|_, origin| *origin == Origin::Supervisor);
-        let passed: Vec<Listener> = std::iter::from_fn(next).collect();
+        let with_scheme =
+            |it: Listener| Listener { scheme: scheme_of(&it.socket.address, addresses), ..it };
+        let passed: Vec<Listener> = std::iter::from_fn(next).map(with_scheme).collect();
         if passed.is_empty() { self.claim(addresses) } else { Ok(passed) }
     }
 
@@ -72,7 +74,7 @@ impl Listeners {
 
     pub fn all(&self) -> Vec<(Arc<ListeningSocket>, Origin)> {
         let unclaimed = self.unclaimed.borrow();
-        let unclaimed = unclaimed.iter().map(|(it, origin)| (it.0.clone(), origin.clone()));
+        let unclaimed = unclaimed.iter().map(|(it, origin)| (it.socket.clone(), origin.clone()));
         unclaimed.chain(self.claimed()).collect()
     }
 
@@ -88,7 +90,7 @@ impl Listeners {
     }
 
     fn give_out(&self, listener: Listener, origin: Origin) -> Listener {
-        self.claimed.borrow_mut().push((Arc::downgrade(&listener.0), origin));
+        self.claimed.borrow_mut().push((Arc::downgrade(&listener.socket), origin));
         listener
     }
 }

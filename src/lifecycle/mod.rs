@@ -6,8 +6,10 @@
 mod config;
 mod derived;
 mod descriptors;
+mod https;
 mod inherited;
 mod pid_file;
+mod proxies;
 mod reporting;
 mod restart;
 mod run;
@@ -36,6 +38,7 @@ use crate::event_loop::{AbortSignal, Exit, Loop};
 use crate::http::{Handler, Request, Responder, Server};
 use crate::net::Listener;
 use crate::overload::Shedder;
+use crate::proxy::TrustedProxies;
 use crate::report::Reporter;
 use crate::shutdown::{Closing, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step};
 use crate::sys::watchdog::Alarm;
@@ -69,6 +72,9 @@ struct Shared {
     listeners: Listeners,
     supervision: Rc<Supervision>,
     shedder: Option<Shedder>,
+    #[cfg(feature = "tls")]
+    tls: OnceCell<crate::tls::Tls>,
+    proxies: OnceCell<TrustedProxies>,
     reporter: OnceCell<Reporter>,
     alarm: OnceCell<Alarm>,
     reload_hooks: RefCell<Vec<signals::ReloadHook>>,
@@ -91,6 +97,9 @@ impl Lifecycle {
             supervision: Rc::new(Supervision::take_from_env(&config)),
             listeners: Listeners::take_from_systemd()?,
             shedder: config.shed_delay.map(Shedder::new),
+            #[cfg(feature = "tls")]
+            tls: OnceCell::new(),
+            proxies: OnceCell::new(),
             reporter: OnceCell::new(),
             alarm: OnceCell::new(),
             reload_hooks: RefCell::default(),
@@ -132,19 +141,24 @@ impl Lifecycle {
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let limits = &self.config().limits;
-        let server = self
-            .0
-            .listeners
-            .claim_main(&self.config().listen)
-            .and_then(|listeners| match self.shedder() {
-                Some(it) => Server::start(lp, listeners, limits.clone(), it.around(handler)),
-                None => Server::start(lp, listeners, limits.clone(), handler),
-            })
-            .inspect_err(|error| self.abandon_start(lp, error))?;
-        descriptors::make_room_for(limits.max_connections);
+        let server = match self.shedder() {
+            Some(shedder) => self.start_server(lp, shedder.around(handler)),
+            None => self.start_server(lp, handler),
+        };
+        let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
+        descriptors::make_room_for(self.config().limits.max_connections);
         self.manage(lp, server);
         Ok(server)
+    }
+
+    fn start_server(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
+        let listeners = self.0.listeners.claim_main(&self.config().listen)?.into_iter();
+        let listeners = listeners.map(|it| self.add_tls(self.add_proxy_protocol(it))).collect();
+        let limits = self.config().limits.clone();
+        match self.0.proxies.get() {
+            Some(proxies) => Server::start(lp, listeners, limits, proxies.around(handler)),
+            None => Server::start(lp, listeners, limits, handler),
+        }
     }
 
     /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
@@ -162,7 +176,7 @@ impl Lifecycle {
     /// # Errors
     /// The error names the address that failed.
     pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        self.0.listeners.claim(addresses)
+        Ok(self.0.listeners.claim(addresses)?.into_iter().map(|it| self.add_tls(it)).collect())
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.

@@ -27,6 +27,8 @@ enum Field {
     Addresses,
     Dsn,
     Path(fn(&mut Config) -> &mut Option<PathBuf>),
+    /// Checked by whoever uses it, since a program that does not may have its own use for the name.
+    Text(fn(&mut Config) -> &mut String),
     Delay(fn(&mut Config) -> &mut Duration),
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
@@ -49,6 +51,26 @@ static SETTINGS: &[Setting] = &[
         name: "LISTEN",
         help: "Comma-separated addresses, HOST:PORT or unix:PATH, instead of PORT",
         field: Field::Addresses,
+    },
+    Setting {
+        name: "TLS_CERT",
+        help: "Speak HTTPS with the chain in this PEM file, except on http://HOST:PORT in LISTEN",
+        field: Field::Path(|config| &mut config.tls_cert),
+    },
+    Setting {
+        name: "TLS_KEY",
+        help: "The PEM file with its key, unless that is in TLS_CERT",
+        field: Field::Path(|config| &mut config.tls_key),
+    },
+    Setting {
+        name: "TRUSTED_PROXIES",
+        help: "Addresses and CIDR ranges, or unix, that may say who the client is",
+        field: Field::Text(|config| &mut config.trusted_proxies),
+    },
+    Setting {
+        name: "PROXY_PROTOCOL",
+        help: "1 expects a PROXY protocol header on each connection from TRUSTED_PROXIES",
+        field: Field::Switch(|config| &mut config.proxy_protocol),
     },
     Setting {
         name: "DRAIN_DELAY_MS",
@@ -176,7 +198,7 @@ impl Setting {
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
             Field::Host => DEFAULT_HOST.into(),
-            Field::Addresses | Field::Dsn | Field::Path(_) => String::new(),
+            Field::Addresses | Field::Dsn | Field::Path(_) | Field::Text(_) => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -196,6 +218,7 @@ impl Field {
             }
             Field::Dsn => "a DSN",
             Field::Path(_) => "a path",
+            Field::Text(_) => "any text",
             Field::Delay(_) => "a whole number of milliseconds",
             Field::Budget(_) => "a whole number of milliseconds above 0",
             Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
@@ -230,6 +253,7 @@ impl Field {
                 }
             }
             Field::Path(field) => *field(config) = (!text.is_empty()).then(|| text.into()),
+            Field::Text(field) => *field(config) = text.into(),
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
             Field::Timeout(field) => {

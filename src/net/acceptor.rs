@@ -9,7 +9,7 @@ use std::{io, mem};
 use mio::Interest;
 use mio::unix::SourceFd;
 
-use super::{Listener, Socket};
+use super::{Handshakes, Listener, Socket};
 use crate::event_loop::{Loop, Watch};
 use crate::probe::Event;
 use crate::sys;
@@ -39,7 +39,8 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 const LOCAL_HANDSHAKE: Duration = Duration::from_millis(20);
 
 /// Takes a new connection.
-type OnConnection<'a> = &'a mut dyn FnMut(&mut Loop, Socket, Option<SocketAddr>) -> io::Result<()>;
+type OnConnection<'a> =
+    &'a mut dyn FnMut(&mut Loop, Socket, Option<SocketAddr>, &Handshakes) -> io::Result<()>;
 
 /// Why a round of accepting stopped.
 enum Stop {
@@ -62,7 +63,8 @@ pub(crate) struct Acceptor {
 
 impl Acceptor {
     pub fn new(lp: &mut Loop, listener: Listener, owner: (Key, u32)) -> io::Result<Acceptor> {
-        let descriptor = listener.0.as_fd().as_raw_fd();
+        listener.check_scheme()?;
+        let descriptor = listener.socket.as_fd().as_raw_fd();
         let watch = lp.poller.watch(&mut SourceFd(&descriptor), Interest::READABLE, owner)?;
         lp.emit(Event::Listener { state: "listening", address: &listener });
         let next_warning = Moment::default();
@@ -93,7 +95,7 @@ impl Acceptor {
     }
 
     fn accept_some(&self, lp: &mut Loop, share: usize, mut room: usize, add: OnConnection) -> Stop {
-        if self.listener.0.must_wait(self.watch) {
+        if self.listener.socket.must_wait(self.watch) {
             return Stop::QueueEmpty;
         }
         for _ in 0..share {
@@ -101,7 +103,8 @@ impl Acceptor {
             if room == 0 && self.closes_at.is_none() {
                 return self.unless_queue_is_empty(Stop::NoRoom);
             }
-            match self.listener.0.accept().and_then(|(socket, peer)| add(lp, socket, peer)) {
+            let Listener { socket, handshakes, .. } = &self.listener;
+            match socket.accept().and_then(|(socket, peer)| add(lp, socket, peer, handshakes)) {
                 Ok(()) => room = room.saturating_sub(1),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Stop::QueueEmpty,
                 Err(error) if sys::is_one_connections_fault(&error) => {}
@@ -113,7 +116,7 @@ impl Acceptor {
 
     /// Even `accept` fails for lack of a descriptor before it looks at the queue.
     fn unless_queue_is_empty(&self, stop: Stop) -> Stop {
-        if sys::files::is_readable(self.listener.0.as_fd()) { stop } else { Stop::QueueEmpty }
+        if sys::files::is_readable(self.listener.socket.as_fd()) { stop } else { Stop::QueueEmpty }
     }
 
     fn wait_for_room(&mut self, lp: &mut Loop, cause: &dyn Display) {
@@ -146,7 +149,7 @@ impl Acceptor {
     /// Closing a listener resets its accept queue and its half-done handshakes. So it first
     /// refuses newcomers, then accepts until neither is left, and only then closes.
     pub fn begin_closing(mut self, lp: &mut Loop, idle_grace: Duration) -> Option<Acceptor> {
-        let socket = &self.listener.0;
+        let socket = &self.listener.socket;
         if socket.is_shared() {
             // The clients in its queue are for the other process to accept.
             log::info!(target: LOG, "let go of the listener on {}, which stays open", self.listener);
@@ -186,8 +189,10 @@ impl Acceptor {
     pub fn close(self, lp: &mut Loop) {
         // Another process may hold a duplicate, and epoll would go on reporting that. A failure
         // means that there was nothing to deregister.
-        let _ =
-            lp.poller.registry().deregister(&mut SourceFd(&self.listener.0.as_fd().as_raw_fd()));
+        let _ = lp
+            .poller
+            .registry()
+            .deregister(&mut SourceFd(&self.listener.socket.as_fd().as_raw_fd()));
         lp.poller.unwatch(self.watch);
         lp.emit(Event::Listener { state: "closed", address: &self.listener });
     }

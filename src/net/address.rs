@@ -6,6 +6,13 @@ use std::{fmt, io};
 
 const UNIX: &str = "unix:";
 
+/// What an address may begin with, to say whether it speaks TLS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scheme {
+    Http,
+    Https,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Address {
     Tcp(SocketAddr),
@@ -37,9 +44,11 @@ impl Address {
         self.tcp().is_none_or(|address| address.ip().is_loopback())
     }
 
-    /// As the log names a listener.
-    pub fn url(&self) -> String {
-        format!("{}{self}", if self.tcp().is_some() { "http://" } else { "" })
+    /// Whether a socket that is bound to `other` is the one that this address asks for.
+    pub fn names(&self, other: &Address) -> bool {
+        let wildcard_port =
+            |it: &Address| it.tcp().filter(|it| it.ip().is_unspecified()).map(|it| it.port());
+        self == other || wildcard_port(self).is_some_and(|port| wildcard_port(other) == Some(port))
     }
 }
 
@@ -61,33 +70,54 @@ pub(crate) fn are_well_formed(addresses: &str) -> bool {
     };
     let each = split(addresses);
     !each.is_empty()
-        && each.iter().all(|one| Address::literal(one).is_some() || has_host_and_port(one))
+        && each.iter().all(|(_, one)| Address::literal(one).is_some() || has_host_and_port(one))
 }
 
 /// Whether all of `addresses` are TCP ones that only this machine could reach.
 pub(crate) fn are_all_loopback(addresses: &str) -> bool {
-    split(addresses).iter().all(|address| match Address::literal(address) {
+    split(addresses).iter().all(|(_, address)| match Address::literal(address) {
         Some(address) => address.tcp().is_some_and(|address| address.ip().is_loopback()),
         None => address.to_ascii_lowercase().starts_with("localhost:"),
     })
 }
 
-pub(super) fn resolve_all(addresses: &str) -> io::Result<Vec<Address>> {
+/// Whether one of `addresses` is written with `https://`.
+pub(crate) fn ask_for_tls(addresses: &str) -> bool {
+    split(addresses).iter().any(|(scheme, _)| *scheme == Some(Scheme::Https))
+}
+
+pub(super) fn resolve_all(addresses: &str) -> io::Result<Vec<(Option<Scheme>, Address)>> {
     if !are_well_formed(addresses) {
         let cause = "expected HOST:PORT, such as 127.0.0.1:3800 or [::]:3800, or unix:PATH";
         let cause = io::Error::new(io::ErrorKind::InvalidInput, cause);
         return Err(cannot_listen(&format_args!("{addresses:?}"), cause));
     }
     let each = split(addresses).into_iter();
-    each.map(|one| resolve(one).map_err(|error| cannot_listen(&one, error))).collect()
+    each.map(|(scheme, one)| Ok((scheme, resolve(one).map_err(|it| cannot_listen(&one, it))?)))
+        .collect()
+}
+
+/// The scheme that `addresses` give to a socket that someone else has bound to `bound`.
+pub(crate) fn scheme_of(bound: &Address, addresses: &str) -> Option<Scheme> {
+    let names_it = |one| resolve(one).is_ok_and(|address| address.names(bound));
+    split(addresses).into_iter().find_map(|(scheme, one)| scheme.filter(|_| names_it(one)))
 }
 
 pub(crate) fn cannot_listen(address: &dyn fmt::Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), format!("cannot listen on {address}: {cause}"))
 }
 
-fn split(addresses: &str) -> Vec<&str> {
-    addresses.split(',').map(str::trim).filter(|address| !address.is_empty()).collect()
+fn split(addresses: &str) -> Vec<(Option<Scheme>, &str)> {
+    addresses.split(',').map(str::trim).filter(|one| !one.is_empty()).map(take_scheme).collect()
+}
+
+fn take_scheme(address: &str) -> (Option<Scheme>, &str) {
+    let (scheme, rest) = match address.split_once("://") {
+        Some((name, rest)) if name.eq_ignore_ascii_case("http") => (Scheme::Http, rest),
+        Some((name, rest)) if name.eq_ignore_ascii_case("https") => (Scheme::Https, rest),
+        _ => return (None, address),
+    };
+    (Some(scheme), rest.strip_suffix('/').unwrap_or(rest))
 }
 
 /// Of a name's addresses, IPv4 is the one that every machine can bind and every client tries.

@@ -10,7 +10,8 @@ use std::{fmt, io};
 
 use mio::net::{TcpListener, UnixListener};
 
-use super::address::{self, Address, cannot_listen};
+use super::address::{self, Address, Scheme, cannot_listen};
+use super::handshake::Handshakes;
 use super::socket::Socket;
 use super::socket_file::{self, SocketFile};
 use crate::event_loop::{Loop, Watch};
@@ -20,12 +21,18 @@ use crate::sys;
 const BACKLOG: i32 = 4096;
 
 /// A bound socket, for [`Server::start`](crate::Server::start).
-pub struct Listener(pub(crate) Arc<ListeningSocket>);
+pub struct Listener {
+    pub(crate) socket: Arc<ListeningSocket>,
+    /// What its address was written with.
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) handshakes: Handshakes,
+}
 
 impl Listener {
     /// Binds each of the comma-separated `addresses`: `127.0.0.1:3800`, `[::]:80`,
     /// `localhost:3800`, `unix:/run/app.sock`, or a port alone, which is on 127.0.0.1. Port 0
-    /// picks a free one.
+    /// picks a free one. With `http://` in front an address never speaks TLS, and with `https://`
+    /// it must be given a certificate before it is served.
     ///
     /// A host name is looked up here and now, which blocks. A socket file that nothing listens on
     /// is replaced, and the new one is removed when the listener closes.
@@ -42,7 +49,7 @@ impl Listener {
     /// If it is not a TCP listener.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         let not_tcp = || io::Error::new(io::ErrorKind::Unsupported, "not a TCP listener");
-        self.0.address.tcp().ok_or_else(not_tcp)
+        self.socket.address.tcp().ok_or_else(not_tcp)
     }
 
     /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
@@ -52,18 +59,19 @@ impl Listener {
     ) -> io::Result<Vec<Listener>> {
         let wanted = address::resolve_all(addresses)?;
         // `[::]` usually takes its port for IPv4 as well, and then serves these already.
-        let may_be_covered = |address: &&Address| {
+        let may_be_covered = |(scheme, address): &&(Option<Scheme>, Address)| {
             address.tcp().is_some_and(|address| {
                 let dual_stack = Address::Tcp((Ipv6Addr::UNSPECIFIED, address.port()).into());
-                address.is_ipv4() && address.port() != 0 && wanted.contains(&dual_stack)
+                let is_wanted = wanted.contains(&(*scheme, dual_stack));
+                address.is_ipv4() && address.port() != 0 && is_wanted
             })
         };
         let others = wanted.iter().filter(|address| !may_be_covered(address));
         let mut bound = Vec::new();
-        for address in others.chain(wanted.iter().filter(may_be_covered)) {
+        for one @ (scheme, address) in others.chain(wanted.iter().filter(may_be_covered)) {
             match open(address) {
-                Err(e) if e.kind() == io::ErrorKind::AddrInUse && may_be_covered(&address) => {}
-                listener => bound.push(listener?),
+                Err(e) if e.kind() == io::ErrorKind::AddrInUse && may_be_covered(&one) => {}
+                listener => bound.push(Listener { scheme: *scheme, ..listener? }),
             }
         }
         Ok(bound)
@@ -75,7 +83,7 @@ impl Listener {
                 Address::Tcp(address) => Kind::Tcp(TcpListener::bind(*address)?),
                 Address::Unix(path) => Kind::Unix(socket_file::bind(path)?),
             })?;
-            sys::set_backlog(listener.0.as_fd(), BACKLOG).map(|()| listener)
+            sys::set_backlog(listener.socket.as_fd(), BACKLOG).map(|()| listener)
         };
         bind().map_err(|error| cannot_listen(address, error))
     }
@@ -91,7 +99,7 @@ impl Listener {
             Ok(_) => Kind::Tcp(TcpListener::from_std(socket)),
             Err(_) => Kind::Unix(UnixListener::from_std(OwnedFd::from(socket).into())),
         })?;
-        listener.0.set_shared(true);
+        listener.socket.set_shared(true);
         Ok(listener)
     }
 
@@ -106,13 +114,27 @@ impl Listener {
                 None => (Address::Unix("(abstract)".into()), None),
             },
         };
-        Ok(Listener(Arc::new(ListeningSocket { kind, address, file, sharing: Mutex::default() })))
+        let socket = Arc::new(ListeningSocket { kind, address, file, sharing: Mutex::default() });
+        Ok(Listener { socket, scheme: None, handshakes: Handshakes::default() })
+    }
+
+    /// An address that says `https://` must never be served in the clear.
+    pub(super) fn check_scheme(&self) -> io::Result<()> {
+        if self.scheme == Some(Scheme::Https) && !self.handshakes.has_tls() {
+            let cause = io::Error::new(io::ErrorKind::InvalidInput, "it has no certificate");
+            return Err(cannot_listen(&format_args!("https://{}", self.socket.address), cause));
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.address.url())
+        match &self.socket.address {
+            address if self.handshakes.has_tls() => write!(f, "https://{address}"),
+            address @ Address::Tcp(_) => write!(f, "http://{address}"),
+            address @ Address::Unix(_) => address.fmt(f),
+        }
     }
 }
 

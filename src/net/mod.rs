@@ -2,6 +2,7 @@
 
 mod acceptor;
 pub(crate) mod address;
+mod handshake;
 mod input;
 mod listener;
 mod output;
@@ -9,10 +10,18 @@ mod socket;
 mod socket_file;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "tls")]
+mod tls_records;
 mod transport;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
+pub use handshake::ProxyHeader;
+#[cfg(feature = "tls")]
+pub use handshake::Session;
+#[cfg(feature = "tls")]
+pub(crate) use handshake::TlsConfig;
+pub(crate) use handshake::{Handshakes, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;

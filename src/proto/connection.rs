@@ -36,7 +36,7 @@ pub(crate) struct Connection {
     pub(super) state: State,
     pub(super) since: Moment,
     /// In `Body` and `Handling`, the timeout that the route chose; in `Lingering`, the end of the
-    /// silence allowed.
+    /// silence allowed; in `New`, when the silence began.
     pub(super) limit: Moment,
     /// When output last moved, if some is waiting on the peer.
     pub(super) stalled_since: Moment,
@@ -58,6 +58,8 @@ pub(crate) struct Connection {
     pub(super) has_open_body: bool,
     /// The latest response is one whose client asks for the rest by itself if it is cut.
     pub(super) is_resumable: bool,
+    /// In `New`, part of a handshake has arrived.
+    is_handshaking: bool,
     peer_finished: bool,
     pub(super) had_stray_input: bool,
 }
@@ -68,7 +70,7 @@ impl Connection {
         Connection {
             state: State::New,
             since: now,
-            limit: Moment::NEVER,
+            limit: now,
             stalled_since: Moment::NEVER,
             unacknowledged: 0,
             head_seen: 0,
@@ -81,6 +83,7 @@ impl Connection {
             is_head_request: false,
             has_open_body: false,
             is_resumable: false,
+            is_handshaking: false,
             peer_finished: false,
             had_stray_input: false,
         }
@@ -108,9 +111,30 @@ impl Connection {
         self.state = State::Closed;
     }
 
+    /// Something that comes before the first request has begun to arrive, such as TLS's handshake.
+    pub fn begin_handshake(&mut self) {
+        self.is_handshaking = true;
+    }
+
+    /// The client could not send its request before `now`, so its grace counts from here.
+    pub fn end_handshake(&mut self, now: Moment) {
+        (self.is_handshaking, self.limit) = (false, now);
+    }
+
+    pub fn is_handshaking(&self) -> bool {
+        self.is_handshaking
+    }
+
+    /// For a connection that has no work: since when its client has had nothing to say.
+    pub fn quiet_since(&self) -> Moment {
+        if self.state == State::New { self.limit } else { self.since }
+    }
+
     /// Whether the next input would be the start of a request.
     pub fn is_between_requests(&self) -> bool {
-        (self.state.is_at_rest() || self.state == State::Sending) && self.close_reason.is_none()
+        (self.state.is_at_rest() || self.state == State::Sending)
+            && self.close_reason.is_none()
+            && !self.is_handshaking
     }
 
     /// Whether no further input will ever be part of a request.
@@ -127,8 +151,8 @@ impl Connection {
         blank as usize
     }
 
-    /// Looks for a head at the start of `input`, which is not empty. After `None`, call it again
-    /// with the same bytes and more.
+    /// Looks for a head at the start of `input`, which begins a request. After `None`, call it
+    /// again with the same bytes and more.
     pub fn read_head<'a>(
         &mut self,
         input: &'a [u8],
@@ -273,7 +297,10 @@ impl Connection {
     pub fn wrote(&mut self, bytes: usize) {
         let bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
         self.bytes_written = self.bytes_written.saturating_add(bytes);
-        self.stalled_since = Moment::NEVER;
+        // There only TLS writes, and the response is still waiting to be acknowledged.
+        if self.state != State::Delivering {
+            self.stalled_since = Moment::NEVER;
+        }
     }
 
     /// The kernel takes no more for now, and holds `unacknowledged` bytes.

@@ -107,8 +107,10 @@ impl Connection {
     fn state_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
         match self.state {
-            State::New | State::Idle if shutdown >= DrainStage::Draining => {
-                (self.since.after(limits.idle_grace), Timeout::IdleGrace)
+            State::New | State::Idle
+                if shutdown >= DrainStage::Draining && !self.is_handshaking() =>
+            {
+                (self.quiet_since().after(limits.idle_grace), Timeout::IdleGrace)
             }
             State::New | State::Head => {
                 (after(limits.headers_timeout).min(after(limits.request_timeout)), Timeout::Headers)

@@ -4,7 +4,7 @@ use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
-    /// Accepted, and nothing has arrived. This is not idle: a request is on its way.
+    /// Accepted, and nothing of a request has arrived. This is not idle: one is on its way.
     New,
     /// Part of a request's head has arrived.
     Head,
@@ -123,10 +123,12 @@ pub enum CloseReason {
     MemoryLimit,
     /// In a shutdown, its client had stopped reading a response that clients resume by design.
     Stalled,
+    /// Its TLS handshake failed.
+    HandshakeFailed,
 }
 
 impl CloseReason {
-    pub(crate) const ALL: [CloseReason; CloseReason::Stalled as usize + 1] = [
+    pub(crate) const ALL: [CloseReason; CloseReason::HandshakeFailed as usize + 1] = [
         CloseReason::ClientAsked,
         CloseReason::ClientLeft,
         CloseReason::SocketError,
@@ -143,6 +145,7 @@ impl CloseReason {
         CloseReason::Evicted,
         CloseReason::MemoryLimit,
         CloseReason::Stalled,
+        CloseReason::HandshakeFailed,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -163,6 +166,7 @@ impl CloseReason {
             CloseReason::Evicted => "evicted",
             CloseReason::MemoryLimit => "memory_limit",
             CloseReason::Stalled => "stalled",
+            CloseReason::HandshakeFailed => "handshake_failed",
         }
     }
 }

@@ -18,6 +18,7 @@ Usage: lastcall [--SETTING VALUE]...
 
 probe asks a running server for /readyz, at the address that PORT or LISTEN
 gives. It exits 0 for a status from 200 to 399 within 3 s, and otherwise 1.
+With TLS_CERT it speaks HTTPS, and checks the certificate only for a whole URL.
 
 Each setting is a flag and an environment variable: --drain-delay-ms is
 DRAIN_DELAY_MS. The flag wins. A timeout of 0 is off, except the shutdown's,
@@ -30,6 +31,7 @@ const CONCLUSION: &str = "
 
 Routes: /readyz, /livez, /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N, /events
 Stop it with SIGTERM, SIGQUIT, SIGHUP or Ctrl-C; a second Ctrl-C forces the exit.
+With TLS_CERT, SIGHUP reloads the certificate instead.
 SIGUSR1 logs what is in flight.
 SIGUSR2 replaces it with the executable now on disk, and refuses no client.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
@@ -37,7 +39,7 @@ Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 
 pub enum Command {
     Serve(Box<Options>),
-    Probe { target: String, listen: String },
+    Probe { target: String, config: Box<Config> },
     Help,
     Version,
 }
@@ -147,7 +149,7 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command, Box<d
     let options = Options::gather(&flags)?;
     if is_probe {
         let target = target.unwrap_or_else(|| crate::probe::DEFAULT_TARGET.into());
-        return Ok(Command::Probe { target, listen: options.config.listen });
+        return Ok(Command::Probe { target, config: Box::new(options.config) });
     }
     Ok(Command::Serve(Box::new(options)))
 }

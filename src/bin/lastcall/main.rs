@@ -1,5 +1,7 @@
 //! The `lastcall` command: a small server to watch, load and shut down.
 
+#[cfg(feature = "tls")]
+mod any_certificate;
 mod cli;
 mod faults;
 mod logging;
@@ -16,7 +18,7 @@ use lastcall::{Exit, Lifecycle};
 fn main() -> Exit {
     match cli::parse(std::env::args_os().skip(1)) {
         Ok(Command::Serve(options)) => serve(*options),
-        Ok(Command::Probe { target, listen }) => match probe::run(&target, &listen) {
+        Ok(Command::Probe { target, config }) => match probe::run(&target, &config) {
             Ok(answer) => print(io::stdout(), &answer, Exit::SUCCESS),
             Err(error) => print(io::stderr(), &format!("lastcall probe: {error}"), Exit::FAILURE),
         },
@@ -30,6 +32,8 @@ fn serve(options: Options) -> Exit {
     logging::init(&options.log_filter, options.log_format);
     let exit = Lifecycle::run_with(options.config, |lp, lifecycle| {
         lifecycle.enable_hot_restart(lp)?;
+        lifecycle.enable_tls(lp)?;
+        lifecycle.enable_proxies()?;
         let metrics = Metrics::new();
         let routes = routes::all(lifecycle, &metrics, options.root);
         let routes = if options.faults { faults::mount(routes) } else { routes };

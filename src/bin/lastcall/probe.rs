@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::error::Error;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::rc::Rc;
 use std::time::Duration;
 
-use lastcall::Loop;
 use lastcall::client::{Client, ClientLimits, Response};
+use lastcall::proxy::TrustedProxies;
+use lastcall::{Config, Loop};
 
 pub const DEFAULT_TARGET: &str = "/readyz";
 
@@ -16,10 +17,14 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// How much of a failing response's first line is shown.
 const REASON_CHARS: usize = 200;
 
-/// Asks for `target`, which is a URL, or a path on the server that `listen` describes.
-pub fn run(target: &str, listen: &str) -> Result<String, Box<dyn Error>> {
-    let url = url_of(target.trim(), listen)?;
-    let response = fetch(&url)?;
+/// Asks for `target`, which is a URL, or a path on the server that `config` describes.
+pub fn run(target: &str, config: &Config) -> Result<String, Box<dyn Error>> {
+    let (target, client) = (target.trim(), Client::new(ClientLimits::default()));
+    let url = match target.starts_with('/') {
+        true => own_origin(&client, config)? + target,
+        false => with_scheme(target),
+    };
+    let response = fetch(&client, &url)?;
     let status = response.status();
     // The range that Kubernetes passes.
     if (200..400).contains(&status) {
@@ -30,14 +35,40 @@ pub fn run(target: &str, listen: &str) -> Result<String, Box<dyn Error>> {
     Err(format!("answered {status} {reason}").into())
 }
 
-fn url_of(target: &str, listen: &str) -> Result<String, &'static str> {
-    if !target.starts_with('/') {
-        let has_scheme = target.split('/').next().is_some_and(|first| first.ends_with(':'));
-        return Ok(if has_scheme { target.into() } else { format!("http://{target}") });
+fn with_scheme(url: &str) -> String {
+    let has_scheme = url.split('/').next().is_some_and(|first| first.ends_with(':'));
+    if has_scheme { url.into() } else { format!("http://{url}") }
+}
+
+/// Where the server of `config` is. It also makes `client` speak as that server expects.
+fn own_origin(client: &Client, config: &Config) -> Result<String, Box<dyn Error>> {
+    let (scheme, authority) = first_tcp_address(&config.listen, config.tls_cert.is_some())
+        .ok_or("LISTEN has no TCP address to ask: give a whole URL")?;
+    #[cfg(feature = "tls")]
+    client.use_tls_config(crate::any_certificate::client_config());
+    if config.proxy_protocol && is_trusted(&authority, &config.trusted_proxies.parse()?)? {
+        client.send_proxy_header();
     }
-    let authority = listen.split(',').find_map(|address| authority_of(address.trim()));
-    let authority = authority.ok_or("LISTEN has no TCP address to ask: give a whole URL")?;
-    Ok(format!("http://{authority}{target}"))
+    Ok(format!("{scheme}://{authority}"))
+}
+
+/// Whether a connection from here to `authority` comes from one of `proxies`. Connecting a UDP
+/// socket sends nothing, and shows which address the system would use.
+fn is_trusted(authority: &str, proxies: &TrustedProxies) -> Result<bool, Box<dyn Error>> {
+    let server = authority.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+    let server = server.ok_or("LISTEN's name has no address")?;
+    let socket = UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
+    socket.connect(server)?;
+    Ok(proxies.contains(socket.local_addr()?.ip()))
+}
+
+fn first_tcp_address(listen: &str, has_tls: bool) -> Option<(String, String)> {
+    listen.split(',').map(str::trim).find_map(|address| {
+        let usual = if has_tls { "https" } else { "http" };
+        let written = address.split_once("://").filter(|(it, _)| !it.eq_ignore_ascii_case("unix"));
+        let (scheme, address) = written.unwrap_or((usual, address));
+        Some((scheme.to_ascii_lowercase(), authority_of(address.trim_end_matches('/'))?))
+    })
 }
 
 /// Where a client on this machine finds one of `LISTEN`'s addresses, if it is a TCP one.
@@ -56,9 +87,8 @@ fn authority_of(address: &str) -> Option<String> {
     Some(literal.to_string())
 }
 
-fn fetch(url: &str) -> Result<Response, Box<dyn Error>> {
+fn fetch(client: &Client, url: &str) -> Result<Response, Box<dyn Error>> {
     let mut lp = Loop::new()?;
-    let client = Client::new(ClientLimits::default());
     client.resolve(&lp, url)?;
     let outcome = Rc::new(Cell::new(None));
     let slot = Rc::clone(&outcome);
@@ -69,7 +99,7 @@ fn fetch(url: &str) -> Result<Response, Box<dyn Error>> {
 
 #[cfg(test)]
 mod tests {
-    use super::url_of;
+    use super::*;
 
     #[test]
     fn a_path_goes_to_the_first_tcp_address_and_a_wildcard_is_loopback() {
@@ -80,14 +110,20 @@ mod tests {
             ("127.0.0.2:80", "127.0.0.2:80"),
             ("unix:/run/a.sock, localhost:80", "localhost:80"),
         ] {
-            assert_eq!(url_of("/livez", listen), Ok(format!("http://{authority}/livez")));
+            assert_eq!(first_tcp_address(listen, false), Some(("http".into(), authority.into())));
         }
-        assert!(url_of("/livez", "UNIX:/run/a.sock").is_err());
+        assert_eq!(first_tcp_address("UNIX:/run/a.sock, unix:///b, http://unix:/c", false), None);
+    }
+
+    #[test]
+    fn with_a_certificate_only_an_address_that_says_so_is_plain() {
+        let scheme = |listen| first_tcp_address(listen, true).unwrap().0;
+        assert_eq!([scheme("443,http://80"), scheme("HTTP://[::]:80/,443")], ["https", "http"]);
     }
 
     #[test]
     fn a_url_may_leave_out_its_scheme() {
-        assert_eq!(url_of("HTTP://a:1/b", "80").unwrap(), "HTTP://a:1/b");
-        assert_eq!(url_of("a:1/b?c=http://d", "80").unwrap(), "http://a:1/b?c=http://d");
+        assert_eq!(with_scheme("HTTP://a:1/b"), "HTTP://a:1/b");
+        assert_eq!(with_scheme("a:1/b?c=http://d"), "http://a:1/b?c=http://d");
     }
 }

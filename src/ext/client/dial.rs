@@ -72,7 +72,9 @@ impl Dial {
                     self.failed(attempt.address, &error);
                     self.start_next(lp);
                 }
-                Ok(true) if self.client.secure(&mut attempt.transport, &self.host.origin)? => {
+                Ok(true)
+                    if self.client.shake_hands(&mut attempt.transport, &self.host.origin)? =>
+                {
                     self.host.addresses.prefer(attempt.address);
                     return Ok(Some(attempt.transport));
                 }

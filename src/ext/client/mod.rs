@@ -35,7 +35,9 @@ mod response;
 #[cfg(feature = "tls")]
 mod tls;
 
+use std::cell::Cell;
 use std::fmt;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -65,6 +67,7 @@ struct Shared {
     resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     trust: tls::Trust,
+    sends_proxy_header: Cell<bool>,
 }
 
 impl Client {
@@ -92,6 +95,7 @@ impl Client {
             hosts: Hosts::default(),
             #[cfg(feature = "tls")]
             trust: tls::Trust::load(),
+            sends_proxy_header: Cell::new(false),
         }))
     }
 
@@ -127,6 +131,19 @@ impl Client {
         Ok(())
     }
 
+    /// Makes new https connections with `config`, in place of the system's root certificates. This
+    /// is the way to trust a private authority, or to show a client certificate.
+    #[cfg(feature = "tls")]
+    pub fn use_tls_config(&self, config: rustls::ClientConfig) {
+        self.0.trust.replace(config);
+    }
+
+    /// Begins each new connection with a PROXY protocol header that names no client, as a proxy's
+    /// health check does. It is for a server that [expects one](crate::Listener::with_proxy_protocol).
+    pub fn send_proxy_header(&self) {
+        self.0.sends_proxy_header.set(true);
+    }
+
     /// Begins a request. Whatever cannot stand in the URL's path or query, such as a space, is
     /// escaped, and the method is put in upper case.
     pub fn request(&self, method: &str, url: &str) -> RequestBuilder {
@@ -159,10 +176,15 @@ impl Client {
 
     /// Whether a connected `transport` is ready for a request to `origin`.
     #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
-    fn secure(&self, transport: &mut Transport, origin: &Origin) -> Result<bool, ClientError> {
+    fn shake_hands(&self, transport: &mut Transport, origin: &Origin) -> Result<bool, ClientError> {
+        // A new socket has room for it. With no TLS, this call is the connection's only one.
+        if self.0.sends_proxy_header.get() && !transport.is_encrypted() {
+            let sent = transport.write_all(b"PROXY UNKNOWN\r\n");
+            sent.map_err(|error| ClientErrorKind::Connect.because(error))?;
+        }
         #[cfg(feature = "tls")]
         if origin.scheme == origin::Scheme::Https {
-            let secured = transport.secure(|| self.0.trust.session(&origin.name));
+            let secured = self.0.trust.secure(transport, &origin.name);
             return secured.map_err(|error| ClientErrorKind::Tls.because(error));
         }
         Ok(true)

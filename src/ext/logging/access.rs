@@ -7,6 +7,7 @@ use log::Level;
 
 use super::backlog::Priority;
 use super::stderr;
+use crate::proxy::RealClient;
 use crate::util::{JsonString, OneLine};
 use crate::{Completion, Loop};
 
@@ -17,6 +18,8 @@ const TARGET: &str = "lastcall::access";
 /// ```text
 /// 2026-01-31T09:30:00.250Z INFO  127.0.0.1:50412 "GET /slow?ms=20" 200 12 20.134ms answered
 /// ```
+///
+/// The address is that of the [`RealClient`].
 ///
 /// A [`Logger`](super::Logger) writes the line whatever its level, and in JSON gives each part a
 /// member of its own. Any other logger gets an `info` record for the target `lastcall::access`.
@@ -34,10 +37,11 @@ struct Summary<'a>(&'a Completion<'a>);
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Completion { method, target, peer, status, bytes, duration, ending, id, .. } = *self.0;
+        let Completion { method, target, status, bytes, duration, ending, id, .. } = *self.0;
         // Quoted and escaped, so that a target cannot pass for the fields that follow it.
         let asked = if method.is_empty() { "-".into() } else { format!("{method} {target}") };
-        let (peer, asked, status) = (Or(peer, "-"), JsonString(&*asked), Or(status, "-"));
+        let (peer, asked, status) =
+            (RealClient::of_completion(self.0), JsonString(&*asked), Or(status, "-"));
         write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), ending)?;
         id.map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
     }
@@ -47,8 +51,10 @@ struct Members<'a>(&'a Completion<'a>);
 
 impl Display for Members<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Completion { method, target, peer, status, bytes, duration, ending, id, .. } = *self.0;
+        let Completion { method, target, status, bytes, duration, ending, id, .. } = *self.0;
         let (method, url) = (JsonString(method), JsonString(target));
+        let client = RealClient::of_completion(self.0);
+        let peer = client.ip().map(|_| client);
         let (peer, status) = (Or(peer.map(JsonString), "null"), Or(status, "null"));
         let (millis, ending) = (Millis(duration), ending);
         write!(f, r#","peer":{peer},"method":{method},"url":{url},"status":{status}"#)?;

@@ -61,7 +61,7 @@ impl ActiveConnection<'_> {
     /// ask the next process for the rest, so closing it loses nothing.
     fn close_paused(&mut self) {
         self.conn.transport.ready.readable = true;
-        if self.read().is_ok() && !self.work.input.is_empty() {
+        if self.read().is_ok() && self.has_input() {
             // The requests behind it would be lost, so it is waited for like any other.
             return self.conn.protocol.set_resumable(false);
         }
@@ -94,7 +94,7 @@ impl ActiveConnection<'_> {
         // The FIN counts as a byte, but the response is safe without it.
         let fin = u32::from(state == State::Closing);
         let unacknowledged = match self.has_unsent() || state == State::Responding {
-            true => self.conn.transport.socket.queued(),
+            true => self.conn.transport.queued(),
             false => self.conn.transport.socket.unacknowledged().saturating_sub(fin),
         };
         self.conn.protocol.checked_delivery(unacknowledged, self.now());
@@ -153,10 +153,12 @@ impl ActiveConnection<'_> {
         // If we had no reason of our own to close, it is because of the client's EOF.
         self.conn.protocol.close_after(CloseReason::ClientLeft);
         let is_quiet = self.work.input.is_empty() && !self.conn.transport.ready.readable;
+        // A TLS client has its `close_notify` still to send.
         let is_abrupt_safe = self.shared.shutdown == DrainStage::NotBegun
             && is_quiet
+            && !self.conn.transport.is_encrypted()
             && self.conn.protocol.may_close_abruptly();
-        if is_abrupt_safe || self.conn.transport.socket.send_fin().is_err() {
+        if is_abrupt_safe || self.conn.transport.finish().is_err() {
             return self.conn.protocol.finish_closing();
         }
         self.work.input.discard();
@@ -166,6 +168,9 @@ impl ActiveConnection<'_> {
 
     /// Closes at once, cutting short whatever is in progress.
     pub fn close_now(&mut self, reason: CloseReason) {
+        if self.state().is_at_rest() {
+            self.conn.transport.notify_of_close();
+        }
         self.abandon_streamed_body(|| {
             HttpError::new(400, format!("the connection closed: {reason}"))
         });
@@ -230,6 +235,8 @@ impl ActiveConnection<'_> {
                 self.note_last_answer();
                 self.refuse(Refusal::UnfinishedAtShutdown);
             }
+            // Its request will get a 503, if it comes in the time that the last answers have.
+            State::New if self.conn.protocol.is_handshaking() => self.note_last_answer(),
             State::New | State::Idle if self.work.input.is_empty() => {
                 self.close_now(CloseReason::Shutdown);
             }

@@ -110,6 +110,7 @@ impl ActiveConnection<'_> {
 
     /// Ends a body early, in a way that never looks complete.
     pub fn cut_body(&mut self, encoding: BodyEncoding, reason: CloseReason) {
+        self.conn.transport.mark_cut();
         if encoding == BodyEncoding::UntilClose {
             self.conn.transport.socket.reset_on_close();
             return self.close_now(reason);

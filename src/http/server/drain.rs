@@ -71,8 +71,10 @@ impl Driver {
         // Even now, a queued client is better served by a 503 than by a reset.
         for index in 0..self.acceptors.len() {
             let Some(acceptor) = self.acceptors[index].take() else { continue };
-            self.acceptors[index] = acceptor
-                .accept_the_rest(lp, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
+            self.acceptors[index] =
+                acceptor.accept_the_rest(lp, &mut |lp, socket, peer, handshakes| {
+                    self.add(lp, socket, peer, handshakes).map(drop)
+                });
         }
         self.work_on_all(lp, |conn| conn.give_last_answers());
         self.wait_for_last_answers(lp, LAST_ANSWERS_STEPS, MOST_STEPS_FOR_QUEUES);

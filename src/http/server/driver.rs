@@ -9,7 +9,7 @@ use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Shortage, 
 use crate::event_loop::{Loop, Ready, Source, Watch};
 use crate::http::Extensions;
 use crate::http::outbox::Command;
-use crate::net::{Acceptor, Listener, Socket, Transport};
+use crate::net::{Acceptor, Handshakes, Listener, Socket, Transport};
 use crate::probe::{Detail, Event};
 use crate::proto::{self, CloseReason, DrainStage, State};
 use crate::util::{Key, Slab};
@@ -122,8 +122,10 @@ impl Driver {
             let Some(acceptor) = self.acceptors[index].take() else { return };
             let open = self.connections.len() + self.shared.outbox.upgraded.borrow().len();
             let room = self.shared.limits.max_connections.saturating_sub(open);
-            self.acceptors[index] = acceptor
-                .accept(lp, room, &mut |lp, socket, peer| self.add(lp, socket, peer).map(drop));
+            self.acceptors[index] =
+                acceptor.accept(lp, room, &mut |lp, socket, peer, handshakes| {
+                    self.add(lp, socket, peer, handshakes).map(drop)
+                });
             let is_waiting =
                 self.acceptors[index].as_ref().is_some_and(Acceptor::has_client_waiting);
             if !is_waiting || !self.make_place(lp, index) {
@@ -164,6 +166,7 @@ impl Driver {
         lp: &mut Loop,
         mut socket: Socket,
         peer: Option<SocketAddr>,
+        handshakes: &Handshakes,
     ) -> io::Result<Key> {
         let owner = (self.shared.outbox.server.0, self.connections.next_key().index);
         let watch = match socket.as_source() {
@@ -171,13 +174,15 @@ impl Driver {
             None => lp.poller.add_watch(owner),
         };
         let (now, Shared { limits, shutdown, .. }) = (lp.clock.cached(), &self.shared);
+        // A dual-stack listener reports 192.0.2.1 as ::ffff:192.0.2.1.
+        let peer = peer.map(|peer| (peer.ip().to_canonical(), peer.port()));
         let conn = Connection {
             transport: Transport::new(socket),
+            handshakes: handshakes.for_peer(peer.map(|(ip, _)| ip)),
             protocol: proto::Connection::new(now),
             watch,
             work: None,
-            // A dual-stack listener reports 192.0.2.1 as ::ffff:192.0.2.1.
-            peer: peer.map(|peer| (peer.ip().to_canonical(), peer.port())),
+            peer,
             extensions: Extensions::default(),
             is_flush_queued: false,
             has_last_answer: false,
@@ -197,7 +202,7 @@ impl Driver {
         let mut active = ActiveConnection { lp, shared, key, conn, work: &mut work };
         action(&mut active);
         active.schedule_next();
-        let is_unused = active.work.is_unused();
+        let is_unused = active.work.is_unused() && active.conn.transport.held_bytes() == 0;
         if !is_unused {
             active.count_memory();
         }
@@ -242,7 +247,7 @@ impl Driver {
     fn obey(&mut self, lp: &mut Loop, command: Command) {
         match command {
             Command::Adopt(socket, peer) => {
-                if let Ok(key) = self.add(lp, socket, peer) {
+                if let Ok(key) = self.add(lp, socket, peer, &Handshakes::default()) {
                     self.work_on(lp, key, &|conn| conn.receive_once_more());
                 }
             }

@@ -84,6 +84,11 @@ impl ActiveConnection<'_> {
 
     /// Answers a request that cannot be read to its end, and makes it the last.
     pub fn refuse(&mut self, refusal: Refusal) {
+        if self.conn.handshakes.is_some() {
+            // Its client could not read a response yet.
+            self.conn.protocol.close_after(refusal.close_reason());
+            return self.conn.protocol.finish_closing();
+        }
         if !self.work.record.is_open {
             self.work.record.head = Default::default();
             self.work.record.open(&self.conn.extensions, self.now());

@@ -39,7 +39,8 @@ impl ActiveConnection<'_> {
         let charges = work
             .charges
             .get_or_insert_with(|| Charges { buffers: Charge::new(budget), large_output: None });
-        charges.buffers.set(buffers.iter().sum::<u64>() + head.target.capacity() as u64);
+        let others = head.target.capacity() as u64 + self.conn.transport.held_bytes();
+        charges.buffers.set(buffers.iter().sum::<u64>() + others);
         match work.output.shared_bytes() {
             Some(bytes) if charges.large_output.as_ref().is_some_and(|it| it.is_for(bytes)) => {}
             bytes => charges.large_output = bytes.map(|bytes| SharedCharge::new(budget, bytes)),
@@ -81,11 +82,9 @@ impl ActiveConnection<'_> {
 
 /// Since when it has waited for its client. `NEVER` if it waits for us or for its handler.
 fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
-    match conn.protocol.state() {
-        State::Head | State::Body if !conn.protocol.is_stalled() => {
-            read_at.max(conn.protocol.since())
-        }
-        _ => conn.protocol.stalled_since(),
+    match conn.is_receiving() && !conn.protocol.is_stalled() {
+        true => read_at.max(conn.protocol.since()),
+        false => conn.protocol.stalled_since(),
     }
 }
 

@@ -8,6 +8,7 @@ mod download;
 mod drain;
 mod driver;
 mod errors;
+mod handshake;
 mod memory;
 mod places;
 mod recent_bodies;

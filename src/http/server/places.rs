@@ -58,9 +58,9 @@ impl IdleList {
 
 fn idle_since(conn: &Connection) -> Option<Moment> {
     match conn.protocol.state() {
-        State::New | State::Idle | State::Lingering => Some(conn.protocol.since()),
         // Or one byte would hold a place until the headers timeout. Its handler has not run.
-        State::Head | State::Body => Some(conn.work.as_ref()?.read_at.after(LONGEST_STALL)),
+        _ if conn.is_receiving() => Some(conn.work.as_ref()?.read_at.after(LONGEST_STALL)),
+        State::New | State::Idle | State::Lingering => Some(conn.protocol.quiet_since()),
         _ => None,
     }
 }
@@ -78,13 +78,19 @@ impl Shared {
 impl ActiveConnection<'_> {
     /// Closes it, unless one last look finds a request, or a response still on its way.
     pub fn evict(&mut self) {
-        let (since, read_at) = (self.conn.protocol.since(), self.work.read_at);
+        let (since, read_at) = (self.conn.protocol.quiet_since(), self.work.read_at);
+        let was_handshaking = self.conn.protocol.is_handshaking();
         self.receive_once_more();
         self.check_delivery();
         match self.state() {
             State::Lingering => self.conn.protocol.finish_closing(),
+            State::New if self.conn.protocol.is_handshaking() => {
+                if self.work.read_at == read_at && was_handshaking {
+                    self.close_now(CloseReason::Evicted);
+                }
+            }
             State::New | State::Idle
-                if self.conn.protocol.since() == since && self.work.input.is_empty() =>
+                if self.conn.protocol.quiet_since() == since && self.work.input.is_empty() =>
             {
                 self.close_now(CloseReason::Evicted);
             }

@@ -52,6 +52,9 @@ impl ActiveConnection<'_> {
 impl ActiveConnection<'_> {
     /// Reads if there is input, and takes the requests in it as far as they can go.
     fn receive(&mut self) {
+        if self.conn.handshakes.is_some() && !self.shake_hands() {
+            return;
+        }
         if self.can_read() && self.read().is_err() {
             self.close_now(CloseReason::SocketError);
         }
@@ -84,6 +87,7 @@ impl ActiveConnection<'_> {
 
     #[inline(always)]
     pub fn read(&mut self) -> io::Result<()> {
+        let encrypted = self.conn.transport.encrypted_bytes_received();
         let count = if self.can_read_into_body() {
             self.read_into_body()?
         } else {
@@ -92,10 +96,15 @@ impl ActiveConnection<'_> {
         };
         match count {
             Some(0) => self.conn.protocol.peer_did_finish(),
-            Some(_) => self.work.read_at = self.now(),
-            None => {}
+            None if self.conn.transport.encrypted_bytes_received() == encrypted => {}
+            Some(_) | None => self.work.read_at = self.now(),
         }
         Ok(())
+    }
+
+    /// With TLS, input may have arrived that cannot be read until the rest of its record has.
+    pub fn has_input(&self) -> bool {
+        !self.work.input.is_empty() || self.conn.transport.holds_input()
     }
 }
 
@@ -112,7 +121,7 @@ impl ActiveConnection<'_> {
     }
 
     pub fn can_begin_request(&self) -> bool {
-        !self.work.input.is_empty()
+        self.has_input()
             && self.conn.protocol.is_between_requests()
             && self.work.output.has_room(self.shared.budget.share(MAX_UNSENT_BYTES))
     }
@@ -123,7 +132,7 @@ impl ActiveConnection<'_> {
         }
         let input = &mut self.work.input;
         input.consume(self.conn.protocol.skip_blank_lines(input.unread(), &self.shared.limits));
-        !input.is_empty()
+        self.has_input()
     }
 
     fn take_head(&mut self) -> Result<bool, Refusal> {
@@ -451,7 +460,7 @@ impl ActiveConnection<'_> {
         match result {
             Ok(Some(count)) => self.conn.protocol.wrote(count),
             Ok(None) => {
-                self.conn.protocol.write_blocked(self.conn.transport.socket.queued(), self.now());
+                self.conn.protocol.write_blocked(self.conn.transport.queued(), self.now());
             }
             Err(_) => self.close_now(CloseReason::SocketError),
         }

@@ -15,7 +15,7 @@ use crate::http::response::Producer;
 use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::{IncomingBody, OnUpgraded, OutgoingBody};
 use crate::http::{Ending, ErrorRenderer, Extensions, Handler, Plan};
-use crate::net::{InputBuffer, OutputQueue, Transport, clear_for_reuse};
+use crate::net::{Handshakes, InputBuffer, OutputQueue, Transport, clear_for_reuse};
 use crate::proto::{
     self, BodyDecoder, BodyEncoding, DrainStage, HeadCache, KnownHost, Limits, Pace, State,
 };
@@ -49,6 +49,8 @@ impl ActiveConnection<'_> {
 /// All that an idle connection costs.
 pub(super) struct Connection {
     pub transport: Transport,
+    /// Those that it has yet to get through.
+    pub handshakes: Option<Box<Handshakes>>,
     pub protocol: proto::Connection,
     pub watch: Watch,
     pub work: Option<Box<Workspace>>,
@@ -65,9 +67,20 @@ impl Connection {
         self.peer.map(SocketAddr::from)
     }
 
+    /// ` from 192.0.2.1:50412`, for the log, or nothing if it has no address.
+    pub fn origin(&self) -> String {
+        self.peer().map(|peer| format!(" from {peer}")).unwrap_or_default()
+    }
+
+    /// Whether it is part-way through sending a request, or the handshake before one.
+    pub fn is_receiving(&self) -> bool {
+        matches!(self.protocol.state(), State::Head | State::Body) || self.protocol.is_handshaking()
+    }
+
     /// What it is busy with, for the log. `None` if it has no work.
     pub fn describe(&self, work: Option<&Workspace>) -> Option<String> {
         let doing = match self.protocol.state() {
+            State::New if self.protocol.is_handshaking() => "shaking hands",
             State::Head => "receiving its head",
             State::Body => "receiving its body",
             State::Handling => "its handler is running",
@@ -76,7 +89,7 @@ impl Connection {
             State::Delivering | State::Closing => "its response is on the way",
             State::New | State::Idle | State::Lingering | State::Closed => return None,
         };
-        let from = self.peer().map(|peer| format!(" from {peer}")).unwrap_or_default();
+        let from = self.origin();
         Some(match work.and_then(Workspace::request) {
             Some(request) => format!("{request}{from} ({doing})"),
             None => format!("a request{from} ({doing})"),

@@ -48,7 +48,7 @@ impl ActiveConnection<'_> {
 
 impl Connection {
     pub fn finish_upgrade(mut self, lp: &mut Loop, outbox: &Rc<Outbox>) {
-        let from = self.peer().map(|peer| format!(" from {peer}")).unwrap_or_default();
+        let from = self.origin();
         let Some(work) = &mut self.work else { return };
         let Some(on_upgraded) = work.upgrade.take() else { return };
         if let Some(source) = self.transport.socket.as_source() {

@@ -9,7 +9,7 @@ use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
 use crate::event_loop::{AbortSignal, Loop};
-use crate::http::budget::Holder;
+use crate::http::budget::{Charge, Holder};
 use crate::http::outbox::{Command, DetachedWork};
 use crate::net::Transport;
 use crate::util::Key;
@@ -22,10 +22,15 @@ pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 /// Give it to [`Loop::register`], and read once without waiting for an event: what the client sent
 /// behind its request is read first. The server's timeouts no longer apply, and the buffers that you
 /// keep for it are yours to bound. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
+///
+/// If the request came over TLS then so does all that follows. TLS may hold the last of a write
+/// while the socket is full, so call [`flush`](Write::flush) whenever it is writable.
 pub struct Upgraded {
     transport: Transport,
     unread: VecDeque<u8>,
     work: DetachedWork,
+    /// For what TLS holds.
+    charge: Charge,
     #[cfg_attr(not(feature = "websocket"), expect(dead_code, reason = "no capability uses it"))]
     pub(crate) holder: Rc<Holder>,
     key: Key,
@@ -39,7 +44,8 @@ impl Upgraded {
     ) -> Upgraded {
         let holder = Rc::new(Holder::new(&work.outbox.budget));
         let key = work.outbox.upgraded.borrow_mut().insert(holder.clone());
-        Upgraded { transport, unread: unread.to_vec().into(), work, holder, key }
+        let charge = Charge::new(&work.outbox.budget);
+        Upgraded { transport, unread: unread.to_vec().into(), work, charge, holder, key }
     }
 
     /// Fires when the server starts to close. It lasts as long as the server, so remove a listener
@@ -53,14 +59,22 @@ impl Upgraded {
         self.work.outbox.forcing.signal()
     }
 
-    /// Sends FIN. Reading on until EOF then makes a close that cannot reset what was written.
+    /// Sends FIN, after `close_notify` if it speaks TLS. Reading on until EOF then makes a close
+    /// that cannot reset what was written.
     pub fn shutdown_write(&mut self) -> io::Result<()> {
-        self.transport.socket.send_fin()
+        self.with_transport(Transport::finish)
     }
 
-    /// How many written bytes the peer has yet to acknowledge. Always 0 except on Linux.
+    /// How many written bytes the peer has yet to acknowledge. Only Linux counts those that
+    /// the kernel has.
     pub fn unacknowledged_bytes(&self) -> u64 {
-        self.transport.socket.unacknowledged().into()
+        self.transport.unacknowledged()
+    }
+
+    fn with_transport<T>(&mut self, action: impl FnOnce(&mut Transport) -> T) -> T {
+        let result = action(&mut self.transport);
+        self.charge.set(self.transport.held_bytes());
+        result
     }
 
     fn source(&mut self) -> io::Result<&mut dyn Source> {
@@ -70,6 +84,7 @@ impl Upgraded {
 
 impl Drop for Upgraded {
     fn drop(&mut self) {
+        self.transport.notify_of_close();
         let outbox = &self.work.outbox;
         outbox.upgraded.borrow_mut().remove(self.key);
         outbox.command(Command::RoomWasMade);
@@ -79,7 +94,7 @@ impl Drop for Upgraded {
 impl Read for Upgraded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.is_empty() {
-            return self.transport.read(buffer);
+            return self.with_transport(|transport| transport.read(buffer));
         }
         let count = self.unread.read(buffer)?;
         if self.unread.is_empty() {
@@ -92,11 +107,11 @@ impl Read for Upgraded {
 
 impl Write for Upgraded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.transport.write(bytes)
+        self.with_transport(|transport| transport.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.transport.flush()
+        self.with_transport(Transport::flush)
     }
 }
 

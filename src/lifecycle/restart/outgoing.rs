@@ -90,7 +90,10 @@ impl Restart {
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
         let claimed = self.lifecycle.0.listeners.claimed().into_iter();
         let listeners = claimed.map(|(listener, origin)| (listener.as_fd().as_raw_fd(), origin));
-        let offer = Offer { channel: channel.as_raw_fd(), listeners: listeners.collect() };
+        let has_handshakes =
+            self.lifecycle.has_tls() || self.lifecycle.proxy_protocol_senders().is_some();
+        let offer =
+            Offer { channel: channel.as_raw_fd(), listeners: listeners.collect(), has_handshakes };
 
         let mut command = launch.command();
         command.env(OFFER_VARIABLE, offer.to_string());

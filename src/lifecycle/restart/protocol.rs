@@ -15,6 +15,10 @@ use crate::net::Address;
 
 const SUPERVISOR: &str = "supervisor";
 
+/// Ends the offer of a process whose clients begin with TLS or a PROXY header. A release that knows
+/// neither cannot read that offer and fails to start, where it would have served them in the clear.
+const HANDSHAKES: &str = ",handshakes";
+
 /// Room for several hundred listeners.
 const MAX_CLAIM_BYTES: usize = 4096;
 
@@ -22,6 +26,7 @@ const MAX_CLAIM_BYTES: usize = 4096;
 pub(super) struct Offer {
     pub channel: RawFd,
     pub listeners: Vec<(RawFd, Origin)>,
+    pub has_handshakes: bool,
 }
 
 impl Offer {
@@ -38,9 +43,14 @@ impl Offer {
                 if origin == SUPERVISOR { Origin::Supervisor } else { bound()? },
             ))
         };
-        let mut parts = text.split(',');
+        let has_handshakes = text.ends_with(HANDSHAKES);
+        let mut parts = text.trim_end_matches(HANDSHAKES).split(',');
         let channel = parts.next()?.parse().ok()?;
-        Some(Offer { channel, listeners: parts.map(listener).collect::<Option<_>>()? })
+        Some(Offer {
+            channel,
+            listeners: parts.map(listener).collect::<Option<_>>()?,
+            has_handshakes,
+        })
     }
 }
 
@@ -51,7 +61,8 @@ impl fmt::Display for Offer {
         self.listeners.iter().try_for_each(|(number, origin)| match origin {
             Origin::Bound(address) => write!(f, ",{number}={address}"),
             Origin::Supervisor => write!(f, ",{number}={SUPERVISOR}"),
-        })
+        })?;
+        f.write_str(if self.has_handshakes { HANDSHAKES } else { "" })
     }
 }
 
