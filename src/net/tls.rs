@@ -130,7 +130,14 @@ impl Tls {
             }
             // Gives an earlier error again, if its caller had bytes to return first.
             self.process()?;
-            self.decrypt_more(socket)?;
+            match self.decrypt_more(socket) {
+                // The alert that says why. At worst the peer does not learn it.
+                Err(error) if error.kind() == ErrorKind::InvalidData => {
+                    let _ = self.flush(socket);
+                    return Err(error);
+                }
+                result => _ = result?,
+            }
         }
     }
 }

@@ -118,7 +118,7 @@ impl Connection {
 
     /// The client could not send its request before `now`, so its grace counts from here.
     pub fn end_handshake(&mut self, now: Moment) {
-        (self.is_handshaking, self.limit) = (false, now);
+        (self.is_handshaking, self.limit, self.stalled_since) = (false, now, Moment::NEVER);
     }
 
     pub fn is_handshaking(&self) -> bool {

@@ -11,8 +11,11 @@ mod logging;
 pub mod metrics;
 mod overload;
 mod pool;
+mod proxy;
 pub mod report;
 mod sse;
+#[cfg(feature = "tls")]
+mod tls;
 mod trace;
 #[cfg(feature = "websocket")]
 mod websocket;

@@ -97,10 +97,30 @@ impl Rig {
         wrap: impl FnOnce(Box<dyn Handler>) -> H,
     ) -> Rig {
         forks::hold_off();
+        Rig::build(Listener::bind(addresses).unwrap(), limits, routes, wrap)
+    }
+
+    /// On listeners that `prepare` has changed.
+    pub fn start_with(
+        addresses: &str,
+        prepare: impl Fn(Listener) -> Listener,
+        limits: Limits,
+        routes: Router,
+    ) -> Rig {
+        forks::hold_off();
+        let listeners = Listener::bind(addresses).unwrap().into_iter().map(prepare);
+        Rig::build(listeners.collect(), limits, routes, |routes| routes)
+    }
+
+    fn build<H: Handler>(
+        listeners: Vec<Listener>,
+        limits: Limits,
+        routes: Router,
+        wrap: impl FnOnce(Box<dyn Handler>) -> H,
+    ) -> Rig {
         let (mut lp, seen) = (Loop::with_manual_clock().unwrap(), Rc::default());
         let handler = wrap(Box::new(with_common_routes(routes, &seen)));
-        let listeners = Listener::bind(addresses);
-        let server = Server::start(&mut lp, listeners.unwrap(), limits, handler).unwrap();
+        let server = Server::start(&mut lp, listeners, limits, handler).unwrap();
         let observer = seen.clone();
         server.on_complete(&mut lp, move |_, done| {
             observer.borrow_mut().completed.push((done.status, done.ending));

@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod fatal;
+mod https;
 mod reporting;
 mod restart;
 pub mod rig;

@@ -10,10 +10,9 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
 pub fn client_config() -> ClientConfig {
-    #[allow(deprecated, reason = "it is the library's provider")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = lastcall::tls::provider();
     let verifier = AnyCertificate(provider.signature_verification_algorithms.supported_schemes());
-    ClientConfig::builder_with_provider(Arc::new(provider))
+    ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .expect("ring has cipher suites for both versions")
         .dangerous()

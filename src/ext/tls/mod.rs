@@ -78,15 +78,18 @@ impl Tls {
     /// use std::io::Error;
     /// use lastcall::tls::rustls::pki_types::{CertificateDer, pem::PemObject};
     /// use lastcall::tls::rustls::{RootCertStore, ServerConfig, server::WebPkiClientVerifier};
-    /// use lastcall::tls::{Tls, read_pem_files};
+    /// use lastcall::tls::{Tls, provider, read_pem_files};
     ///
     /// let tls = Tls::from_loader(|| {
     ///     let mut roots = RootCertStore::empty();
     ///     let ca = CertificateDer::from_pem_file("ca.pem").map_err(Error::other)?;
     ///     roots.add(ca).map_err(Error::other)?;
-    ///     let clients = WebPkiClientVerifier::builder(roots.into()).build().map_err(Error::other)?;
-    ///     let builder = ServerConfig::builder().with_client_cert_verifier(clients);
-    ///     Ok(builder.with_cert_resolver(read_pem_files("cert.pem", "key.pem")?))
+    ///     let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider());
+    ///     Ok(ServerConfig::builder_with_provider(provider())
+    ///         .with_safe_default_protocol_versions()
+    ///         .map_err(Error::other)?
+    ///         .with_client_cert_verifier(clients.build().map_err(Error::other)?)
+    ///         .with_cert_resolver(read_pem_files("cert.pem", "key.pem")?))
     /// })?;
     /// # Ok::<(), Error>(())
     /// ```
@@ -134,8 +137,9 @@ fn with_our_protocols(mut config: ServerConfig) -> ServerConfig {
     config
 }
 
-/// Named, as the process's default is ambiguous once another crate brings a second.
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+/// The cryptography that this crate uses, which is ring's, for rustls's `builder_with_provider`.
+/// The process's default would be ambiguous once another crate brought a second.
+pub fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds much faster")]
     Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -102,7 +102,8 @@ impl ActiveConnection<'_> {
         }
         let Some(session) = session else { return Ok(false) };
         self.conn.extensions.insert(session);
-        self.conn.protocol.end_handshake(self.now());
+        // From the clock itself, as a turn with many handshakes can outlast the grace.
+        self.conn.protocol.end_handshake(self.lp.clock.read());
         Ok(true)
     }
 

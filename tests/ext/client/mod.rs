@@ -6,7 +6,7 @@ mod gateway;
 mod messages;
 mod reuse;
 mod rig;
-mod services;
+pub mod services;
 mod shutdown;
 #[cfg(feature = "tls")]
 mod tls;

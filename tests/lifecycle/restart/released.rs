@@ -29,3 +29,20 @@ fn a_restart_works_from_the_first_release_and_back_to_it() {
     service.stop();
     assert!(!socket.exists());
 }
+
+#[test]
+#[ignore = "needs the first release's binary, which `.ci/compatibility` builds"]
+fn the_first_release_does_not_take_over_clients_whose_handshakes_it_does_not_know() {
+    let released = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../released/debug/lastcall");
+    let folder = Folder::new();
+    let link = folder.join("lastcall");
+    symlink(env!("CARGO_BIN_EXE_lastcall"), &link).unwrap();
+    let settings = [("TRUSTED_PROXIES", "10.0.0.1"), ("PROXY_PROTOCOL", "1")];
+    let mut service = Service::start(&folder, program(&link).envs(settings));
+    fs::remove_file(&link).unwrap();
+    symlink(released, &link).unwrap();
+    service.begin_restart();
+    service.log.wait_for("the restart failed, so this process keeps serving");
+    assert_eq!(service.get("/").status, 200);
+    assert!(service.stop().contains("does not name a handover"));
+}

@@ -11,7 +11,10 @@ use hyper::header::{CONNECTION, HOST};
 use hyper::http::uri::PathAndQuery;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+
+use crate::tls::Tls;
 
 /// What became of one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,13 +38,19 @@ pub enum Habit {
 pub struct Client {
     address: SocketAddr,
     target: PathAndQuery,
+    tls: Option<Tls>,
     habit: Habit,
     idle: Option<SendRequest<String>>,
 }
 
 impl Client {
-    pub fn new(address: SocketAddr, target: PathAndQuery, habit: Habit) -> Client {
-        Client { address, target, habit, idle: None }
+    pub fn new(
+        address: SocketAddr,
+        target: PathAndQuery,
+        tls: Option<Tls>,
+        habit: Habit,
+    ) -> Client {
+        Client { address, target, tls, habit, idle: None }
     }
 
     /// Makes one request. An error is the drill's own, such as running out of descriptors.
@@ -71,6 +80,18 @@ impl Client {
             }
             Err(error) => return Err(error).context("a client cannot connect"),
         };
+        let Some(tls) = &self.tls else { return self.request_on(stream, request).await };
+        match tls.shake_hands(stream).await? {
+            Some(stream) => self.request_on(stream, request).await,
+            None => Ok(Outcome::Lost),
+        }
+    }
+
+    async fn request_on(
+        &mut self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        request: Request<String>,
+    ) -> Result<Outcome> {
         let (mut connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(driver);
         Ok(match connection.send_request(request).await {

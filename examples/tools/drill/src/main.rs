@@ -3,8 +3,10 @@
 mod client;
 mod report;
 mod round;
+mod tls;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -27,6 +29,9 @@ struct Options {
     /// The path that the clients ask for
     #[arg(long, default_value = "/", value_parser = parse_target)]
     target: PathAndQuery,
+    /// Speak HTTPS, and trust the certificates in this PEM file for the name localhost
+    #[arg(long)]
+    ca_cert: Option<PathBuf>,
     /// How many times each server is started and shut down
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
     shutdowns: u32,
@@ -82,6 +87,7 @@ fn in_a_shell(script: &str) -> Command {
 fn drill(name: &str, command: impl Fn() -> Command, options: &Options) -> Result<Report> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let patience = Duration::from_millis(options.patience_ms);
+    let tls = options.ca_cert.as_deref().map(tls::Tls::trusting).transpose()?;
     let mut report = Report::new(name);
     for number in 1..=options.shutdowns {
         show_progress(&format!(
@@ -90,7 +96,9 @@ fn drill(name: &str, command: impl Fn() -> Command, options: &Options) -> Result
         ));
         let round = Server::start(&mut command(), options.target.as_str(), patience)
             .map_err(Into::into)
-            .and_then(|server| runtime.block_on(round::run(server, &options.target, patience)));
+            .and_then(|server| {
+                runtime.block_on(round::run(server, &options.target, &tls, patience))
+            });
         show_progress("");
         report.add(round.with_context(|| format!("`{name}`"))?);
         // Each further round would take the whole bound to say the same.

@@ -13,6 +13,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
 use crate::client::{Client, Habit, Outcome};
+use crate::tls::Tls;
 
 const CLIENTS_PER_HABIT: usize = 16;
 /// From the first outcome to the signal. It varies, so that the signal meets requests at every stage.
@@ -61,13 +62,18 @@ pub struct Round {
 }
 
 /// `bound` applies to each wait: for the first outcome, for the exit and for the last client.
-pub async fn run(server: Server, target: &PathAndQuery, bound: Duration) -> Result<Round> {
+pub async fn run(
+    server: Server,
+    target: &PathAndQuery,
+    tls: &Option<Tls>,
+    bound: Duration,
+) -> Result<Round> {
     let Server { process, address, .. } = server;
     let under_way = Arc::new(Notify::new());
     let clients: Vec<_> = [Habit::KeepAlive, Habit::OneRequest]
         .repeat(CLIENTS_PER_HABIT)
         .into_iter()
-        .map(|habit| Client::new(address, target.clone(), habit))
+        .map(|habit| Client::new(address, target.clone(), tls.clone(), habit))
         .map(|client| tokio::spawn(keep_asking(client, under_way.clone())))
         .collect();
     timeout(bound, under_way.notified())

@@ -14,7 +14,8 @@ fn servers() -> &'static Path {
     let folder = Path::new(DRILL).parent().unwrap();
     BUILD.call_once(|| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--quiet", "-p", "lastcall", "-p", "twin", "--target-dir"]);
+        cargo.args(["build", "--quiet", "-p", "lastcall", "-p", "twin"]);
+        cargo.args(["--features", "lastcall/tls", "--target-dir"]);
         cargo.arg(folder.parent().unwrap()).args(folder.ends_with("release").then_some("-r"));
         assert!(cargo.status().unwrap().success());
     });
