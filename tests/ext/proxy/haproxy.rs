@@ -99,8 +99,7 @@ fn a_handler_learns_that_it_took_the_tls_off() {
 
     let (ca, trusted) = (Authority::new(), "127.0.0.1".parse::<TrustedProxies>().unwrap());
     ca.write("site.pem", ca.read("localhost.pem") + &ca.read("localhost.key"));
-    let by_headers =
-        "mode http\n option forwardfor\n http-request set-header X-Forwarded-Proto https\n";
+    let by_headers = "mode http\n option forwardfor\n http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]\n";
     for (lines, options) in [(by_headers, ""), ("", "send-proxy-v2-ssl")] {
         let senders = if options.is_empty() { TrustedProxies::default() } else { trusted.clone() };
         let routes = lastcall::Router::new().fallback(trusted.around(super::describing()));

@@ -44,7 +44,7 @@ fn an_idle_connection_gets_close_notify_whatever_closes_it() {
         let site = Site::start(|limits| limits.max_connections = 1, Router::new());
         let mut client = site.connect();
         client.get("/say/first");
-        // Its acknowledgement of the response goes with these bytes.
+        // Its acknowledgement of the response goes with these bytes, and is not delayed.
         client.send("\r\n");
         close(&site);
         client.expect_close_notify();

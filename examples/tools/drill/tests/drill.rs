@@ -122,3 +122,21 @@ fn bad_options_are_named() {
     Run::of(&["--target=health"]).expect_error("must start with /");
     Run::of(&["--shutdowns=0"]).expect_error("--shutdowns");
 }
+
+#[test]
+#[ignore = "needs openssl"]
+fn over_tls_a_lossless_server_passes_and_one_that_is_killed_fails() {
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
+        -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE \
+        -keyout drill.key -out drill.pem";
+    let made = Command::new("openssl").args(request.split(' ')).current_dir(servers()).output();
+    assert!(made.unwrap().status.success());
+    let server = "TLS_CERT=drill.pem TLS_KEY=drill.key ./lastcall";
+    let run = Run::of(&[server, "--ca-cert=drill.pem", "--shutdowns=2", SLOW]);
+    assert_eq!((run.code, run.number("4xx/5xx")), (Some(0), 0.0), "{run:?}");
+    assert!(run.number("Answered") > 0.0);
+
+    let killed = format!("trap 'kill -KILL $!' TERM; {server} & wait");
+    let run = Run::of(&[&killed, "--ca-cert=drill.pem", "--shutdowns=2", SLOW]);
+    assert!(run.code == Some(1) && run.number("Lost") > 0.0, "{run:?}");
+}
