@@ -48,7 +48,7 @@ fn the_manual_has_every_setting_with_the_default_that_help_gives() {
 #[test]
 fn a_bad_value_for_any_setting_exits_2_and_names_it() {
     // A DSN is secret, so its errors are worded and tested apart. Any text is a path.
-    let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE"];
+    let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE", "TLS_CERT", "TLS_KEY"];
     for (name, _) in settings_in_help().into_iter().filter(|(name, _)| !apart.contains(&&**name)) {
         let flag = format!("--{}", name.to_lowercase().replace('_', "-"));
         for command in [lastcall().env(&name, "a=b"), lastcall().args([&flag, "a=b"])] {

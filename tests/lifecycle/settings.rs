@@ -9,9 +9,10 @@ use crate::support::{assert_has, ms};
 #[test]
 fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
-    let numeric = Config::settings()
-        .iter()
-        .filter(|it| !["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE"].contains(&it.name()));
+    let others = ["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE"];
+    let opt_in = ["TLS_CERT", "TLS_KEY", "TRUSTED_PROXIES", "PROXY_PROTOCOL"];
+    let is_numeric = |name| !others.contains(&name) && !opt_in.contains(&name);
+    let numeric = Config::settings().iter().filter(|it| is_numeric(it.name()));
     for (setting, number) in numeric.zip(1..) {
         config.set(&setting.name().to_lowercase(), &format!(" {number} ")).unwrap();
     }
