@@ -189,10 +189,8 @@ impl Acceptor {
     pub fn close(self, lp: &mut Loop) {
         // Another process may hold a duplicate, and epoll would go on reporting that. A failure
         // means that there was nothing to deregister.
-        let _ = lp
-            .poller
-            .registry()
-            .deregister(&mut SourceFd(&self.listener.socket.as_fd().as_raw_fd()));
+        let descriptor = self.listener.socket.as_fd().as_raw_fd();
+        let _ = lp.poller.registry().deregister(&mut SourceFd(&descriptor));
         lp.poller.unwatch(self.watch);
         lp.emit(Event::Listener { state: "closed", address: &self.listener });
     }

@@ -15,7 +15,7 @@ mod proxy;
 pub mod report;
 mod sse;
 #[cfg(feature = "tls")]
-mod tls;
+pub mod tls;
 mod trace;
 #[cfg(feature = "websocket")]
 mod websocket;

@@ -97,6 +97,7 @@ impl ActiveConnection<'_> {
         match count {
             Some(0) => self.conn.protocol.peer_did_finish(),
             None if self.conn.transport.encrypted_bytes_received() == encrypted => {}
+            // Part of a TLS record is progress too.
             Some(_) | None => self.work.read_at = self.now(),
         }
         Ok(())

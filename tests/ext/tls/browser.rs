@@ -19,7 +19,7 @@ const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --no
     --disable-background-networking --disable-component-update --disable-sync";
 
 /// It takes the key of `localhost.pem`, and no other that it has no root for.
-fn chromium(ca: &Authority, url: &str) -> Process {
+pub fn chromium(ca: &Authority, url: &str) -> Process {
     ca.openssl("pkey -in localhost.key -pubout -outform DER -out public");
     ca.openssl("dgst -sha256 -binary -out digest public");
     ca.openssl("base64 -in digest -out pin");

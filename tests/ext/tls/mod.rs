@@ -1,7 +1,7 @@
 //! HTTPS. The certificates are made by `openssl`, so `make test-services` runs these.
 
 pub mod authority;
-mod browser;
+pub mod browser;
 mod closing;
 mod files;
 mod handshakes;
