@@ -82,15 +82,16 @@ impl ActiveConnection<'_> {
         let was_handshaking = self.conn.protocol.is_handshaking();
         self.receive_once_more();
         self.check_delivery();
+        let is_handshaking = self.conn.protocol.is_handshaking();
         match self.state() {
             State::Lingering => self.conn.protocol.finish_closing(),
-            State::New if self.conn.protocol.is_handshaking() => {
-                if self.work.read_at == read_at && was_handshaking {
-                    self.close_now(CloseReason::Evicted);
-                }
+            State::New if was_handshaking && is_handshaking && self.work.read_at == read_at => {
+                self.close_now(CloseReason::Evicted);
             }
             State::New | State::Idle
-                if self.conn.protocol.quiet_since() == since && self.work.input.is_empty() =>
+                if !is_handshaking
+                    && self.conn.protocol.quiet_since() == since
+                    && self.work.input.is_empty() =>
             {
                 self.close_now(CloseReason::Evicted);
             }
