@@ -12,8 +12,11 @@ mod logging;
 pub mod metrics;
 mod overload;
 mod pool;
+mod proxy;
 pub mod report;
 pub mod sse;
+#[cfg(feature = "tls")]
+pub mod tls;
 mod trace;
 #[cfg(feature = "websocket")]
 mod websocket;

@@ -3,6 +3,7 @@
 pub mod critical;
 mod descriptors;
 mod fatal;
+mod https;
 mod reporting;
 mod restart;
 pub mod rig;
