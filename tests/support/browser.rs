@@ -35,12 +35,9 @@ impl Browser {
     pub fn open(url: &str) -> Browser {
         let profile = Folder::new();
         let mut command = Command::new("chromium");
-        command.args(FLAGS).arg(format!("--user-data-dir={}", profile.0.display()));
+        command.args(flags(&profile));
         // It is killed, so it cannot tidy up after itself.
         command.env("TMPDIR", &profile.0);
-        if is_root() {
-            command.arg("--no-sandbox");
-        }
         Browser { process: Process::spawn(command.arg(url)), _profile: profile }
     }
 
@@ -51,6 +48,11 @@ impl Browser {
         let line = self.process.wait_for(&start);
         after(&line, &start).rsplit_once("\", source: ").expect("a message of one line").0.into()
     }
+}
+
+pub fn flags(profile: &Folder) -> Vec<String> {
+    let usual = FLAGS.into_iter().chain(is_root().then_some("--no-sandbox")).map(String::from);
+    usual.chain([format!("--user-data-dir={}", profile.0.display())]).collect()
 }
 
 fn is_root() -> bool {

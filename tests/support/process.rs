@@ -73,6 +73,12 @@ impl Process {
         self.running.child.id()
     }
 
+    /// The most memory that it has had resident.
+    pub fn peak_kib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        super::number(&status, "VmHWM:")
+    }
+
     /// Sends a signal by its name, such as `TERM`.
     pub fn signal(&self, name: &str) {
         signal(self.id(), name);

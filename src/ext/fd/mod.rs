@@ -20,6 +20,7 @@
 mod lines;
 mod readable;
 mod state;
+mod upload;
 mod writable;
 
 use std::io;
@@ -27,6 +28,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 pub use readable::Readable;
+pub use upload::Upload;
 pub use writable::Writable;
 
 use crate::{Loop, sys};

@@ -9,10 +9,11 @@ use std::rc::Rc;
 
 use mio::Interest;
 
+use super::Upload;
 use super::state::State;
 use crate::http::budget::free_if_empty;
 use crate::net::{OutputQueue, unless_blocked};
-use crate::{BodyReader, HttpError, Loop, WriteError};
+use crate::{HttpError, Loop, WriteError};
 
 /// A write is taken whole while less than this is waiting, and refused otherwise.
 const HIGH_WATER_BYTES: usize = 64 * 1024;
@@ -89,27 +90,27 @@ impl Writable {
         self.wake_writers();
     }
 
-    /// Writes all of a request's body, no faster than the descriptor takes it, and then
-    /// [ends](Self::end). It sets both of `body`'s listeners. If this stream fails, the rest of
-    /// the body is discarded.
+    /// Writes all of a request's body, or of a form's file, no faster than the descriptor takes it, and
+    /// then [ends](Self::end). It sets both of `upload`'s listeners. If this stream fails, the rest of
+    /// the upload is discarded.
     ///
-    /// If the body is cut short, it calls `on_incomplete` and does **not** end, since a child
+    /// If the upload is cut short, it calls `on_incomplete` and does **not** end, since a child
     /// process would take that for the end of a whole upload. Kill the child there.
-    pub fn pipe_from(
+    pub fn pipe_from<U: Upload>(
         &self,
-        body: &BodyReader,
+        upload: &U,
         on_incomplete: impl FnOnce(&mut Loop, HttpError) + 'static,
     ) {
         let (for_data, for_end) = (self.clone(), self.clone());
-        body.on_data(move |_, body, data| {
+        let on_data = move |upload: &U, data: &[u8]| {
             for_data.push(data);
             if for_data.is_full() {
-                let body = body.clone();
-                body.pause();
-                for_data.on_writable(move |_, _| body.resume());
+                let upload = upload.clone();
+                upload.pause();
+                for_data.on_writable(move |_, _| upload.resume());
             }
-        });
-        body.on_end(move |lp, ended| match ended {
+        };
+        upload.listen(on_data, move |lp, ended| match ended {
             Ok(()) => for_end.end(),
             Err(error) => on_incomplete(lp, error),
         });

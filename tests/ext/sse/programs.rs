@@ -84,17 +84,11 @@ fn the_echo_stops_reading_from_a_client_that_does_not_read_and_loses_nothing() {
     });
 }
 
-fn peak_kib(process: &Process) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
-}
-
 fn assert_constant_memory(what: &str, transfer: impl FnOnce(SocketAddr)) {
     let (server, address) = Process::serve(&mut example("streams"));
-    let before = peak_kib(&server);
+    let before = server.peak_kib();
     transfer(address);
-    let growth = peak_kib(&server).saturating_sub(before);
+    let growth = server.peak_kib().saturating_sub(before);
     println!("the {what} grew the process by {growth} KiB");
     assert!(growth < 4096);
 }
