@@ -91,10 +91,11 @@ pub(crate) fn send_file(
     offset: u64,
     most: usize,
 ) -> io::Result<usize> {
-    let mut offset = libc::off_t::try_from(offset).map_err(|_| io::ErrorKind::Unsupported)?;
-    // SAFETY: the kernel reads and writes one `off_t`.
+    // On a 32-bit system, plain `sendfile` stops at 2 GiB.
+    let mut offset = libc::off64_t::try_from(offset).map_err(|_| io::ErrorKind::Unsupported)?;
+    // SAFETY: the kernel reads and writes one `off64_t`.
     let sent =
-        unsafe { libc::sendfile(socket.as_raw_fd(), file.as_raw_fd(), &raw mut offset, most) };
+        unsafe { libc::sendfile64(socket.as_raw_fd(), file.as_raw_fd(), &raw mut offset, most) };
     usize::try_from(sent).map_err(|_| io::Error::last_os_error())
 }
 

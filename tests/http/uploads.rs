@@ -55,6 +55,19 @@ fn pieces_come_as_they_arrive_and_the_deadline_waits_for_the_end() {
     }
 }
 
+/// Cut down to 32 bits, each of these lengths would be 3.
+#[test]
+fn a_length_over_4_gib_is_kept_whole() {
+    let declared = post_head("/take", "Content-Length: 4294967299");
+    for start in [declared.clone(), post_head("/take", CHUNKED) + "100000003\r\n"] {
+        let (rig, taken) = rig(Plan::stream().max_body_bytes(5 << 30));
+        let _peer = rig.send(start + "abcdef");
+        assert_eq!((&*taken.borrow().bytes, taken.borrow().ended), (&b"abcdef"[..], None));
+    }
+    let (rig, _) = rig(Plan::stream().max_body_bytes(4 << 30));
+    rig.send(declared).expect_last(413, "4294967296 bytes");
+}
+
 #[test]
 fn a_pause_holds_the_client_back_and_loses_nothing_even_at_eof() {
     let (rig, taken) = rig(Plan::stream().max_body_bytes(u64::MAX));

@@ -87,6 +87,12 @@ fn a_drain_delay_must_be_below_the_drains_share() {
 }
 
 #[test]
+fn sizes_can_pass_4_gib() {
+    let limits = with(&[("MAX_BODY_BYTES", "5368709120")]).limits;
+    assert_eq!([limits.max_body_bytes, limits.max_buffered_bytes], [5 << 30; 2]);
+}
+
+#[test]
 fn the_longest_timeout_overflows_nothing() {
     let mut app = App::new(&[("SHUTDOWN_TIMEOUT_MS", &u64::MAX.to_string())]);
     app.resource("pool", ms(100));

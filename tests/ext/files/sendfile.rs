@@ -1,24 +1,31 @@
 //! When the binary lets the kernel send a file.
 
+use std::os::unix::fs::FileExt;
 use std::process::Command;
 
+use super::sending::get_range;
 use super::site::{Site, pattern};
 use crate::support::client::Client;
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall, lastcall_under};
 
-/// Downloads a large file, and says whether the server tried `sendfile` for it.
 fn uses_sendfile(command: &mut Command) -> bool {
+    uses_sendfile_from(0, command)
+}
+
+/// Downloads a large file from `offset` on, and says whether the server tried `sendfile` for it.
+fn uses_sendfile_from(offset: u64, command: &mut Command) -> bool {
     const TELLS_AND_FAILS: &str = r#"
         #include <errno.h>
         #include <unistd.h>
         long sendfile(void) { write(2, "sendfile\n", 9); errno = ENOSYS; return -1; }
         long sendfile64(void) { return sendfile(); }"#;
-    let (site, folder) = (Site::with(&[]), Folder::new());
-    site.write("large", pattern(200_000));
+    let (site, folder) = (Site::with(&["large"]), Folder::new());
+    site.open("large").write_all_at(&pattern(200_000), offset).unwrap();
     command.env("ROOT", &site.root).env("LD_PRELOAD", folder.shared_library(TELLS_AND_FAILS));
     let (server, address) = Process::serve(command);
-    assert!(Client::connect(address).get("/large").body == pattern(200_000));
+    let request = get_range("/large", &format!("{offset}-"));
+    assert!(Client::connect(address).send(request).response().body == pattern(200_000));
     server.signal("TERM");
     server.expect_exit(0).contains("sendfile")
 }
@@ -27,6 +34,11 @@ fn uses_sendfile(command: &mut Command) -> bool {
 fn files_are_copied_unless_the_setting_allows_sendfile() {
     assert!(!uses_sendfile(&mut lastcall()));
     assert!(uses_sendfile(lastcall().env("SENDFILE", "true")));
+}
+
+#[test]
+fn sendfile_reaches_past_4_gib() {
+    assert!(uses_sendfile_from(5 << 30, lastcall().env("SENDFILE", "true")));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::site::{Site, pattern};
 use crate::http::rig::{FLOOD_BYTES, Peer, Rig, post_head};
 use crate::support::client::{Response, get};
 
-fn get_range(target: &str, range: &str) -> String {
+pub fn get_range(target: &str, range: &str) -> String {
     format!("GET {target} HTTP/1.1\r\nHost: localhost\r\nRange: bytes={range}\r\n\r\n")
 }
 
@@ -66,6 +66,24 @@ fn offsets_have_64_bits() {
     let (file, tail) = (site.open("sparse"), pattern(100_000));
     file.write_all_at(&tail, 5 << 30).unwrap();
     assert!(serve(site.files()).send(get_range("/sparse", "-100000")).response().body == tail);
+}
+
+#[test]
+fn a_range_can_cross_2_gib_and_4_gib() {
+    let (site, part) = (Site::with(&["sparse"]), pattern(200_000));
+    for first in [2 << 30, 4 << 30].map(|boundary: u64| boundary - 100_000) {
+        site.open("sparse").write_all_at(&part, first).unwrap();
+        let (last, length) = (first + 199_999, first + 200_000);
+        for uses_sendfile in [false, true] {
+            let rig = serve(site.files().sendfile(uses_sendfile));
+            let response = rig.send(get_range("/sparse", &format!("{first}-{last}"))).response();
+            let range = format!("bytes {first}-{last}/{length}");
+            assert_eq!(response.header("content-range"), Some(&*range));
+            assert!(response.body == part, "{range}");
+            let whole = Response::read_head(&mut rig.send(get("/sparse")).stream).unwrap();
+            assert_eq!(whole.header("content-length"), Some(&*length.to_string()));
+        }
+    }
 }
 
 #[test]
