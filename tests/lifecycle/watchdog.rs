@@ -1,12 +1,13 @@
 //! A blocked loop.
 
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Instant;
 
-use crate::support::client::{Client, Response, sent};
+use crate::support::client::{Client, Response, get, sent};
 use crate::support::faults::{app, binary};
 use crate::support::process::{Process, signal, unread};
 use crate::support::{PATIENCE, assert_has, ms};
@@ -18,6 +19,15 @@ fn blocked(command: &mut Command, target: &str) -> (Process, Client) {
     let client = sent(address, target);
     server.wait_for("blocking");
     (server, client)
+}
+
+/// The server finds the request and the signal in one poll, and the request goes first. On a new
+/// connection, a slow machine could reach the deadline before it had read the request.
+fn signal_during(server: &Process, address: SocketAddr, name: &str, target: &str) -> Client {
+    let mut client = Client::connect(address);
+    assert_eq!(client.get("/block?ms=0").status, 200);
+    server.signal_with(name, || _ = client.send(get(target)));
+    client
 }
 
 #[track_caller]
@@ -32,7 +42,7 @@ fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
     for name in ["TERM", "INT"] {
         let (server, address) = Process::serve(binary().envs([SOON]));
         let began = Instant::now();
-        let _client = server.signal_with(name, || sent(address, "/block?ms=600000"));
+        let _client = signal_during(&server, address, name, "/block?ms=600000");
         expect_watchdog(server, "the handler of GET /block?ms=600000 blocks the loop");
         assert!(began.elapsed() >= ms(200), "it did not wait for the deadline");
     }
@@ -41,7 +51,7 @@ fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
 #[test]
 fn its_line_is_json_when_the_log_is() {
     let (server, address) = Process::serve(binary().envs([SOON, ("LOG_FORMAT", "json")]));
-    let _client = server.signal_with("TERM", || sent(address, "/block?ms=600000&q=\""));
+    let _client = signal_during(&server, address, "TERM", "/block?ms=600000&q=\"");
     let log = server.expect_exit(1);
     let last: serde_json::Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
     assert!(last["message"].as_str().unwrap().contains("GET /block?ms=600000&q=\""), "{last}");
@@ -138,7 +148,7 @@ fn a_loop_that_comes_back_counts_its_deadline_from_the_signal() {
 #[test]
 fn turned_off_it_lets_a_blocked_handler_finish() {
     let (server, address) = Process::serve(binary().envs([SOON, ("WATCHDOG", "0")]));
-    let mut client = server.signal_with("TERM", || sent(address, "/block?ms=1500"));
+    let mut client = signal_during(&server, address, "TERM", "/block?ms=1500");
     assert_eq!(client.response().text(), "unblocked\n");
     drop(client);
     assert!(!server.wait().1.contains("watchdog"));
