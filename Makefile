@@ -60,6 +60,49 @@ static: ## Build target/static/lastcall, which needs no other file to run; Linux
 check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`
 	cargo check --target aarch64-apple-darwin --lib --bins --examples --features json,websocket
 
+.PHONY: cross test-cross
+CPUS = aarch64 armv7
+cross: $(CPUS:%=cross-%) ## Build for 64-bit and 32-bit ARM: [CPUS=armv7] [FEATURES=tls,websocket]
+test-cross: $(CPUS:%=test-cross-%) ## Run the tests for both under qemu-user: [CPUS=armv7] [ARGS=shutdown::]
+
+# What Rust, Debian, qemu and an ELF header call each processor.
+%-aarch64: RUST_NAME = aarch64-unknown-linux-gnu
+%-aarch64: GNU_NAME = aarch64-linux-gnu
+%-aarch64: DEBIAN_NAME = arm64
+%-aarch64: QEMU = qemu-aarch64
+%-aarch64: ELF_NAME = EM_AARCH64
+%-armv7: RUST_NAME = armv7-unknown-linux-gnueabihf
+%-armv7: GNU_NAME = arm-linux-gnueabihf
+%-armv7: DEBIAN_NAME = armhf
+%-armv7: QEMU = qemu-arm
+%-armv7: ELF_NAME = EM_ARM
+
+FOR_ARM = --target $(RUST_NAME) --config 'target.$(RUST_NAME).linker="$(GNU_NAME)-gcc"'
+MISSING = { echo "$(1) is missing: $(2)" >&2; exit 1; }
+
+cross-tools-%:
+	$(if $(RUST_NAME),,$(error CPUS takes aarch64 and armv7, not $*))
+	@test -d "$$($(or $(RUSTC),rustc) --print target-libdir --target $(RUST_NAME))" || \
+		$(call MISSING,Rust's library for $*,rustup target add $(RUST_NAME))
+	@echo '#include <stdio.h>' | $(GNU_NAME)-gcc -E - >/dev/null 2>&1 || \
+		$(call MISSING,The C compiler for $*,apt install gcc-$(GNU_NAME) libc6-dev-$(DEBIAN_NAME)-cross)
+
+cross-%: cross-tools-%
+	cargo build --release $(FOR_ARM) --features "$(FEATURES)"
+
+# tests/qemu/exec.c explains the library. With it preloaded, `env` can start an ARM program.
+EXEC = $(abspath $(or $(CARGO_TARGET_DIR),target))/$(RUST_NAME)/exec
+BUILD_EXEC = -shared -fPIC -Wall tests/qemu/exec.c -DMACHINE=$(ELF_NAME) -DSYSROOT='"/usr/$(GNU_NAME)"' \
+	-DQEMU="\"$$(command -v $(QEMU))\"" -DFOR_HOST='"$(EXEC)/host.so"' -DFOR_ARM='"$(EXEC)/arm.so"'
+test-cross-%: export RUSTFLAGS = --cfg lastcall_qemu
+test-cross-%: export TARGET_CC = $(GNU_NAME)-gcc
+test-cross-%: cross-tools-%
+	@command -v $(QEMU) >/dev/null || $(call MISSING,$(QEMU),apt install qemu-user)
+	@mkdir -p $(EXEC) && cc $(BUILD_EXEC) -o $(EXEC)/host.so && $(TARGET_CC) $(BUILD_EXEC) -o $(EXEC)/arm.so
+	cargo build --examples --features tls,websocket $(FOR_ARM)
+	SEEDS=$(or $(SEEDS),100) PROPTEST_CASES=32 cargo test --tests --no-fail-fast --features tls,websocket $(FOR_ARM) \
+		--config 'target.$(RUST_NAME).runner=["env", "LD_PRELOAD=$(EXEC)/host.so", "env"]' $(ARGS)
+
 .PHONY: lesson lessons
 lesson: ## List the lessons, or run one: [N=1]
 	@exec cargo run --quiet -p lessons -- "$(N)"

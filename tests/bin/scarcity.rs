@@ -17,6 +17,7 @@ fn under_ulimit(limit: &str, settings: &[(&str, &str)]) -> (Process, SocketAddr)
 
 /// With no bound, these clients would make it reserve about a gigabyte.
 #[test]
+#[cfg_attr(lastcall_qemu, ignore = "qemu itself does not fit under the cap")]
 fn every_kind_of_greedy_client_at_once_fits_under_a_memory_cap() {
     let (mut server, address) = under_ulimit("-v 49152", &[("MAX_BUFFERED_BYTES", "8388608")]);
     let upload = |sent| {

@@ -155,7 +155,7 @@ mod linux {
     fn the_server_has_one_thread() {
         let (server, address) = serve(&mut lastcall());
         assert_eq!(Client::connect(address).get("/slow?ms=1").status, 200);
-        assert_eq!(std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap().count(), 1);
+        assert_eq!(server.threads(), 1);
     }
 
     #[test]

@@ -31,11 +31,11 @@ impl Folder {
         fs::write(self.join(name), "").unwrap();
     }
 
-    /// Compiles C, for `LD_PRELOAD`.
+    /// Compiles C, for `LD_PRELOAD`. `make test-cross` names its compiler in `TARGET_CC`.
     pub fn shared_library(&self, source: &str) -> PathBuf {
         let (code, library) = (self.join("preload.c"), self.join("preload.so"));
         fs::write(&code, source).unwrap();
-        let mut compiler = Command::new("cc");
+        let mut compiler = Command::new(env::var_os("TARGET_CC").unwrap_or("cc".into()));
         compiler.args(["-shared", "-fPIC", "-o"]).args([&library, &code]);
         let compiled = output_of(&mut compiler);
         assert!(compiled.status.success(), "{compiled:?}");

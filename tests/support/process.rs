@@ -73,6 +73,12 @@ impl Process {
         self.running.child.id()
     }
 
+    /// Without the one that qemu-user has for itself. It needs `/proc`.
+    pub fn threads(&self) -> usize {
+        let all = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().count();
+        all - usize::from(cfg!(lastcall_qemu))
+    }
+
     /// Sends a signal by its name, such as `TERM`.
     pub fn signal(&self, name: &str) {
         signal(self.id(), name);

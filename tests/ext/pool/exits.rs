@@ -46,12 +46,11 @@ fn a_stuck_thread_is_named_and_cannot_hold_the_exit() {
 #[test]
 fn threads_start_on_demand() {
     let (server, address) = Process::serve(&mut app());
-    let threads = || std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap().count();
-    assert_eq!(threads(), 1);
+    assert_eq!(server.threads(), 1);
     for _ in 0..3 {
         assert_eq!(Client::connect(address).get("/pool/works").status, 200);
     }
-    assert_eq!(threads(), 2);
+    assert_eq!(server.threads(), 2);
 }
 
 #[test]
