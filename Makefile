@@ -99,8 +99,8 @@ test-cross-%: export TARGET_CC = $(GNU_NAME)-gcc
 test-cross-%: cross-tools-%
 	@command -v $(QEMU) >/dev/null || $(call MISSING,$(QEMU),apt install qemu-user)
 	@mkdir -p $(EXEC) && cc $(BUILD_EXEC) -o $(EXEC)/host.so && $(TARGET_CC) $(BUILD_EXEC) -o $(EXEC)/arm.so
-	cargo build --examples --features tls,websocket $(FOR_ARM)
-	SEEDS=$(or $(SEEDS),100) PROPTEST_CASES=32 cargo test --tests --no-fail-fast --features tls,websocket $(FOR_ARM) \
+	cargo build --examples --features json,tls,websocket $(FOR_ARM)
+	SEEDS=$(or $(SEEDS),100) PROPTEST_CASES=32 cargo test --tests --no-fail-fast --features json,tls,websocket $(FOR_ARM) \
 		--config 'target.$(RUST_NAME).runner=["env", "LD_PRELOAD=$(EXEC)/host.so", "env"]' $(ARGS)
 
 .PHONY: lesson lessons

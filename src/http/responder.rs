@@ -1,11 +1,12 @@
 //! The right, and the duty, to answer one request.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt;
 use std::io::Read;
 use std::rc::{Rc, Weak};
 
-use super::response::{BodySource, Producer, SMALL_BODY_BYTES};
+use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::{IncomingBody, OutgoingBody};
 use super::{Body, BodyReader, BodyWriter, FileBody, HttpError, Upgraded};
@@ -237,8 +238,18 @@ impl Responder {
     /// `on_upgraded` is dropped uncalled if the connection fails first, or if the server is
     /// closing, which answers 503 instead.
     pub fn upgrade(self, protocol: &str, on_upgraded: impl FnOnce(&mut Loop, Upgraded) + 'static) {
-        let on_upgraded = self.domain().bind(on_upgraded);
-        self.header("Upgrade", protocol).set_source(BodySource::Upgrade(Box::new(on_upgraded)));
+        self.upgrade_with(protocol, Vec::new(), on_upgraded);
+    }
+
+    /// The same, with `headers` that are sent only if the upgrade goes ahead.
+    pub(crate) fn upgrade_with(
+        self,
+        protocol: &str,
+        headers: Vec<(Cow<'static, str>, String)>,
+        on_upgraded: impl FnOnce(&mut Loop, Upgraded) + 'static,
+    ) {
+        let upgrade = Upgrade { headers, on_upgraded: Box::new(self.domain().bind(on_upgraded)) };
+        self.header("Upgrade", protocol).set_source(BodySource::Upgrade(upgrade));
     }
 
     #[inline(always)]

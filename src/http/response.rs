@@ -41,7 +41,13 @@ pub(super) enum BodySource {
         domain: Domain,
     },
     /// No body, but another protocol.
-    Upgrade(OnUpgraded),
+    Upgrade(Upgrade),
+}
+
+pub(super) struct Upgrade {
+    /// Those that only a 101 may have, and so not a refusal in its place.
+    pub headers: Vec<(Cow<'static, str>, String)>,
+    pub on_upgraded: OnUpgraded,
 }
 
 impl BodySource {

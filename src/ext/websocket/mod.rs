@@ -90,19 +90,19 @@ impl Endpoint {
         res: Responder,
         mut on_event: impl FnMut(&mut Loop, &WebSocket, Event) + 'static,
     ) {
-        let mut res = match handshake::accept_key(req) {
-            Ok(key) => res.header("Sec-WebSocket-Accept", key),
+        let mut headers = match handshake::accept_key(req) {
+            Ok(key) => vec![("Sec-WebSocket-Accept".into(), key)],
             Err(refusal) => return res.error(refusal),
         };
         if self.connections() >= self.group.limits.max_connections {
             return res.error(HttpError::unavailable("too many WebSockets are open"));
         }
         let protocol = self.protocols.iter().find(|name| handshake::offers(req, name)).cloned();
-        if let Some(name) = &protocol {
-            res = res.header("Sec-WebSocket-Protocol", name);
-        }
+        headers.extend(
+            protocol.iter().map(|name| ("Sec-WebSocket-Protocol".into(), name.to_string())),
+        );
         let group = Rc::clone(&*self.group);
-        res.upgrade("websocket", move |lp, stream| {
+        res.upgrade_with("websocket", headers, move |lp, stream| {
             let domain = lp.domain();
             let on_event = Box::new(move |lp: &mut Loop, socket: &WebSocket, event: Event| {
                 domain.enter(lp);

@@ -310,9 +310,7 @@ impl ActiveConnection<'_> {
             (Some(fault), _) => {
                 self.fail(response, &format!("the response was not valid: {fault}"))
             }
-            (None, Some(BodySource::Upgrade(callback))) => {
-                self.begin_upgrade(response, callback);
-            }
+            (None, Some(BodySource::Upgrade(upgrade))) => self.begin_upgrade(response, upgrade),
             (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(response),
             (None, source) => {
                 // An earlier response that is still in the output could not be resumed with it.

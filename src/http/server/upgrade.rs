@@ -7,14 +7,13 @@ use super::places::NO_PLACE_FOR_STREAM;
 use super::state::{ActiveConnection, Connection};
 use crate::event_loop::Loop;
 use crate::http::outbox::{DetachedWork, Outbox};
-use crate::http::response::Response;
-use crate::http::stream::OnUpgraded;
+use crate::http::response::{Response, Upgrade};
 use crate::http::{Ending, HttpError, Upgraded};
 use crate::proto::CloseReason;
 
 impl ActiveConnection<'_> {
     /// Sends the 101. The socket stays ours until the kernel has taken it.
-    pub fn begin_upgrade(&mut self, response: &RefCell<Response>, on_upgraded: OnUpgraded) {
+    pub fn begin_upgrade(&mut self, response: &RefCell<Response>, upgrade: Upgrade) {
         self.keep_headers_of(response);
         let refusal = if self.shared.is_draining() {
             // It would only be told to leave, so the client is better off elsewhere.
@@ -32,11 +31,11 @@ impl ActiveConnection<'_> {
                 HttpError::new(400, "an upgrade needs HTTP/1.1 and a connection that stays");
             return self.respond_with_error(&error, Ending::Refused);
         }
-        self.conn
-            .protocol
-            .begin_upgrade(&response.borrow().header_lines, &mut self.work.output.buffer);
+        let mut response = response.borrow_mut();
+        response.add_headers(&upgrade.headers);
+        self.conn.protocol.begin_upgrade(&response.header_lines, &mut self.work.output.buffer);
         self.work.record.response = Some((101, Ending::Answered));
-        self.work.upgrade = Some(on_upgraded);
+        self.work.upgrade = Some(upgrade.on_upgraded);
     }
 
     /// The connection ends here as far as HTTP goes, and the driver then hands its socket over.
