@@ -150,12 +150,19 @@ pub(super) struct Derived {
     pub listen: Option<String>,
     /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
     pub default_buffered_bytes: Option<u64>,
+    /// What was wrong with the variable `PROXY_PROTOCOL`, for `enable_proxies` to report.
+    pub proxy_error: Option<ConfigError>,
 }
 
 impl Default for Derived {
     fn default() -> Derived {
         let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
-        Derived { host: DEFAULT_HOST.into(), listen: None, default_buffered_bytes }
+        Derived {
+            host: DEFAULT_HOST.into(),
+            listen: None,
+            default_buffered_bytes,
+            proxy_error: None,
+        }
     }
 }
 

@@ -11,11 +11,12 @@ impl Lifecycle {
     /// is on. Call it before `serve`.
     ///
     /// # Errors
-    /// If the list is not valid, or the PROXY protocol is on and nobody is trusted to speak it.
+    /// If either setting is not valid, or the PROXY protocol is on and nobody is trusted to speak it.
     ///
     /// [`Config::trusted_proxies`]: crate::Config::trusted_proxies
     /// [`Config::proxy_protocol`]: crate::Config::proxy_protocol
     pub fn enable_proxies(&self) -> Result<(), ConfigError> {
+        self.config().derived.proxy_error.clone().map_or(Ok(()), Err)?;
         let trusted: TrustedProxies = self.config().trusted_proxies.parse()?;
         if !trusted.is_empty() {
             self.0.proxies.get_or_init(|| trusted);

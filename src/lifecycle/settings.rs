@@ -278,8 +278,13 @@ impl Config {
     pub fn with_env(mut self) -> Result<Config, ConfigError> {
         for name in Config::settings().iter().map(Setting::name) {
             let value = env::var_os(name).unwrap_or_default();
-            if !value.is_empty() {
-                self.set(name, &value.to_string_lossy())?;
+            if value.is_empty() {
+                continue;
+            }
+            match self.set(name, &value.to_string_lossy()) {
+                // A program that does not enable proxies may have its own use for the name.
+                Err(error) if name == "PROXY_PROTOCOL" => self.derived.proxy_error = Some(error),
+                result => result?,
             }
         }
         Ok(self)

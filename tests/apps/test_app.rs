@@ -16,9 +16,10 @@ fn main() -> Exit {
     env_logger::Builder::new().filter_level(log::LevelFilter::Info).init();
     Lifecycle::run(|lp, lifecycle| match std::env::args().nth(1).as_deref() {
         Some("bulkhead") => bulkhead(lp, lifecycle),
+        Some("proxied") => Ok(lifecycle.enable_proxies()?),
         Some("resources") => resources(lp, lifecycle),
         Some("tolerant") => tolerant(lp, lifecycle),
-        _ => Err("name an application: bulkhead, resources or tolerant".into()),
+        _ => Err("name an application: bulkhead, proxied, resources or tolerant".into()),
     })
 }
 

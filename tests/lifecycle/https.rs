@@ -8,7 +8,8 @@ use crate::support::process::{Process, lastcall};
 #[test]
 fn a_program_that_has_not_opted_in_is_left_alone() {
     let folder = Folder::new();
-    let settings = [("TLS_CERT", "its own"), ("TRUSTED_PROXIES", "*"), ("PROXY_PROTOCOL", "1")];
+    let settings =
+        [("TLS_CERT", "its own"), ("TRUSTED_PROXIES", "*"), ("PROXY_PROTOCOL", "socks5")];
     let (app, address) = Process::serve(folder.app().envs(settings));
     assert_eq!(Client::connect(address).get("/pid").status, 200);
     app.signal("HUP");

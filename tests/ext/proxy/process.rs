@@ -57,8 +57,11 @@ fn settings_that_cannot_work_exit_2() {
     for (name, value, error) in [
         ("TRUSTED_PROXIES", "::1,everyone", "TRUSTED_PROXIES cannot be \"everyone\""),
         ("PROXY_PROTOCOL", "1", "TRUSTED_PROXIES must say who sends it"),
+        ("PROXY_PROTOCOL", "socks5", "PROXY_PROTOCOL cannot be \"socks5\""),
     ] {
         assert_has(&Process::spawn(lastcall().env(name, value)).expect_exit(2), error);
+        let mut app = crate::support::process::program(env!("CARGO_BIN_EXE_test-app"));
+        assert_has(&Process::spawn(app.arg("proxied").env(name, value)).expect_exit(2), error);
     }
 }
 
