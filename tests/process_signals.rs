@@ -3,7 +3,8 @@
 
 mod support;
 
-use lastcall::{Config, Lifecycle, Signal};
+use lastcall::testing::TestClient;
+use lastcall::{Config, Handler, Lifecycle, PanicPolicy, Signal, handler};
 use support::{ms, traced_loop};
 
 fn raise(signal: Signal) {
@@ -53,4 +54,19 @@ fn a_second_ctrl_c_forces_the_exit_but_one_delivered_twice_counts_once() {
         }
         assert_eq!(trace.run(&mut lp), expected, "SIGINT at {times:?}");
     }
+}
+
+#[test]
+fn a_listener_that_a_request_has_added_is_under_that_requests_panic_policy() {
+    let (mut lp, trace) = traced_loop();
+    let route = handler(|lp, _, res| {
+        lp.on_signal(Signal::CHLD, |_| panic!("on purpose")).unwrap();
+        lp.set_timeout(ms(5), |_| res.end());
+        raise(Signal::CHLD);
+    });
+    let fatal = trace.noting("fatal");
+    lp.on_fatal(move |lp, _| fatal(lp));
+    let client = TestClient::new(&mut lp, route.panic_policy(PanicPolicy::FailRequest)).unwrap();
+    assert_eq!(client.get(&mut lp, "/").unwrap().status(), 500);
+    assert_eq!(trace.take(), "");
 }

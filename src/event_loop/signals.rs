@@ -122,10 +122,14 @@ impl Loop {
     pub fn on_signal(
         &mut self,
         signal: Signal,
-        listener: impl FnMut(&mut Loop) + 'static,
+        mut listener: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<SignalListener> {
         self.catch(signal)?;
-        let role = Role::Signal(Some(Box::new(listener)));
+        let domain = self.domain();
+        let role = Role::Signal(Some(Box::new(move |lp| {
+            domain.enter(lp);
+            listener(lp);
+        })));
         let handle = self.add_handle(Label::here("signal listener"), role);
         self.unref(handle);
         self.signals.listeners.push((signal, handle));
