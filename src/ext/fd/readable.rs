@@ -26,6 +26,8 @@ type Callback = Box<dyn FnMut(&mut Loop, &Readable, &[u8])>;
 enum Wanted {
     Pieces,
     Lines,
+    /// They are read all the same, and thrown away.
+    Nothing,
 }
 
 /// Gives a listener what a descriptor has to read. Clones are the same stream.
@@ -133,8 +135,16 @@ impl Readable {
     }
 
     fn discard(&self) {
-        self.on_data(|_, _, _| {});
+        self.listen(Wanted::Nothing, |_, _, _| {});
         self.resume();
+    }
+
+    /// Ends it if nobody listens, and nobody can: `ours` is how many clones are not the application's.
+    fn end_if_abandoned(&self, ours: usize) {
+        let is_heard = matches!(self.0.wanted.get(), Some(Wanted::Pieces | Wanted::Lines));
+        if Rc::strong_count(&self.0) == ours && !is_heard {
+            self.destroy();
+        }
     }
 
     fn listen(&self, wanted: Wanted, mut call: impl FnMut(&mut Loop, &Readable, &[u8]) + 'static) {
@@ -159,6 +169,9 @@ impl Readable {
         if lp.protect(|lp| listener(lp, self, data)).is_none() {
             // Closing would kill a child process with SIGPIPE, and not reading would block it.
             self.discard();
+            drop(listener);
+            // This one is the `Reader`'s.
+            self.end_if_abandoned(1);
         } else if !self.has_ended() && self.0.listener.borrow().is_none() {
             self.0.listener.replace(Some(listener));
         }
@@ -173,10 +186,8 @@ impl Readable {
 
 impl Drop for Readable {
     fn drop(&mut self) {
-        // The other one is the `Reader`'s.
-        if Rc::strong_count(&self.0) == 2 && self.0.wanted.get().is_none() {
-            self.destroy();
-        }
+        // This one, and the `Reader`'s.
+        self.end_if_abandoned(2);
     }
 }
 
@@ -238,7 +249,7 @@ impl Reader {
 
     fn deliver(&mut self, lp: &mut Loop, mut input: &[u8]) {
         while !input.is_empty() && self.stream.is_flowing() {
-            if self.stream.0.wanted.get() == Some(Wanted::Pieces) {
+            if self.stream.0.wanted.get() != Some(Wanted::Lines) {
                 self.stream.deliver(lp, std::mem::take(&mut input));
             } else if let Some(line) = self.lines.next(&mut input) {
                 self.stream.deliver(lp, &line);

@@ -115,3 +115,36 @@ fn unreferenced_streams_do_not_hold_the_loop() {
     to_port.unref(&mut lp);
     assert_eq!(trace.run(&mut lp), "exit0@0");
 }
+
+#[test]
+fn after_a_panic_in_its_listener_a_port_is_closed_unless_someone_can_still_listen() {
+    for is_shared in [false, true] {
+        let ((mut lp, trace), mut pty) = (traced_loop(), Pty::open());
+        let (from_port, _) = duplex(&mut lp, pty.port).unwrap();
+        let (panics, ended) = (trace.noting("panic"), trace.noting("ended"));
+        lp.on_fatal(move |lp, _| panics(lp));
+        from_port.on_line(|_, _, _| panic!("on purpose"));
+        from_port.on_end(move |lp, _| ended(lp));
+        let kept = is_shared.then_some(from_port);
+        pty.device.write_all(b"first\n").unwrap();
+        let mut story = String::new();
+        turn_until(&mut lp, |_| {
+            story += &trace.take();
+            story.contains("panic")
+        });
+        if let Some(from_port) = kept {
+            let notes = trace.clone();
+            from_port.on_line(move |lp, from_port, line| {
+                notes.note(lp, line);
+                from_port.destroy();
+            });
+            pty.device.write_all(b"second\n").unwrap();
+        }
+        turn_until(&mut lp, |_| {
+            story += &trace.take();
+            story.contains("ended")
+        });
+        assert_eq!(story.contains("second"), is_shared);
+        assert_eq!(trace.run(&mut lp), "exit1@0");
+    }
+}
