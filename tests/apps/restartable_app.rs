@@ -39,7 +39,16 @@ fn main() -> Exit {
 }
 
 fn routes(lifecycle: &Lifecycle) -> Router {
+    let (for_section, mut section) = (lifecycle.clone(), None);
     Router::new()
+        .get("/toggle-section", move |lp, _, res| {
+            if section.take().is_none() {
+                section =
+                    Some(for_section.critical_section(lp, "work", Duration::from_secs(60))?);
+            }
+            res.end();
+            Ok(())
+        })
         .get("/readyz", lifecycle.readiness())
         .get("/pid", |_, _, res| res.text(process::id().to_string()))
         .get("/block", |_, _, res| {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
-use super::rig::{is_gone, last_pid_in};
+use super::rig::{Service, is_gone, last_pid_in};
 use crate::ext::sse::subscriber::Subscriber;
 use crate::support::client::{Client, sent};
 use crate::support::folder::Folder;
@@ -109,6 +109,24 @@ fn a_hot_restart_waits_for_the_section() {
     server.wait_for("took over the listeners");
     signal(successor, "TERM");
     assert_has(&server.wait().1, "handover: shutting down");
+}
+
+#[test]
+fn it_also_waits_for_one_that_began_while_the_successor_was_starting() {
+    let folder = Folder::new();
+    let mut service = Service::start(&folder, &mut folder.app());
+    let too_soon = service.begin_held_restart(&folder);
+    assert_eq!(service.get("/toggle-section").status, 200);
+    std::fs::remove_file(folder.join("hold")).unwrap();
+    signal(too_soon, "USR1");
+    service.log.wait_for("the restart waits for a critical section");
+    assert!(is_gone(too_soon));
+    assert_eq!(service.answering_pid(), service.pid);
+
+    assert_eq!(service.get("/toggle-section").status, 200);
+    let successor = last_pid_in(&service.log.wait_for("restarting; waiting for pid"));
+    service.finish_restart(successor);
+    assert!(!service.stop().contains("the restart failed"));
 }
 
 /// Has the loop blocked as `times` says when `signal` comes.

@@ -19,6 +19,8 @@ enum Progress {
     Starting,
     /// It has been killed, and is yet to be reaped.
     CalledOff,
+    /// Likewise, as it was ready in the middle of a critical section. Another will be started.
+    PutOff,
     /// It has the listeners, and is yet to say that it is serving.
     Confirmed,
 }
@@ -114,7 +116,11 @@ impl Restart {
         let channel = &attempt.channel.socket;
         if attempt.progress.get() == Progress::Starting {
             let Some(claim) = Claim::receive(channel) else { return };
-            if Verdict::Confirmed.send(channel).is_ok() {
+            if self.lifecycle.0.sections.any_open() {
+                log::info!("killing pid {}: a critical section has begun", attempt.pid);
+                attempt.abandon();
+                attempt.progress.set(Progress::PutOff);
+            } else if Verdict::Confirmed.send(channel).is_ok() {
                 attempt.progress.set(Progress::Confirmed);
                 attempt.successor.release();
                 self.hand_over(lp, &claim);
@@ -147,7 +153,7 @@ impl Restart {
         attempt.abandon();
     }
 
-    fn successor_ended(&self, lp: &mut Loop, ending: &str) {
+    fn successor_ended(self: &Rc<Self>, lp: &mut Loop, ending: &str) {
         let Some(attempt) = self.attempt() else { return };
         self.end_attempt(lp);
         if attempt.progress.get() == Progress::Starting {
@@ -155,6 +161,10 @@ impl Restart {
         }
         if attempt.progress.get() == Progress::CalledOff {
             self.report_failure(lp, &format!("pid {} {ending}", attempt.pid));
+        } else if attempt.progress.get() == Progress::PutOff {
+            // In systemd's eyes this reload is over, and the next attempt is another.
+            self.lifecycle.0.supervision.announce_readiness(self.lifecycle.shutdown());
+            self.requested(lp);
         }
     }
 
