@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::{ErrorPage, ErrorRenderer, HttpError, PanicPolicy, Plan, Request, Responder};
-use crate::Loop;
+use crate::{Domain, Loop};
 
 /// Answers requests. Closures are handlers, and so is a [`Router`](crate::Router).
 ///
@@ -58,7 +58,7 @@ pub trait Handler: 'static {
         Self: Sized,
         P: FnMut(&mut Loop, &Request) -> Plan + 'static,
     {
-        Planned { next: self, planner }
+        Planned { next: self, planner, on_refusal: OnRefusal::Stop }
     }
 
     /// Gives every request to this handler the same limits.
@@ -252,15 +252,38 @@ where
     }
 }
 
+/// Like [`Handler::on_head`], for a refusal that the application has not written, and whose response
+/// should still have the application's headers and error renderer.
+pub(crate) fn with_veto<H: Handler, P>(next: H, planner: P) -> impl Handler + use<H, P>
+where
+    P: FnMut(&mut Loop, &Request) -> Plan + 'static,
+{
+    Planned { next, planner, on_refusal: OnRefusal::StillPlan }
+}
+
 struct Planned<H, P> {
     next: H,
     planner: P,
+    on_refusal: OnRefusal,
+}
+
+/// Whether the handler behind a planner sees the head of a request that the planner has refused.
+enum OnRefusal {
+    Stop,
+    StillPlan,
 }
 
 impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Planned<H, P> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
         let outer = (self.planner)(lp, head);
-        if outer.refusal().is_some() { outer } else { self.next.plan(lp, head).or(outer) }
+        match (outer.refusal(), &self.on_refusal) {
+            (None, _) => self.next.plan(lp, head).or(outer),
+            (Some(_), OnRefusal::StillPlan) => outer.or(self.next.plan(lp, head)),
+            (Some(_), OnRefusal::Stop) => {
+                self.next.error_renderer().into_iter().for_each(|it| head.extensions().insert(it));
+                outer
+            }
+        }
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
@@ -299,16 +322,23 @@ struct WithPanicPolicy<H> {
 
 impl<H: Handler> Handler for WithPanicPolicy<H> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        self.policy.domain(head, None).enter(lp);
-        self.next.plan(lp, head)
+        within(self.policy.domain(head, None), lp, |lp| self.next.plan(lp, head))
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        self.policy.domain(req, Some(&res)).enter(lp);
-        self.next.call(lp, req, res)
+        within(self.policy.domain(req, Some(&res)), lp, |lp| self.next.call(lp, req, res))
     }
 
     fn error_renderer(&self) -> Option<ErrorRenderer> {
         self.next.error_renderer()
     }
+}
+
+/// A panic skips the way back, so the loop finds `domain` current when it catches that.
+fn within<T>(domain: Domain, lp: &mut Loop, code: impl FnOnce(&mut Loop) -> T) -> T {
+    let outer = lp.domain();
+    domain.enter(lp);
+    let result = code(lp);
+    outer.enter(lp);
+    result
 }

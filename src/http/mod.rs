@@ -28,8 +28,11 @@ pub use error::HttpError;
 pub use error_page::{ErrorPage, ErrorRenderer};
 pub use extensions::Extensions;
 pub use file::FileBody;
+pub(crate) use handler::with_veto;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
+#[cfg(feature = "websocket")]
+pub(crate) use panic_policy::PanicNotice;
 pub use panic_policy::PanicPolicy;
 pub use plan::Plan;
 pub use request::Request;

@@ -1,7 +1,8 @@
 //! What a panic in a handler, or in one of its callbacks, does.
 
+use std::cell::Cell;
 use std::fmt;
-use std::rc::Weak;
+use std::rc::{Rc, Weak};
 
 use super::response_slot::ResponseSlot;
 use super::{Request, Responder};
@@ -27,28 +28,54 @@ impl PanicPolicy {
             return Domain::default();
         }
         let id = req.id().map(|id| format!(" [{id}]")).unwrap_or_default();
+        if req.extensions().get::<PanicNotice>().is_none() {
+            req.extensions().insert(PanicNotice::default());
+        }
         Domain::of(RequestAtWork {
             // Without the query, where secrets often are, as a report may leave the machine.
             name: format!("{} {}{id}", req.method(), req.path()),
             slot: res.map(Responder::weak_slot).unwrap_or_default(),
+            notice: req.extensions().get().unwrap_or_default(),
         })
     }
 }
 
 struct RequestAtWork {
     name: String,
-    /// Weak, as a callback may outlive its request, and then there is nothing left to fail.
+    /// Weak, as a callback may outlive its response, which then cannot fail any more.
     slot: Weak<ResponseSlot>,
+    notice: Rc<PanicNotice>,
 }
 
 impl PanicOwner for RequestAtWork {
     fn fail(&self) {
         self.slot.upgrade().inspect(|slot| slot.set_panicked());
+        self.notice.has_panicked.set(true);
+        self.notice.listener.take().into_iter().for_each(|listener| listener());
     }
 }
 
 impl fmt::Display for RequestAtWork {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
+    }
+}
+
+/// Tells what a request has become after its response, an upgraded socket, of a panic in that
+/// request's work. Under `FailRequest` it is among the request's extensions.
+#[derive(Default)]
+pub(crate) struct PanicNotice {
+    has_panicked: Cell<bool>,
+    listener: Cell<Option<Box<dyn FnOnce()>>>,
+}
+
+impl PanicNotice {
+    /// It is called there and then, so it must not call the application.
+    #[cfg_attr(not(feature = "websocket"), expect(dead_code, reason = "no capability uses it"))]
+    pub fn on_panic(&self, listener: impl FnOnce() + 'static) {
+        match self.has_panicked.get() {
+            true => listener(),
+            false => self.listener.set(Some(Box::new(listener))),
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::event_loop::Domain;
 use crate::net::LargeBody;
 use crate::proto::MediaType;
 use crate::proto::syntax::{
-    decimal, find_header, header_lines, is_header_value, is_token, list_has,
+    decimal, find_header, header_lines, is_header_value, is_token, list, list_has,
 };
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
@@ -140,8 +140,14 @@ impl Response {
     }
 
     fn remove_headers(&mut self, names: &[&str]) {
+        self.remove_headers_where(|name, _| {
+            names.iter().any(|unwanted| name.eq_ignore_ascii_case(unwanted.as_bytes()))
+        });
+    }
+
+    fn remove_headers_where(&mut self, is_unwanted: impl Fn(&[u8], &[u8]) -> bool) {
         for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
-            if !names.iter().any(|unwanted| name.eq_ignore_ascii_case(unwanted.as_bytes())) {
+            if !is_unwanted(name, value) {
                 push_line(&mut self.header_lines, name, value);
             }
         }
@@ -167,10 +173,28 @@ impl Response {
     pub fn set_error(&mut self, error: &HttpError) {
         self.set_status(error.status());
         self.remove_headers(&BODY_HEADERS);
+        if error.status() >= 500 {
+            self.remove_lifetime();
+        }
         self.has_own_type = false;
         self.add_headers(error.headers());
         self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
         self.error = Some(error.clone());
+    }
+
+    /// A cache would repeat a passing failure for as long as it was to keep the answer. A rule such
+    /// as `no-store` stays.
+    fn remove_lifetime(&mut self) {
+        let is_lifetime = |rule: &[u8]| {
+            let name = rule.split(|&byte| byte == b'=').next().unwrap_or_default();
+            [&b"max-age"[..], b"s-maxage"].iter().any(|it| name.eq_ignore_ascii_case(it))
+        };
+        self.remove_headers_where(|name, value| {
+            name.eq_ignore_ascii_case(b"expires")
+                || name.eq_ignore_ascii_case(b"cache-control")
+                    && list(value).any(is_lifetime)
+                    && !list_has(value, "no-store")
+        });
     }
 
     /// Puts `page` in the place of an error's plain text.

@@ -1,14 +1,18 @@
 //! One renderer shapes every error, and each error keeps the headers that were set before it.
 
+use lastcall::cors::Cors;
+use lastcall::overload::Shedder;
 use lastcall::testing::TestClient;
 use lastcall::{
-    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Plan, Request, Router, handler,
+    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Loop, Plan, Request, Router,
+    handler, logging,
 };
 
 use super::rig::{Rig, post_head};
 use super::router::ask;
 use crate::support::app::App;
 use crate::support::client::{Response, get};
+use crate::support::ms;
 
 fn page(error: &HttpError, req: &Request) -> ErrorPage {
     let accept = req.header("accept").unwrap_or("-");
@@ -161,4 +165,54 @@ fn if_the_renderer_panics_the_plain_text_stays() {
     let response = client.get(&mut app.lp, "/").unwrap();
     assert_eq!(response.status(), 404);
     assert_eq!(response.header("content-type"), Some("text/plain; charset=utf-8"));
+}
+
+#[test]
+fn a_shed_request_gets_its_renderer_and_the_headers_of_middleware() {
+    let api = Router::new().get("/", |_, _, res| res.end()).render_errors(page);
+    let site = Router::new().mount("/api", api).on_head(logging::request_id);
+    let site = Shedder::new(ms(1)).around(Cors::new(["*"]).unwrap().around(site));
+    let mut lp = Loop::new().unwrap();
+    let routes = site.on_head(|_, _| {
+        // Makes the loop late.
+        std::thread::sleep(ms(2));
+        Plan::buffer()
+    });
+    let response = TestClient::new(&mut lp, routes).unwrap().get(&mut lp, "/api").unwrap();
+    assert_eq!((response.status(), response.header("retry-after")), (503, Some("1")));
+    assert_eq!(response.text(), "503|/api|-");
+    assert_eq!(response.header("access-control-allow-origin"), Some("*"));
+    assert!(response.header("x-request-id").is_some());
+}
+
+#[test]
+fn a_check_around_a_handler_refuses_with_that_handlers_renderer_wherever_it_is_mounted() {
+    let check = Plan::refuse(HttpError::new(401, "who are you?"));
+    let api = Router::new().render_errors(page).with_plan(check);
+    assert_eq!(ask(Router::new().mount("/api", api), "GET /api").text(), "401|/api|-");
+}
+
+#[test]
+fn a_failure_is_not_cached_for_as_long_as_the_answer_would_have_been() {
+    let routes = Router::new().get("/{status}", |_, req, res| {
+        let res = res.header("Cache-Control", req.query("rule").unwrap().as_bytes());
+        let res =
+            res.header("Expires", "Thu, 31 Dec 2099 00:00:00 GMT").header("Set-Cookie", "a=1");
+        match req.parse_param("status").unwrap() {
+            500 => drop(res),
+            status => res.error(HttpError::new(status, "no")),
+        }
+    });
+    let rig = Rig::with_routes(routes);
+    for (status, rule, is_kept) in [
+        (500, "public,Max-Age=31536000", false),
+        (503, "s-maxage=60", false),
+        (500, "no-store,max-age=0", true),
+        (404, "max-age=60", true),
+    ] {
+        let response = rig.send(get(&format!("/{status}?rule={rule}"))).response();
+        assert_eq!(response.header("cache-control"), is_kept.then_some(rule), "{status}");
+        assert_eq!(response.header("expires").is_some(), status == 404);
+        assert_eq!(response.header("set-cookie"), Some("a=1"));
+    }
 }

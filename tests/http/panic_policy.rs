@@ -155,3 +155,23 @@ fn a_shutdown_that_a_request_asks_for_is_not_that_requests_work() {
     assert_eq!(client.get(&mut app.lp, "/").unwrap().status(), 200);
     assert_has(&app.run(), "exit1");
 }
+
+#[test]
+fn middleware_is_under_its_own_policy_again_once_the_inner_handler_has_returned() {
+    use PanicPolicy::{FailFast, FailRequest};
+    for (inner, outer, expected) in
+        [(FailFast, FailRequest, "caught GET /: "), (FailRequest, FailFast, "fatal ")]
+    {
+        let mut lp = Loop::new().unwrap();
+        let heard = listen(&mut lp);
+        let routes =
+            handler(|_, _, res| res.end()).panic_policy(inner).wrap(|lp, req, res, next| {
+                next.call(lp, req, res)?;
+                bug()
+            });
+        let client = TestClient::new(&mut lp, routes.panic_policy(outer)).unwrap();
+        assert_eq!(client.get(&mut lp, "/").unwrap().status(), 200);
+        lp.run_for(ms(0)).unwrap();
+        assert_eq!(heard.take(), [format!("{expected}panic: on purpose")]);
+    }
+}

@@ -5,6 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::http::with_veto;
 use crate::{Handler, HttpError, Loop, Plan, Request};
 
 /// A busy process must not be taken for a dead one, nor go dark when its figures matter most.
@@ -53,10 +54,11 @@ impl Shedder {
         self.0.spared.borrow_mut().push(path.into());
     }
 
-    /// Puts the shedder in front of `handler`.
+    /// Puts the shedder in front of `handler`. That is not called for a request that is shed, but it
+    /// does [plan](Handler::plan) it, so the 503 has its CORS headers and its error renderer.
     pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
         let shedder = self.clone();
-        handler.on_head(move |lp, head| shedder.judge(lp, head))
+        with_veto(handler, move |lp, head| shedder.judge(lp, head))
     }
 
     /// How many requests it has refused.

@@ -38,6 +38,7 @@ pub use event::{Closed, Event, Message};
 pub use limits::WebSocketLimits;
 pub use socket::{SendError, WebSocket};
 
+use crate::http::PanicNotice;
 use crate::{HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
@@ -101,10 +102,13 @@ impl Endpoint {
         headers.extend(
             protocol.iter().map(|name| ("Sec-WebSocket-Protocol".into(), name.to_string())),
         );
-        let group = Rc::clone(&*self.group);
+        let (group, notice) = (Rc::clone(&*self.group), req.extensions().get::<PanicNotice>());
         res.upgrade_with("websocket", headers, move |lp, stream| {
             let domain = lp.domain();
             let on_event = Box::new(move |lp: &mut Loop, socket: &WebSocket, event: Event| {
+                if let (Event::Open, Some(notice)) = (&event, &notice) {
+                    socket.close_on_panic(notice);
+                }
                 domain.enter(lp);
                 on_event(lp, socket, event);
             });

@@ -10,8 +10,8 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 use super::Message;
 use super::event::code;
 use super::outgoing::Outgoing;
-use crate::http::KeepOpen;
 use crate::http::budget::Holder;
+use crate::http::{KeepOpen, PanicNotice};
 use crate::{AbortSignal, CallbackQueue, Handle, Loop};
 
 /// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
@@ -142,6 +142,16 @@ impl WebSocket {
 
     fn is_behind_on_a_full_server(&self) -> bool {
         self.0.outgoing.borrow().is_blocked && self.0.holder.charge.budget.is_full()
+    }
+
+    /// The timer or the device that feeds it may be what has failed, and its client would wait for ever.
+    pub(super) fn close_on_panic(&self, notice: &PanicNotice) {
+        let socket = Rc::downgrade(&self.0);
+        notice.on_panic(move || {
+            if let Some(socket) = socket.upgrade().map(WebSocket) {
+                socket.queue_close(code::INTERNAL_ERROR, "internal server error");
+            }
+        });
     }
 
     pub(super) fn count_memory(&self) {

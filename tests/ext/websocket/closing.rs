@@ -2,9 +2,13 @@
 
 use std::io::Read;
 
+use lastcall::websocket::{Endpoint, Event, WebSocketLimits};
+use lastcall::{Handler, PanicPolicy, Router, handler};
+
 use super::frames::*;
 use super::site::Site;
-use crate::support::assert_has;
+use crate::http::rig::Rig;
+use crate::support::{assert_has, ms};
 
 #[test]
 fn a_clients_close_is_answered_after_its_messages_and_we_hang_up_first() {
@@ -138,4 +142,32 @@ fn a_panic_in_the_callback_closes_its_socket_with_1011() {
     peer.send([frame(TEXT, "panic"), frame(TEXT, "after")].concat());
     expect_close(&mut peer.stream, 1011);
     assert_eq!(site.events(), ["closed 1011"]);
+}
+
+#[test]
+fn so_does_one_in_anything_else_that_its_request_has_set_going() {
+    let endpoint = Endpoint::new(WebSocketLimits::default());
+    let route = handler(move |lp, req, res| {
+        endpoint.accept(req, res, |lp, _, event| {
+            if let Event::Message(_) = event {
+                lp.set_immediate(|_| panic!("on purpose"));
+            }
+        });
+        match req.path() {
+            "/handler" => panic!("on purpose"),
+            "/timer" => _ = lp.set_timeout(ms(5), |_| panic!("on purpose")),
+            _ => {}
+        }
+    });
+    let route = route.panic_policy(PanicPolicy::FailRequest);
+    let rig = Rig::with_routes(Router::new().route("GET", "/{way}", route));
+    for path in ["/handler", "/timer", "/message"] {
+        let mut peer = rig.send(opening(path));
+        assert_eq!(peer.response().status, 101);
+        rig.advance(5);
+        if path == "/message" {
+            peer.send(frame(TEXT, "go"));
+        }
+        expect_close(&mut peer.stream, 1011);
+    }
 }
