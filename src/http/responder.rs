@@ -13,6 +13,7 @@ use super::{Body, BodyReader, BodyWriter, FileBody, HttpError, Upgraded};
 use crate::event_loop::{AbortSignal, Domain, Loop};
 use crate::net::LargeBody;
 use crate::proto::MediaType;
+use crate::proto::syntax::find_header;
 
 /// Answers one request, at once or from a later callback.
 ///
@@ -64,6 +65,12 @@ impl Responder {
         let value = value.as_ref();
         self.slot.response.borrow_mut().add_header(name, value);
         self
+    }
+
+    /// Whether a header called `name`, in any letter case, has been added. With this a handler can
+    /// give a default that middleware overrules.
+    pub fn has_header(&self, name: &str) -> bool {
+        find_header(&self.slot.response.borrow().header_lines, name).is_some()
     }
 
     /// Fires when the answer is no longer wanted: at the deadline, when the client hangs up, or

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
@@ -104,4 +105,30 @@ pub(crate) fn send_file(
 pub(super) fn reopen_stderr() -> io::Result<File> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
+}
+
+/// Whether `file` is on a file system that only this kernel writes to, and that keeps change times.
+/// `stat` then shows every change at once, which it need not on NFS, FUSE or FAT.
+pub(crate) fn is_on_local_disk(file: &File) -> bool {
+    /// The numbers that statfs(2) gives them.
+    const LOCAL: [u32; 12] = [
+        0x0000_ef53, // ext2, ext3 and ext4
+        0x5846_5342, // XFS
+        0x9123_683e, // Btrfs
+        0xca45_1a4e, // bcachefs
+        0x2fc1_2fc1, // ZFS
+        0xf2f5_2010, // F2FS
+        0x2405_1905, // UBIFS
+        0x0000_72b6, // JFFS2
+        0x7371_7368, // SquashFS
+        0xe0f5_e1e2, // EROFS
+        0x0102_1994, // tmpfs
+        0x794c_7630, // overlayfs
+    ];
+    let mut facts = MaybeUninit::<libc::statfs64>::uninit();
+    // SAFETY: the call fills `facts` if it succeeds, and only then is it read.
+    unsafe {
+        libc::fstatfs64(file.as_raw_fd(), facts.as_mut_ptr()) == 0
+            && LOCAL.contains(&(facts.assume_init().f_type as u32))
+    }
 }

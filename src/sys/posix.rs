@@ -29,6 +29,11 @@ pub(crate) fn send_file(_socket: BorrowedFd, _: &File, _: u64, _: usize) -> io::
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// POSIX cannot tell what kind of file system a file is on.
+pub(crate) fn is_on_local_disk(_: &File) -> bool {
+    false
+}
+
 /// Where `/dev/fd` exists it gives a duplicate, which shares its flags with the original.
 pub(super) fn reopen_stderr() -> io::Result<File> {
     Err(io::ErrorKind::Unsupported.into())

@@ -1,48 +1,69 @@
 //! Files that are part of the program.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Bound;
 
 use super::conditions::Version;
-use super::entry::{Content, Entry, Found};
+use super::entry::{Bytes, Content, Entry, Found, Listed};
+use super::path;
 
+/// In the order of their paths, so that those in one folder are together.
 #[derive(Clone)]
-pub(super) struct Assets(Vec<Asset>);
+pub(super) struct Assets(BTreeMap<&'static str, Asset>);
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Asset {
-    path: &'static str,
     bytes: &'static [u8],
     version: Version,
 }
 
 impl Assets {
     pub fn new(assets: &[(&'static str, &'static [u8])]) -> Assets {
-        let describe = |&(path, bytes): &(&'static str, &'static [u8])| Asset {
-            path: path.trim_start_matches("./").trim_start_matches('/'),
-            bytes,
-            version: Version::new(bytes, None),
-        };
-        Assets(assets.iter().map(describe).collect())
+        let mut by_path = BTreeMap::new();
+        for &(path, bytes) in assets {
+            let path = path.trim_start_matches("./").trim_start_matches('/');
+            by_path.entry(path).or_insert(Asset { bytes, version: Version::new(bytes, None) });
+        }
+        Assets(by_path)
     }
 
     pub fn find(&self, path: &str) -> Entry {
-        let mut entry = Entry::Missing;
-        for &Asset { path: known, bytes, version } in &self.0 {
-            match known.strip_prefix(path) {
-                Some("") => {
-                    let (content, length) = (Content::Static(bytes), bytes.len() as u64);
-                    return Entry::File(Found { content, length, version });
-                }
-                Some(rest) if path.is_empty() || rest.starts_with('/') => entry = Entry::Folder,
-                _ => {}
+        match self.0.get(path) {
+            Some(&Asset { bytes, version }) => {
+                let (length, bytes) = (bytes.len() as u64, Bytes::InProgram(bytes));
+                Entry::File(Found {
+                    content: Content::Sized { bytes, length, version },
+                    modified: None,
+                })
             }
+            None if self.below(path).next().is_some() => Entry::Folder,
+            None => Entry::Missing,
         }
-        entry
+    }
+
+    pub fn list(&self, folder: &str) -> Vec<Listed> {
+        let describe = |(rest, asset): (&str, &Asset)| match rest.split_once('/') {
+            Some((folder, _)) => Listed { name: folder.into(), size: None, modified: None },
+            None => {
+                Listed { name: rest.into(), size: Some(asset.bytes.len() as u64), modified: None }
+            }
+        };
+        let mut entries = Vec::from_iter(self.below(folder).map(describe));
+        entries.dedup_by(|a, b| (&a.name, a.size) == (&b.name, b.size));
+        entries
+    }
+
+    /// The assets in `folder` at any depth, with their paths from there.
+    fn below(&self, folder: &str) -> impl Iterator<Item = (&'static str, &Asset)> {
+        let prefix = path::join(folder, "");
+        let from_prefix = self.0.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+        from_prefix.map_while(move |(&path, asset)| Some((path.strip_prefix(&prefix)?, asset)))
     }
 }
 
 impl fmt::Debug for Assets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|asset| asset.path)).finish()
+        f.debug_list().entries(self.0.keys()).finish()
     }
 }

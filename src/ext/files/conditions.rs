@@ -1,22 +1,33 @@
 //! Which version of a file this is, and whether a request wants it (RFC 9110, section 13).
 
 use std::hash::{DefaultHasher, Hasher};
+use std::io::Write;
+use std::ops::Range;
+use std::str;
 use std::time::SystemTime;
 
 use crate::Request;
 use crate::proto::HttpDate;
-use crate::proto::syntax::list;
+use crate::proto::syntax::{is_name, list};
 
+/// The years 1990 to 9999. Reproducible builds give every release one made-up date, such as Nix's
+/// 1970, ZIP's 1980 or npm's 1985, which tells no two versions apart.
+const REAL_DATES: Range<u64> = 631_152_000..253_402_300_800;
+
+/// Its header values are ready-made, as a cached file is sent many times.
 #[derive(Clone, Copy)]
 pub(super) struct Version {
     /// Sixteen hex digits in quotes.
     tag: [u8; 18],
-    /// In seconds since 1970.
-    modified: Option<u64>,
+    /// In seconds since 1970, and as text.
+    modified: Option<(u64, [u8; 29])>,
 }
 
-pub(super) enum Verdict {
-    Send,
+pub(super) enum Verdict<'a> {
+    /// With the request's `Range`, if that applies.
+    Send {
+        range: Option<&'a [u8]>,
+    },
     NotModified,
     Failed,
 }
@@ -26,6 +37,17 @@ pub(super) enum Verdict {
 enum Comparison {
     Strong,
     Weak,
+}
+
+/// What a request's headers say of one version. Each is `None` if there is no such header.
+#[derive(Default)]
+struct Conditions<'a> {
+    if_match: Option<bool>,
+    if_none_match: Option<bool>,
+    if_unmodified_since: Option<&'a [u8]>,
+    if_modified_since: Option<&'a [u8]>,
+    if_range: Option<&'a [u8]>,
+    range: Option<&'a [u8]>,
 }
 
 impl Version {
@@ -39,57 +61,87 @@ impl Version {
         }
         // A client that was given a date in the future would miss every change until then.
         let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        Version { tag, modified: modified.map(|time| time.min(now())) }
+        let modified = modified.map(|time| time.min(now())).filter(|&time| is_real_date(time));
+        Version { tag, modified: modified.and_then(|time| Some((time, date_text(time)?))) }
     }
 
     pub fn tag(&self) -> &[u8] {
         &self.tag
     }
 
-    pub fn modified(&self) -> Option<u64> {
-        self.modified
+    pub fn last_modified(&self) -> Option<&[u8]> {
+        self.modified.as_ref().map(|(_, text)| &text[..])
     }
 
     /// A date is too coarse to overrule a tag, so it counts only when the request has none.
-    pub fn judge(&self, req: &Request) -> Verdict {
-        let is_expected = self
-            .is_listed(req, "if-match", Comparison::Strong)
-            .or_else(|| self.is_unchanged_since(req, "if-unmodified-since"));
-        let is_cached = self
-            .is_listed(req, "if-none-match", Comparison::Weak)
-            .or_else(|| self.is_unchanged_since(req, "if-modified-since"));
+    pub fn judge<'a>(&self, req: &'a Request) -> Verdict<'a> {
+        let asked = self.conditions_in(req);
+        let is_expected =
+            asked.if_match.or_else(|| self.is_unchanged_since(asked.if_unmodified_since?));
+        let is_cached =
+            asked.if_none_match.or_else(|| self.is_unchanged_since(asked.if_modified_since?));
+        let applies = |_: &&[u8]| {
+            req.method() == "GET" && asked.if_range.is_none_or(|it| self.is_exactly(it))
+        };
         match (is_expected, is_cached) {
             (Some(false), _) => Verdict::Failed,
             (_, Some(true)) => Verdict::NotModified,
-            _ => Verdict::Send,
+            _ => Verdict::Send { range: asked.range.filter(applies) },
         }
     }
 
-    /// Whether a part of this version would fit the part that the client has.
-    pub fn resumes(&self, req: &Request) -> bool {
-        req.header("if-range").is_none_or(|value| match HttpDate::parse(value) {
-            Some(HttpDate(date)) => self.modified == Some(date),
-            None => value.as_bytes() == self.tag,
-        })
+    /// A list of tags may be spread over several headers.
+    fn conditions_in<'a>(&self, req: &'a Request) -> Conditions<'a> {
+        let mut asked = Conditions::default();
+        for (name, value) in req.headers() {
+            if is_name(name, b"if-none-match") {
+                *asked.if_none_match.get_or_insert(false) |= self.is_in(value, Comparison::Weak);
+            } else if is_name(name, b"if-match") {
+                *asked.if_match.get_or_insert(false) |= self.is_in(value, Comparison::Strong);
+            } else if is_name(name, b"if-modified-since") {
+                asked.if_modified_since.get_or_insert(value);
+            } else if is_name(name, b"if-unmodified-since") {
+                asked.if_unmodified_since.get_or_insert(value);
+            } else if is_name(name, b"if-range") {
+                asked.if_range.get_or_insert(value);
+            } else if is_name(name, b"range") {
+                asked.range.get_or_insert(value);
+            }
+        }
+        asked
     }
 
-    /// `None` if the request has no such header. The list may be spread over several.
-    fn is_listed(&self, req: &Request, header: &str, comparison: Comparison) -> Option<bool> {
+    fn is_in(&self, tags: &[u8], comparison: Comparison) -> bool {
         let is_ours = |tag: &[u8]| match tag.strip_prefix(b"W/") {
             Some(weak) => comparison == Comparison::Weak && weak == self.tag,
             None => tag == self.tag,
         };
-        let mut is_listed = None;
-        for (name, tags) in req.headers() {
-            if name.eq_ignore_ascii_case(header) {
-                *is_listed.get_or_insert(false) |= tags == b"*" || list(tags).any(is_ours);
-            }
+        tags == b"*" || list(tags).any(is_ours)
+    }
+
+    /// Whether a part of this version would fit the part that the client has.
+    fn is_exactly(&self, tag_or_date: &[u8]) -> bool {
+        match parse_date(tag_or_date) {
+            Some(date) => self.modified.is_some_and(|(modified, _)| modified == date),
+            None => tag_or_date == self.tag,
         }
-        is_listed
     }
 
     /// `None` unless both sides have a date.
-    fn is_unchanged_since(&self, req: &Request, header: &str) -> Option<bool> {
-        Some(self.modified? <= HttpDate::parse(req.header(header)?)?.0)
+    fn is_unchanged_since(&self, date: &[u8]) -> Option<bool> {
+        Some(self.modified?.0 <= parse_date(date)?)
     }
+}
+
+pub(super) fn is_real_date(seconds_since_1970: u64) -> bool {
+    REAL_DATES.contains(&seconds_since_1970)
+}
+
+fn date_text(seconds_since_1970: u64) -> Option<[u8; 29]> {
+    let mut text = [0; 29];
+    write!(&mut text[..], "{}", HttpDate(seconds_since_1970)).ok().map(|()| text)
+}
+
+fn parse_date(text: &[u8]) -> Option<u64> {
+    Some(HttpDate::parse(str::from_utf8(text).ok()?)?.0)
 }

@@ -1,9 +1,11 @@
-//! What a path leads to, and the answer if that is a file.
+//! What a path leads to.
 
-use super::conditions::{Verdict, Version};
-use super::range::Wanted;
-use crate::proto::HttpDate;
-use crate::{FileBody, HttpError, Request, Responder};
+use std::io::Read;
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use super::conditions::Version;
+use crate::FileBody;
 
 pub(super) enum Entry {
     File(Found),
@@ -14,51 +16,31 @@ pub(super) enum Entry {
 
 pub(super) struct Found {
     pub content: Content,
-    pub length: u64,
-    pub version: Version,
+    /// `None` for an asset.
+    pub modified: Option<SystemTime>,
 }
 
 pub(super) enum Content {
-    File(FileBody),
-    Static(&'static [u8]),
+    Sized {
+        bytes: Bytes,
+        length: u64,
+        version: Version,
+    },
+    /// A long status file, whose length is known only once it has been read.
+    Unsized(Box<dyn Read>),
 }
 
-impl Found {
-    pub fn answer(self, media_type: &[u8], req: &Request, res: Responder) -> Result<(), HttpError> {
-        let res = res.header("ETag", self.version.tag());
-        match self.version.judge(req) {
-            Verdict::Send => return self.send(media_type, req, res),
-            Verdict::NotModified => res.status(304).end(),
-            Verdict::Failed => return Err(HttpError::new(412, "the file is another version")),
-        }
-        Ok(())
-    }
+pub(super) enum Bytes {
+    OnDisk(FileBody),
+    InMemory(Rc<Vec<u8>>),
+    InProgram(&'static [u8]),
+}
 
-    fn send(self, media_type: &[u8], req: &Request, res: Responder) -> Result<(), HttpError> {
-        let Found { content, length, version } = self;
-        let mut res = res.header("Content-Type", media_type).header("Accept-Ranges", "bytes");
-        if let Some(modified) = version.modified() {
-            res = res.header("Last-Modified", HttpDate(modified).to_string());
-        }
-        let range = req.header("range").filter(|_| req.method() == "GET" && version.resumes(req));
-        let part = match range.map_or(Wanted::Whole, |range| Wanted::parse(range, length)) {
-            Wanted::Whole => 0..length,
-            Wanted::Part(part) => {
-                let range = format!("bytes {}-{}/{length}", part.start, part.end - 1);
-                res = res.status(206).header("Content-Range", range);
-                part
-            }
-            Wanted::Unsatisfiable => {
-                let error = HttpError::new(416, "the range has none of the file's bytes");
-                return Err(error.header("Content-Range", format!("bytes */{length}")));
-            }
-        };
-        match content {
-            Content::File(file) => res.file(file.range(part)),
-            Content::Static(bytes) => {
-                res.static_bytes(&bytes[part.start as usize..part.end as usize])
-            }
-        }
-        Ok(())
-    }
+/// One line of a folder's listing.
+pub(super) struct Listed {
+    pub name: String,
+    /// `None` for a folder.
+    pub size: Option<u64>,
+    /// In seconds since 1970.
+    pub modified: Option<u64>,
 }

@@ -4,20 +4,20 @@
 //! So no open here follows one. A path with a symlink in it is resolved to one without, and that
 //! is checked and opened in the same way.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
+use std::time::Instant;
 
-use super::conditions::Version;
-use super::entry::{Content, Entry, Found};
-use super::path::is_hidden;
-use crate::sys::files::{self, OpenFailure};
-use crate::{FileBody, HttpError};
-
-/// Below this size a copy costs less than asking whether the mount is read-only.
-const SENDFILE_FROM_BYTES: u64 = 64 * 1024;
+use super::cache::{self, CacheKey};
+use super::conditions::is_real_date;
+use super::entry::{Entry, Found, Listed};
+use super::open_file::OpenFile;
+use super::path::{is_hidden, join};
+use crate::HttpError;
+use crate::sys::files::OpenFailure;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
@@ -25,6 +25,21 @@ pub(super) struct Folder {
     root: PathBuf,
     /// `None` leaves it to the mount that a file is on.
     pub sendfile: Option<bool>,
+    pub follows_outside_links: bool,
+}
+
+/// What is at a path.
+enum Opened {
+    File(OpenFile, Reached),
+    Folder(OpenFile),
+    /// With the reason, for the log.
+    Refused(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reached {
+    Directly,
+    ThroughSymlink,
 }
 
 impl Folder {
@@ -33,59 +48,101 @@ impl Folder {
             true => path::absolute(root),
             false => Err(ErrorKind::NotADirectory.into()),
         });
-        absolute.map(|root| Folder { root, sendfile: None }).map_err(|error| {
+        let folder = |root| Folder { root, sendfile: None, follows_outside_links: false };
+        absolute.map(folder).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot serve {}: {error}", root.display()))
         })
     }
 
-    pub fn find(&self, path: &str) -> Result<Entry, HttpError> {
-        let found = match self.open(&self.root, Path::new(path)) {
+    pub fn find(&self, path: &str, now: Instant) -> Result<Entry, HttpError> {
+        let key = CacheKey::new(&self.root, path);
+        if let Some(found) = cache::get(&key, now) {
+            return Ok(Entry::File(found));
+        }
+        let entry = self.open(path).and_then(|opened| match opened {
+            Opened::File(file, reached) => self.read(file, reached, key).map(Entry::File),
+            Opened::Folder(_) => Ok(Entry::Folder),
+            Opened::Refused(why) => {
+                log::debug!("{path:?} is not served: {why}");
+                Ok(Entry::Missing)
+            }
+        });
+        entry.or_else(|error| failure(path, &error).map_or(Ok(Entry::Missing), Err))
+    }
+
+    /// Reading the names follows symlinks, so each is shown only if it can then be opened as usual.
+    pub fn list(&self, path: &str) -> Result<impl Iterator<Item = Listed> + use<'_>, HttpError> {
+        let gone = || HttpError::new(404, "the folder has gone");
+        let names = fs::read_dir(self.root.join(path));
+        let names = names.map_err(|error| failure(path, &error).unwrap_or_else(gone))?;
+        let folder = path.to_owned();
+        Ok(names.filter_map(move |entry| self.describe(&folder, entry.ok()?)))
+    }
+
+    fn describe(&self, folder: &str, entry: DirEntry) -> Option<Listed> {
+        let name = entry.file_name().into_string().ok()?;
+        let (size, metadata) = match self.open(&join(folder, &name)).ok()? {
+            Opened::File(file, _) => (Some(file.metadata.len()), file.metadata),
+            Opened::Folder(folder) => (None, folder.metadata),
+            Opened::Refused(_) => return None,
+        };
+        let modified = u64::try_from(metadata.mtime()).ok().filter(|&time| is_real_date(time));
+        Some(Listed { name, size, modified })
+    }
+
+    fn read(&self, file: OpenFile, reached: Reached, key: CacheKey) -> io::Result<Found> {
+        // Whether a link may be followed depends on more than the cache's one check would see.
+        let cached = match reached {
+            Reached::Directly => cache::add(key, &file)?,
+            Reached::ThroughSymlink => None,
+        };
+        cached.map_or_else(|| file.into_found(self.sendfile), Ok)
+    }
+
+    fn open(&self, path: &str) -> io::Result<Opened> {
+        match open_beneath(&self.root, Path::new(path), Reached::Directly) {
             Err(error) if OpenFailure::of(&error) == OpenFailure::MaybeSymlink => {
                 self.open_through_symlinks(path)
             }
             direct => direct,
-        };
-        found.or_else(|error| match OpenFailure::of(&error) {
-            OpenFailure::Missing | OpenFailure::MaybeSymlink => Ok(Entry::Missing),
-            OpenFailure::Forbidden => Err(HttpError::new(403, "the server may not read this file")),
-            // A 404 could be cached, and outlast the shortage.
-            OpenFailure::Shortage => {
-                Err(HttpError::unavailable(format!("cannot open the file now: {error}")))
-            }
-            OpenFailure::Other => Err(format!("cannot open {path}: {error}").into()),
-        })
-    }
-
-    fn open_through_symlinks(&self, path: &str) -> io::Result<Entry> {
-        let root = fs::canonicalize(&self.root)?;
-        match fs::canonicalize(root.join(path))?.strip_prefix(&root) {
-            Ok(inside) if !is_hidden(inside.as_os_str().as_bytes()) => self.open(&root, inside),
-            _ => Ok(Entry::Missing),
         }
     }
 
-    fn open(&self, root: &Path, path: &Path) -> io::Result<Entry> {
-        let file = files::open_beneath(root, path)?;
-        // Asked of the open file, so it describes what will be sent, whatever becomes of the name.
-        let metadata = file.metadata()?;
-        Ok(match metadata.file_type() {
-            kind if kind.is_file() => Entry::File(self.describe(file, &metadata)),
-            kind if kind.is_dir() => Entry::Folder,
-            _ => Entry::Missing,
+    fn open_through_symlinks(&self, path: &str) -> io::Result<Opened> {
+        let root = fs::canonicalize(&self.root)?;
+        let target = fs::canonicalize(root.join(path))?;
+        let start = if self.follows_outside_links { Path::new("/") } else { &root };
+        let Ok(rest) = target.strip_prefix(start) else {
+            return Ok(Opened::Refused("a symlink leads outside the root"));
+        };
+        // A hidden folder is fine, as Kubernetes and pnpm keep the real files in one.
+        let is_dotfile = rest.file_name().is_some_and(|name| is_hidden(name.as_bytes()));
+        Ok(match open_beneath(start, rest, Reached::ThroughSymlink)? {
+            Opened::File(..) if is_dotfile => Opened::Refused("a symlink leads to a dotfile"),
+            opened => opened,
         })
     }
+}
 
-    fn describe(&self, file: File, it: &Metadata) -> Found {
-        // Reproducible builds give every release the same modification time, and often the same size.
-        // The inode and its change time still tell them apart.
-        let (inode, length) = (it.ino() as i64, it.len() as i64);
-        let facts = [inode, length, it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
-        let identity = facts.map(i64::to_le_bytes);
-        let version = Version::new(identity.as_flattened(), u64::try_from(it.mtime()).ok());
-        let cannot_change =
-            || it.len() >= SENDFILE_FROM_BYTES && files::is_on_read_only_mount(&file);
-        let sendfile = self.sendfile.unwrap_or_else(cannot_change);
-        let body = FileBody::new(file, it).sendfile(sendfile);
-        Found { content: Content::File(body), length: it.len(), version }
+fn open_beneath(root: &Path, path: &Path, reached: Reached) -> io::Result<Opened> {
+    let file = OpenFile::beneath(root, path)?;
+    Ok(match file.metadata.file_type() {
+        kind if kind.is_file() => Opened::File(file, reached),
+        kind if kind.is_dir() => Opened::Folder(file),
+        _ => Opened::Refused("it is a FIFO or a device"),
+    })
+}
+
+/// `None` if the client is to be told only that there is no such file.
+fn failure(path: &str, error: &io::Error) -> Option<HttpError> {
+    log::debug!("{path:?} is not served: {error}");
+    match OpenFailure::of(error) {
+        OpenFailure::Missing | OpenFailure::MaybeSymlink => None,
+        OpenFailure::Forbidden => Some(HttpError::new(403, "the server may not read this file")),
+        // A 404 could be cached, and outlast the shortage.
+        OpenFailure::Shortage => {
+            Some(HttpError::unavailable(format!("cannot open the file now: {error}")))
+        }
+        OpenFailure::Other => Some(format!("cannot read {path:?}: {error}").into()),
     }
 }

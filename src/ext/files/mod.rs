@@ -16,51 +16,77 @@
 //! }
 //! ```
 
+mod answer;
 mod assets;
+mod cache;
 mod conditions;
+mod encodings;
 mod entry;
 mod folder;
+mod listing;
 mod media_types;
+mod open_file;
 mod path;
+mod patterns;
 mod range;
+mod serve;
+mod store;
 
 use std::io;
 use std::path::Path;
 
-use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
+use crate::ConfigError;
 use assets::Assets;
-use entry::Entry;
 use folder::Folder;
-
-/// What a path that ends in `/` stands for.
-const INDEX: &str = "index.html";
+use media_types::MediaTypes;
+use patterns::Patterns;
+use store::Store;
 
 /// A handler that answers GET and HEAD with files.
 ///
 /// On a route that ends in a `{*wildcard}` it looks up the wildcard's part of the path, and
 /// anywhere else the path below its [mount](crate::Router::mount). It sets the content type,
-/// serves `index.html` for a folder, and honours conditional requests and single ranges. Folders are
-/// never listed, and names that start with a dot are never served, but for `.well-known`.
+/// serves `index.html` for a folder, and honours conditional requests and single ranges. Names that
+/// start with a dot are never served, but for `.well-known`.
+///
+/// Responses say `Cache-Control: no-cache`, so that a browser sees an edit, unless middleware has
+/// set that header or the file is [immutable](Self::immutable).
+///
+/// ```no_run
+/// let app = lastcall::files::Files::folder("dist")?
+///     .single_page(true)
+///     .precompressed(true)
+///     .immutable("/assets/");
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Files(Store);
+pub struct Files {
+    store: Store,
+    options: Options,
+}
 
-#[derive(Clone, Debug)]
-enum Store {
-    Folder(Folder),
-    Assets(Assets),
+/// What works alike for a folder and for assets.
+#[derive(Clone, Debug, Default)]
+struct Options {
+    immutable: Patterns,
+    media_types: MediaTypes,
+    single_page: bool,
+    not_found_page: bool,
+    clean_urls: bool,
+    precompressed: bool,
+    listing: bool,
 }
 
 impl Files {
-    /// Serves the regular files under `root`. A symlink is followed only to something that could
-    /// be served under its own name. `root` itself may be one, and is followed anew for each
-    /// request, so a deploy can swap it.
+    /// Serves the regular files under `root`. A symlink is followed only if it ends inside `root`.
+    /// `root` itself may be one, and is followed anew for each request, so a deploy can swap it.
     ///
     /// Files are opened and read on the loop, so a slow disk delays every request.
     ///
     /// # Errors
     /// If `root` is not a folder.
     pub fn folder(root: impl AsRef<Path>) -> io::Result<Files> {
-        Folder::new(root.as_ref()).map(|folder| Files(Store::Folder(folder)))
+        Ok(Files { store: Store::Folder(Folder::new(root.as_ref())?), options: Options::default() })
     }
 
     /// Serves each of `assets` under its path. Large ones are sent from where they lie.
@@ -72,59 +98,77 @@ impl Files {
     /// ]);
     /// ```
     pub fn embedded(assets: &[(&'static str, &'static [u8])]) -> Files {
-        Files(Store::Assets(Assets::new(assets)))
+        Files { store: Store::Assets(Assets::new(assets)), options: Options::default() }
+    }
+
+    /// Lets browsers keep the files that match `pattern` for a year, without asking again. That suits
+    /// names with a hash of the contents in them. Each call adds a pattern.
+    ///
+    /// A pattern is a path from the root, such as `/assets/` or `*.woff2`. A folder stands for all
+    /// that is in it, and `*` for any text, slashes too. An error is never marked.
+    pub fn immutable(mut self, pattern: &str) -> Files {
+        self.options.immutable.add(pattern);
+        self
+    }
+
+    /// Sends files that end in `extension`, such as `gcode`, as `media_type`. It may replace a
+    /// built-in type.
+    ///
+    /// # Errors
+    /// If `extension` is not one, or `media_type` is not of the form `type/subtype`.
+    pub fn media_type(mut self, extension: &str, media_type: &str) -> Result<Files, ConfigError> {
+        self.options.media_types.add(extension, media_type)?;
+        Ok(self)
+    }
+
+    /// Whether a browser that navigates to a path with no file gets the root's `index.html`, whose
+    /// script then does the routing. A missing script or image still gets 404.
+    pub fn single_page(mut self, is_on: bool) -> Files {
+        self.options.single_page = is_on;
+        self
+    }
+
+    /// Whether the root's `404.html` is the body of a 404.
+    pub fn not_found_page(mut self, is_on: bool) -> Files {
+        self.options.not_found_page = is_on;
+        self
+    }
+
+    /// Whether `/about` is answered with `about.html`, if no file is called `about`.
+    pub fn clean_urls(mut self, is_on: bool) -> Files {
+        self.options.clean_urls = is_on;
+        self
+    }
+
+    /// Whether `app.js.br`, `app.js.zst` or `app.js.gz` is sent in place of `app.js`, to a client
+    /// that accepts it. One that is older than `app.js` is passed over.
+    pub fn precompressed(mut self, is_on: bool) -> Files {
+        self.options.precompressed = is_on;
+        self
+    }
+
+    /// Whether a folder with no `index.html` is answered with a page that lists it.
+    pub fn listing(mut self, is_on: bool) -> Files {
+        self.options.listing = is_on;
+        self
+    }
+
+    /// Whether a folder's symlinks are followed out of it. Whoever can make a link there can then
+    /// publish any file that this process may read.
+    pub fn outside_links(mut self, is_on: bool) -> Files {
+        if let Store::Folder(folder) = &mut self.store {
+            folder.follows_outside_links = is_on;
+        }
+        self
     }
 
     /// Whether the kernel sends a folder's large files with no copy. That saves CPU, but a file that
     /// is then changed in place can arrive with the wrong bytes and no sign of it. By default it is
     /// done only on a read-only mount.
     pub fn sendfile(mut self, is_on: bool) -> Files {
-        if let Store::Folder(folder) = &mut self.0 {
+        if let Store::Folder(folder) = &mut self.store {
             folder.sendfile = Some(is_on);
         }
         self
-    }
-
-    fn find(&self, path: &str) -> Result<Entry, HttpError> {
-        match &self.0 {
-            Store::Folder(folder) => folder.find(path),
-            Store::Assets(assets) => Ok(assets.find(path)),
-        }
-    }
-}
-
-impl Handler for Files {
-    /// Spares an upload that would only be refused.
-    fn plan(&mut self, _: &mut Loop, head: &Request) -> Plan {
-        match check_method(head) {
-            Err(error) if head.body().is_unread() => Plan::refuse(error),
-            _ => Plan::buffer(),
-        }
-    }
-
-    fn call(&mut self, _: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        check_method(req)?;
-        let wants_index = req.path().ends_with('/');
-        let mut path = path::decode(req.wildcard().unwrap_or(req.route_path()))?;
-        if wants_index {
-            path::push(&mut path, INDEX);
-        }
-        let entry =
-            if path::is_hidden(path.as_bytes()) { Entry::Missing } else { self.find(&path)? };
-        match entry {
-            Entry::File(file) => return file.answer(media_types::of(&path), req, res),
-            Entry::Folder if !wants_index => {
-                res.status(301).header("Location", path::with_final_slash(req.target())).end();
-            }
-            _ => return Err(HttpError::new(404, "no file has this path")),
-        }
-        Ok(())
-    }
-}
-
-fn check_method(req: &Request) -> Result<(), HttpError> {
-    match req.method() {
-        "GET" | "HEAD" => Ok(()),
-        _ => Err(HttpError::new(405, "files allow only GET, HEAD").header("Allow", "GET, HEAD")),
     }
 }

@@ -14,8 +14,8 @@ pub(super) enum Wanted {
 impl Wanted {
     /// A server may always answer with the whole file. This one does so for another unit, for a
     /// range that is not valid, and for several ranges.
-    pub fn parse(header: &str, length: u64) -> Wanted {
-        match only_range(header.as_bytes(), length) {
+    pub fn parse(header: &[u8], length: u64) -> Wanted {
+        match only_range(header, length) {
             None => Wanted::Whole,
             Some(part) if part.is_empty() => Wanted::Unsatisfiable,
             Some(part) => Wanted::Part(part),

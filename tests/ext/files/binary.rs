@@ -22,6 +22,25 @@ fn a_root_replaces_the_demo_routes_and_keeps_the_probes() {
 }
 
 #[test]
+fn the_debug_log_says_why_a_file_is_refused() {
+    let site = Site::with(&["../secret", ".env", "bare/a"]);
+    site.link("out", "../secret");
+    site.link("env", ".env");
+    let settings = [("RUST_LOG", "info,lastcall::files=debug")];
+    let (mut server, address) = Process::serve(lastcall().envs(settings).env("ROOT", &site.root));
+    let mut client = Client::connect(address);
+    for (target, why) in [
+        ("/out", "\"out\" is not served: a symlink leads outside the root"),
+        ("/env", "a symlink leads to a dotfile"),
+        ("/.env", "starts with a dot"),
+        ("/bare/", "no folder with an index.html"),
+    ] {
+        assert_eq!(client.get(target).status, 404);
+        server.wait_for(why);
+    }
+}
+
+#[test]
 fn a_root_that_is_a_file_exits_2() {
     let site = Site::with(&["file"]);
     let log = Process::spawn(lastcall().env("ROOT", site.root.join("file"))).expect_exit(2);

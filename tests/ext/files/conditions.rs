@@ -65,6 +65,19 @@ fn a_change_changes_the_tag_and_no_date_is_in_the_future() {
 }
 
 #[test]
+fn the_date_of_a_reproducible_build_is_no_validator() {
+    let (site, mut visitor, _) = digits();
+    for made_up in [0, 1, 315_532_801, 499_162_500] {
+        site.set_modified("digits", made_up);
+        let response = visitor.ask("GET", "/digits", &[("If-Modified-Since", LATER)]);
+        assert_eq!((response.status(), response.header("last-modified")), (200, None));
+    }
+    site.set_modified("digits", 0);
+    let resume = [("Range", "bytes=5-"), ("If-Range", "Thu, 01 Jan 1970 00:00:00 GMT")];
+    assert_eq!(visitor.ask("GET", "/digits", &resume).status(), 200);
+}
+
+#[test]
 fn one_range_gets_206() {
     let (_site, mut visitor, _) = digits();
     for (range, first, last) in [

@@ -14,7 +14,7 @@ fn paths_work_as_in_a_folder() {
     ]));
     visitor.expect_text("/", "home");
     visitor.expect_text("/docs/", "manual");
-    visitor.expect_redirect("/docs?a", "/docs/?a");
+    visitor.expect_redirect("/docs?a", "./docs/?a");
     visitor.expect_status(404, &["/doc", "/index", "/index.html/", "/.env"]);
     let style = visitor.get("/docs/%C3%A9.CSS");
     assert_eq!(style.header("content-type"), Some("text/css; charset=utf-8"));

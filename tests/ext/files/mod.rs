@@ -1,10 +1,17 @@
 //! `lastcall::files`, and the binary's `ROOT`.
 
 mod binary;
+mod cache;
 mod conditions;
 mod embedded;
+mod fallbacks;
+mod lifetimes;
+mod listing;
 mod paths;
+mod precompressed;
 #[cfg(all(target_os = "linux", not(lastcall_posix)))]
 mod sendfile;
 mod sending;
 mod site;
+#[cfg(target_os = "linux")]
+mod status_files;

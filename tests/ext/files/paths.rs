@@ -31,12 +31,33 @@ fn the_type_follows_the_extension_in_any_case() {
         ("app.min.Js", "text/javascript; charset=utf-8"),
         ("IMG_1.JPG", "image/jpeg"),
         ("a.wasm", "application/wasm"),
+        ("live.ts", "video/mp2t"),
+        ("film.mkv", "video/x-matroska"),
         ("a.unheard-of", "application/octet-stream"),
         ("html", "application/octet-stream"),
         ("site.css/readme", "application/octet-stream"),
     ] {
         site.write(name, "");
         assert_eq!(visitor.get(&format!("/{name}")).header("content-type"), Some(media_type));
+    }
+}
+
+#[test]
+fn types_can_be_added_and_replaced() {
+    let site = Site::with(&["part.GCODE", "main.ts", "a.tar.gz", "a.gz"]);
+    let added =
+        [(" .gcode", "text/x-gcode; charset=utf-8"), ("*.TS", "text/plain"), ("tar.gz", "a/b")];
+    let add = |files: Files, (extension, media_type)| files.media_type(extension, media_type);
+    let mut visitor = Visitor::of(added.into_iter().try_fold(site.files(), add).unwrap());
+    for (target, (_, media_type)) in ["/part.GCODE", "/main.ts", "/a.tar.gz"].into_iter().zip(added)
+    {
+        assert_eq!(visitor.get(target).header("content-type"), Some(media_type));
+    }
+    assert_eq!(visitor.get("/a.gz").header("content-type"), Some("application/gzip"));
+    for (bad, named) in
+        [(("", "a/b"), "extension"), (("x", "text"), "type"), (("x", "a/b;\r\nX: 1"), "type")]
+    {
+        assert_has(&add(site.files(), bad).unwrap_err().to_string(), named);
     }
 }
 
@@ -52,14 +73,15 @@ fn a_folder_has_its_index_and_no_listing() {
 }
 
 #[test]
-fn a_redirect_keeps_the_query_and_stays_on_this_host() {
-    let site = Site::with(&["example.com/a", "\\example.com/a", "é \"/a"]);
+fn a_redirect_is_relative_keeps_the_query_and_stays_on_this_host() {
+    let site = Site::with(&["example.com/http:x/a", "\\example.com/a", "é \"/a"]);
     let mut visitor = site.visitor();
-    visitor.expect_redirect("/example.com?a=1&b=%2F", "/example.com/?a=1&b=%2F");
-    visitor.expect_redirect("//example.com", "/example.com/");
-    visitor.expect_redirect("http://other.example//example.com", "/example.com/");
-    visitor.expect_redirect("/\\example.com", "/%5Cexample.com/");
-    visitor.expect_redirect("/é%20\"?<b>#é", "/%C3%A9%20%22/?%3Cb%3E%23%C3%A9");
+    visitor.expect_redirect("/example.com?a=1&b=%2F", "./example.com/?a=1&b=%2F");
+    visitor.expect_redirect("//example.com", "./example.com/");
+    visitor.expect_redirect("http://other.example//example.com", "./example.com/");
+    visitor.expect_redirect("/\\example.com", "./%5Cexample.com/");
+    visitor.expect_redirect("/é%20\"?<b>#é", "./%C3%A9%20%22/?%3Cb%3E%23%C3%A9");
+    visitor.expect_redirect("/example.com/http:x", "./http:x/");
 }
 
 #[test]
@@ -94,25 +116,49 @@ fn symlinks_that_stay_inside_work() {
         visitor.expect_text(target, "v2/a");
     }
     visitor.expect_text("/latest/", "v2/index.html");
-    visitor.expect_redirect("/latest", "/latest/");
-    visitor.expect_redirect("/self", "/self/");
+    visitor.expect_redirect("/latest", "./latest/");
+    visitor.expect_redirect("/self", "./self/");
 }
 
 #[test]
 fn symlinks_that_leave_or_lead_to_a_dotfile_do_not() {
-    let site = Site::with(&["../secret", "../root-2/a", ".env", ".git/config"]);
+    let site = Site::with(&["../secret", "../root-2/a", ".env"]);
     site.link("relative", "../secret");
     site.link("absolute", site.root.with_file_name("secret"));
     site.link("index.html", "relative");
     site.link("up", "..");
     site.link("sibling", "../root-2");
     site.link("env", ".env");
-    site.link("git", ".git");
     site.link("circle", "circle");
     site.link("dangling", "nothing");
     let mut visitor = site.visitor();
     visitor.expect_status(404, &["/relative", "/absolute", "/", "/up", "/up/secret", "/sibling/a"]);
-    visitor.expect_status(404, &["/env", "/git", "/git/config", "/circle", "/dangling"]);
+    visitor.expect_status(404, &["/env", "/circle", "/dangling"]);
+
+    let mut visitor = Visitor::of(site.files().outside_links(true));
+    for target in ["/relative", "/absolute", "/", "/up/secret"] {
+        visitor.expect_text(target, "../secret");
+    }
+    visitor.expect_redirect("/sibling", "./sibling/");
+    visitor.expect_status(404, &["/env", "/circle", "/dangling"]);
+    visitor.expect_status(400, &["/../secret"]);
+}
+
+#[test]
+fn links_into_hidden_folders_work_as_kubernetes_and_pnpm_make_them() {
+    let package = "node_modules/.pnpm/vue@3/node_modules/vue";
+    let site = Site::with(&["..1/index.html", "..2/index.html", &format!("{package}/vue.js")]);
+    site.link("..data", "..1");
+    site.link("index.html", "..data/index.html");
+    site.link("node_modules/vue", ".pnpm/vue@3/node_modules/vue");
+    site.link("all", "..data");
+    let mut visitor = site.visitor();
+    visitor.expect_text("/", "..1/index.html");
+    site.link("..data", "..2");
+    visitor.expect_text("/", "..2/index.html");
+    visitor.expect_redirect("/all", "./all/");
+    visitor.expect_text("/node_modules/vue/vue.js", &format!("{package}/vue.js"));
+    visitor.expect_status(404, &["/..data/index.html", &format!("/{package}/vue.js")]);
 }
 
 #[test]
@@ -166,7 +212,7 @@ fn under_a_wildcard_only_its_part_is_looked_up() {
     visitor.expect_text("/me/static/", "index.html");
     visitor.expect_text("/me/st%61tic/docs/a%20b", "docs/a b");
     visitor.expect_text("/index.html", "index.html");
-    visitor.expect_redirect("/\\me/static/docs?q", "/%5Cme/static/docs/?q");
+    visitor.expect_redirect("/\\me/static/docs?q", "./docs/?q");
     visitor.expect_status(400, &["/me/static/..%2Fsecret"]);
     assert_eq!(visitor.ask("HEAD", "/me/static/", &[]).status(), 200);
 }
@@ -178,10 +224,12 @@ fn a_root_that_has_gone_has_no_files() {
 }
 
 #[test]
-fn other_methods_get_405() {
+fn options_succeeds_and_other_methods_get_405() {
     let site = Site::with(&["a"]);
     let response = site.visitor().ask("DELETE", "/a", &[]);
-    assert_eq!((response.status(), response.header("allow")), (405, Some("GET, HEAD")));
+    assert_eq!((response.status(), response.header("allow")), (405, Some("GET, HEAD, OPTIONS")));
+    let response = site.visitor().ask("OPTIONS", "/", &[]);
+    assert_eq!((response.status(), response.header("allow")), (204, Some("GET, HEAD, OPTIONS")));
 }
 
 #[test]

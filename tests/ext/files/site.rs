@@ -16,6 +16,13 @@ pub fn pattern(length: usize) -> Vec<u8> {
     bytes
 }
 
+/// The same files as a folder and as assets. Each holds its own path.
+pub fn in_both_stores(paths: &[&'static str], test: impl Fn(Files)) {
+    let site = Site::with(paths);
+    test(site.files());
+    test(Files::embedded(&Vec::from_iter(paths.iter().map(|&path| (path, path.as_bytes())))));
+}
+
 /// Dropping it removes it.
 pub struct Site {
     pub root: PathBuf,

@@ -1,0 +1,111 @@
+//! Small files in memory, each checked against the disk before every use.
+//!
+//! Opening a file safely, reading it and closing it takes about nine system calls. Asking whether a
+//! path still leads to the same version of the same file takes one.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, io};
+
+use super::conditions::Version;
+use super::entry::{Bytes, Content, Found};
+use super::open_file::{OpenFile, Stamp};
+use crate::sys;
+
+const MAX_FILE_BYTES: u64 = 128 * 1024;
+const MAX_CACHE_BYTES: usize = 4 << 20;
+/// About what a file costs beside its bytes and its path.
+const OVERHEAD_BYTES: usize = 512;
+
+/// A file system's clock ticks as seldom as once a second, so a file that has only just changed could
+/// change again and keep its times.
+const MIN_AGE: Duration = Duration::from_secs(2);
+
+/// The cache is emptied this often. So it holds what is wanted now with no order of eviction to keep,
+/// and a busy file costs one full read a second.
+const LIFETIME: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// One for all of a loop's folders, so that the bound does not grow with their number.
+    static CACHE: RefCell<Cache> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Cache {
+    files: HashMap<CacheKey, Cached>,
+    bytes: usize,
+    emptied_at: Option<Instant>,
+}
+
+/// A file's whole path, with `/./` after the root. What one root may serve, another may not.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct CacheKey(OsString);
+
+impl CacheKey {
+    pub fn new(root: &Path, path: &str) -> CacheKey {
+        CacheKey([root.as_os_str(), "/./".as_ref(), path.as_ref()].join(&OsString::new()))
+    }
+}
+
+struct Cached {
+    stamp: Stamp,
+    bytes: Rc<Vec<u8>>,
+    version: Version,
+    modified: Option<SystemTime>,
+}
+
+impl Cached {
+    fn to_found(&self) -> Found {
+        let (bytes, length) = (Bytes::InMemory(self.bytes.clone()), self.bytes.len() as u64);
+        let content = Content::Sized { bytes, length, version: self.version };
+        Found { content, modified: self.modified }
+    }
+}
+
+/// The check follows symlinks on the way to the file. That is safe: it reads nothing, and all that it
+/// can let through is bytes that were read from inside the root a moment ago.
+pub(super) fn get(key: &CacheKey, now: Instant) -> Option<Found> {
+    CACHE.with_borrow_mut(|cache| {
+        if cache.emptied_at.is_none_or(|then| now < then || now - then >= LIFETIME) {
+            *cache = Cache { emptied_at: Some(now), ..Cache::default() };
+        }
+        let cached = cache.files.get(key)?;
+        let on_disk = fs::symlink_metadata(&key.0).ok()?;
+        (Stamp::of(&on_disk) == cached.stamp).then(|| cached.to_found())
+    })
+}
+
+/// Reads `file` into the cache, if it is fit for that and there is room.
+pub(super) fn add(key: CacheKey, file: &OpenFile) -> io::Result<Option<Found>> {
+    let length = file.metadata.len();
+    if length > MAX_FILE_BYTES || file.may_be_status_file() || is_recent(file) {
+        return Ok(None);
+    }
+    let cost = length as usize + key.0.len() + OVERHEAD_BYTES;
+    CACHE.with_borrow_mut(|cache| {
+        if cache.bytes + cost > MAX_CACHE_BYTES || !sys::is_on_local_disk(&file.file) {
+            return Ok(None);
+        }
+        let bytes = file.read_whole(length)?.filter(|bytes| bytes.len() as u64 == length);
+        let Some(bytes) = bytes.map(Rc::new) else { return Ok(None) };
+        let (stamp, modified) = (Stamp::of(&file.metadata), file.metadata.modified().ok());
+        let cached = Cached { stamp, bytes, version: file.version(), modified };
+        let found = cached.to_found();
+        cache.bytes += cost;
+        cache.files.insert(key, cached);
+        Ok(Some(found))
+    })
+}
+
+/// By the change time, which no program can set. One far in the future is not recent: a device may
+/// have no clock, and any change would still give the file another time.
+fn is_recent(file: &OpenFile) -> bool {
+    let (seconds, nanos) = (file.metadata.ctime().max(0), file.metadata.ctime_nsec());
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.abs_diff(Duration::new(seconds as u64, nanos as u32)) < MIN_AGE
+}

@@ -1,0 +1,71 @@
+//! Choosing between a file and the compressed copies beside it (RFC 9110, section 12.5.3).
+
+use std::cmp::Reverse;
+use std::str;
+use std::time::{Duration, SystemTime};
+
+use super::entry::{Entry, Found};
+use crate::proto::syntax::list;
+use crate::{HttpError, Request};
+
+/// Each encoding with its files' ending. The one that is usually smallest is first, and wins a tie.
+const ENCODINGS: [(&str, &str); 3] = [("br", ".br"), ("zstd", ".zst"), ("gzip", ".gz")];
+
+pub(super) struct Chosen {
+    pub found: Found,
+    pub encoding: Option<&'static str>,
+}
+
+pub(super) fn choose(
+    req: &Request,
+    path: &str,
+    plain: Found,
+    find: impl Fn(&str) -> Result<Entry, HttpError>,
+) -> Chosen {
+    for (encoding, ending) in accepted(req) {
+        // If a copy cannot be opened, the plain file will do.
+        let Ok(Entry::File(found)) = find(&format!("{path}{ending}")) else { continue };
+        if !is_older(&found, &plain) {
+            return Chosen { found, encoding: Some(encoding) };
+        }
+        log::debug!("the {ending} copy of {path:?} is not served: it is older than the file");
+    }
+    Chosen { found: plain, encoding: None }
+}
+
+/// Those that the client takes, its favourite first.
+fn accepted(req: &Request) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let weight_of = |name| weight(req, "accept-encoding", name);
+    let (of_others, of_plain) = (weight_of("*").unwrap_or(0), weight_of("identity").unwrap_or(0));
+    let mut weighed = ENCODINGS.map(|it| (it, weight_of(it.0).unwrap_or(of_others)));
+    weighed.sort_by_key(|&(_, weight)| Reverse(weight));
+    weighed.into_iter().filter(move |&(_, it)| it > 0 && it >= of_plain).map(|(it, _)| it)
+}
+
+/// The `q` of `member` in a header such as `gzip, br;q=0.5`, in thousandths. The default is 1.
+pub(super) fn weight(req: &Request, header: &str, member: &str) -> Option<u32> {
+    let values = req.headers().filter(|(name, _)| name.eq_ignore_ascii_case(header));
+    values.flat_map(|(_, value)| list(value)).find_map(|item| {
+        let mut parts = str::from_utf8(item).ok()?.split(';').map(str::trim);
+        parts.next().filter(|name| name.eq_ignore_ascii_case(member))?;
+        let q = parts.filter_map(|it| it.split_once('=')).find(|(name, _)| is_q(name));
+        Some(q.map_or(1000, |(_, number)| thousandths(number.trim())))
+    })
+}
+
+fn thousandths(number: &str) -> u32 {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    format!("{whole}{fraction:0<3.3}").parse().unwrap_or(0)
+}
+
+fn is_q(name: &str) -> bool {
+    name.trim().eq_ignore_ascii_case("q")
+}
+
+/// Then the file was edited after it was compressed, and the copy is stale.
+fn is_older(copy: &Found, plain: &Found) -> bool {
+    let since_1970 = |it: &Found| it.modified?.duration_since(SystemTime::UNIX_EPOCH).ok();
+    let Some((copy, plain)) = since_1970(copy).zip(since_1970(plain)) else { return false };
+    // Some compressors give the copy its file's time, but without the fraction of a second.
+    copy < plain && copy != Duration::from_secs(plain.as_secs())
+}

@@ -1,0 +1,93 @@
+//! A file that is open, and how its bytes are best got at.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Cursor, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::conditions::Version;
+use super::entry::{Bytes, Content, Found};
+use crate::FileBody;
+use crate::sys::files;
+
+/// Below this size a copy costs less than asking whether the mount is read-only.
+const SENDFILE_FROM_BYTES: u64 = 64 * 1024;
+
+/// A file under `/proc` claims a size of 0, and one under `/sys` that of a page, which is at most
+/// this. It is also the most that is read from one before the response begins.
+const MAX_STATUS_BYTES: u64 = 64 * 1024;
+
+/// Numbers of which one at least differs between any two files, and any two versions of one.
+///
+/// Reproducible builds give every release the same modification time, and often the same size. The
+/// inode and its change time still tell them apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp {
+    device: u64,
+    facts: [i64; 6],
+}
+
+impl Stamp {
+    pub fn of(it: &Metadata) -> Stamp {
+        let (inode, length) = (it.ino() as i64, it.len() as i64);
+        let facts = [inode, length, it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
+        Stamp { device: it.dev(), facts }
+    }
+}
+
+pub(super) struct OpenFile {
+    pub file: File,
+    /// Asked of the open file, so it describes what will be sent, whatever becomes of the name.
+    pub metadata: Metadata,
+}
+
+impl OpenFile {
+    pub fn beneath(root: &Path, path: &Path) -> io::Result<OpenFile> {
+        let file = files::open_beneath(root, path)?;
+        Ok(OpenFile { metadata: file.metadata()?, file })
+    }
+
+    /// Without the device's number, which may differ after a reboot.
+    pub fn version(&self) -> Version {
+        let identity = Stamp::of(&self.metadata).facts.map(i64::to_le_bytes);
+        Version::new(identity.as_flattened(), u64::try_from(self.metadata.mtime()).ok())
+    }
+
+    /// Reads to the end, or to one byte past `most`. `None` if the file changed meanwhile.
+    pub fn read_whole(&self, most: u64) -> io::Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::with_capacity(self.metadata.len() as usize + 1);
+        (&self.file).take(most + 1).read_to_end(&mut bytes)?;
+        Ok((Stamp::of(&self.file.metadata()?) == Stamp::of(&self.metadata)).then_some(bytes))
+    }
+
+    /// The kernel makes such a file up as it is read. Its size and its times say nothing.
+    pub fn may_be_status_file(&self) -> bool {
+        self.metadata.blocks() == 0 && self.metadata.len() <= MAX_STATUS_BYTES
+    }
+
+    pub fn into_found(self, sendfile: Option<bool>) -> io::Result<Found> {
+        let modified = self.metadata.modified().ok();
+        let status = self.may_be_status_file().then(|| self.read_whole(MAX_STATUS_BYTES));
+        let content = match status.transpose()?.flatten() {
+            Some(start) if start.len() as u64 > MAX_STATUS_BYTES => {
+                Content::Unsized(Box::new(Cursor::new(start).chain(self.file)))
+            }
+            Some(all) => {
+                let (length, version) = (all.len() as u64, Version::new(&all, None));
+                Content::Sized { bytes: Bytes::InMemory(Rc::new(all)), length, version }
+            }
+            None => self.into_content_on_disk(sendfile),
+        };
+        Ok(Found { content, modified })
+    }
+
+    fn into_content_on_disk(self, sendfile: Option<bool>) -> Content {
+        let (length, version) = (self.metadata.len(), self.version());
+        let cannot_change =
+            || length >= SENDFILE_FROM_BYTES && files::is_on_read_only_mount(&self.file);
+        let sendfile = sendfile.unwrap_or_else(cannot_change);
+        let body = FileBody::new(self.file, &self.metadata).sendfile(sendfile);
+        Content::Sized { bytes: Bytes::OnDisk(body), length, version }
+    }
+}
