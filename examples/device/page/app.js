@@ -14,8 +14,9 @@ function show(part) {
   $("main").hidden = part !== "main";
 }
 
+// A device may end a line with a lone CR, which a page does not show as a break.
 function append(log, text) {
-  log.textContent = (log.textContent + text).slice(-MAX_LOG_LENGTH);
+  log.textContent = (log.textContent + text).replace(/\r(?=[^\r\n])/g, "\n").slice(-MAX_LOG_LENGTH);
   log.scrollTop = log.scrollHeight;
 }
 
