@@ -36,10 +36,11 @@ pub(super) fn say_and_exit(wording: Wording) -> ! {
     }
     // Fails if there is none.
     let _ = crate::sys::kill_group(GROUP_TO_KILL.load(SeqCst));
-    exit_after(WRITE_TIMEOUT);
     let mut line = Line { bytes: [0; MAX_LINE_BYTES], len: 0 };
     // A line that is too long is still worth its start.
     let _ = wording(&mut line);
+    // Only now, or a slow processor could use the time up before the write has begun.
+    exit_after(WRITE_TIMEOUT);
     // SAFETY: the kernel reads `len` bytes, which are within the array.
     unsafe { libc::write(libc::STDERR_FILENO, line.bytes.as_ptr().cast(), line.len) };
     exit(libc::SIGALRM)
