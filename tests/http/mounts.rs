@@ -82,7 +82,7 @@ fn files_can_be_mounted() {
         let routes = || Router::new().mount("/app", files.clone());
         assert_eq!(ask(routes(), "GET /app/a.js").text(), "js");
         assert_eq!(ask(routes(), "GET /app/").text(), "home");
-        assert_eq!(ask(routes(), "GET /app").header("location"), Some("/app/"));
+        assert_eq!(ask(routes(), "GET /app").header("location"), Some("./app/"));
     }
 }
 

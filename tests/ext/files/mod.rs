@@ -1,6 +1,7 @@
 //! `lastcall::files`, and the binary's `ROOT`.
 
 mod binary;
+mod browser;
 mod cache;
 mod conditions;
 mod embedded;
