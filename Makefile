@@ -114,7 +114,7 @@ lessons: ## Run every lesson
 tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL and REDIS_URL are set
 	@exec cargo run --quiet -p tasks-dev -- cargo run -p tasks
 
-bench: ## Measure lastcall against hyper and axum: [ARGS="--only memory --rounds 1"]
+bench: ## Measure lastcall against hyper, axum, nginx, lighttpd and h2o: [ARGS="--only memory --rounds 1"]
 	@exec cargo run --release -p bench -- $(ARGS)
 
 lint: ## Check formatting, lints and docs, with warnings denied

@@ -1,18 +1,22 @@
-//! `make bench`: lastcall against its async twins. `docs/performance.md` gives the method.
+//! `make bench`: lastcall against its async twins, and against file servers.
+//! `docs/performance.md` gives the method.
 
 mod client;
 mod measures;
+mod peers;
 mod procfs;
 mod programs;
 mod report;
 mod results;
 mod rig;
 mod server;
+mod site;
 mod stats;
 mod tools;
 mod workload;
 mod wrk;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -29,8 +33,8 @@ use rig::{Rig, Setup};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs");
 
-/// Measures lastcall, hyper and axum in one run. An error or a wrong answer fails the run; a missed
-/// target is only reported.
+/// Measures lastcall against hyper and axum, and on files against nginx, lighttpd and h2o. An error
+/// or a wrong answer fails the run; a missed target is only reported.
 #[derive(Debug, Parser)]
 struct Options {
     /// Take only these measures, separated by commas
@@ -54,10 +58,10 @@ impl Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let chosen: Vec<&Measure> = measures::ALL.iter().filter(|m| options.includes(m)).collect();
-    let tools = chosen.iter().flat_map(|measure| measure.tools).chain([&tools::TASKSET]);
+    let tools = chosen.iter().flat_map(|measure| measure.all_tools()).chain([tools::TASKSET]);
     let versions = tools.map(|tool| tool.version()).collect::<Result<_>>()?;
     let setup = Setup::describe(versions, options.rounds.get())?;
-    for program in programs::ALL {
+    for program in BTreeSet::from_iter(chosen.iter().flat_map(|measure| measure.programs())) {
         eprintln!("building {}", program.file);
         program.build()?;
     }

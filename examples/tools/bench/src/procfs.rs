@@ -1,15 +1,50 @@
 //! What the kernel knows about a process and about the machine.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-/// The time that the process's main thread has run, in user and kernel mode together. Unlike the
-/// ticks in `stat`, it is exact.
-pub fn cpu_time(pid: u32) -> Result<Duration> {
-    let text = read(&format!("/proc/{pid}/schedstat"))?;
-    first_number(&text).map(Duration::from_nanos).context("schedstat has no run time")
+/// The time that each of some threads has run, in user and kernel mode together, by thread id.
+#[derive(Debug)]
+pub struct CpuTime(BTreeMap<u32, Duration>);
+
+impl CpuTime {
+    /// A thread that has ended took its time with it, so that is an error and not a low figure.
+    pub fn since(&self, earlier: &CpuTime) -> Result<Duration> {
+        let none_ended = earlier.0.keys().all(|thread| self.0.contains_key(thread));
+        ensure!(none_ended, "one of the server's threads ended while it was measured");
+        Ok(self.0.values().sum::<Duration>() - earlier.0.values().sum())
+    }
+}
+
+/// Of every thread of every process in a process group. nginx serves from a child process, and
+/// h2o has several threads.
+pub fn cpu_time_of_group(group: u32) -> Result<CpuTime> {
+    let mut times = BTreeMap::new();
+    for pid in ids_in("/proc")?.into_iter().filter(|&pid| group_of(pid) == Some(group)) {
+        for thread in ids_in(&format!("/proc/{pid}/task"))? {
+            // Unlike the ticks in `stat`, this is exact.
+            let text = read(&format!("/proc/{pid}/task/{thread}/schedstat"))?;
+            let nanos = first_number(&text).context("schedstat has no run time")?;
+            times.insert(thread, Duration::from_nanos(nanos));
+        }
+    }
+    ensure!(!times.is_empty(), "process group {group} is empty");
+    Ok(CpuTime(times))
+}
+
+/// `None` if the process has ended.
+fn group_of(pid: u32) -> Option<u32> {
+    let stat = read(&format!("/proc/{pid}/stat")).ok()?;
+    // `pid (name) state parent group ...`, where the name may hold any character.
+    stat.rsplit_once(')')?.1.split_whitespace().nth(2)?.parse().ok()
+}
+
+fn ids_in(folder: &str) -> Result<Vec<u32>> {
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot list {folder}"))?;
+    Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
 }
 
 /// Resident bytes. The figure in `status` is an estimate, which can lag by many pages.
@@ -35,7 +70,34 @@ pub fn first_number(text: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{self, Command, Stdio};
+
+    use process_rig::Child;
+
     use super::*;
+
+    #[test]
+    fn a_group_is_a_server_and_its_workers_and_nothing_else() {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "sleep 60 & echo $!; wait"]).stdout(Stdio::piped());
+        let mut server = Child::spawn(&mut shell).unwrap();
+        let line = BufReader::new(server.stdout().take().unwrap()).lines().next().unwrap();
+        let worker: u32 = line.unwrap().parse().unwrap();
+        let CpuTime(times) = cpu_time_of_group(server.id()).unwrap();
+        assert!(times.contains_key(&server.id()) && times.contains_key(&worker), "{times:?}");
+        assert!(!times.contains_key(&process::id()), "{times:?}");
+    }
+
+    #[test]
+    fn a_new_thread_counts_and_a_lost_one_is_an_error() {
+        let time = |threads: &[(u32, u64)]| {
+            CpuTime(threads.iter().map(|&(id, secs)| (id, Duration::from_secs(secs))).collect())
+        };
+        let before = time(&[(1, 1), (2, 1)]);
+        assert_eq!(time(&[(1, 1), (2, 3), (3, 4)]).since(&before).unwrap().as_secs(), 6);
+        assert!(time(&[(1, 9)]).since(&before).is_err());
+    }
 
     #[test]
     fn a_field_is_found_by_its_whole_name() {

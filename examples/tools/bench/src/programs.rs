@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::rig::Rig;
 use crate::tools::output_of;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Program {
     /// Its path within the release directory.
     pub file: &'static str,
@@ -32,8 +32,6 @@ pub const HYPER: Program = Program {
 };
 pub const AXUM: Program =
     Program { file: "twin-axum", package: "-p twin", target: "--bin twin-axum" };
-
-pub const ALL: [Program; 5] = [LASTCALL, HELLO, USERS, HYPER, AXUM];
 
 impl Program {
     /// Each is built alone, as cargo would otherwise give every one the features of all.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::peers::Peer;
 use crate::server::Contender;
 use crate::stats::Summary;
 
@@ -40,6 +41,10 @@ pub enum Target {
     OfHyper(f64),
     /// No more than hyper's median, or so near that the two ranges overlap.
     NoWorse,
+    /// No more than the best peer's median.
+    BestPeer,
+    /// The same, or so near that the two ranges overlap.
+    LevelWithPeers,
 }
 
 /// What a figure is. The label tells it from all others.
@@ -86,14 +91,29 @@ impl Row {
         ratio.is_finite().then_some(ratio)
     }
 
+    /// The peer with the best median. `None` in a row that does not measure the peers.
+    pub fn best_peer(&self) -> Option<Contender> {
+        let sign = if self.metric.unit == Unit::PerSecond { -1.0 } else { 1.0 };
+        let cost = |peer| Some((peer, sign * self.summary(peer)?.median));
+        let costs = Peer::ALL.into_iter().map(Contender::Peer).filter_map(cost);
+        costs.min_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(peer, _)| peer)
+    }
+
+    pub fn ratio_to_best_peer(&self) -> Option<f64> {
+        self.ratio(self.best_peer()?)
+    }
+
     /// `None` if there is no target, or if a server that it names was not measured.
     pub fn meets_target(&self) -> Option<bool> {
         let ours = self.summary(Contender::Lastcall)?;
         let hyper = self.summary(Contender::Hyper);
+        let best_peer = self.best_peer().and_then(|peer| self.summary(peer));
         Some(match self.metric.target? {
             Target::AtMost(limit) => ours.median <= limit,
             Target::OfHyper(factor) => ours.median <= factor * hyper?.median,
             Target::NoWorse => ours.min <= hyper?.max,
+            Target::BestPeer => ours.median <= best_peer?.median,
+            Target::LevelWithPeers => ours.min <= best_peer?.max,
         })
     }
 }
@@ -105,6 +125,11 @@ pub struct Results {
 }
 
 impl Results {
+    /// The rows of the main table, and those that compare file servers.
+    pub fn by_table(&self) -> (Vec<&Row>, Vec<&Row>) {
+        self.rows.iter().partition(|row| row.best_peer().is_none())
+    }
+
     pub fn record(&mut self, contender: Contender, Reading { metric, value }: Reading) {
         let known = self.rows.iter().position(|row| row.metric.label == metric.label);
         let index = known.unwrap_or_else(|| {
@@ -127,6 +152,34 @@ pub mod tests {
             }
         }
         results
+    }
+
+    /// nginx has 8 and 10, lighttpd has 4 and 6, and h2o did not run.
+    pub fn beside_peers(target: Target, unit: Unit, ours: &[f64]) -> Results {
+        let mut results = Results::default();
+        let samples = [ours, &[8.0, 10.0], &[4.0, 6.0]];
+        for (contender, values) in Contender::FILE_SERVERS.into_iter().zip(samples) {
+            for &value in values {
+                results.record(contender, Reading::new("File", value, unit).target(target));
+            }
+        }
+        results
+    }
+
+    #[test]
+    fn the_best_peer_has_the_least_cost_or_the_highest_rate() {
+        let best = |unit| beside_peers(Target::BestPeer, unit, &[1.0]).rows[0].best_peer();
+        assert_eq!(best(Unit::Micros), Some(Contender::Peer(Peer::Lighttpd)));
+        assert_eq!(best(Unit::PerSecond), Some(Contender::Peer(Peer::Nginx)));
+    }
+
+    #[test]
+    fn targets_for_files_are_set_by_the_best_peer() {
+        let met = |target, ours| beside_peers(target, Unit::Micros, ours).rows[0].meets_target();
+        assert_eq!(met(Target::BestPeer, &[5.0]), Some(true));
+        assert_eq!(met(Target::BestPeer, &[5.1]), Some(false));
+        assert_eq!(met(Target::LevelWithPeers, &[6.0, 9.0]), Some(true));
+        assert_eq!(met(Target::LevelWithPeers, &[6.1, 9.0]), Some(false));
     }
 
     fn verdict(target: Target, ours: &[f64], hyper: &[f64]) -> Option<bool> {

@@ -1,5 +1,6 @@
 //! The machine: its cores, its limits, and where files go.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,6 +13,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use crate::procfs::{self, field, first_number};
 use crate::programs::{self, Program};
 use crate::server::{Contender, Launch};
+use crate::site::Site;
 use crate::tools::{output_of, version_in};
 
 /// The crates whose versions are reported.
@@ -22,6 +24,7 @@ pub struct Rig {
     /// Cargo's target directory.
     target: PathBuf,
     server_core: usize,
+    site: OnceCell<Site>,
 }
 
 impl Rig {
@@ -43,13 +46,22 @@ impl Rig {
 
         let program = env::current_exe()?;
         let target = program.ancestors().nth(2).context("run the benchmark with `make bench`")?;
-        let rig = Rig { target: target.to_owned(), server_core };
+        let rig = Rig { target: target.to_owned(), server_core, site: OnceCell::new() };
         fs::create_dir_all(rig.scratch(""))?;
         Ok(rig)
     }
 
     pub fn launch(&self, contender: Contender) -> Launch<'_> {
         Launch::new(self, contender)
+    }
+
+    /// The files to serve. They are written once, when a measure first needs them.
+    pub fn site(&self) -> Result<&Site> {
+        if let Some(site) = self.site.get() {
+            return Ok(site);
+        }
+        let site = Site::create()?;
+        Ok(self.site.get_or_init(|| site))
     }
 
     pub fn server_core(&self) -> usize {

@@ -1,4 +1,4 @@
-//! The three servers, started on a core of their own.
+//! The servers, started on a core of their own.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use process_rig::{Server, Signal};
 
+use crate::peers::{Mode, Peer};
 use crate::procfs;
 use crate::programs::{self, Program};
 use crate::rig::Rig;
-use crate::tools::TASKSET;
+use crate::tools::{TASKSET, search_path};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -21,24 +22,41 @@ pub enum Contender {
     Lastcall,
     Hyper,
     Axum,
+    Peer(Peer),
 }
 
 impl Contender {
-    pub const ALL: [Contender; 3] = [Contender::Lastcall, Contender::Hyper, Contender::Axum];
+    pub const FRAMEWORKS: [Contender; 3] = [Contender::Lastcall, Contender::Hyper, Contender::Axum];
+    pub const FILE_SERVERS: [Contender; 4] = [
+        Contender::Lastcall,
+        Contender::Peer(Peer::Nginx),
+        Contender::Peer(Peer::Lighttpd),
+        Contender::Peer(Peer::H2o),
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Contender::Lastcall => "lastcall",
             Contender::Hyper => "hyper",
             Contender::Axum => "axum",
+            Contender::Peer(peer) => peer.tool().program,
         }
     }
 
-    pub fn program(self) -> Program {
+    /// What cargo builds. `None` for a peer, which comes installed.
+    pub fn program(self) -> Option<Program> {
         match self {
-            Contender::Lastcall => programs::LASTCALL,
-            Contender::Hyper => programs::HYPER,
-            Contender::Axum => programs::AXUM,
+            Contender::Lastcall => Some(programs::LASTCALL),
+            Contender::Hyper => Some(programs::HYPER),
+            Contender::Axum => Some(programs::AXUM),
+            Contender::Peer(_) => None,
+        }
+    }
+
+    pub fn peer(self) -> Option<Peer> {
+        match self {
+            Contender::Peer(peer) => Some(peer),
+            Contender::Lastcall | Contender::Hyper | Contender::Axum => None,
         }
     }
 }
@@ -48,7 +66,7 @@ impl Contender {
 pub struct Launch<'a> {
     rig: &'a Rig,
     contender: Contender,
-    program: Program,
+    program: Option<Program>,
     command: Command,
 }
 
@@ -57,7 +75,7 @@ impl<'a> Launch<'a> {
         let mut command = TASKSET.command();
         command.args(["--cpu-list", &rig.server_core().to_string()]);
         // Settings are environment variables, so none may come in from the user's shell.
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env_clear().env("PATH", search_path());
         Launch { rig, contender, program: contender.program(), command }
     }
 
@@ -77,7 +95,7 @@ impl<'a> Launch<'a> {
 
     pub fn with_users_route(mut self) -> Self {
         if self.contender == Contender::Lastcall {
-            self.program = programs::USERS;
+            self.program = Some(programs::USERS);
         }
         self
     }
@@ -90,8 +108,23 @@ impl<'a> Launch<'a> {
 
     /// Returns once the server has answered a request.
     pub fn start(self) -> Result<Running> {
-        let file = self.rig.path_of(self.program);
+        let file = self.rig.path_of(self.program.context("a peer serves only files")?);
         self.start_file(&file)
+    }
+
+    /// Like [`start`](Self::start), serving the files of [`Rig::site`].
+    pub fn start_on_site(mut self, mode: Mode) -> Result<Running> {
+        let Some(peer) = self.contender.peer() else {
+            let root = self.rig.site()?.root();
+            let launch = self.env("ROOT", root.display());
+            return match mode {
+                Mode::Copy => launch.start(),
+                Mode::Sendfile => launch.env("SENDFILE", 1).start(),
+            };
+        };
+        let address = Server::free_address()?;
+        peer.configure(&mut self.command, self.rig, address.port(), mode)?;
+        Ok(Running(Server::start_on(address, &mut self.command, "/", START_TIMEOUT)?))
     }
 
     /// Like [`start`](Self::start), with another build of the server.
@@ -121,11 +154,12 @@ impl Running {
         procfs::resident_bytes(self.0.process.child.id())
     }
 
-    /// What `load` returns, and the CPU time that the server used meanwhile.
+    /// What `load` returns, and the CPU time that all the server's processes used meanwhile.
     pub fn cpu_during<T>(&self, load: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
-        let before = procfs::cpu_time(self.0.process.child.id())?;
+        let group = self.0.process.child.id();
+        let before = procfs::cpu_time_of_group(group)?;
         let outcome = load()?;
-        Ok((outcome, procfs::cpu_time(self.0.process.child.id())? - before))
+        Ok((outcome, procfs::cpu_time_of_group(group)?.since(&before)?))
     }
 
     /// Sends SIGTERM, and returns the time until a clean exit.

@@ -24,7 +24,22 @@ pub struct Server {
 impl Server {
     /// Runs `command` with `PORT` set, and waits until it answers `GET target` with any status.
     pub fn start(command: &mut Command, target: &str, bound: Duration) -> io::Result<Server> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        Server::start_on(Server::free_address()?, command, target, bound)
+    }
+
+    /// A port on loopback that nothing listens on at this moment.
+    pub fn free_address() -> io::Result<SocketAddr> {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
+    }
+
+    /// Like [`start`](Self::start), for a server that must know its address beforehand, as when a
+    /// configuration file names it.
+    pub fn start_on(
+        address: SocketAddr,
+        command: &mut Command,
+        target: &str,
+        bound: Duration,
+    ) -> io::Result<Server> {
         let began = Instant::now();
         let process = Process::spawn(command.env("PORT", address.port().to_string()))?;
         connect(&process, address, bound)

@@ -1,37 +1,47 @@
-//! Files served from a folder.
-
-use std::fs;
+//! Files served from a folder, by lastcall and by its peers.
 
 use anyhow::Result;
 
-use super::throughput::{BULK_CONNECTIONS, load};
-use crate::results::Reading;
+use super::throughput::{BULK_CONNECTIONS, readings};
+use crate::peers::Mode;
+use crate::results::{Reading, Target};
 use crate::rig::Rig;
 use crate::server::Contender;
-use crate::workload::{CONNECTIONS, Workload};
+use crate::site::{self, File};
+use crate::workload::Workload;
+use crate::wrk;
 
 pub fn small(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    serve(rig, contender, "1 KiB file", 1 << 10, CONNECTIONS)
+    let server = rig.launch(contender).start_on_site(Mode::Copy)?;
+    let cost = wrk::time(rig, &server, &get(site::SMALL))?;
+    Ok(readings(site::SMALL.name, &cost, Some(Target::BestPeer)))
+}
+
+pub fn medium(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    in_each_mode(rig, contender, site::MEDIUM.name, &get(site::MEDIUM))
 }
 
 pub fn large(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    serve(rig, contender, "16 MiB file", 16 << 20, BULK_CONNECTIONS)
+    let workload = Workload { connections: BULK_CONNECTIONS, ..get(site::LARGE) };
+    in_each_mode(rig, contender, site::LARGE.name, &workload)
 }
 
-fn serve(
+fn get(file: File) -> Workload {
+    Workload::get(format!("/{}", file.path), file.contents())
+}
+
+fn in_each_mode(
     rig: &Rig,
     contender: Contender,
     name: &str,
-    size: usize,
-    connections: u64,
+    workload: &Workload,
 ) -> Result<Vec<Reading>> {
-    // The period is prime, so a piece sent from the wrong offset shows.
-    let contents: Vec<u8> = (0..251).cycle().take(size).collect();
-    let root = rig.scratch("root");
-    fs::create_dir_all(&root)?;
-    fs::write(root.join("file.bin"), &contents)?;
-    // The server counts as started once it answers `/`.
-    fs::write(root.join("index.html"), "ok\n")?;
-    let workload = Workload { connections, ..Workload::get("/file.bin", contents) };
-    load(rig.launch(contender).env("ROOT", root.display()), name, &workload, None)
+    let mut all = Vec::new();
+    for (mode, suffix) in [(Mode::Copy, ""), (Mode::Sendfile, ", sendfile")] {
+        if contender.peer().is_none_or(|peer| peer.supports(mode)) {
+            let cost = wrk::time(rig, &rig.launch(contender).start_on_site(mode)?, workload)?;
+            all.extend(readings(&format!("{name}{suffix}"), &cost, Some(Target::LevelWithPeers)));
+        }
+    }
+    Ok(all)
 }

@@ -20,7 +20,7 @@ pub fn size(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
         let bytes = fs::metadata(rig.path_of(program))?.len();
         Ok(Reading::new(label, bytes as f64 / 1024.0, Unit::KiB))
     };
-    let program = contender.program();
+    let program = contender.program().context("a peer is not built here")?;
     let smallest = if contender == Contender::Lastcall { programs::HELLO } else { program };
     Ok(vec![
         size("Stripped size", program)?.target(MAX_BINARY_KIB),

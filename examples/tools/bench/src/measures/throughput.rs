@@ -6,7 +6,7 @@ use crate::results::{Reading, Target, Unit};
 use crate::rig::Rig;
 use crate::server::{Contender, Launch};
 use crate::workload::{Reuse, Workload};
-use crate::wrk;
+use crate::wrk::{self, Cost};
 
 const MIB: usize = 1 << 20;
 const DOWNLOAD_BYTES: usize = 16 * MIB;
@@ -47,16 +47,21 @@ pub fn download(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     load(rig.launch(contender), "16 MiB download", &workload, Some(Target::NoWorse))
 }
 
-pub fn load(
+fn load(
     launch: Launch,
     name: &str,
     workload: &Workload,
     target: Option<Target>,
 ) -> Result<Vec<Reading>> {
     let cost = wrk::time(launch.rig(), &launch.start()?, workload)?;
-    Ok(vec![
+    Ok(readings(name, &cost, target))
+}
+
+/// The target is for the CPU time.
+pub fn readings(name: &str, cost: &Cost, target: Option<Target>) -> Vec<Reading> {
+    vec![
         Reading::new(format!("{name}: requests"), cost.per_second, Unit::PerSecond),
         Reading::new(format!("{name}: CPU per request"), cost.cpu_micros, Unit::Micros)
             .target(target),
-    ])
+    ]
 }

@@ -1,4 +1,4 @@
-//! A chart with one small panel of bars for each target that compares the servers.
+//! A chart with one small panel of bars for each target that compares lastcall with its twins.
 
 use svg::Document;
 use svg::node::element::{Group, Line, Rectangle, Text};
@@ -44,14 +44,15 @@ pub fn render(results: &Results) -> String {
 }
 
 fn is_charted(row: &Row) -> bool {
-    row.metric.target.is_some() && row.samples.len() > 1 && row.metric.unit != Unit::Times
+    let has_twin = row.samples.contains_key(&Contender::Hyper);
+    row.metric.target.is_some() && has_twin && row.metric.unit != Unit::Times
 }
 
 fn panel(row: &Row) -> Group {
     let longest = row.samples.values().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
     let length = |value: f64| (value.max(0.0) / longest * BAR_LENGTH).round().max(1.0);
     let mut panel = Group::new().add(text(&row.metric.label, 0.0, 8.0).set("font-weight", "bold"));
-    for (index, contender) in Contender::ALL.into_iter().enumerate() {
+    for (index, contender) in Contender::FRAMEWORKS.into_iter().enumerate() {
         let Some(summary) = row.summary(contender) else { continue };
         let top = 17.0 + index as f64 * BAR_PITCH;
         let (middle, baseline) = (top + BAR_HEIGHT / 2.0, top + BAR_HEIGHT - 3.0);
@@ -75,7 +76,7 @@ fn colour(contender: Contender) -> &'static str {
     match contender {
         Contender::Lastcall => "#e8801a",
         Contender::Hyper => "#7d93ad",
-        Contender::Axum => "#bcc7d4",
+        Contender::Axum | Contender::Peer(_) => "#bcc7d4",
     }
 }
 

@@ -8,13 +8,22 @@ use crate::rig::Setup;
 use crate::server::Contender;
 
 pub fn render(setup: &Setup, results: &Results) -> String {
+    let (general, files) = results.by_table();
     let report = json!({
         "hardware": setup.hardware,
         "versions": setup.versions,
         "rounds": setup.rounds,
-        "figures": results.rows.iter().map(figure).collect::<Value>(),
+        "figures": general.into_iter().map(figure).collect::<Value>(),
+        "files": files.into_iter().map(file_figure).collect::<Value>(),
     });
     format!("{report:#}\n")
+}
+
+fn file_figure(row: &Row) -> Value {
+    let mut figure = figure(row);
+    figure["best_peer"] = json!(row.best_peer().map(Contender::name));
+    figure["ratio_to_best_peer"] = json!(row.ratio_to_best_peer());
+    figure
 }
 
 fn figure(row: &Row) -> Value {

@@ -33,6 +33,8 @@ fn target_text(row: &Row) -> Option<String> {
         Target::OfHyper(1.0) => "≤ hyper".to_owned(),
         Target::OfHyper(factor) => format!("≤ {factor} of hyper"),
         Target::NoWorse => "no worse".to_owned(),
+        Target::BestPeer => "≤ best".to_owned(),
+        Target::LevelWithPeers => "level".to_owned(),
     })
 }
 

@@ -1,4 +1,4 @@
-//! A Markdown table, padded so that it reads well in a terminal too.
+//! Markdown tables, padded so that they read well in a terminal too.
 
 use tabled::builder::Builder;
 use tabled::settings::Style;
@@ -10,26 +10,49 @@ use crate::server::Contender;
 const COLUMNS: usize = 7;
 const HEADINGS: [&str; COLUMNS] =
     ["Measure", "lastcall", "hyper", "axum", "÷ hyper", "÷ axum", "Target"];
+const FILE_HEADINGS: [&str; COLUMNS] =
+    ["Serving files", "lastcall", "nginx", "lighttpd", "h2o", "÷ best", "Target"];
+
+type Cells = [String; COLUMNS];
 
 pub fn render(results: &Results) -> String {
-    let mut lines = Builder::from_iter(results.rows.iter().map(cells));
-    lines.insert_record(0, HEADINGS);
-    let mut table = lines.build();
-    table.with(Style::markdown());
+    let (general, files) = results.by_table();
+    let tables = table(HEADINGS, &general, cells) + &table(FILE_HEADINGS, &files, file_cells);
 
     let verdicts: Vec<bool> = results.rows.iter().filter_map(Row::meets_target).collect();
     let met = verdicts.iter().filter(|&&met| met).count();
-    format!("{table}\n\nTargets met: {met} of {}.\n", verdicts.len())
+    format!("{tables}Targets met: {met} of {}.\n", verdicts.len())
 }
 
-fn cells(row: &Row) -> [String; COLUMNS] {
-    let [ours, hyper, axum] = Contender::ALL.map(|contender| figure(row, contender));
+/// A table and a blank line, or nothing if there are no rows.
+fn table(headings: [&str; COLUMNS], rows: &[&Row], cells: fn(&Row) -> Cells) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut lines = Builder::from_iter(rows.iter().copied().map(cells));
+    lines.insert_record(0, headings);
+    format!("{}\n\n", lines.build().with(Style::markdown()))
+}
+
+fn cells(row: &Row) -> Cells {
+    let [ours, hyper, axum] = Contender::FRAMEWORKS.map(|contender| figure(row, contender));
     let [to_hyper, to_axum] = [Contender::Hyper, Contender::Axum]
         .map(|other| row.ratio(other).map(ratio_text).unwrap_or_default());
-    let verdict = target_text(row).zip(row.meets_target()).map(|(target, met)| {
-        if met { format!("{target}: met") } else { format!("{target}: **missed**") }
-    });
-    [row.metric.label.clone(), ours, hyper, axum, to_hyper, to_axum, verdict.unwrap_or_default()]
+    [row.metric.label.clone(), ours, hyper, axum, to_hyper, to_axum, verdict(row)]
+}
+
+fn file_cells(row: &Row) -> Cells {
+    let [ours, nginx, lighttpd, h2o] = Contender::FILE_SERVERS.map(|server| figure(row, server));
+    let to_best = row.ratio_to_best_peer().map(ratio_text).unwrap_or_default();
+    [row.metric.label.clone(), ours, nginx, lighttpd, h2o, to_best, verdict(row)]
+}
+
+fn verdict(row: &Row) -> String {
+    match target_text(row).zip(row.meets_target()) {
+        Some((target, true)) => format!("{target}: met"),
+        Some((target, false)) => format!("{target}: **missed**"),
+        None => String::new(),
+    }
 }
 
 fn ratio_text(ratio: f64) -> String {
@@ -48,8 +71,25 @@ fn figure(row: &Row, contender: Contender) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::Target;
-    use crate::results::tests::results;
+    use crate::results::tests::{beside_peers, results};
+    use crate::results::{Target, Unit};
+
+    #[test]
+    fn files_have_a_table_of_their_own() {
+        let files = beside_peers(Target::BestPeer, Unit::Micros, &[4.0]);
+        assert_eq!(
+            file_cells(&files.rows[0]),
+            ["File", "4.00 µs", "9.00 µs ±11%", "5.00 µs ±20%", "", "0.80", "≤ best: met"]
+        );
+        assert!(!render(&files).contains("hyper"));
+
+        let mut both = results(Target::NoWorse, &[1.0], &[1.0]);
+        assert!(!render(&both).contains("nginx"));
+        both.rows.extend(files.rows);
+        let text = render(&both);
+        assert!(text.contains("|\n\n| Serving files |"), "{text}");
+        assert!(text.ends_with("Targets met: 2 of 2.\n"), "{text}");
+    }
 
     #[test]
     fn a_row_has_medians_spread_ratio_and_verdict() {
