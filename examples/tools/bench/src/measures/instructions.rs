@@ -27,7 +27,7 @@ pub fn per_request(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
         Contender::Lastcall => each,
         Contender::Hyper => cost_of_one(rig, contender, Some(HEADERS_TIMEOUT))?,
         // `axum::serve` has no such setting.
-        Contender::Axum => return Ok(readings),
+        Contender::Axum | Contender::Peer(_) => return Ok(readings),
     };
     readings.push(Reading::new("The same, with a headers timeout", with_timeout, Unit::Count));
     Ok(readings)
