@@ -1,10 +1,11 @@
 //! A file as the body of a response.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
+
+use crate::sys;
 
 /// A regular file, or a part of one, for [`Responder::file`](crate::Responder::file).
 ///
@@ -57,28 +58,19 @@ impl FileBody {
         self.left.end.saturating_sub(self.left.start)
     }
 
-    /// For the server to read it by. `FileBody` itself is no `Read`, to keep that out of the API.
-    pub(super) fn reader(&mut self) -> impl Read {
-        Reader(self)
+    /// Appends the next bytes to `out`, and returns how many. 0 means that the file has shrunk.
+    pub(super) fn read_piece(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<u64> {
+        let count = sys::files::read_at(&self.file, self.left.start, out, most as usize)? as u64;
+        self.left.start += count;
+        // After the last read, and before its bytes can complete the response.
+        if self.left.is_empty() && version_of(&self.file.metadata()?) != self.version {
+            return Err(io::Error::other("the file changed while it was being sent"));
+        }
+        Ok(count)
     }
 }
 
 /// Not the change time, which also moves when a deploy renames another file over this one.
 fn version_of(metadata: &Metadata) -> (u64, Option<SystemTime>) {
     (metadata.len(), metadata.modified().ok())
-}
-
-struct Reader<'a>(&'a mut FileBody);
-
-impl Read for Reader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let FileBody { file, left, version, .. } = self.0;
-        let count = file.read_at(buffer, left.start)?;
-        left.start += count as u64;
-        // After the last read, and before its bytes can complete the response.
-        if left.is_empty() && version_of(&file.metadata()?) != *version {
-            return Err(io::Error::other("the file changed while it was being sent"));
-        }
-        Ok(count)
-    }
 }

@@ -1,4 +1,4 @@
-//! Opening files without following symlinks, and asking about open descriptors.
+//! Opening files without following symlinks, reading them, and asking about open descriptors.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -9,6 +9,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use libc::c_int;
+#[cfg(not(target_os = "linux"))]
+use libc::pread;
+// On 32-bit Linux the plain one stops at 2 GiB.
+#[cfg(target_os = "linux")]
+use libc::pread64 as pread;
 
 /// Without it, a 32-bit process cannot open a file of more than 2 GiB.
 #[cfg(target_os = "linux")]
@@ -39,6 +44,25 @@ fn open_at(folder: Option<File>, path: &Path, flags: c_int) -> io::Result<File> 
     super::check(fd)?;
     // SAFETY: the descriptor is new, so nothing else owns it.
     Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+/// Appends at most `most` bytes from `offset` to `buffer`. Unlike `FileExt::read_at`, it need not
+/// zero the space first.
+pub(crate) fn read_at(
+    file: &File,
+    offset: u64,
+    buffer: &mut Vec<u8>,
+    most: usize,
+) -> io::Result<usize> {
+    let offset = offset.try_into().map_err(|_| io::ErrorKind::InvalidInput)?;
+    buffer.reserve_exact(most);
+    let space = buffer.spare_capacity_mut().as_mut_ptr();
+    // SAFETY: `space` has room for `most` bytes, which is all that the kernel may write.
+    let count = unsafe { pread(file.as_raw_fd(), space.cast(), most, offset) };
+    let count = usize::try_from(count).map_err(|_| io::Error::last_os_error())?;
+    // SAFETY: the kernel has initialised that many bytes past the old length.
+    unsafe { buffer.set_len(buffer.len() + count) };
+    Ok(count)
 }
 
 pub(crate) fn is_on_read_only_mount(file: &File) -> bool {

@@ -13,7 +13,7 @@ use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, State, frame_chunk, pu
 /// The most that is produced for one write. It shrinks when the server is short of memory.
 const BODY_PIECE_BYTES: usize = 128 * 1024;
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be larger.
-const DIRECT_PIECE_BYTES: u64 = 256 * 1024;
+const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 
 impl ActiveConnection<'_> {
     #[cold]
@@ -174,7 +174,8 @@ impl Download {
             _ if most == 0 => (0, false),
             Producer::Reader(reader) => read_piece(reader, most.min(piece), &mut out.buffer)?,
             Producer::File(body) => {
-                read_piece(&mut body.reader(), most.min(piece), &mut out.buffer)?
+                let size = body.read_piece(most.min(piece), &mut out.buffer)?;
+                (size, size == 0)
             }
             Producer::Pieces(pieces) => {
                 pieces.next().map_or((0, true), |it| add_piece(it, most, piece, out))
