@@ -49,8 +49,8 @@ fn parse_host(text: &str) -> Option<String> {
         return Some(format!("[{bare}]"));
     }
     let is_name = bare.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
-    // The second test turns away an empty name, and `unix`, which would make the port a path.
-    (is_name && only_port(&format!("{bare}:0")).is_some()).then(|| bare.into())
+    // The last test turns away `unix`, which would make the port a path.
+    (is_name && !bare.is_empty() && only_port(&format!("{bare}:0")).is_some()).then(|| bare.into())
 }
 
 /// The port, if `addresses` is a single TCP address.

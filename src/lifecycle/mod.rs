@@ -21,6 +21,7 @@ mod status;
 mod supervision;
 mod systemd;
 mod triggers;
+mod units;
 mod watchdog;
 
 use std::borrow::Cow;

@@ -4,8 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Config;
 use super::config::DEFAULT_HOST;
+use super::{Config, units};
 use crate::ConfigError;
 use crate::net::address;
 use crate::proto::syntax::decimal;
@@ -49,7 +49,7 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "LISTEN",
-        help: "Comma-separated addresses, HOST:PORT or unix:PATH, instead of PORT",
+        help: "Instead of PORT: HOST:PORT, :PORT for every interface, or unix:PATH; comma-separated",
         field: Field::Addresses,
     },
     Setting {
@@ -69,7 +69,7 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "PROXY_PROTOCOL",
-        help: "1 expects a PROXY protocol header on each connection from TRUSTED_PROXIES",
+        help: "Expect a PROXY protocol header on each connection from TRUSTED_PROXIES",
         field: Field::Switch(|config| &mut config.proxy_protocol),
     },
     Setting {
@@ -182,6 +182,11 @@ impl Setting {
         self.help
     }
 
+    /// Whether it is on or off, so that its flag needs no value.
+    pub fn is_switch(&self) -> bool {
+        matches!(self.field, Field::Switch(_))
+    }
+
     /// Reads a setting that is on or off: `1`, `true`, `on`, `yes` or their opposites, in any
     /// letter case.
     pub fn parse_switch(text: &str) -> Option<bool> {
@@ -214,16 +219,16 @@ impl Field {
             Field::Port => "a port from 0 to 65535",
             Field::Host => "an IP address or a host name, with no port",
             Field::Addresses => {
-                "comma-separated addresses such as 127.0.0.1:3800, [::]:3800 or unix:PATH"
+                "comma-separated addresses such as 127.0.0.1:3800, :3800 or unix:PATH"
             }
             Field::Dsn => "a DSN",
             Field::Path(_) => "a path",
             Field::Text(_) => "any text",
-            Field::Delay(_) => "a whole number of milliseconds",
-            Field::Budget(_) => "a whole number of milliseconds above 0",
-            Field::Timeout(_) => "a whole number of milliseconds, or 0 for none",
+            Field::Delay(_) => "milliseconds, or a time such as 1.5s",
+            Field::Budget(_) => "milliseconds above 0, or a time such as 1.5s",
+            Field::Timeout(_) => "milliseconds, a time such as 1.5s, or 0 for none",
             Field::Count(_) => "a whole number above 0",
-            Field::Bytes(..) => "a whole number of bytes above 0",
+            Field::Bytes(..) => "a number of bytes above 0, or a size such as 10MB",
             Field::Switch(_) => "1 or 0",
         }
     }
@@ -238,7 +243,11 @@ impl Field {
 
     /// `None` if it does not accept `text`.
     fn store(&self, config: &mut Config, text: &str) -> Option<()> {
-        let number = decimal(text.as_bytes());
+        let number = match self {
+            Field::Delay(_) | Field::Budget(_) | Field::Timeout(_) => units::milliseconds(text),
+            Field::Bytes(..) => units::bytes(text),
+            _ => decimal(text.as_bytes()),
+        };
         let positive = number.filter(|&number| number > 0);
         match self {
             Field::Port => config.set_port(u16::try_from(number?).ok()?),
@@ -296,6 +305,9 @@ impl Config {
     }
 
     /// Sets the setting called `name` from text.
+    ///
+    /// A time is in milliseconds or has a unit: `500ms`, `1.5s`, `2m`, `1h`. A size is in bytes or
+    /// has a unit, in powers of 1,024: `64k`, `10MB`, `1GiB`.
     ///
     /// `MAX_BODY_BYTES` also raises `MAX_BUFFERED_BYTES` to fit, unless that has been set.
     ///

@@ -38,6 +38,19 @@ fn a_default_as_written_reads_back_as_the_default() {
 }
 
 #[test]
+fn times_and_sizes_take_units() {
+    let times = [("500ms", 500), ("10s", 10_000), ("1.1 S", 1100), (".5s", 500), ("2m", 120_000)];
+    for (text, millis) in times.into_iter().chain([("1h", 3_600_000), ("0.1ms", 1)]) {
+        assert_eq!(with(&[("DEADLINE_MS", text)]).limits.deadline, Some(ms(millis)), "{text}");
+    }
+    assert_eq!(with(&[("DEADLINE_MS", "0s")]).limits.deadline, None);
+    let sizes = [("7B", 7), ("64k", 64 << 10), ("10MB", 10 << 20), ("1.5 GiB", 3 << 29)];
+    for (text, bytes) in sizes.into_iter().chain([("99999999999.5TB", u64::MAX)]) {
+        assert_eq!(with(&[("MAX_BODY_BYTES", text)]).limits.max_body_bytes, bytes, "{text}");
+    }
+}
+
+#[test]
 fn a_timeout_of_zero_is_off() {
     let mut config = Config::default();
     config.set("DEADLINE_MS", "0").unwrap();
@@ -61,7 +74,17 @@ fn a_bad_value_changes_nothing_and_the_error_says_what_is_accepted() {
         ("LISTEN_HOST", "", "a host name"),
         ("DRAIN_DELAY_MS", "-1", "milliseconds"),
         ("SHUTDOWN_TIMEOUT_MS", "0", "above 0"),
-        ("DEADLINE_MS", "5s", "0 for none"),
+        ("DEADLINE_MS", "5 parsecs", "0 for none"),
+        ("DEADLINE_MS", "1.5", "such as 1.5s"),
+        ("DEADLINE_MS", "s", "such as 1.5s"),
+        ("DEADLINE_MS", "1.s", "such as 1.5s"),
+        ("DEADLINE_MS", "-1s", "such as 1.5s"),
+        ("DEADLINE_MS", "1e3s", "such as 1.5s"),
+        ("DEADLINE_MS", "5MB", "such as 1.5s"),
+        ("SHUTDOWN_TIMEOUT_MS", "0.0s", "above 0"),
+        ("MAX_BODY_BYTES", "5s", "such as 10MB"),
+        ("PORT", "8k", "a port"),
+        ("LISTEN", ":", "addresses"),
         ("MAX_CONNECTIONS", "0", "above 0"),
         ("MAX_BODY_BYTES", "1.5", "bytes"),
     ] {
