@@ -1,6 +1,6 @@
 //! The addresses that name listeners, as people write them.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::{fmt, io};
 
@@ -61,10 +61,19 @@ impl fmt::Display for Address {
     }
 }
 
+/// One entry of a list of addresses.
+#[derive(Clone)]
+pub(super) struct Wanted {
+    pub scheme: Option<Scheme>,
+    pub address: Address,
+    /// The same place in the other version of IP, if the entry means both.
+    pub twin: Option<SocketAddr>,
+}
+
 /// Checks the form of `addresses`, without looking up or binding anything.
 pub(crate) fn are_well_formed(addresses: &str) -> bool {
     let has_host_and_port = |address: &str| {
-        let is_name = |host: &str| !host.is_empty() && !host.contains([':', '/', ' ']);
+        let is_name = |host: &str| !host.contains([':', '/', ' ']);
         let parts = address.rsplit_once(':');
         parts.is_some_and(|(host, port)| is_name(host) && port.parse::<u16>().is_ok())
     };
@@ -86,20 +95,23 @@ pub(crate) fn ask_for_tls(addresses: &str) -> bool {
     split(addresses).iter().any(|(scheme, _)| *scheme == Some(Scheme::Https))
 }
 
-pub(super) fn resolve_all(addresses: &str) -> io::Result<Vec<(Option<Scheme>, Address)>> {
+pub(super) fn resolve_all(addresses: &str) -> io::Result<Vec<Wanted>> {
     if !are_well_formed(addresses) {
         let cause = "expected HOST:PORT, such as 127.0.0.1:3800 or [::]:3800, or unix:PATH";
         let cause = io::Error::new(io::ErrorKind::InvalidInput, cause);
         return Err(cannot_listen(&format_args!("{addresses:?}"), cause));
     }
     let each = split(addresses).into_iter();
-    each.map(|(scheme, one)| Ok((scheme, resolve(one).map_err(|it| cannot_listen(&one, it))?)))
-        .collect()
+    each.map(|(scheme, one)| resolve(scheme, one).map_err(|it| cannot_listen(&one, it))).collect()
 }
 
 /// The scheme that `addresses` give to a socket that someone else has bound to `bound`.
 pub(crate) fn scheme_of(bound: &Address, addresses: &str) -> Option<Scheme> {
-    let names_it = |one| resolve(one).is_ok_and(|address| address.names(bound));
+    let names_it = |one| {
+        resolve(None, one).is_ok_and(|Wanted { address, twin, .. }| {
+            address.names(bound) || twin.is_some_and(|twin| Address::Tcp(twin).names(bound))
+        })
+    };
     split(addresses).into_iter().find_map(|(scheme, one)| scheme.filter(|_| names_it(one)))
 }
 
@@ -120,14 +132,31 @@ fn take_scheme(address: &str) -> (Option<Scheme>, &str) {
     (Some(scheme), rest.strip_suffix('/').unwrap_or(rest))
 }
 
+fn resolve(scheme: Option<Scheme>, text: &str) -> io::Result<Wanted> {
+    let (address, twin) = match (Address::literal(text), in_both_versions(text)) {
+        (Some(address), _) => (address, None),
+        (None, Some([first, twin])) => (Address::Tcp(first), Some(twin)),
+        (None, None) => (Address::Tcp(look_up(text)?), None),
+    };
+    Ok(Wanted { scheme, address, twin })
+}
+
+/// `:PORT` and `localhost:PORT`. Browsers try both loopback addresses for `localhost` whatever
+/// `/etc/hosts` says, so it is not looked up.
+fn in_both_versions(text: &str) -> Option<[SocketAddr; 2]> {
+    let (host, port) = text.rsplit_once(':')?;
+    let ips: [IpAddr; 2] = match host.to_ascii_lowercase().as_str() {
+        // IPv6 first, as that one socket usually serves both.
+        "" => [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+        "localhost" => [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+        _ => return None,
+    };
+    let port = port.parse().ok()?;
+    Some(ips.map(|ip| SocketAddr::new(ip, port)))
+}
+
 /// Of a name's addresses, IPv4 is the one that every machine can bind and every client tries.
-fn resolve(address: &str) -> io::Result<Address> {
-    match Address::literal(address) {
-        Some(address) => Ok(address),
-        None => address
-            .to_socket_addrs()?
-            .min_by_key(SocketAddr::is_ipv6)
-            .map(Address::Tcp)
-            .ok_or(io::ErrorKind::AddrNotAvailable.into()),
-    }
+fn look_up(text: &str) -> io::Result<SocketAddr> {
+    let found = text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+    found.ok_or(io::ErrorKind::AddrNotAvailable.into())
 }

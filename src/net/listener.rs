@@ -3,14 +3,14 @@
 //! Every copy of a descriptor is the same socket. Making it refuse, or removing its file, does so
 //! for all the processes that hold it, and is for the last of them alone.
 
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use mio::net::{TcpListener, UnixListener};
 
-use super::address::{self, Address, Scheme, cannot_listen};
+use super::address::{Address, Scheme, cannot_listen};
 use super::handshake::Handshakes;
 use super::socket::Socket;
 use super::socket_file::{self, SocketFile};
@@ -34,8 +34,10 @@ impl Listener {
     /// picks a free one. With `http://` in front an address never speaks TLS, and with `https://`
     /// it must be given a certificate before it is served.
     ///
-    /// A host name is looked up here and now, which blocks. A socket file that nothing listens on
-    /// is replaced, and the new one is removed when the listener closes.
+    /// `:3800` is every interface, and `localhost` is both 127.0.0.1 and `::1`, on one port. Each
+    /// leaves out IPv6 on a machine that has none. Any other host name is looked up here and now,
+    /// which blocks. A socket file that nothing listens on is replaced, and the new one is removed
+    /// when the listener closes.
     ///
     /// # Errors
     /// The error names the address that failed. None stays bound.
@@ -52,31 +54,6 @@ impl Listener {
         self.socket.address.tcp().ok_or_else(not_tcp)
     }
 
-    /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
-    pub(crate) fn open_each(
-        addresses: &str,
-        mut open: impl FnMut(&Address) -> io::Result<Listener>,
-    ) -> io::Result<Vec<Listener>> {
-        let wanted = address::resolve_all(addresses)?;
-        // `[::]` usually takes its port for IPv4 as well, and then serves these already.
-        let may_be_covered = |(scheme, address): &&(Option<Scheme>, Address)| {
-            address.tcp().is_some_and(|address| {
-                let dual_stack = Address::Tcp((Ipv6Addr::UNSPECIFIED, address.port()).into());
-                let is_wanted = wanted.contains(&(*scheme, dual_stack));
-                address.is_ipv4() && address.port() != 0 && is_wanted
-            })
-        };
-        let others = wanted.iter().filter(|address| !may_be_covered(address));
-        let mut bound = Vec::new();
-        for one @ (scheme, address) in others.chain(wanted.iter().filter(may_be_covered)) {
-            match open(address) {
-                Err(e) if e.kind() == io::ErrorKind::AddrInUse && may_be_covered(&one) => {}
-                listener => bound.push(Listener { scheme: *scheme, ..listener? }),
-            }
-        }
-        Ok(bound)
-    }
-
     pub(crate) fn bind_one(address: &Address) -> io::Result<Listener> {
         let bind = || {
             let listener = Listener::new(match address {
@@ -85,7 +62,7 @@ impl Listener {
             })?;
             sys::set_backlog(listener.socket.as_fd(), BACKLOG).map(|()| listener)
         };
-        bind().map_err(|error| cannot_listen(address, error))
+        bind().map_err(|error| cannot_listen(address, with_advice(address, error)))
     }
 
     /// Takes a socket that another process has bound. It starts out as shared.
@@ -126,6 +103,26 @@ impl Listener {
         }
         Ok(())
     }
+}
+
+/// Adds what to do about the usual reasons for which a bind fails.
+fn with_advice(address: &Address, error: io::Error) -> io::Error {
+    let advice = match (address, error.kind()) {
+        (Address::Tcp(_), io::ErrorKind::AddrInUse) => {
+            "Stop the program that has this port, or choose another port"
+        }
+        (Address::Tcp(_), io::ErrorKind::AddrNotAvailable) => {
+            "Choose an address of this machine, or 0.0.0.0 for all of them"
+        }
+        (Address::Tcp(tcp), io::ErrorKind::PermissionDenied) if tcp.port() < 1024 => {
+            "Choose a port from 1024 up, or run with the privilege that lower ones need"
+        }
+        (Address::Unix(_), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {
+            "Choose a path in a folder that exists, and that this user may write to"
+        }
+        _ => return error,
+    };
+    io::Error::new(error.kind(), format!("{error}. {advice}"))
 }
 
 impl fmt::Display for Listener {

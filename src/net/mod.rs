@@ -2,6 +2,7 @@
 
 mod acceptor;
 pub(crate) mod address;
+mod bind;
 mod handshake;
 mod input;
 mod listener;

@@ -1,5 +1,6 @@
 //! Listeners and their addresses.
 
+mod both_versions;
 #[cfg(all(target_os = "linux", not(lastcall_posix)))]
 mod old_kernel;
 mod unix;
