@@ -6,6 +6,9 @@ use std::hash::{BuildHasherDefault, Hasher};
 use super::pattern::{self, Segment};
 use crate::proto::url;
 
+/// The target of `OPTIONS *`, which is the only one that is not a path.
+pub(super) const WHOLE_SERVER: &str = "*";
+
 /// A tree with one level for each segment of a path. Routes are known by their numbers.
 #[derive(Default)]
 pub(super) struct RouteTree {
@@ -15,11 +18,16 @@ pub(super) struct RouteTree {
     ending: Vec<usize>,
     /// Those that take all the rest of the path from here.
     wildcards: Vec<usize>,
+    /// Those for [`WHOLE_SERVER`]. Only the root has any.
+    whole_server: Vec<usize>,
 }
 
 impl RouteTree {
     /// The routes of every pattern that matches the same paths as this one.
     pub fn routes_at(&mut self, pattern: &str) -> &mut Vec<usize> {
+        if pattern == WHOLE_SERVER {
+            return &mut self.whole_server;
+        }
         let mut node = self;
         for segment in pattern::segments(pattern).skip(1) {
             node = match segment {
@@ -32,7 +40,7 @@ impl RouteTree {
     }
 
     /// Offers `accepts` each route that matches `path`, the most specific first, until it takes one.
-    /// `path` is empty or starts with a slash.
+    /// `path` is empty, starts with a slash, or is [`WHOLE_SERVER`].
     pub fn find(
         &self,
         path: &str,
@@ -42,7 +50,9 @@ impl RouteTree {
         if path.is_empty() {
             return self.ending.iter().copied().find(|&route| accepts(route));
         }
-        let path = path.strip_prefix('/')?;
+        let Some(path) = path.strip_prefix('/') else {
+            return self.whole_server.iter().copied().find(|&route| accepts(route));
+        };
         let (segment, rest) =
             path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len()));
         let literal = match is_escaped {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::route_tree::RouteTree;
+use super::route_tree::{RouteTree, WHOLE_SERVER};
 use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
 use crate::Loop;
 use crate::proto::Method;
@@ -59,7 +59,8 @@ impl Route {
 /// In a pattern, `{name}` matches one segment and a final `{*name}` matches the rest of the path;
 /// [`Request::param`] gives their values. The most specific pattern wins, whatever the order they
 /// were added in. A GET route also answers HEAD. An unknown path gets 404, and a known path with
-/// another method gets 405 with `Allow`.
+/// another method gets 405 with `Allow`. That goes for OPTIONS too, unless it has a route. Its pattern
+/// may also be `*`, which is how a client asks about the server as a whole.
 ///
 /// ```
 /// use lastcall::Router;
@@ -108,6 +109,7 @@ impl Router {
         put "PUT",
         patch "PATCH",
         delete "DELETE",
+        options "OPTIONS",
     }
 
     /// Adds a route for any method, with any kind of handler.
@@ -165,7 +167,9 @@ impl Router {
             has_params: pattern.contains('{'),
         };
         let route = Route { kind, pattern: pattern.into(), handler };
+        let is_whole_server = method == "OPTIONS" && pattern == WHOLE_SERVER;
         let fault = pattern::fault(pattern)
+            .filter(|_| !is_whole_server)
             .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
             .or_else(|| self.insert(route, &[pattern.into()]).err());
         if let Some(fault) = fault {

@@ -215,3 +215,16 @@ fn a_routes_plan_sees_its_parameters_through_middleware() {
         assert_eq!(ask(wrapped, line).status(), status);
     }
 }
+
+#[test]
+fn options_succeeds_only_where_it_has_a_route() {
+    let routes = || {
+        router(["GET /", "GET /readyz"])
+            .options("/", |_, _, res| res.status(204).end())
+            .options("*", |_, _, res| res.text("the server"))
+    };
+    let statuses = ["OPTIONS /", "OPTIONS *", "OPTIONS /readyz", "OPTIONS /*"];
+    assert_eq!(statuses.map(|line| ask(routes(), line).status()), [204, 200, 405, 404]);
+    assert_eq!(ask(router(["GET /"]), "OPTIONS *").status(), 404);
+    assert!(catch_unwind(|| router(["GET *"])).is_err());
+}
