@@ -23,9 +23,12 @@ impl Shutdown {
         if self.stage() > Stage::Serving {
             return;
         }
-        log::info!(target: LOG, "{reason}: shutting down, within {} ms", deadline.budget.as_millis());
-        lp.emit(Event::Shutdown(&reason));
         self.0.reason.set(Some(reason));
+        self.log_step(format_args!(
+            "{reason}: shutting down, within {} ms",
+            deadline.budget.as_millis()
+        ));
+        lp.emit(Event::Shutdown(&reason));
         self.set_deadline(lp, deadline);
         self.call_hooks(lp, Step::Begun);
         // Firing this signal is what tells the application's `on_shutdown` listeners.
@@ -43,11 +46,11 @@ impl Shutdown {
         let delay = self.0.drain_delay;
         if delay.is_zero() || !reason.waits_for_balancers() || !self.was_ever_ready() {
             if !self.is_ready() {
-                log::info!(target: LOG, "not ready");
+                self.log_step(format_args!("not ready"));
             }
             return self.drain(lp);
         }
-        log::info!(target: LOG, "not ready; still accepting for {} ms", delay.as_millis());
+        self.log_step(format_args!("not ready; still accepting for {} ms", delay.as_millis()));
         let timer = lp.set_timeout(delay, self.callback(Shutdown::drain));
         lp.set_label(timer, "the drain delay");
         self.0.delay_timer.set(Some(timer));
@@ -59,9 +62,11 @@ impl Shutdown {
         }
         match self.reason() {
             Some(ShutdownReason::Handover) => {
-                log::info!(target: LOG, "draining: closing idle connections")
+                self.log_step(format_args!("draining: closing idle connections"))
             }
-            _ => log::info!(target: LOG, "draining: refusing new connections, closing idle ones"),
+            _ => {
+                self.log_step(format_args!("draining: refusing new connections, closing idle ones"))
+            }
         }
         self.enter(lp, Stage::Draining);
         self.0.draining.abort(AbortReason::Shutdown);
@@ -99,7 +104,7 @@ impl Shutdown {
         if self.are_servers_drained() {
             lp.on_guards_released(self.callback(|shutdown, lp| {
                 if shutdown.are_servers_drained() {
-                    log::info!(target: LOG, "drained: nothing is in flight");
+                    shutdown.log_step(format_args!("drained: nothing is in flight"));
                     shutdown.close_resources(lp);
                 }
             }));
@@ -121,10 +126,18 @@ impl Shutdown {
         self.enter(lp, Stage::RunningEmpty);
         self.call_hooks(lp, Step::ResourcesClosed);
         if self.0.leaves_at_once.get() {
-            log::info!(target: LOG, "resources are closed; not waiting for anything else");
+            self.log_step(format_args!("resources are closed; not waiting for anything else"));
             lp.stop();
         } else {
-            log::info!(target: LOG, "resources are closed; letting the loop run empty");
+            self.log_step(format_args!("resources are closed; letting the loop run empty"));
+        }
+    }
+
+    /// After a failed start, the steps would only bury the line that says what failed.
+    fn log_step(&self, step: std::fmt::Arguments) {
+        match self.reason() {
+            Some(ShutdownReason::FailedStart) => log::debug!(target: LOG, "{step}"),
+            _ => log::info!(target: LOG, "{step}"),
         }
     }
 }

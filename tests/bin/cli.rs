@@ -8,16 +8,20 @@ use crate::support::assert_has;
 use crate::support::client::{Client, post};
 use crate::support::process::{Process, lastcall, output_of};
 
+const FILE_SETTINGS: [&str; 1] = ["SENDFILE"];
+
 fn output(command: &mut Command) -> String {
     let output = output_of(command);
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// The variable and the default of each setting, from lines like `--port, PORT [default: 3800]`.
+/// The variable and the default of each setting, from lines like `-p, --port, PORT [default: 3800]`.
 fn settings_in_help() -> Vec<(String, String)> {
     let help = output(lastcall().arg("--help"));
-    let lines = help.lines().filter_map(|line| line.strip_prefix("  --")?.split_once(", "));
+    let help = help.replace(" [switch]", "");
+    let lines = help.lines().filter_map(|line| line.strip_prefix("  -")?.rsplit_once(", "));
+    let lines = lines.filter(|(_, rest)| !rest.starts_with('-'));
     let settings = lines.map(|(_, rest)| rest.split_once(" [default: ").unwrap_or((rest, "")));
     settings.map(|(name, default)| (name.into(), default.trim_end_matches(']').into())).collect()
 }
@@ -49,7 +53,8 @@ fn the_manual_has_every_setting_with_the_default_that_help_gives() {
 fn a_bad_value_for_any_setting_exits_2_and_names_it() {
     // A DSN is secret, so its errors are worded and tested apart. Any text is a path.
     let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE", "TLS_CERT", "TLS_KEY"];
-    for (name, _) in settings_in_help().into_iter().filter(|(name, _)| !apart.contains(&&**name)) {
+    let is_apart = |name: &str| apart.contains(&name) || FILE_SETTINGS.contains(&name);
+    for (name, _) in settings_in_help().into_iter().filter(|(name, _)| !is_apart(name)) {
         let flag = format!("--{}", name.to_lowercase().replace('_', "-"));
         for command in [lastcall().env(&name, "a=b"), lastcall().args([&flag, "a=b"])] {
             let log = Process::spawn(command).expect_exit(2);
@@ -62,7 +67,7 @@ fn a_bad_value_for_any_setting_exits_2_and_names_it() {
 fn bad_usage_exits_2_and_says_why() {
     for (argument, cause) in [
         ("--prot=1", "there is no option \"--prot\""),
-        ("serve", "there is no option \"serve\""),
+        ("serve", "cannot serve serve"),
         ("--port", "--port needs a value"),
         ("--rust-log=warning", "RUST_LOG cannot be \"warning\": it takes a level such as info"),
         ("--drain-delay-ms=8000", "DRAIN_DELAY_MS cannot be \"8000\""),

@@ -1,5 +1,8 @@
 //! The `lastcall` binary's command line.
 
 mod cli;
+mod headers;
+mod options;
 mod probe;
 mod scarcity;
+mod typing;

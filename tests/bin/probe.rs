@@ -49,5 +49,5 @@ fn silence_fails_with_the_reason() {
 fn what_cannot_be_asked_is_named() {
     expect(lastcall().arg("probe"), 1, "port is not from 1 to 65535");
     expect(lastcall().args(["probe", "ftp://127.0.0.1/"]), 1, "must start with http://");
-    expect(lastcall().args(["probe", "/a", "/b"]), 2, "there is no option \"/b\"");
+    expect(lastcall().args(["probe", "/a", "/b"]), 2, "not both \"/a\" and \"/b\"");
 }

@@ -5,9 +5,15 @@ use std::time::Duration;
 
 use lastcall::{HttpError, Loop, Request, Responder, Router};
 
+use crate::routes::{READING, allow};
+
 pub fn mount(routes: Router) -> Router {
     log::warn!("FAULTS is on: any client can stop this process with /panic or /block");
-    routes.get("/panic", panic).get("/block", block)
+    routes
+        .get("/panic", panic)
+        .options("/panic", allow(READING))
+        .get("/block", block)
+        .options("/block", allow(READING))
 }
 
 fn panic(_: &mut Loop, _: &Request, _: Responder) {

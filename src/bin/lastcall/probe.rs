@@ -73,7 +73,7 @@ fn first_tcp_address(listen: &str, has_tls: bool) -> Option<(String, String)> {
 
 /// Where a client on this machine finds one of `LISTEN`'s addresses, if it is a TCP one.
 fn authority_of(address: &str) -> Option<String> {
-    if let Ok(port) = address.parse::<u16>() {
+    if let Ok(port) = address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
         return Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string());
     }
     let Ok(mut literal) = address.parse::<SocketAddr>() else {
@@ -106,6 +106,7 @@ mod tests {
         for (listen, authority) in [
             ("0.0.0.0:80", "127.0.0.1:80"),
             ("[::]:80", "[::1]:80"),
+            (":80", "127.0.0.1:80"),
             (" , 8080 ,9090", "127.0.0.1:8080"),
             ("127.0.0.2:80", "127.0.0.2:80"),
             ("unix:/run/a.sock, localhost:80", "localhost:80"),

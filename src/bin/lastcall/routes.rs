@@ -14,21 +14,43 @@ const DEFAULT_SLOW_MS: u64 = 1500;
 const EVENT_INTERVAL: Duration = Duration::from_secs(1);
 const FILLER_BYTES: usize = 256 * 1024;
 
+/// The methods of a GET route.
+pub const READING: &str = "GET, HEAD, OPTIONS";
+
+/// A balancer may check a probe with OPTIONS, so that gets the same answer as GET.
 pub fn all(lifecycle: &Lifecycle, metrics: &Metrics, root: Option<Files>) -> Router {
     root.map_or_else(demos, |files| Router::new().fallback(files))
         .get("/readyz", lifecycle.readiness())
-        .get("/livez", |_, _, res| res.text("alive"))
+        .options("/readyz", lifecycle.readiness())
+        .get("/livez", alive)
+        .options("/livez", alive)
         .get("/metrics", metrics.handler())
+        .options("/metrics", allow(READING))
+        .options("*", |_, _, res| res.status(204).end())
 }
 
 fn demos() -> Router {
     let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
     Router::new()
         .get("/", |_, _, res| res.text("ok\n"))
+        .options("/", allow(READING))
         .get("/slow", slow)
+        .options("/slow", allow(READING))
         .get("/events", events)
+        .options("/events", allow(READING))
         .post("/echo", |_, req, res| res.bytes(req.body()))
+        .options("/echo", allow("POST, OPTIONS"))
         .get("/bytes", move |_, req, res| bytes(&filler, req, res))
+        .options("/bytes", allow(READING))
+}
+
+/// The answer to OPTIONS on a route that has these `methods`.
+pub fn allow(methods: &'static str) -> impl Fn(&mut Loop, &Request, Responder) {
+    move |_, _, res| res.status(204).header("Allow", methods).end()
+}
+
+fn alive(_: &mut Loop, _: &Request, res: Responder) {
+    res.text("alive");
 }
 
 fn slow(lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {

@@ -94,7 +94,8 @@ impl Server {
         lp.shared::<Info>(self.0).map_or(&[], |info| &info.addresses)
     }
 
-    pub(crate) fn urls(self, lp: &Loop) -> &[String] {
+    /// Where each of its listeners is: `http://127.0.0.1:3800`, `https://[::]:443` or `unix:PATH`.
+    pub fn urls(self, lp: &Loop) -> &[String] {
         lp.shared::<Info>(self.0).map_or(&[], |info| &info.urls)
     }
 

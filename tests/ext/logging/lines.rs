@@ -97,7 +97,7 @@ fn a_file_is_appended_to() {
     assert_eq!(unread(&mut command).wait(PATIENCE).unwrap().status.code(), Some(1));
     let log = fs::read_to_string(&path).unwrap();
     fs::remove_file(path).unwrap();
-    assert!(log.starts_with("an earlier line\n") && log.ends_with("exit code 1\n"), "{log}");
+    assert!(log.starts_with("an earlier line\n") && log.ends_with("another port\n"), "{log}");
 }
 
 #[test]

@@ -1,0 +1,117 @@
+//! Sorting the words of a command line into flags, their values, and one operand.
+//!
+//! Words stay `OsString`s, as a folder's name need not be UTF-8.
+
+use std::ffi::{OsStr, OsString};
+use std::iter::Peekable;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::settings::Setting;
+use super::suggestion;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Serve,
+    Probe,
+    Help,
+    Version,
+}
+
+pub struct Flag {
+    pub setting: Setting,
+    pub value: OsString,
+}
+
+pub struct Arguments {
+    pub action: Action,
+    pub flags: Vec<Flag>,
+    /// The folder to serve, or what to probe.
+    pub operand: Option<OsString>,
+}
+
+pub fn read(words: impl Iterator<Item = OsString>) -> Result<Arguments, String> {
+    let mut words = words.peekable();
+    let is_probe = words.next_if(|first| first.eq_ignore_ascii_case("probe")).is_some();
+    let action = if is_probe { Action::Probe } else { Action::Serve };
+    let mut arguments = Arguments { action, flags: Vec::new(), operand: None };
+    while let Some(word) = words.next() {
+        match word.as_bytes() {
+            b"-h" | b"--help" => return Ok(Arguments { action: Action::Help, ..arguments }),
+            b"-V" | b"--version" => return Ok(Arguments { action: Action::Version, ..arguments }),
+            b"--" => words.try_for_each(|word| arguments.add_operand(word))?,
+            _ if is_flag(&word) => arguments.add_flag(&word, &mut words)?,
+            _ => arguments.add_operand(word)?,
+        }
+    }
+    Ok(arguments)
+}
+
+impl Arguments {
+    fn add_operand(&mut self, word: OsString) -> Result<(), String> {
+        let what = if self.action == Action::Probe { "path or URL" } else { "folder" };
+        match self.operand.replace(word.clone()) {
+            Some(first) => Err(format!("give one {what}, not both {first:?} and {word:?}")),
+            None => Ok(()),
+        }
+    }
+
+    fn add_flag(
+        &mut self,
+        word: &OsStr,
+        rest: &mut Peekable<impl Iterator<Item = OsString>>,
+    ) -> Result<(), String> {
+        let (flag, attached) = split(word.as_bytes());
+        let flag = String::from_utf8_lossy(flag);
+        let setting = Setting::with_flag(&flag).ok_or_else(|| suggestion::no_such_flag(&flag))?;
+        let value = match attached {
+            Some(value) => OsStr::from_bytes(value).into(),
+            None if setting.is_switch() => self.value_of_switch(setting, rest)?,
+            None => rest.next_if(|it| !is_flag(it)).ok_or_else(|| no_value(&flag, rest.peek()))?,
+        };
+        self.flags.push(Flag { setting, value });
+        Ok(())
+    }
+
+    /// A switch takes the next word only if that says on or off, so a folder may follow it.
+    fn value_of_switch(
+        &self,
+        setting: Setting,
+        rest: &mut Peekable<impl Iterator<Item = OsString>>,
+    ) -> Result<OsString, String> {
+        let is_value =
+            |word: &OsString| word.to_str().and_then(lastcall::Setting::parse_switch).is_some();
+        if let Some(value) = rest.next_if(is_value) {
+            return Ok(value);
+        }
+        match rest.peek().filter(|next| self.action == Action::Serve && !is_flag(next)) {
+            Some(next) if !Path::new(next).is_dir() => Err(format!(
+                "{} cannot be {next:?}: it takes 1, 0 or no value, and no folder has that name",
+                setting.name()
+            )),
+            _ => Ok("1".into()),
+        }
+    }
+}
+
+fn is_flag(word: &OsStr) -> bool {
+    matches!(word.as_bytes(), [b'-', _, ..])
+}
+
+/// Parts a flag from the value that is attached to it, as in `--port=80` and `-p80`.
+fn split(word: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match (word, word.iter().position(|&byte| byte == b'=')) {
+        ([b'-', b'p', b'0'..=b'9', ..], _) => (&word[..2], Some(&word[2..])),
+        (_, Some(equals)) => (&word[..equals], Some(&word[equals + 1..])),
+        (_, None) => (word, None),
+    }
+}
+
+fn no_value(flag: &str, next: Option<&OsString>) -> String {
+    match next.map(|next| next.to_string_lossy()) {
+        Some(next) => {
+            format!("{flag} needs a value; if {next:?} is that value, write {flag}={next}")
+        }
+        None => format!("{flag} needs a value"),
+    }
+}

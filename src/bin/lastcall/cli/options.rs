@@ -1,0 +1,163 @@
+//! What the variables and the flags add up to.
+
+use std::env;
+use std::error::Error;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, PathBuf};
+
+use lastcall::files::Files;
+use lastcall::logging::Format;
+use lastcall::{Config, ConfigError, Plan};
+use log::Level;
+
+use super::arguments::Flag;
+use super::header::Header;
+use super::settings::{Field, ROOT, Setting};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+#[derive(Default)]
+pub struct Options {
+    pub config: Config,
+    pub log_filter: String,
+    pub log_format: Format,
+    pub logs_requests: bool,
+    pub faults: bool,
+    pub site: Option<Site>,
+    headers: Vec<Header>,
+    /// About variables that were ignored. They wait here until there is a logger.
+    pub remarks: Vec<(Level, String)>,
+}
+
+/// The folder to serve.
+#[derive(Clone)]
+pub struct Site {
+    pub path: PathBuf,
+    pub files: Files,
+}
+
+impl Options {
+    /// `folder` is the one that was given with no flag.
+    pub(super) fn gather(flags: &[Flag], folder: Option<&OsStr>) -> Outcome<Options> {
+        let mut options = Options { log_filter: "info".into(), ..Options::default() };
+        if let Some(folder) = folder {
+            if let Some(root) = values_of(ROOT, flags).last() {
+                return Err(format!("give one folder, not both {folder:?} and {root:?}").into());
+            }
+            options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
+        }
+        let settings = Setting::all().filter(|it| it.name() != ROOT || folder.is_none());
+        let (for_files, others): (Vec<_>, Vec<_>) = settings.partition(|it| it.is_for_files());
+        options.set_all(&others, flags)?;
+        options.set_all(&for_files, flags)?;
+        options.config.check()?;
+        options.remark_on_host(flags);
+        Ok(options)
+    }
+
+    /// Headers in a plan are also on the errors that come before any handler, such as a 413.
+    pub fn plan_with_headers(&self) -> Option<Plan> {
+        let add = |plan: Plan, it: &Header| plan.header(it.name.clone(), it.value.clone());
+        (!self.headers.is_empty()).then(|| self.headers.iter().fold(Plan::buffer(), add))
+    }
+
+    /// All variables go in before any flag, so `--port` wins over `LISTEN` as well.
+    fn set_all(&mut self, settings: &[Setting], flags: &[Flag]) -> Outcome {
+        for &setting in settings.iter().filter(|it| values_of(it.name(), flags).is_empty()) {
+            let Some(value) = variable(setting.name()) else { continue };
+            match self.set(setting, &value) {
+                // A name such as LISTING may be in the environment for another program.
+                Err(why) if setting.is_for_files() => {
+                    self.remarks.push((Level::Warn, format!("ignoring a variable: {why}")));
+                }
+                outcome => outcome?,
+            }
+        }
+        for &setting in settings {
+            let values = values_of(setting.name(), flags);
+            let overridden = if setting.is_list() { 0 } else { values.len().saturating_sub(1) };
+            values[overridden..].iter().try_for_each(|value| self.set(setting, value))?;
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, setting: Setting, value: &OsStr) -> Outcome {
+        let (name, text) = (setting.name(), &*value.to_string_lossy());
+        let Setting::Own(own) = setting else { return Ok(self.config.set(name, text)?) };
+        let bad = |accepts: &str| ConfigError::new(name, text, accepts);
+        let switch = || lastcall::Setting::parse_switch(text).ok_or_else(|| bad("1 or 0"));
+        match own.field {
+            Field::Folder => {
+                let site = Site::open(OsStr::from_bytes(value.as_bytes().trim_ascii()));
+                self.site = Some(site.map_err(|_| bad("the path of a folder that exists"))?);
+            }
+            Field::Headers => {
+                for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                    let header =
+                        Header::parse(line).map_err(|it| ConfigError::new(name, line, &it));
+                    self.headers.push(header?);
+                }
+            }
+            Field::Switch(field) => *field(self) = switch()?,
+            Field::Text { accepts, store } => {
+                store(self, text.trim()).ok_or_else(|| bad(accepts))?
+            }
+            Field::FileSwitch(set) => {
+                let is_on = switch()?;
+                self.change_files(name, |files| Ok(set(files, is_on)))?;
+            }
+            Field::FileList { accepts, add } => self.change_files(name, |files| {
+                let mut items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+                items.try_fold(files, add).ok_or_else(|| bad(accepts))
+            })?,
+        }
+        Ok(())
+    }
+
+    fn change_files(
+        &mut self,
+        name: &str,
+        change: impl FnOnce(Files) -> Result<Files, ConfigError>,
+    ) -> Outcome {
+        let no_folder = || format!("{name} needs a folder to serve, as in `lastcall public`");
+        let site = self.site.as_mut().ok_or_else(no_folder)?;
+        site.files = change(site.files.clone())?;
+        Ok(())
+    }
+
+    /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
+    fn remark_on_host(&mut self, flags: &[Flag]) {
+        let is_given = |name| variable(name).is_some() || !values_of(name, flags).is_empty();
+        if let Some(host) =
+            variable("HOST").filter(|_| !is_given("LISTEN_HOST") && !is_given("LISTEN"))
+        {
+            let hint =
+                format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
+            self.remarks.push((Level::Info, hint));
+        }
+    }
+}
+
+impl Site {
+    fn open(folder: &OsStr) -> std::io::Result<Site> {
+        Ok(Site { files: Files::folder(folder)?, path: path::absolute(folder)? })
+    }
+}
+
+/// For a word that was taken for a folder, and is none.
+fn with_advice(word: &OsStr, error: std::io::Error) -> String {
+    match word.to_str().and_then(|word| word.parse::<u16>().ok()) {
+        Some(port) => format!("{error}; for a port, write -p {port}"),
+        None => format!("{error}; give a folder, or see lastcall --help"),
+    }
+}
+
+fn values_of<'a>(name: &str, flags: &'a [Flag]) -> Vec<&'a OsStr> {
+    flags.iter().filter(|flag| flag.setting.name() == name).map(|flag| &*flag.value).collect()
+}
+
+/// An empty variable counts as absent.
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}

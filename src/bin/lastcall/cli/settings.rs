@@ -1,0 +1,168 @@
+//! Every setting of the binary: the library's, and its own.
+
+use lastcall::Config;
+use lastcall::files::Files;
+
+use super::Options;
+
+pub const ROOT: &str = "ROOT";
+/// With the program's name in it, so that no deployment has this variable for something else.
+pub const HEADERS: &str = "LASTCALL_HEADERS";
+
+/// Flags beside the one that a setting's name gives.
+const ALIASES: [(&str, &str); 4] =
+    [("PORT", "-p"), ("LISTEN_HOST", "--host"), (HEADERS, "-H"), (HEADERS, "--header")];
+
+#[derive(Clone, Copy)]
+pub enum Setting {
+    Library(&'static lastcall::Setting),
+    Own(&'static OwnSetting),
+}
+
+pub struct OwnSetting {
+    name: &'static str,
+    default: &'static str,
+    help: &'static str,
+    pub field: Field,
+}
+
+/// What kind of value a setting takes, and where that goes.
+pub enum Field {
+    Folder,
+    /// One a line. The flag can be repeated.
+    Headers,
+    Switch(fn(&mut Options) -> &mut bool),
+    Text {
+        accepts: &'static str,
+        store: fn(&mut Options, &str) -> Option<()>,
+    },
+    FileSwitch(fn(Files, bool) -> Files),
+    /// Comma-separated. The flag can be repeated.
+    FileList {
+        accepts: &'static str,
+        add: fn(Files, &str) -> Option<Files>,
+    },
+}
+
+/// `ROOT` is before the settings that change how its files are served.
+static OWN_SETTINGS: &[OwnSetting] = &[
+    OwnSetting {
+        name: ROOT,
+        default: "",
+        help: "Serve this folder in place of the demo routes; the same as FOLDER",
+        field: Field::Folder,
+    },
+    //FILES
+    OwnSetting {
+        name: "SENDFILE",
+        default: "",
+        help: "Send files with no copy, if none changes in place; unset, only a read-only mount's",
+        field: Field::FileSwitch(Files::sendfile),
+    },
+    OwnSetting {
+        name: HEADERS,
+        default: "",
+        help: "Add 'Name: value' to every response; repeat the flag, or give one a line",
+        field: Field::Headers,
+    },
+    OwnSetting {
+        name: "RUST_LOG",
+        default: "info",
+        help: "What to log on stderr: off, error, warn, info or debug",
+        field: Field::Text {
+            accepts: "a level such as info, or filters such as warn,lastcall::lifecycle=info",
+            store: |options, text| {
+                crate::logging::is_filter(text).then(|| options.log_filter = text.into())
+            },
+        },
+    },
+    OwnSetting {
+        name: "LOG_FORMAT",
+        default: "text",
+        help: "How log lines look: text or json",
+        field: Field::Text {
+            accepts: "text or json",
+            store: |options, text| text.parse().ok().map(|format| options.log_format = format),
+        },
+    },
+    OwnSetting {
+        name: "ACCESS_LOG",
+        default: "0",
+        help: "Log a line for each request, whatever RUST_LOG says",
+        field: Field::Switch(|options| &mut options.logs_requests),
+    },
+    OwnSetting {
+        name: "FAULTS",
+        default: "0",
+        help: "Mount /panic and /block?ms=N, with which any client can stop the process",
+        field: Field::Switch(|options| &mut options.faults),
+    },
+];
+
+impl Setting {
+    pub fn all() -> impl Iterator<Item = Setting> {
+        let library = Config::settings().iter().map(Setting::Library);
+        library.chain(OWN_SETTINGS.iter().map(Setting::Own))
+    }
+
+    /// A long flag may be written in any letter case, and with `_` for `-`.
+    pub fn with_flag(typed: &str) -> Option<Setting> {
+        let typed = match typed.starts_with("--") {
+            true => typed.to_ascii_lowercase().replace('_', "-"),
+            false => typed.into(),
+        };
+        Setting::all().find(|setting| setting.flags().contains(&typed))
+    }
+
+    pub fn flags(self) -> Vec<String> {
+        let aliases = ALIASES.iter().filter(|(name, _)| *name == self.name());
+        let from_name = format!("--{}", self.name().to_ascii_lowercase().replace('_', "-"));
+        aliases.map(|(_, flag)| (*flag).into()).chain([from_name]).collect()
+    }
+
+    /// Its environment variable.
+    pub fn name(self) -> &'static str {
+        match self {
+            Setting::Library(setting) => setting.name(),
+            Setting::Own(setting) => setting.name,
+        }
+    }
+
+    pub fn help(self) -> &'static str {
+        match self {
+            Setting::Library(setting) => setting.help(),
+            Setting::Own(setting) => setting.help,
+        }
+    }
+
+    /// Empty if it has none.
+    pub fn default_value(self) -> String {
+        match self {
+            Setting::Library(setting) => setting.default_value(),
+            Setting::Own(setting) => setting.default.into(),
+        }
+    }
+
+    pub fn is_switch(self) -> bool {
+        match self {
+            Setting::Library(setting) => setting.is_switch(),
+            Setting::Own(own) => matches!(own.field, Field::Switch(_) | Field::FileSwitch(_)),
+        }
+    }
+
+    /// Whether each use of its flag counts, and not only the last.
+    pub fn is_list(self) -> bool {
+        matches!(
+            self,
+            Setting::Own(OwnSetting { field: Field::Headers | Field::FileList { .. }, .. })
+        )
+    }
+
+    /// Whether it means something only when there is a folder to serve.
+    pub fn is_for_files(self) -> bool {
+        matches!(
+            self,
+            Setting::Own(OwnSetting { field: Field::FileSwitch(_) | Field::FileList { .. }, .. })
+        )
+    }
+}
