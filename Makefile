@@ -1,8 +1,15 @@
 .DEFAULT_GOAL := help
 .PHONY: help run test test-posix test-services lint doc drill bench
 
+# The packaged crate has neither the tests nor the workspace's other packages.
+STANDALONE = help run doc static check-macos cross
+IS_PACKAGE = $(if $(wildcard tests/main.rs examples/tools),,yes)
+UNAVAILABLE = $(if $(IS_PACKAGE),$(filter-out $(STANDALONE) cross-%,$(MAKECMDGOALS)))
+$(if $(UNAVAILABLE),$(error make $(UNAVAILABLE) needs the repository; this is the packaged crate))
+
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@$(if $(IS_PACKAGE),echo "This is the packaged crate. All but these need the repository: $(STANDALONE)")
 
 # `exec`, so that a signal sent to make reaches the server and not a shell in between.
 run: ## Start the server on 127.0.0.1:3800; Ctrl-C shuts it down
