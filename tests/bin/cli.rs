@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::process::Command;
 
+use super::folder::FILE_SETTINGS;
 use crate::support::assert_has;
 use crate::support::client::{Client, post};
 use crate::support::process::{Process, lastcall, output_of};
-
-const FILE_SETTINGS: [&str; 1] = ["SENDFILE"];
 
 fn output(command: &mut Command) -> String {
     let output = output_of(command);

@@ -1,6 +1,7 @@
 //! The `lastcall` binary's command line.
 
 mod cli;
+mod folder;
 mod headers;
 mod options;
 mod probe;

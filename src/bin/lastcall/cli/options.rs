@@ -26,7 +26,7 @@ pub struct Options {
     pub faults: bool,
     pub site: Option<Site>,
     headers: Vec<Header>,
-    /// About variables that were ignored. They wait here until there is a logger.
+    /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
 }
 
@@ -48,11 +48,13 @@ impl Options {
             options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
         }
         let settings = Setting::all().filter(|it| it.name() != ROOT || folder.is_none());
+        // Those for files go in last, when it is known whether there is a folder.
         let (for_files, others): (Vec<_>, Vec<_>) = settings.partition(|it| it.is_for_files());
         options.set_all(&others, flags)?;
         options.set_all(&for_files, flags)?;
         options.config.check()?;
         options.remark_on_host(flags);
+        options.remark_on_caching(flags);
         Ok(options)
     }
 
@@ -126,12 +128,19 @@ impl Options {
         Ok(())
     }
 
+    fn remark_on_caching(&mut self, flags: &[Flag]) {
+        let is_for_caches = |header: &Header| header.name.eq_ignore_ascii_case("cache-control");
+        if is_given("IMMUTABLE", flags) && self.headers.iter().any(is_for_caches) {
+            let warning =
+                "IMMUTABLE has no effect, as a Cache-Control header is given for all files";
+            self.remarks.push((Level::Warn, warning.into()));
+        }
+    }
+
     /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
     fn remark_on_host(&mut self, flags: &[Flag]) {
-        let is_given = |name| variable(name).is_some() || !values_of(name, flags).is_empty();
-        if let Some(host) =
-            variable("HOST").filter(|_| !is_given("LISTEN_HOST") && !is_given("LISTEN"))
-        {
+        let is_chosen = is_given("LISTEN_HOST", flags) || is_given("LISTEN", flags);
+        if let Some(host) = variable("HOST").filter(|_| !is_chosen) {
             let hint =
                 format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
             self.remarks.push((Level::Info, hint));
@@ -151,6 +160,10 @@ fn with_advice(word: &OsStr, error: std::io::Error) -> String {
         Some(port) => format!("{error}; for a port, write -p {port}"),
         None => format!("{error}; give a folder, or see lastcall --help"),
     }
+}
+
+fn is_given(name: &str, flags: &[Flag]) -> bool {
+    variable(name).is_some() || !values_of(name, flags).is_empty()
 }
 
 fn values_of<'a>(name: &str, flags: &'a [Flag]) -> Vec<&'a OsStr> {

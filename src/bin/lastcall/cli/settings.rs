@@ -44,7 +44,6 @@ pub enum Field {
     },
 }
 
-/// `ROOT` is before the settings that change how its files are served.
 static OWN_SETTINGS: &[OwnSetting] = &[
     OwnSetting {
         name: ROOT,
@@ -52,7 +51,63 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         help: "Serve this folder in place of the demo routes; the same as FOLDER",
         field: Field::Folder,
     },
-    //FILES
+    OwnSetting {
+        name: "SPA",
+        default: "0",
+        help: "Give index.html to a browser that navigates to a path with no file",
+        field: Field::FileSwitch(Files::single_page),
+    },
+    OwnSetting {
+        name: "NOT_FOUND_PAGE",
+        default: "0",
+        help: "Send 404.html as the body of a 404",
+        field: Field::FileSwitch(Files::not_found_page),
+    },
+    OwnSetting {
+        name: "CLEAN_URLS",
+        default: "0",
+        help: "Serve about.html at /about",
+        field: Field::FileSwitch(Files::clean_urls),
+    },
+    OwnSetting {
+        name: "LISTING",
+        default: "0",
+        help: "List a folder that has no index.html",
+        field: Field::FileSwitch(Files::listing),
+    },
+    OwnSetting {
+        name: "PRECOMPRESSED",
+        default: "0",
+        help: "Send the .br, .zst or .gz beside a file to clients that accept it",
+        field: Field::FileSwitch(Files::precompressed),
+    },
+    OwnSetting {
+        name: "IMMUTABLE",
+        default: "",
+        help: "Paths that browsers may keep for a year, such as /assets/,*.woff2; repeatable",
+        field: Field::FileList {
+            accepts: "paths such as /assets/ or *.woff2",
+            add: |files, pattern| Some(files.immutable(pattern)),
+        },
+    },
+    OwnSetting {
+        name: "MEDIA_TYPES",
+        default: "",
+        help: "More types, such as gpx=application/gpx+xml,log=text/plain; repeatable",
+        field: Field::FileList {
+            accepts: "comma-separated pairs such as gpx=application/gpx+xml",
+            add: |files, pair| {
+                let (extension, media_type) = pair.split_once('=')?;
+                files.media_type(extension.trim(), media_type.trim()).ok()
+            },
+        },
+    },
+    OwnSetting {
+        name: "OUTSIDE_LINKS",
+        default: "0",
+        help: "Follow symlinks that lead out of the folder",
+        field: Field::FileSwitch(Files::outside_links),
+    },
     OwnSetting {
         name: "SENDFILE",
         default: "",
