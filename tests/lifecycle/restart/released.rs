@@ -15,7 +15,8 @@ fn a_restart_works_from_the_first_release_and_back_to_it() {
     let (folder, ours) = (Folder::new(), Path::new(env!("CARGO_BIN_EXE_lastcall")));
     let (link, socket) = (folder.join("lastcall"), folder.join("socket"));
     symlink(&released, &link).unwrap();
-    let listen = format!("127.0.0.1:0,{}", listen_on(&socket));
+    // For `localhost` we have an IPv6 listener too, which the first release does not take.
+    let listen = format!("localhost:0,{}", listen_on(&socket));
     let mut service = Service::start(&folder, program(&link).env("LISTEN", listen));
     for binary in [ours, &released, ours] {
         fs::remove_file(&link).unwrap();
