@@ -7,9 +7,6 @@ use crate::support::client::get;
 
 const LAST_GET: &str = "GET /say/bye HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n";
 
-/// More than a client's kernel takes unread, and less than the server's kernel holds for it.
-const UNDELIVERED_BYTES: usize = 400_000;
-
 /// A client that has had its last response, and has yet to close.
 fn lingering(rig: &Rig) -> Peer {
     rig.tell(Server::disable_keep_alive);
@@ -19,6 +16,8 @@ fn lingering(rig: &Rig) -> Peer {
     peer
 }
 
+/// Elsewhere a short read does not show that nothing is left unread, so every close lingers.
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
 #[test]
 fn a_close_that_the_client_asked_for_lingers_only_in_a_shutdown() {
     let rig = Rig::new();
@@ -50,8 +49,12 @@ fn a_forced_close_does_not_wait_for_connections_that_have_no_work() {
     assert_eq!(rig.finish(), 0);
 }
 
+/// Only Linux says how much the kernel has yet to deliver.
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
 #[test]
 fn a_last_answer_that_is_stuck_gets_500_ms() {
+    /// More than a client's kernel takes unread, and less than the server's kernel holds for it.
+    const UNDELIVERED_BYTES: usize = 400_000;
     let routes = Router::new().get("/large", |_, _, res| res.bytes(vec![0; UNDELIVERED_BYTES]));
     let rig = Rig::with_routes(routes);
     let _peer = rig.send(get("/large") + &get("/hold"));
