@@ -10,7 +10,7 @@ pub(super) enum Segment<'a> {
     Rest(&'a str),
 }
 
-pub(super) fn segments(pattern: &str) -> impl Iterator<Item = Segment<'_>> {
+pub(super) fn segments(pattern: &str) -> impl DoubleEndedIterator<Item = Segment<'_>> {
     pattern.split('/').map(|text| match text.strip_prefix('{').and_then(|t| t.strip_suffix('}')) {
         Some(name) => name.strip_prefix('*').map_or(Segment::Param(name), Segment::Rest),
         None => Segment::Literal(text),
@@ -58,6 +58,6 @@ pub(super) fn capture<'a>(pattern: &str, path: &'a str, name: &str) -> Option<&'
 
 /// The same for the wildcard, whatever its name.
 pub(super) fn capture_rest<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
-    let Segment::Rest(name) = segments(pattern).last()? else { return None };
+    let Segment::Rest(name) = segments(pattern).next_back()? else { return None };
     capture(pattern, path, name)
 }

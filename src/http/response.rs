@@ -10,14 +10,16 @@ use crate::event_loop::Domain;
 use crate::net::LargeBody;
 use crate::proto::MediaType;
 use crate::proto::syntax::{
-    decimal, find_header, header_lines, is_header_value, is_token, list, list_has,
+    decimal, find_header, header_lines, is_header_value, is_name, is_token, list, list_has,
 };
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
 
 /// The server writes these itself. A second one from a handler could only contradict it.
-const SERVERS_OWN_HEADERS: [&str; 2] = ["transfer-encoding", "date"];
+fn is_servers_own(name: &str) -> bool {
+    is_name(name, b"transfer-encoding") || is_name(name, b"date")
+}
 
 /// These describe what was meant to follow the head, so an error does not keep them.
 const BODY_HEADERS: [&str; 8] = [
@@ -116,25 +118,24 @@ impl Response {
     }
 
     pub fn add_header(&mut self, name: &str, value: &[u8]) {
-        let is = |other: &str| name.eq_ignore_ascii_case(other);
         if !is_token(name.as_bytes()) {
             self.fault = Some(format!("{name:?} is not a valid header name"));
         } else if !is_header_value(value) {
             self.fault = Some(format!("the {name} header has CR, LF or another control character"));
-        } else if is("connection") {
+        } else if is_name(name, b"connection") {
             self.closes |= list_has(value, "close");
-        } else if is("content-length") {
+        } else if is_name(name, b"content-length") {
             self.declared_length = decimal(value.trim_ascii());
-        } else if is("upgrade") {
+        } else if is_name(name, b"upgrade") {
             // It is meant for the next hop alone, and `Connection` has to say so.
             push_line(&mut self.header_lines, b"Connection", b"Upgrade");
             push_line(&mut self.header_lines, name.as_bytes(), value);
-        } else if is("content-type") {
+        } else if is_name(name, b"content-type") {
             if std::mem::replace(&mut self.has_own_type, true) {
                 self.remove_headers(&["content-type"]);
             }
             push_line(&mut self.header_lines, name.as_bytes(), value);
-        } else if !SERVERS_OWN_HEADERS.into_iter().any(is) {
+        } else if !is_servers_own(name) {
             push_line(&mut self.header_lines, name.as_bytes(), value);
         }
     }
@@ -242,7 +243,8 @@ impl Response {
 }
 
 fn push_line(lines: &mut Vec<u8>, name: &[u8], value: &[u8]) {
-    for piece in [name, b": ", value, b"\r\n"] {
-        lines.extend_from_slice(piece);
-    }
+    lines.extend_from_slice(name);
+    lines.extend_from_slice(b": ");
+    lines.extend_from_slice(value);
+    lines.extend_from_slice(b"\r\n");
 }

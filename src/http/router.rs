@@ -212,7 +212,6 @@ impl Router {
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
-    #[cold]
     fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
         let mut allowed = Vec::<String>::new();
         self.find_where(req, |route| {
@@ -229,7 +228,7 @@ impl Router {
             let error = HttpError::new(405, format!("this path allows only {allowed}"));
             return Err(error.header("Allow", allowed));
         }
-        self.fallback.as_deref_mut().ok_or(HttpError::new(404, "no route has this path"))
+        self.fallback.as_deref_mut().ok_or_else(|| HttpError::new(404, "no route has this path"))
     }
 }
 

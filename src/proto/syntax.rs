@@ -40,9 +40,10 @@ pub(crate) fn is_name<const N: usize>(name: &str, lower_case: &[u8; N]) -> bool 
         .is_ok_and(|name| name.map(|byte| byte | 0x20) == *lower_case)
 }
 
-/// Without CR and LF above all, which would start another header.
+/// Without CR and LF above all, which would start another header. With no early exit, the compiler
+/// tests many bytes at once.
 pub(crate) fn is_header_value(value: &[u8]) -> bool {
-    value.iter().all(|&byte| byte == b'\t' || !byte.is_ascii_control())
+    value.iter().fold(true, |so_far, &byte| so_far & (byte == b'\t' || !byte.is_ascii_control()))
 }
 
 /// A name or an address, and perhaps a port (RFC 3986, section 3.2.2).

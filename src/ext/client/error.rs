@@ -81,7 +81,7 @@ impl ClientError {
         self.kind
     }
 
-    /// What to tell your own client: 504 for a timeout, 500 for a request that could not be
+    /// What to tell your own client: 504 for a timeout or a forced exit, 500 for a request that could not be
     /// made, and otherwise 502. The message gives the kind of failure, and no name or address.
     ///
     /// `?` in a handler does the same, and logs the rest.

@@ -18,7 +18,7 @@ pub enum PoolErrorKind {
     Closed,
     /// A thread could not be started, or could not open its state.
     CannotOpen,
-    /// The job panicked, which is fatal.
+    /// The job panicked. That is fatal, unless a [`PanicPolicy`](crate::PanicPolicy) says otherwise.
     Panicked,
 }
 
