@@ -1,0 +1,4 @@
+fn context() -> Result<(), Box<dyn std::error::Error>> {
+    block!();
+    Ok(())
+}

@@ -1,0 +1,7 @@
+use lastcall::files::Files;
+use lastcall::{Handler, Router};
+
+fn context() -> Result<(), Box<dyn std::error::Error>> {
+    block!();
+    Ok(())
+}

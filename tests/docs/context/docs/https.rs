@@ -1,0 +1,6 @@
+use lastcall::{HttpError, Lifecycle, Request, Router};
+
+fn context(routes: Router, req: &Request) -> Result<(), HttpError> {
+    block!();
+    Ok(())
+}
