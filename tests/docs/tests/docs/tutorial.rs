@@ -45,8 +45,8 @@ fn the_tutorial_works_from_an_empty_folder() {
 struct Reader {
     folder: PathBuf,
     service: Option<Service>,
-    /// The latest `console` command and what it should print. It goes on running during the log
-    /// that follows it, so that a Ctrl-C there finds a request in flight.
+    /// The latest `console` command and what it should print. If a log follows that has lines
+    /// before its Ctrl-C, the command goes on running, so that the signal finds it in flight.
     pending: Option<(Process, String)>,
     passed_tests: usize,
 }
@@ -59,7 +59,7 @@ struct Service {
 
 impl Reader {
     fn follow(&mut self, block: &Block) {
-        if block.language != "text" {
+        if block.language != "text" || block.text.starts_with("^C") {
             self.check_answer();
         }
         match &*block.language {

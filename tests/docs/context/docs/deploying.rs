@@ -1,0 +1,6 @@
+use lastcall::{Lifecycle, Router};
+
+fn context(lifecycle: &Lifecycle) -> Result<(), Box<dyn std::error::Error>> {
+    block!();
+    Ok(())
+}
