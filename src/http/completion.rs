@@ -1,5 +1,6 @@
 //! The record in which every request ends.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -68,8 +69,34 @@ pub struct Completion<'a> {
     pub ending: Ending,
     /// Its [id](crate::Request::id), if it was given one.
     pub id: Option<&'a str>,
-    /// What was [stored with it](crate::Request::extensions).
-    pub extensions: &'a Extensions,
-    /// What is [known of its connection](crate::Request::connection).
-    pub connection: &'a Extensions,
+}
+
+thread_local! {
+    /// Those of the request that observers are being told of, and those of its connection. They are
+    /// not fields, because a `Completion` may be lent to another thread and they may not.
+    static EXTENSIONS: RefCell<(Extensions, Extensions)> = RefCell::default();
+}
+
+impl Completion<'_> {
+    /// What was [stored with the request](crate::Request::extensions). Empty on another thread.
+    pub fn extensions(&self) -> Extensions {
+        EXTENSIONS.with_borrow(|(of_request, _)| of_request.share())
+    }
+
+    /// What is [known of its connection](crate::Request::connection). Empty on another thread.
+    pub fn connection(&self) -> Extensions {
+        EXTENSIONS.with_borrow(|(_, of_connection)| of_connection.share())
+    }
+}
+
+/// Has any `Completion` give these extensions while `observe` runs.
+pub(super) fn with_extensions(
+    request: &Extensions,
+    connection: &Extensions,
+    observe: impl FnOnce(),
+) {
+    let outer = EXTENSIONS.replace((request.share(), connection.share()));
+    observe();
+    // Dropped after the borrow, as destructors are the application's code.
+    drop(EXTENSIONS.replace(outer));
 }

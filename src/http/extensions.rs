@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::{OnceCell, RefCell};
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::rc::Rc;
 
 use super::HttpError;
@@ -75,6 +76,10 @@ impl Clone for Extensions {
         Extensions(self.values().clone().into())
     }
 }
+
+// So that a request can be used inside `catch_unwind`. No panic leaves the list half changed.
+impl UnwindSafe for Extensions {}
+impl RefUnwindSafe for Extensions {}
 
 impl fmt::Debug for Extensions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -34,8 +34,8 @@ fn a_callback_and_the_completion_record_see_what_was_stored_and_the_next_request
     let seen = Rc::new(RefCell::new(Vec::new()));
     let record = seen.clone();
     rig.server.on_complete(&mut rig.lp(), move |_, done| {
-        let user = done.extensions.get::<User>().map(|user| user.0.clone());
-        record.borrow_mut().push((user, done.extensions.get::<u32>().map(|number| *number)));
+        let user = done.extensions().get::<User>().map(|user| user.0.clone());
+        record.borrow_mut().push((user, done.extensions().get::<u32>().map(|number| *number)));
     });
     let mut peer = rig.send(get("/later?user=ada") + &get("/say/hi") + &get("/later"));
     rig.advance(20);
@@ -106,3 +106,9 @@ fn the_servers_own_lines_carry_the_id() {
     assert_eq!(client.get(&mut app.lp, "/stuck").unwrap().status(), 504);
     assert_logged("answering 504 to GET /stuck [abc]");
 }
+
+/// It only has to compile.
+const _: fn(&lastcall::Request, &lastcall::Completion) = |request, completion| {
+    _ = std::panic::catch_unwind(|| request.path().len() + completion.target.len());
+    std::thread::scope(|scope| _ = scope.spawn(|| completion.status));
+};

@@ -24,7 +24,7 @@ impl RealClient {
 
     /// The client of a request that has ended.
     pub fn of_completion(request: &Completion) -> RealClient {
-        RealClient::find(request.extensions, request.connection, request.peer)
+        RealClient::find(&request.extensions(), &request.connection(), request.peer)
     }
 
     /// `None` on a Unix socket, unless a proxy has given an address.

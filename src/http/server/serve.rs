@@ -10,6 +10,7 @@ use std::{io, mem};
 
 use super::state::{ActiveConnection, Shared};
 use crate::event_loop::{AbortReason, Loop, Ready};
+use crate::http::completion::with_extensions;
 use crate::http::response::{BodySource, Response};
 use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::IncomingBody;
@@ -412,10 +413,10 @@ impl ActiveConnection<'_> {
             duration,
             ending,
             id: id.as_deref(),
-            extensions: &record.head.extensions,
-            connection: &record.head.connection,
         };
-        self.shared.outbox.tell_observers(self.lp, &completion);
+        with_extensions(&record.head.extensions, &record.head.connection, || {
+            self.shared.outbox.tell_observers(self.lp, &completion);
+        });
         record.clear();
     }
 }
