@@ -39,20 +39,21 @@ pub(super) struct Answer<'a> {
 
 impl Answer<'_> {
     pub fn send(self, lifetime: Lifetime, req: &Request, res: Responder) -> Result<(), HttpError> {
+        let res = self.vary(res);
         let Content::Sized { length, version, .. } = self.found.content else {
-            self.send_whole(uncached(res));
+            self.send_body(None, uncached(res));
             return Ok(());
         };
         let range = match version.judge(req) {
             Verdict::Send { range } => range,
             Verdict::Failed => return Err(HttpError::new(412, "the file is another version")),
             Verdict::NotModified => {
-                self.vary(lifetime.mark(res)).header("ETag", version.tag()).status(304).end();
+                lifetime.mark(res).header("ETag", version.tag()).status(304).end();
                 return Ok(());
             }
         };
         match range.map_or(Wanted::Whole, |range| Wanted::parse(range, length)) {
-            Wanted::Whole => self.send_whole(validators(&version, lifetime.mark(res))),
+            Wanted::Whole => self.send_body(None, validators(&version, lifetime.mark(res))),
             Wanted::Part(part) => {
                 let range = format!("bytes {}-{}/{length}", part.start, part.end - 1);
                 let res = validators(&version, lifetime.mark(res)).status(206);
@@ -68,11 +69,12 @@ impl Answer<'_> {
 
     /// Whatever conditions and range the request has.
     pub fn send_whole(self, res: Responder) {
+        let res = self.vary(res);
         self.send_body(None, res);
     }
 
     fn send_body(self, part: Option<Range<u64>>, res: Responder) {
-        let mut res = self.vary(res).header("Content-Type", self.media_type);
+        let mut res = res.header("Content-Type", self.media_type);
         if let Some(encoding) = self.encoding {
             res = res.header("Content-Encoding", encoding);
         }

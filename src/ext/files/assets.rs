@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Bound;
 
 use super::conditions::Version;
-use super::entry::{Bytes, Content, Entry, Found, Listed};
+use super::entry::{Bytes, Content, Entry, Found, Listed, Listing};
 use super::path;
 
 /// In the order of their paths, so that those in one folder are together.
@@ -34,7 +34,7 @@ impl Assets {
                 let (length, bytes) = (bytes.len() as u64, Bytes::InProgram(bytes));
                 Entry::File(Found {
                     content: Content::Sized { bytes, length, version },
-                    modified: None,
+                    stamp: None,
                 })
             }
             None if self.below(path).next().is_some() => Entry::Folder,
@@ -42,7 +42,7 @@ impl Assets {
         }
     }
 
-    pub fn list(&self, folder: &str) -> Vec<Listed> {
+    pub fn list(&self, folder: &str) -> Listing {
         let describe = |(rest, asset): (&str, &Asset)| match rest.split_once('/') {
             Some((folder, _)) => Listed { name: folder.into(), size: None, modified: None },
             None => {
@@ -51,7 +51,9 @@ impl Assets {
         };
         let mut entries = Vec::from_iter(self.below(folder).map(describe));
         entries.dedup_by(|a, b| (&a.name, a.size) == (&b.name, b.size));
-        entries
+        let is_cut = entries.len() > Listing::MAX_NAMES;
+        entries.truncate(Listing::MAX_NAMES);
+        Listing { entries, is_cut }
     }
 
     /// The assets in `folder` at any depth, with their paths from there.

@@ -56,14 +56,13 @@ struct Cached {
     stamp: Stamp,
     bytes: Rc<Vec<u8>>,
     version: Version,
-    modified: Option<SystemTime>,
 }
 
 impl Cached {
     fn to_found(&self) -> Found {
         let (bytes, length) = (Bytes::InMemory(self.bytes.clone()), self.bytes.len() as u64);
         let content = Content::Sized { bytes, length, version: self.version };
-        Found { content, modified: self.modified }
+        Found { content, stamp: Some(self.stamp) }
     }
 }
 
@@ -93,8 +92,7 @@ pub(super) fn add(key: CacheKey, file: &OpenFile) -> io::Result<Option<Found>> {
         }
         let bytes = file.read_whole(length)?.filter(|bytes| bytes.len() as u64 == length);
         let Some(bytes) = bytes.map(Rc::new) else { return Ok(None) };
-        let (stamp, modified) = (Stamp::of(&file.metadata), file.metadata.modified().ok());
-        let cached = Cached { stamp, bytes, version: file.version(), modified };
+        let cached = Cached { stamp: Stamp::of(&file.metadata), bytes, version: file.version() };
         let found = cached.to_found();
         cache.bytes += cost;
         cache.files.insert(key, cached);

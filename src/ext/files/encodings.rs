@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 use std::str;
-use std::time::{Duration, SystemTime};
 
 use super::entry::{Entry, Found};
+use super::open_file::FileTime;
 use crate::proto::syntax::list;
 use crate::{HttpError, Request};
 
@@ -64,8 +64,9 @@ fn is_q(name: &str) -> bool {
 
 /// Then the file was edited after it was compressed, and the copy is stale.
 fn is_older(copy: &Found, plain: &Found) -> bool {
-    let since_1970 = |it: &Found| it.modified?.duration_since(SystemTime::UNIX_EPOCH).ok();
-    let Some((copy, plain)) = since_1970(copy).zip(since_1970(plain)) else { return false };
-    // Some compressors give the copy its file's time, but without the fraction of a second.
-    copy < plain && copy != Duration::from_secs(plain.as_secs())
+    let Some((copy, plain)) = copy.stamp.zip(plain.stamp) else { return false };
+    // Some compressors give the copy its file's time, but without the fraction of a second. Then
+    // the change time says when the copy was made.
+    let lacks_fraction = copy.modified == FileTime { nanos: 0, ..plain.modified };
+    copy.modified < plain.modified && (!lacks_fraction || copy.changed < plain.modified)
 }

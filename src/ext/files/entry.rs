@@ -2,9 +2,9 @@
 
 use std::io::Read;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 use super::conditions::Version;
+use super::open_file::Stamp;
 use crate::FileBody;
 
 pub(super) enum Entry {
@@ -17,7 +17,7 @@ pub(super) enum Entry {
 pub(super) struct Found {
     pub content: Content,
     /// `None` for an asset.
-    pub modified: Option<SystemTime>,
+    pub stamp: Option<Stamp>,
 }
 
 pub(super) enum Content {
@@ -34,6 +34,18 @@ pub(super) enum Bytes {
     OnDisk(FileBody),
     InMemory(Rc<Vec<u8>>),
     InProgram(&'static [u8]),
+}
+
+/// What would be served from a folder, in any order.
+pub(super) struct Listing {
+    pub entries: Vec<Listed>,
+    /// The folder has more than [`MAX_NAMES`](Self::MAX_NAMES) names.
+    pub is_cut: bool,
+}
+
+impl Listing {
+    /// Each costs a few system calls, shown or not, during which the loop serves nobody.
+    pub const MAX_NAMES: usize = 10_000;
 }
 
 /// One line of a folder's listing.

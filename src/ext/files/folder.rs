@@ -4,7 +4,7 @@
 //! So no open here follows one. A path with a symlink in it is resolved to one without, and that
 //! is checked and opened in the same way.
 
-use std::fs::{self, DirEntry};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use super::cache::{self, CacheKey};
 use super::conditions::is_real_date;
-use super::entry::{Entry, Found, Listed};
+use super::entry::{Entry, Found, Listed, Listing};
 use super::open_file::OpenFile;
 use super::path::{is_hidden, join};
 use crate::HttpError;
@@ -71,23 +71,31 @@ impl Folder {
     }
 
     /// Reading the names follows symlinks, so each is shown only if it can then be opened as usual.
-    pub fn list(&self, path: &str) -> Result<impl Iterator<Item = Listed> + use<'_>, HttpError> {
+    pub fn list(&self, path: &str) -> Result<Listing, HttpError> {
         let gone = || HttpError::new(404, "the folder has gone");
-        let names = fs::read_dir(self.root.join(path));
-        let names = names.map_err(|error| failure(path, &error).unwrap_or_else(gone))?;
-        let folder = path.to_owned();
-        Ok(names.filter_map(move |entry| self.describe(&folder, entry.ok()?)))
+        let refusal = |error| failure(path, &error).unwrap_or_else(gone);
+        let mut names = fs::read_dir(self.root.join(path)).map_err(refusal)?;
+        let mut entries = Vec::new();
+        for entry in names.by_ref().take(Listing::MAX_NAMES) {
+            let name = entry.map_err(refusal)?.file_name();
+            match name.to_str() {
+                Some(name) => entries.extend(self.describe(path, name).map_err(refusal)?),
+                None => log::debug!("{name:?} in {path:?} is not listed: its name is not UTF-8"),
+            }
+        }
+        Ok(Listing { entries, is_cut: names.next().is_some() })
     }
 
-    fn describe(&self, folder: &str, entry: DirEntry) -> Option<Listed> {
-        let name = entry.file_name().into_string().ok()?;
-        let (size, metadata) = match self.open(&join(folder, &name)).ok()? {
-            Opened::File(file, _) => (Some(file.metadata.len()), file.metadata),
-            Opened::Folder(folder) => (None, folder.metadata),
-            Opened::Refused(_) => return None,
+    /// `None` for what would not be served. A shortage is an error, or the list would look whole.
+    fn describe(&self, folder: &str, name: &str) -> io::Result<Option<Listed>> {
+        let (size, metadata) = match self.open(&join(folder, name)) {
+            Ok(Opened::File(file, _)) => (Some(file.metadata.len()), file.metadata),
+            Ok(Opened::Folder(folder)) => (None, folder.metadata),
+            Err(error) if OpenFailure::of(&error) == OpenFailure::Shortage => return Err(error),
+            Ok(Opened::Refused(_)) | Err(_) => return Ok(None),
         };
         let modified = u64::try_from(metadata.mtime()).ok().filter(|&time| is_real_date(time));
-        Some(Listed { name, size, modified })
+        Ok(Some(Listed { name: name.into(), size, modified }))
     }
 
     fn read(&self, file: OpenFile, reached: Reached, key: CacheKey) -> io::Result<Found> {

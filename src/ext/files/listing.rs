@@ -2,13 +2,10 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::entry::Listed;
+use super::entry::{Listed, Listing};
 use super::path;
 use crate::proto::url;
 use crate::util::Utc;
-
-/// Each costs a few system calls, during which the loop serves nobody.
-const MAX_ENTRIES: usize = 10_000;
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en">
@@ -25,23 +22,20 @@ tr > :first-child { text-align: left; white-space: pre-wrap; overflow-wrap: anyw
 </style>"#;
 
 /// `request_path` is as the client wrote it. Links are relative, so they work behind any prefix.
-pub(super) fn page(
-    request_path: &str,
-    is_root: bool,
-    mut entries: impl Iterator<Item = Listed>,
-) -> String {
-    let mut shown = Vec::from_iter(entries.by_ref().take(MAX_ENTRIES));
-    shown.sort_by_cached_key(|it| (it.size.is_some(), it.name.to_lowercase(), it.name.clone()));
+pub(super) fn page(request_path: &str, is_root: bool, listing: Listing) -> String {
+    let Listing { mut entries, is_cut } = listing;
+    entries.sort_by_cached_key(|it| (it.size.is_some(), it.name.to_lowercase(), it.name.clone()));
     let title = url::decode(request_path);
     let mut page = format!("{HEAD}\n<title>{0}</title>\n<h1>{0}</h1>\n", Html(&title));
     page += "<table>\n<tr><th>Name<th>Size<th>Modified (UTC)\n";
     if !is_root {
         page += "<tr><td><a href=\"../\">../</a><td><td>\n";
     }
-    page.extend(shown.iter().map(row));
+    page.extend(entries.iter().map(row));
     page += "</table>\n";
-    if entries.next().is_some() {
-        page += &format!("<p>The folder has more than these {MAX_ENTRIES} entries.\n");
+    if is_cut {
+        let most = Listing::MAX_NAMES;
+        page += &format!("<p>The folder has more than {most} entries. The rest are not shown.\n");
     }
     page
 }

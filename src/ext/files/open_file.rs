@@ -25,14 +25,26 @@ const MAX_STATUS_BYTES: u64 = 64 * 1024;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     device: u64,
-    facts: [i64; 6],
+    inode: u64,
+    length: u64,
+    /// When the bytes last changed, or whatever time a program has set since.
+    pub modified: FileTime,
+    /// When anything about the file last changed. No program can set it.
+    pub changed: FileTime,
+}
+
+/// Since 1970.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct FileTime {
+    pub seconds: i64,
+    pub nanos: i64,
 }
 
 impl Stamp {
     pub fn of(it: &Metadata) -> Stamp {
-        let (inode, length) = (it.ino() as i64, it.len() as i64);
-        let facts = [inode, length, it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
-        Stamp { device: it.dev(), facts }
+        let modified = FileTime { seconds: it.mtime(), nanos: it.mtime_nsec() };
+        let changed = FileTime { seconds: it.ctime(), nanos: it.ctime_nsec() };
+        Stamp { device: it.dev(), inode: it.ino(), length: it.len(), modified, changed }
     }
 }
 
@@ -50,8 +62,12 @@ impl OpenFile {
 
     /// Without the device's number, which may differ after a reboot.
     pub fn version(&self) -> Version {
-        let identity = Stamp::of(&self.metadata).facts.map(i64::to_le_bytes);
-        Version::new(identity.as_flattened(), u64::try_from(self.metadata.mtime()).ok())
+        let Stamp { inode, length, modified, changed, .. } = Stamp::of(&self.metadata);
+        let (inode, length) = (inode as i64, length as i64);
+        let identity =
+            [inode, length, modified.seconds, modified.nanos, changed.seconds, changed.nanos];
+        let identity = identity.map(i64::to_le_bytes);
+        Version::new(identity.as_flattened(), u64::try_from(modified.seconds).ok())
     }
 
     /// Reads to the end, or to one byte past `most`. `None` if the file changed meanwhile.
@@ -67,7 +83,7 @@ impl OpenFile {
     }
 
     pub fn into_found(self, sendfile: Option<bool>) -> io::Result<Found> {
-        let modified = self.metadata.modified().ok();
+        let stamp = Some(Stamp::of(&self.metadata));
         let status = self.may_be_status_file().then(|| self.read_whole(MAX_STATUS_BYTES));
         let content = match status.transpose()?.flatten() {
             Some(start) if start.len() as u64 > MAX_STATUS_BYTES => {
@@ -79,7 +95,7 @@ impl OpenFile {
             }
             None => self.into_content_on_disk(sendfile),
         };
-        Ok(Found { content, modified })
+        Ok(Found { content, stamp })
     }
 
     fn into_content_on_disk(self, sendfile: Option<bool>) -> Content {

@@ -1,7 +1,7 @@
 //! Where the files are: on a disk, or in the program.
 
 use super::assets::Assets;
-use super::entry::{Entry, Listed};
+use super::entry::{Entry, Listing};
 use super::folder::Folder;
 use super::path::is_hidden;
 use crate::{HttpError, Loop};
@@ -24,12 +24,13 @@ impl Store {
         }
     }
 
-    /// What [`find`](Self::find) would serve from the folder at `path`, in any order.
-    pub fn list(&self, path: &str) -> Result<Box<dyn Iterator<Item = Listed> + '_>, HttpError> {
-        let entries: Box<dyn Iterator<Item = Listed>> = match self {
-            Store::Folder(folder) => Box::new(folder.list(path)?),
-            Store::Assets(assets) => Box::new(assets.list(path).into_iter()),
+    /// What [`find`](Self::find) would serve from the folder at `path`.
+    pub fn list(&self, path: &str) -> Result<Listing, HttpError> {
+        let mut listing = match self {
+            Store::Folder(folder) => folder.list(path)?,
+            Store::Assets(assets) => assets.list(path),
         };
-        Ok(Box::new(entries.filter(|entry| !is_hidden(entry.name.as_bytes()))))
+        listing.entries.retain(|entry| !is_hidden(entry.name.as_bytes()));
+        Ok(listing)
     }
 }

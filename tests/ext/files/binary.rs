@@ -67,6 +67,25 @@ fn with_no_descriptor_left_the_answer_is_503() {
 }
 
 #[test]
+fn a_listing_is_whole_or_503_as_descriptors_run_out() {
+    let site = Site::with(&["report.txt"]);
+    let mut command = lastcall_under(&["sh", "-c", "ulimit -n 32 && exec \"$0\""]);
+    let (_server, address) = Process::serve(command.env("ROOT", &site.root).env("LISTING", "1"));
+    // Each client that stays takes one more descriptor.
+    let mut clients = Vec::new();
+    loop {
+        let mut client = Client::connect(address);
+        let page = client.get("/");
+        if page.status == 503 {
+            break;
+        }
+        assert_has(page.text(), "report.txt");
+        clients.push(client);
+    }
+    assert!(!clients.is_empty());
+}
+
+#[test]
 #[ignore = "needs curl"]
 fn curl_resumes_a_cut_download_and_the_bytes_match() {
     let (site, contents) = (Site::with(&[]), pattern(FLOOD_BYTES));

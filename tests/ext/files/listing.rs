@@ -58,5 +58,15 @@ fn a_huge_folder_is_cut_and_says_so() {
     let names = Vec::from_iter((0..10_001).map(|name: u32| (&*name.to_string().leak(), &b""[..])));
     let mut visitor = Visitor::of(lastcall::files::Files::embedded(&names).listing(true));
     assert_eq!(links(&mut visitor, "/").len(), 10_000);
-    assert_has(&visitor.get("/").text(), "more than these 10000");
+    assert_has(&visitor.get("/").text(), "more than 10000 entries");
+}
+
+#[test]
+fn names_that_are_not_shown_count_towards_the_bound() {
+    let site = Site::with(&["shown"]);
+    for number in 0..10_000 {
+        std::fs::hard_link(site.root.join("shown"), site.root.join(format!(".{number}"))).unwrap();
+    }
+    let page = Visitor::of(site.files().listing(true)).get("/");
+    assert_has(&page.text(), "more than 10000 entries");
 }

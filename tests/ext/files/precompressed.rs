@@ -54,7 +54,11 @@ fn conditions_and_ranges_are_about_the_copy() {
         let part = ask(&[("Range", "bytes=4-"), ("If-Range", &tag)]);
         assert_eq!((&*part.text(), part.header("content-range")), (".gz", Some("bytes 4-6/7")));
         assert_eq!(ask(&[("Range", "bytes=2-"), ("If-Range", &plain)]).status(), 200);
-        assert_eq!(ask(&[("Range", "bytes=99-")]).header("content-encoding"), None);
+        for (header, status) in [(("Range", "bytes=99-"), 416), (("If-Match", &*plain), 412)] {
+            let error = ask(&[header]);
+            assert_eq!((error.status(), error.header("content-encoding")), (status, None));
+            assert_eq!(error.headers("vary"), ["Accept-Encoding"]);
+        }
     });
 }
 
@@ -84,4 +88,16 @@ fn a_copy_made_before_the_last_edit_or_lying_outside_is_passed_over() {
     assert_eq!(accepting(&mut visitor, "/a.js", "br, zstd, gzip").text(), "a.js.gz");
     site.write("a.js", "edited");
     assert_eq!(accepting(&mut visitor, "/a.js", "br, zstd, gzip").text(), "edited");
+}
+
+#[test]
+fn an_edit_in_the_same_second_as_the_compression_shows() {
+    let site = Site::with(&["a.js", "a.js.br"]);
+    // Ahead of the clock, so that the edit is later than anything that was done to the copy.
+    let second = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600;
+    site.set_modified("a.js.br", second);
+    let edited = SystemTime::UNIX_EPOCH + Duration::new(second, 900_000_000);
+    site.open("a.js").set_modified(edited).unwrap();
+    let mut visitor = Visitor::of(site.files().precompressed(true));
+    assert_eq!(accepting(&mut visitor, "/a.js", "br").text(), "a.js");
 }
