@@ -30,6 +30,7 @@ pub(super) fn bytes(text: &str) -> Option<u64> {
 
 /// A fraction needs a unit, as whoever writes a bare `1.5` does not mean milliseconds.
 fn quantity(text: &str, size_of_unit: fn(&str) -> Option<u64>) -> Option<u64> {
+    let text = text.strip_prefix('+').unwrap_or(text);
     let Some(unit_at) = text.find(|it: char| it.is_ascii_alphabetic()) else {
         return decimal(text.as_bytes());
     };

@@ -141,13 +141,13 @@ fn resolve(scheme: Option<Scheme>, text: &str) -> io::Result<Wanted> {
     Ok(Wanted { scheme, address, twin })
 }
 
-/// `:PORT` and `localhost:PORT`. Browsers try both loopback addresses for `localhost` whatever
-/// `/etc/hosts` says, so it is not looked up.
+/// `:PORT`, `*:PORT` and `localhost:PORT`. Browsers try both loopback addresses for `localhost`
+/// whatever `/etc/hosts` says, so it is not looked up.
 fn in_both_versions(text: &str) -> Option<[SocketAddr; 2]> {
     let (host, port) = text.rsplit_once(':')?;
     let ips: [IpAddr; 2] = match host.to_ascii_lowercase().as_str() {
         // IPv6 first, as that one socket usually serves both.
-        "" => [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+        "" | "*" => [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
         "localhost" => [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
         _ => return None,
     };

@@ -26,6 +26,13 @@ fn headers_are_on_every_response_and_on_errors() {
 }
 
 #[test]
+fn a_header_may_be_attached_to_its_flag_as_curl_allows() {
+    let (_server, address) = Process::serve(lastcall().args(["-HA: b=c", "-H=D: e"]));
+    let response = Client::connect(address).get("/");
+    assert_eq!([response.header("a"), response.header("d")], [Some("b=c"), Some("e")]);
+}
+
+#[test]
 fn the_variable_has_one_header_a_line() {
     let (_server, address) = Process::serve(lastcall().env("LASTCALL_HEADERS", "A: 1\r\n\nB: 2\n"));
     let response = Client::connect(address).get("/");
@@ -40,6 +47,8 @@ fn a_bad_header_exits_2() {
         ("Two words: value", "such as"),
         ("A: b\rC: d", "control character"),
         ("content-length: 5", "other than Content-Length"),
+        ("etag: \"1\"", "other than ETag"),
+        ("Last-Modified: 0", "other than Last-Modified"),
     ] {
         assert_has(&Process::spawn(lastcall().args(["--header", header])).expect_exit(2), cause);
     }

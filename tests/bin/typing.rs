@@ -120,7 +120,11 @@ fn a_mistake_gets_one_line_that_says_what_to_type() {
         ("--max-body 1k", "did you mean --max-body-bytes?"),
         ("--bind 0.0.0.0", "did you mean --host?"),
         ("--colour", "see lastcall --help"),
+        ("--gzip", "did you mean --precompressed?"),
+        ("--cors", "did you mean --header 'Access-Control-Allow-Origin: *'?"),
         ("8080", "write -p 8080"),
+        ("a 8080", "write -p 8080"),
+        ("8080 a", "write -p 8080"),
         ("pubilc", "cannot serve pubilc"),
         ("--watchdog maybe", "WATCHDOG cannot be \"maybe\""),
         ("a b", "give one folder"),
@@ -137,7 +141,8 @@ fn a_mistake_gets_one_line_that_says_what_to_type() {
 fn the_probe_takes_the_same_habits() {
     let (_server, address) = Process::serve(&mut lastcall());
     let port = address.port();
-    for line in [format!("probe -p {port} --watchdog /livez"), format!("probe --listen :{port}")] {
+    for flags in ["--watchdog /livez -p ", "--listen :", "--listen *:"] {
+        let line = format!("probe {flags}{port}");
         assert_has(&Process::spawn(lastcall().args(line.split(' '))).expect_exit(0), "200");
     }
 }
@@ -156,6 +161,31 @@ fn a_host_variable_gets_a_hint_unless_the_address_was_chosen() {
 }
 
 #[test]
+fn a_flag_that_listen_overrules_gets_a_warning() {
+    let folder = Folder::new();
+    for (line, ignored) in [
+        ("--host 127.0.0.2", &["--host"][..]),
+        ("--listen 0 -p 0", &["--port"]),
+        ("--listen 0 -p 0 --host 127.0.0.2", &["--port", "--host"]),
+        ("-p 0 --host 127.0.0.2", &[]),
+        ("--listen 0", &[]),
+    ] {
+        let log = visit(typed(&folder, line).env("LISTEN", "127.0.0.1:0")).1;
+        let mut warned = vec!["--port", "--host"];
+        warned.retain(|flag| log.contains(&format!("WARN  ignoring {flag}")));
+        assert_eq!(warned, ignored, "{line}: {log}");
+    }
+}
+
+#[test]
+fn a_number_may_have_a_plus_sign() {
+    let mut config = lastcall::Config::default();
+    config.set("DRAIN_DELAY_MS", "+500").unwrap();
+    config.set("MAX_BODY_BYTES", "+1k").unwrap();
+    assert_eq!((config.drain_delay.as_millis(), config.limits.max_body_bytes), (500, 1024));
+}
+
+#[test]
 fn help_opens_with_examples_and_then_the_everyday_settings() {
     let help = String::from_utf8(output_of(lastcall().arg("--help")).stdout).unwrap();
     assert!(help.starts_with("Examples:\n  lastcall . "), "{help}");
@@ -166,7 +196,8 @@ fn help_opens_with_examples_and_then_the_everyday_settings() {
 #[test]
 fn the_start_up_line_names_the_folder_and_a_url_that_a_browser_opens() {
     let parent = folders(&["public"]);
-    for (listen, host) in [("127.0.0.1:0", "127.0.0.1"), (":0", "localhost")] {
+    for (listen, host) in [("127.0.0.1:0", "127.0.0.1"), (":0", "localhost"), ("*:0", "localhost")]
+    {
         let (mut server, address) = Process::serve(typed(&parent, "public --listen").arg(listen));
         let line = server.wait_for("serving ");
         assert!(line.ends_with(&format!("/public at http://{host}:{}/", address.port())), "{line}");
@@ -186,8 +217,6 @@ fn a_failed_start_says_only_what_failed_and_what_to_do() {
     ] {
         let log = Process::spawn(typed(&folder, line).arg(".").env("HOST", "a")).expect_exit(code);
         assert_has(&log, advice);
-        // The pid file is written after the port is bound.
-        let lines = log.lines().filter(|line| !line.contains("closed the listener"));
-        assert_eq!(lines.count(), 1, "{log}");
+        assert_eq!(log.lines().count(), 1, "{log}");
     }
 }

@@ -22,3 +22,11 @@ pub fn is_filter(filter: &str) -> bool {
         None => directive.is_empty() || directive.starts_with("lastcall") || is_level(directive),
     })
 }
+
+/// After a failed start, news of the listeners closing would only bury the line that says what
+/// failed. Whoever asked for `debug` still gets it.
+pub fn hide_progress() {
+    if log::max_level() == log::LevelFilter::Info {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+}

@@ -41,8 +41,10 @@ fn serve(options: Options) -> Exit {
         // The lifecycle's last checks are an immediate too, and come before this one.
         lp.set_immediate(move |lp| {
             has_started.set(lifecycle.shutdown_reason() != Some(ShutdownReason::FailedStart));
-            if lifecycle.shutdown_reason().is_none() {
-                greeting::log(&options, server.urls(lp));
+            match lifecycle.shutdown_reason() {
+                None => greeting::log(&options, server.urls(lp)),
+                Some(ShutdownReason::FailedStart) => logging::hide_progress(),
+                Some(_) => {}
             }
         });
         Ok(())

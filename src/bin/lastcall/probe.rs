@@ -73,7 +73,8 @@ fn first_tcp_address(listen: &str, has_tls: bool) -> Option<(String, String)> {
 
 /// Where a client on this machine finds one of `LISTEN`'s addresses, if it is a TCP one.
 fn authority_of(address: &str) -> Option<String> {
-    if let Ok(port) = address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
+    let port = address.strip_prefix(':').or(address.strip_prefix("*:")).unwrap_or(address);
+    if let Ok(port) = port.parse::<u16>() {
         return Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string());
     }
     let Ok(mut literal) = address.parse::<SocketAddr>() else {

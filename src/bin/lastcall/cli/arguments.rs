@@ -51,7 +51,11 @@ impl Arguments {
     fn add_operand(&mut self, word: OsString) -> Result<(), String> {
         let what = if self.action == Action::Probe { "path or URL" } else { "folder" };
         match self.operand.replace(word.clone()) {
-            Some(first) => Err(format!("give one {what}, not both {first:?} and {word:?}")),
+            Some(first) => {
+                let advice = suggestion::for_port(&word).or(suggestion::for_port(&first));
+                let advice = advice.map(|it| format!("; {it}")).unwrap_or_default();
+                Err(format!("give one {what}, not both {first:?} and {word:?}{advice}"))
+            }
             None => Ok(()),
         }
     }
@@ -98,10 +102,13 @@ fn is_flag(word: &OsStr) -> bool {
     matches!(word.as_bytes(), [b'-', _, ..])
 }
 
-/// Parts a flag from the value that is attached to it, as in `--port=80` and `-p80`.
+/// Parts a flag from the value that is attached to it, as in `--port=80`, `-p80` and `-H'A: b'`.
 fn split(word: &[u8]) -> (&[u8], Option<&[u8]>) {
     match (word, word.iter().position(|&byte| byte == b'=')) {
         ([b'-', b'p', b'0'..=b'9', ..], _) => (&word[..2], Some(&word[2..])),
+        ([b'-', b'H', first, ..], _) if *first != b'=' && word.contains(&b':') => {
+            (&word[..2], Some(&word[2..]))
+        }
         (_, Some(equals)) => (&word[..equals], Some(&word[equals + 1..])),
         (_, None) => (word, None),
     }

@@ -1,12 +1,14 @@
 //! A response header, as `--header` gives it.
 
 /// The server decides these for each response, so one value for all would be ignored or wrong.
-const SERVERS_OWN: [&str; 7] = [
+const SERVERS_OWN: [&str; 9] = [
     "Connection",
     "Content-Length",
     "Content-Range",
     "Content-Type",
     "Date",
+    "ETag",
+    "Last-Modified",
     "Transfer-Encoding",
     "Upgrade",
 ];

@@ -14,6 +14,7 @@ use log::Level;
 use super::arguments::Flag;
 use super::header::Header;
 use super::settings::{Field, ROOT, Setting};
+use super::suggestion;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -53,6 +54,7 @@ impl Options {
         options.set_all(&others, flags)?;
         options.set_all(&for_files, flags)?;
         options.config.check()?;
+        options.remark_on_listen(flags);
         options.remark_on_host(flags);
         options.remark_on_caching(flags);
         Ok(options)
@@ -66,7 +68,7 @@ impl Options {
 
     /// All variables go in before any flag, so `--port` wins over `LISTEN` as well.
     fn set_all(&mut self, settings: &[Setting], flags: &[Flag]) -> Outcome {
-        for &setting in settings.iter().filter(|it| values_of(it.name(), flags).is_empty()) {
+        for &setting in settings.iter().filter(|it| !has_flag(it.name(), flags)) {
             let Some(value) = variable(setting.name()) else { continue };
             match self.set(setting, &value) {
                 // A name such as LISTING may be in the environment for another program.
@@ -137,9 +139,19 @@ impl Options {
         }
     }
 
+    /// Whoever types `--host 127.0.0.1` must learn if the server is open to the network after all.
+    fn remark_on_listen(&mut self, flags: &[Flag]) {
+        for (name, flag) in [("PORT", "--port"), ("LISTEN_HOST", "--host")] {
+            if has_flag(name, flags) && uses_listen(flags) {
+                let warning = format!("ignoring {flag}, as LISTEN is {:?}", self.config.listen);
+                self.remarks.push((Level::Warn, warning));
+            }
+        }
+    }
+
     /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
     fn remark_on_host(&mut self, flags: &[Flag]) {
-        let is_chosen = is_given("LISTEN_HOST", flags) || is_given("LISTEN", flags);
+        let is_chosen = is_given("LISTEN_HOST", flags) || uses_listen(flags);
         if let Some(host) = variable("HOST").filter(|_| !is_chosen) {
             let hint =
                 format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
@@ -156,14 +168,23 @@ impl Site {
 
 /// For a word that was taken for a folder, and is none.
 fn with_advice(word: &OsStr, error: std::io::Error) -> String {
-    match word.to_str().and_then(|word| word.parse::<u16>().ok()) {
-        Some(port) => format!("{error}; for a port, write -p {port}"),
+    match suggestion::for_port(word) {
+        Some(advice) => format!("{error}; {advice}"),
         None => format!("{error}; give a folder, or see lastcall --help"),
     }
 }
 
+/// Whether `LISTEN` decides the address. As a variable, it gives way to the flag `--port`.
+fn uses_listen(flags: &[Flag]) -> bool {
+    has_flag("LISTEN", flags) || (variable("LISTEN").is_some() && !has_flag("PORT", flags))
+}
+
 fn is_given(name: &str, flags: &[Flag]) -> bool {
-    variable(name).is_some() || !values_of(name, flags).is_empty()
+    variable(name).is_some() || has_flag(name, flags)
+}
+
+fn has_flag(name: &str, flags: &[Flag]) -> bool {
+    flags.iter().any(|flag| flag.setting.name() == name)
 }
 
 fn values_of<'a>(name: &str, flags: &'a [Flag]) -> Vec<&'a OsStr> {

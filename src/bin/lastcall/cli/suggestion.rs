@@ -1,17 +1,25 @@
 //! Guessing which flag was meant.
 
+use std::ffi::OsStr;
+
 use super::settings::Setting;
 
 /// Flags of other servers, which no spelling would lead from to ours.
-const HABITS: [(&str, &str); 8] = [
+const HABITS: [(&str, &str); 14] = [
     ("a", "--host"),
     ("addr", "--host"),
     ("address", "--host"),
+    ("autoindex", "--listing"),
     ("b", "--host"),
     ("bind", "--host"),
+    ("cors", "--header 'Access-Control-Allow-Origin: *'"),
     ("d", "--root"),
     ("dir", "--root"),
     ("directory", "--root"),
+    ("gzip", "--precompressed"),
+    ("l", "--listen"),
+    ("single", "--spa"),
+    ("v", "--version"),
 ];
 
 /// A shorter piece is part of too many flags to say anything.
@@ -24,6 +32,12 @@ pub fn no_such_flag(typed: &str) -> String {
         Some(flag) => format!("there is no option {typed:?}; did you mean {flag}?"),
         None => format!("there is no option {typed:?}; see lastcall --help"),
     }
+}
+
+/// Python's server takes its port with no flag.
+pub fn for_port(word: &OsStr) -> Option<String> {
+    let port: u16 = word.to_str()?.parse().ok()?;
+    Some(format!("for a port, write -p {port}"))
 }
 
 fn nearest(typed: &str) -> Option<String> {
