@@ -39,25 +39,28 @@ pub(super) struct Answer<'a> {
 
 impl Answer<'_> {
     pub fn send(self, lifetime: Lifetime, req: &Request, res: Responder) -> Result<(), HttpError> {
-        let res = self.vary(res);
+        let (defaults, res) = (Defaults::beside(&res), self.vary(res));
         let Content::Sized { length, version, .. } = self.found.content else {
-            self.send_body(None, uncached(res));
+            self.send_body(None, &defaults, uncached(res));
             return Ok(());
         };
         let range = match version.judge(req) {
             Verdict::Send { range } => range,
             Verdict::Failed => return Err(HttpError::new(412, "the file is another version")),
             Verdict::NotModified => {
-                lifetime.mark(res).header("ETag", version.tag()).status(304).end();
+                defaults.add(lifetime.mark(res), "ETag", version.tag()).status(304).end();
                 return Ok(());
             }
         };
         match range.map_or(Wanted::Whole, |range| Wanted::parse(range, length)) {
-            Wanted::Whole => self.send_body(None, validators(&version, lifetime.mark(res))),
+            Wanted::Whole => {
+                let res = defaults.add_validators(lifetime.mark(res), &version);
+                self.send_body(None, &defaults, res);
+            }
             Wanted::Part(part) => {
                 let range = format!("bytes {}-{}/{length}", part.start, part.end - 1);
-                let res = validators(&version, lifetime.mark(res)).status(206);
-                self.send_body(Some(part), res.header("Content-Range", range));
+                let res = defaults.add_validators(lifetime.mark(res), &version).status(206);
+                self.send_body(Some(part), &defaults, res.header("Content-Range", range));
             }
             Wanted::Unsatisfiable => {
                 let error = HttpError::new(416, "the range has none of the file's bytes");
@@ -69,12 +72,12 @@ impl Answer<'_> {
 
     /// Whatever conditions and range the request has.
     pub fn send_whole(self, res: Responder) {
-        let res = self.vary(res);
-        self.send_body(None, res);
+        let (defaults, res) = (Defaults::beside(&res), self.vary(res));
+        self.send_body(None, &defaults, res);
     }
 
-    fn send_body(self, part: Option<Range<u64>>, res: Responder) {
-        let mut res = res.header("Content-Type", self.media_type);
+    fn send_body(self, part: Option<Range<u64>>, defaults: &Defaults, res: Responder) {
+        let mut res = defaults.add(res, "Content-Type", self.media_type.as_bytes());
         if let Some(encoding) = self.encoding {
             res = res.header("Content-Encoding", encoding);
         }
@@ -89,10 +92,30 @@ impl Answer<'_> {
     }
 }
 
-/// What a client needs in order to ask later for a part, or whether the file has changed.
-fn validators(version: &Version, res: Responder) -> Responder {
-    let res = res.header("ETag", version.tag()).header("Accept-Ranges", "bytes");
-    version.last_modified().into_iter().fold(res, |res, date| res.header("Last-Modified", date))
+/// Adds a file's headers, but for those that middleware has already set.
+struct Defaults {
+    overruled: Vec<&'static str>,
+}
+
+impl Defaults {
+    /// Asking is cheapest now, while the response has few headers.
+    fn beside(res: &Responder) -> Defaults {
+        let names = ["Content-Type", "ETag", "Last-Modified", "Accept-Ranges"];
+        Defaults { overruled: names.into_iter().filter(|name| res.has_header(name)).collect() }
+    }
+
+    fn add(&self, res: Responder, name: &str, value: &[u8]) -> Responder {
+        if self.overruled.contains(&name) { res } else { res.header(name, value) }
+    }
+
+    /// What a client needs in order to ask later for a part, or whether the file has changed.
+    fn add_validators(&self, res: Responder, version: &Version) -> Responder {
+        let res = self.add(self.add(res, "ETag", version.tag()), "Accept-Ranges", b"bytes");
+        match version.last_modified() {
+            Some(date) => self.add(res, "Last-Modified", date),
+            None => res,
+        }
+    }
 }
 
 impl Bytes {

@@ -74,3 +74,12 @@ fn the_header_of_middleware_wins() {
         assert_eq!(visitor.get(target).headers("cache-control"), ["private"]);
     }
 }
+
+#[test]
+fn so_do_its_other_headers() {
+    let site = Site::with(&["a.html"]);
+    for name in ["content-type", "etag", "last-modified", "accept-ranges"] {
+        let files = site.files().with_plan(lastcall::Plan::buffer().header(name, "its/own"));
+        assert_eq!(Visitor::of(files).get("/a.html").headers(name), ["its/own"]);
+    }
+}
