@@ -1,0 +1,64 @@
+//! What a check is, and how it fails.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::server::Server;
+
+/// The pause between two looks at something that raises no event, such as a process's state.
+pub const GLANCE: Duration = Duration::from_millis(10);
+
+/// One behaviour of the server.
+pub struct Check {
+    /// As the stage's page lists it.
+    pub name: &'static str,
+    /// Environment variables, in milliseconds, that differ from the usual ones.
+    pub settings: &'static [(&'static str, u64)],
+    /// What the grader does, in words.
+    pub does: &'static str,
+    /// A question that leads to the fault, and does not give the solution.
+    pub think: &'static str,
+    pub run: fn(&Server) -> Verdict,
+}
+
+pub type Verdict<T = ()> = Result<T, Box<Failure>>;
+
+#[derive(Default, Serialize)]
+pub struct Failure {
+    /// The bytes of the connection at fault, if there is one.
+    pub sent: String,
+    pub expected: String,
+    pub came: String,
+    /// The end of what the server printed.
+    pub output: String,
+}
+
+impl Failure {
+    pub fn new(expected: impl Into<String>, came: impl Into<String>) -> Box<Failure> {
+        Box::new(Failure { expected: expected.into(), came: came.into(), ..Failure::default() })
+    }
+}
+
+/// Looks again and again, until `look` finds something or `bound` has passed.
+pub fn watch<T>(bound: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+    let began = Instant::now();
+    loop {
+        let is_last_look = began.elapsed() >= bound;
+        match look() {
+            None if !is_last_look => thread::sleep(GLANCE),
+            found => return found,
+        }
+    }
+}
+
+/// A busy machine can make anything late, but never early, so only this side of a time is exact.
+pub fn expect_no_sooner(what: &str, began: Instant, ms: u64) -> Verdict {
+    /// Some runtimes count from the start of the turn, or in whole milliseconds.
+    const ROUNDING_MS: u128 = 50;
+    match began.elapsed().as_millis() {
+        took if took + ROUNDING_MS >= ms.into() => Ok(()),
+        took => Err(Failure::new(format!("{what} after {ms} ms"), format!("it, after {took} ms"))),
+    }
+}

@@ -1,0 +1,275 @@
+//! A client that sends exactly the bytes it is given, and says in plain words what came back.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use socket2::{Domain, Socket, Type};
+
+use crate::check::{Failure, Verdict};
+use crate::server::Server;
+
+const MAX_HEAD_BYTES: usize = 16 * 1024;
+/// How much of a message a failure quotes.
+const QUOTED_BYTES: usize = 200;
+/// Fixed, so that the kernel cannot grow it until it holds the whole of a large response.
+const RECEIVE_BUFFER_BYTES: usize = 128 * 1024;
+/// On loopback a connection is made or refused at once. Only a dropped SYN takes longer.
+const CONNECT_TIME: Duration = Duration::from_millis(500);
+
+/// The bytes of a request.
+pub struct Request(Vec<u8>);
+
+pub fn get(target: &str) -> Request {
+    Request(format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n").into_bytes())
+}
+
+pub fn echo(body: &[u8]) -> Request {
+    Request([echo_head(body.len()).as_bytes(), body].concat())
+}
+
+pub fn echo_head(length: usize) -> String {
+    format!("POST /echo HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n")
+}
+
+/// More than the kernel's buffers take at once, and with a pattern that shows a misplaced piece.
+pub fn large_body() -> Vec<u8> {
+    let mut body = b"abcdefghijklmnopqrstuvwxyz012".repeat(300_000);
+    body.truncate(8 * 1024 * 1024);
+    body
+}
+
+impl Request {
+    /// Adds `Connection: close`.
+    pub fn last(mut self) -> Request {
+        let second_line = self.0.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        self.0.splice(second_line..second_line, *b"Connection: close\r\n");
+        self
+    }
+}
+
+impl AsRef<[u8]> for Request {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub struct Head {
+    status: u16,
+    body_length: usize,
+    /// Whether it says `Connection: close`.
+    pub is_last: bool,
+}
+
+pub struct Client {
+    stream: TcpStream,
+    patience: Duration,
+    sent: Vec<u8>,
+    input: Vec<u8>,
+}
+
+impl Client {
+    /// `None` means that it was refused or ignored. Either way nothing was sent, so nothing is lost.
+    pub fn connect(server: &Server) -> Verdict<Option<Client>> {
+        Client::open(server, |_| Ok(()))
+    }
+
+    /// Connects as a distant client does: the client's side is done, but the last packet of the
+    /// handshake has yet to reach the server. Linux holds it back until we send, or for 200 ms.
+    pub fn connect_from_afar(server: &Server) -> Verdict<Option<Client>> {
+        Client::open(server, |socket| socket.set_tcp_quickack(false))
+    }
+
+    fn open(server: &Server, prepare: fn(&Socket) -> io::Result<()>) -> Verdict<Option<Client>> {
+        let connected = Socket::new(Domain::IPV4, Type::STREAM, None).and_then(|socket| {
+            socket.set_tcp_nodelay(true)?;
+            socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
+            prepare(&socket)?;
+            socket.connect_timeout(&server.address.into(), CONNECT_TIME)?;
+            Ok(TcpStream::from(socket))
+        });
+        let (patience, sent, input) = (server.patience, Vec::new(), Vec::new());
+        match connected {
+            Ok(stream) => Ok(Some(Client { stream, patience, sent, input })),
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
+            Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
+            Err(error) => Err(Failure::new("a connection, or a refusal", error.to_string())),
+        }
+    }
+
+    /// A server may answer and close before it has read everything. So a broken connection is left
+    /// for the next read to report, after whatever did come.
+    pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> Verdict<&mut Client> {
+        let (mut rest, began) = (bytes.as_ref(), Instant::now());
+        self.sent.extend_from_slice(rest);
+        while !rest.is_empty() {
+            let written = self.time_left(began).and_then(|time| {
+                self.stream.set_write_timeout(Some(time))?;
+                self.stream.write(rest)
+            });
+            match written {
+                Ok(count) => rest = &rest[count..],
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    let came = format!("{} bytes unread after {:?}", rest.len(), self.patience);
+                    return Err(self.failure("the server reads the whole request", came));
+                }
+                Err(_) => break,
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn expect_hello(&mut self) -> Verdict<Head> {
+        self.expect_ok(b"hello\n")
+    }
+
+    pub fn expect_ok(&mut self, body: &[u8]) -> Verdict<Head> {
+        let head = self.expect_head(200)?;
+        self.expect_body(&head, body)?;
+        Ok(head)
+    }
+
+    /// A whole response, with any body.
+    pub fn expect_status(&mut self, status: u16) -> Verdict {
+        let head = self.expect_head(status)?;
+        self.read_body(&head).map(drop)
+    }
+
+    pub fn expect_head(&mut self, status: u16) -> Verdict<Head> {
+        let (expected, began) = (format!("a response with status {status}"), Instant::now());
+        let (head, length) = loop {
+            let fault = match parse_head(&self.input) {
+                Ok(Some(found)) => break found,
+                Ok(None) => match self.read_more(began) {
+                    Ok(()) => continue,
+                    Err(end) if self.input.is_empty() => self.describe(&end),
+                    Err(end) => format!("no blank line to end it, then {}", self.describe(&end)),
+                },
+                Err(fault) => fault,
+            };
+            let start =
+                if self.input.is_empty() { String::new() } else { quote(&self.input) + ": " };
+            return Err(self.failure(expected, start + &fault));
+        };
+        if head.status != status {
+            return Err(self.failure(expected, quote(&self.input)));
+        }
+        self.input.drain(..length);
+        Ok(head)
+    }
+
+    pub fn expect_body(&mut self, head: &Head, expected: &[u8]) -> Verdict {
+        let wanted = format!("the body {}", quote(expected));
+        if head.body_length != expected.len() {
+            let wanted = format!("Content-Length: {}, and {wanted}", expected.len());
+            let came = format!("Content-Length: {}, and {}", head.body_length, quote(&self.input));
+            return Err(self.failure(wanted, came));
+        }
+        let body = self.read_body(head)?;
+        match body.iter().zip(expected).position(|(came, expected)| came != expected) {
+            None => Ok(()),
+            Some(at) => {
+                Err(self.failure(wanted, format!("{}, wrong from byte {at}", quote(&body))))
+            }
+        }
+    }
+
+    fn read_body(&mut self, head: &Head) -> Verdict<Vec<u8>> {
+        let began = Instant::now();
+        while self.input.len() < head.body_length {
+            if let Err(end) = self.read_more(began) {
+                let came = format!("{} bytes, then {}", self.input.len(), self.describe(&end));
+                return Err(self.failure(format!("a body of {} bytes", head.body_length), came));
+            }
+        }
+        Ok(self.input.drain(..head.body_length).collect())
+    }
+
+    /// The server closes the connection, with nothing more to say.
+    pub fn expect_close(&mut self) -> Verdict {
+        let read = if self.input.is_empty() { self.read_more(Instant::now()) } else { Ok(()) };
+        let came = match read {
+            Ok(()) => format!("more bytes: {}", quote(&self.input)),
+            Err(end) if end.kind() == ErrorKind::WouldBlock => {
+                format!("it was still open {:?} later", self.patience)
+            }
+            Err(_) => return Ok(()),
+        };
+        Err(self.failure("the server closes the connection", came))
+    }
+
+    /// Whether the server sends something, or closes, within `time`.
+    pub fn hears_within(&mut self, time: Duration) -> bool {
+        let peeked =
+            self.stream.set_read_timeout(Some(time)).and_then(|()| self.stream.peek(&mut [0]));
+        !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    pub fn failure(&self, expected: impl Into<String>, came: impl Into<String>) -> Box<Failure> {
+        let sent = if self.sent.is_empty() { String::new() } else { quote(&self.sent) };
+        Box::new(Failure { sent, ..*Failure::new(expected, came) })
+    }
+
+    fn read_more(&mut self, began: Instant) -> io::Result<()> {
+        let mut buffer = [0; 64 * 1024];
+        self.stream.set_read_timeout(Some(self.time_left(began)?))?;
+        match self.stream.read(&mut buffer) {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok(count) => self.input.extend_from_slice(&buffer[..count]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => return self.read_more(began),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// The patience is for a whole message, so a server that trickles cannot hold the grader.
+    fn time_left(&self, began: Instant) -> io::Result<Duration> {
+        let left = self.patience.saturating_sub(began.elapsed());
+        if left.is_zero() { Err(ErrorKind::WouldBlock.into()) } else { Ok(left) }
+    }
+
+    fn describe(&self, end: &io::Error) -> String {
+        match end.kind() {
+            ErrorKind::WouldBlock => format!("silence for {:?}", self.patience),
+            ErrorKind::UnexpectedEof => "the connection was closed".to_owned(),
+            ErrorKind::ConnectionReset => "the connection was reset".to_owned(),
+            _ => end.to_string(),
+        }
+    }
+}
+
+/// The head and its length, once it is whole.
+fn parse_head(input: &[u8]) -> Result<Option<(Head, usize)>, String> {
+    /// Twice the largest that a check asks for.
+    const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
+    let mut headers = [httparse::EMPTY_HEADER; 100];
+    let mut response = httparse::Response::new(&mut headers);
+    let length = match response.parse(input) {
+        Ok(httparse::Status::Complete(length)) => length,
+        Ok(_) if input.len() <= MAX_HEAD_BYTES => return Ok(None),
+        Ok(_) => return Err("its head does not end".to_owned()),
+        Err(error) => return Err(format!("not an HTTP response ({error})")),
+    };
+    let value = |name| {
+        let header =
+            response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
+        Some(String::from_utf8_lossy(header.value).to_lowercase())
+    };
+    let body_length = value("content-length").ok_or("it has no Content-Length header")?;
+    let body_length = body_length.parse().ok().filter(|&length| length <= MAX_BODY_BYTES);
+    let head = Head {
+        status: response.code.unwrap_or_default(),
+        body_length: body_length.ok_or("its Content-Length is not the size of a body")?,
+        is_last: value("connection").is_some_and(|value| value.contains("close")),
+    };
+    Ok(Some((head, length)))
+}
+
+/// With line ends and control characters made visible.
+fn quote(bytes: &[u8]) -> String {
+    match bytes.get(..QUOTED_BYTES) {
+        Some(start) => format!("\"{}\"... ({} bytes)", start.escape_ascii(), bytes.len()),
+        None => format!("\"{}\"", bytes.escape_ascii()),
+    }
+}

@@ -1,0 +1,187 @@
+//! The student's server: starting it, signalling it, and seeing how it ends.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use process_rig::{Process, Signal};
+
+use crate::check::{Failure, GLANCE, Verdict, watch};
+use crate::client::{Client, get};
+use crate::processes::{self, Family};
+
+/// Long enough never to fire, unless a check says otherwise.
+pub const NEVER_MS: u64 = 60_000;
+const USUAL_SETTINGS: [(&str, u64); 5] = [
+    ("HEADERS_TIMEOUT_MS", NEVER_MS),
+    ("REQUEST_TIMEOUT_MS", NEVER_MS),
+    ("KEEP_ALIVE_TIMEOUT_MS", NEVER_MS),
+    ("SHUTDOWN_TIMEOUT_MS", NEVER_MS),
+    ("IDLE_GRACE_MS", 100),
+];
+/// For a server that has just failed to finish dying, and to say why.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+pub struct Launcher {
+    pub script: String,
+    pub dir: PathBuf,
+    pub patience: Duration,
+    pub start_time: Duration,
+    pub family: Family,
+}
+
+/// A server that listens. Dropping it kills all that its command started.
+pub struct Server {
+    pub address: SocketAddr,
+    pub patience: Duration,
+    process: Process,
+    family: Family,
+    /// The processes that hold the port. Signals go to them, and not to a wrapper around them,
+    /// which therefore lives to pass the exit code on.
+    owners: Vec<i32>,
+}
+
+impl Launcher {
+    pub fn start(&self, settings: &[(&str, u64)]) -> Verdict<Server> {
+        let mut server = self
+            .spawn(settings)
+            .map_err(|error| Failure::new("the command starts", error.to_string()))?;
+        match server.await_listener(self.start_time) {
+            Ok(()) => Ok(server),
+            Err(came) => {
+                let expected = format!("a listener on {}, the port in PORT", server.address);
+                let failure = Failure::new(expected, came);
+                Err(Box::new(Failure { output: server.process.log.tail(), ..*failure }))
+            }
+        }
+    }
+
+    fn spawn(&self, settings: &[(&str, u64)]) -> io::Result<Server> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let mut shell = Command::new("sh");
+        shell.arg("-c").arg(&self.script).current_dir(&self.dir);
+        shell.env("PORT", address.port().to_string());
+        shell.envs(USUAL_SETTINGS.iter().chain(settings).map(|(name, ms)| (name, ms.to_string())));
+        let _starting = self.family.hold_interrupts();
+        let (process, family) = (Process::spawn(&mut shell)?, self.family.clone());
+        Ok(Server { address, patience: self.patience, process, family, owners: Vec::new() })
+    }
+}
+
+impl Server {
+    /// Looks in /proc rather than connecting, so the server's first client is the check's own.
+    fn await_listener(&mut self, bound: Duration) -> Result<(), String> {
+        let mut elsewhere_since = None;
+        let found = watch(bound, || {
+            let listeners = self.family.listeners();
+            let here = listeners.iter().filter(|&&(_, port)| port == self.address.port());
+            self.owners = here.map(|&(id, _)| id).collect();
+            if !self.owners.is_empty() {
+                return Some(Ok(()));
+            }
+            if let Some((_, port)) = listeners.first() {
+                // It may be a debugger's port, with the right one still to come.
+                let waited = elsewhere_since.get_or_insert_with(Instant::now).elapsed();
+                return (waited >= self.patience).then(|| Err(format!("one on port {port}")));
+            }
+            let exit = self.process.wait(Duration::ZERO)?;
+            Some(Err(format!("none: the command ended with {}", describe(exit.status))))
+        });
+        found.unwrap_or_else(|| Err(format!("none within {bound:?}")))
+    }
+
+    pub fn connect(&self) -> Verdict<Client> {
+        Client::connect(self)?.ok_or_else(|| Failure::new("a connection", "it was refused"))
+    }
+
+    /// One request on a connection of its own. When it has been answered, the server has also had
+    /// the chance to see all that was sent before, which spares the checks a sleep.
+    pub fn round_trip(&self) -> Verdict {
+        self.connect()?.send(get("/").last())?.expect_hello().map(drop)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        processes::signal(&self.owners, signal);
+    }
+
+    /// Does `work` while the server is stopped, so that all of it piles up in the kernel.
+    pub fn while_frozen<T>(&self, work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
+        self.signal(Signal::STOP);
+        let states = || processes::thread_states(&self.owners);
+        let is_stopped = || states().iter().all(|state| matches!(state, 'T' | 't'));
+        watch(self.patience, || is_stopped().then_some(()))
+            .ok_or_else(|| Failure::new("SIGSTOP stops the server", "it ran on"))?;
+        let result = work();
+        self.signal(Signal::CONT);
+        result
+    }
+
+    /// In all its processes, so that a fork for each client counts too.
+    pub fn thread_count(&self) -> usize {
+        processes::thread_states(&self.family.members()).len()
+    }
+
+    /// A loop that spins wants the CPU whenever one looks, however little of it a busy machine
+    /// gives. So this counts looks, and not CPU time.
+    pub fn expect_asleep(&self) -> Verdict {
+        const LOOKS: usize = 10;
+        const LEAST_ASLEEP: usize = 8;
+        let is_asleep = |_: &usize| {
+            thread::sleep(GLANCE);
+            !processes::thread_states(&self.owners).contains(&'R')
+        };
+        watch(self.patience, || {
+            ((0..LOOKS).filter(is_asleep).count() >= LEAST_ASLEEP).then_some(())
+        })
+        .ok_or_else(|| Failure::new("a sleeping process", "one that uses the CPU all the time"))
+    }
+
+    /// Waits until a new connection is refused, which also shows that a signal has been seen.
+    pub fn expect_refusal(&self) -> Verdict {
+        watch(self.patience, || matches!(Client::connect(self), Ok(None)).then_some(()))
+            .ok_or_else(|| self.still_accepting())
+    }
+
+    pub fn still_accepting(&self) -> Box<Failure> {
+        let came = format!("they were still accepted {:?} later", self.patience);
+        Failure::new("new connections are refused after the signal", came)
+    }
+
+    pub fn expect_exit(&self, code: i32) -> Verdict {
+        let came = match self.process.wait(self.patience) {
+            Some(exit) if exit.status.code() == Some(code) => return Ok(()),
+            Some(exit) => describe(exit.status),
+            None => format!("it was still running {:?} later", self.patience),
+        };
+        Err(Failure::new(format!("the server ends with exit code {code}"), came))
+    }
+
+    /// A reset or a refusal often means a crash, so this adds how the server ended, if it has.
+    pub fn add_evidence(&self, mut failure: Box<Failure>) -> Box<Failure> {
+        let ending = self.process.wait(LAST_WORDS).map(|exit| describe(exit.status));
+        if let Some(ending) = ending.filter(|ending| *ending != failure.came) {
+            failure.came += &format!("; the server has ended with {ending}");
+        }
+        failure.output = self.process.log.tail();
+        failure
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.family.kill();
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        // This is how a shell reports a command that a signal has killed.
+        (Some(code @ 129..160), _) => format!("death by {} (code {code})", Signal(code - 128)),
+        (_, Some(signal)) => format!("death by {}", Signal(signal)),
+        (code, None) => format!("exit code {}", code.unwrap_or_default()),
+    }
+}
