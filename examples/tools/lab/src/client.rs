@@ -167,12 +167,11 @@ impl Client {
             return Err(self.failure(wanted, came));
         }
         let body = self.read_body(head)?;
-        match body.iter().zip(expected).position(|(came, expected)| came != expected) {
-            None => Ok(()),
-            Some(at) => {
-                Err(self.failure(wanted, format!("{}, wrong from byte {at}", quote(&body))))
-            }
+        if body == expected {
+            return Ok(());
         }
+        let right = body.iter().zip(expected).take_while(|(came, expected)| came == expected);
+        Err(self.failure(wanted, format!("{}, wrong from byte {}", quote(&body), right.count())))
     }
 
     fn read_body(&mut self, head: &Head) -> Verdict<Vec<u8>> {

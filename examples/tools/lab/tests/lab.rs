@@ -8,33 +8,49 @@ use std::time::Duration;
 
 use process_rig::{Process, Signal};
 use serde_json::Value;
+use tempfile::TempDir;
 
 const LAB: &str = env!("CARGO_BIN_EXE_lab");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
 
-/// Name, the stage whose solution it spoils, the text that it replaces, and the replacement.
-const FAULTS: [(&str, u8, &str, &str); 10] = [
-    ("one_accept", 2, "Ok(()) => {}", "Ok(()) => return,"),
-    ("spins", 2, "&mut events, None", "&mut events, Some(std::time::Duration::ZERO)"),
-    (
-        "one_write",
-        3,
-        "self.output.drain(..count)",
-        "self.output.drain(..count.max(self.output.len()))",
-    ),
-    ("moving_timer", 4, "Ok(state) if state == connection.state => {}", ""),
-    (
-        "no_linger",
-        6,
-        "self.socket.shutdown(Shutdown::Write)",
-        "Err::<(), _>(io::Error::other(format!(\"{:?}\", Shutdown::Write)))",
-    ),
-    ("no_last_accept", 7, "self.accept();\n        self.listener", "self.listener"),
-    ("no_late_grace", 7, "State::Idle if self.draining => self.timeouts.idle_grace,", ""),
-    ("moving_deadline", 8, " && !self.draining", ""),
-    ("no_unref", 8, "timer.referenced = false", "timer.referenced = true"),
-    ("hasty_close", 9, "CloseListener, self.timeouts.idle_grace", "CloseListener, Duration::ZERO"),
-];
+/// Declares a test for each usual mistake, which is made by replacing some text in a solution.
+macro_rules! faults {
+    ($($name:ident in $stage:literal: $right:literal => $wrong:literal, fails $check:literal;)*) => {
+        const FAULTS: &[(&str, u8, &str, &str)] = &[$((stringify!($name), $stage, $right, $wrong)),*];
+
+        mod is_caught {
+            $(#[test]
+            fn $name() {
+                let server = super::program(stringify!($name));
+                let args = [concat!("--stage=", $stage), "--all", "--patience-ms=2500", &server];
+                super::expect_failure(&args, &[concat!("FAIL ", $check)]);
+            })*
+        }
+    };
+}
+
+faults! {
+    one_accept in 2: "Ok(()) => {}" => "Ok(()) => return,",
+        fails "a burst is served whole";
+    spins in 2: "&mut events, None" => "&mut events, Some(std::time::Duration::ZERO)",
+        fails "sleeps when there is nothing to do";
+    one_write in 3: "self.output.drain(..count)" => "self.output.clear()",
+        fails "a large response goes out in pieces";
+    moving_timer in 4: "Ok(state) if state == connection.state => {}" => "",
+        fails "a slow head gets 408";
+    no_linger in 6: "self.socket.shutdown(Shutdown::Write)" => "Err(io::Error::other(\"close\"))",
+        fails "unread input does not destroy a response";
+    no_last_accept in 7: "self.accept();\n        self.listener" => "self.listener",
+        fails "clients queued at the close are answered";
+    no_late_grace in 7: "State::Idle if self.draining => self.timeouts.idle_grace," => "",
+        fails "idle connections do not hold the exit";
+    moving_deadline in 8: " && !self.draining" => "",
+        fails "more signals do not move the deadline";
+    no_unref in 8: "timer.referenced = false" => "timer.referenced = true",
+        fails "the deadline does not hold a finished server";
+    hasty_close in 9: "CloseListener, self.timeouts.idle_grace" => "CloseListener, Duration::ZERO",
+        fails "every client is answered or refused";
+}
 
 fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -52,6 +68,16 @@ fn start(starter: &str, folder: &Path) -> Command {
     command
 }
 
+/// The copies share a target folder, where Cargo tells them apart only by their names.
+fn rust_starter(name: &str) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    succeed(&mut start("rust", folder.path()));
+    let manifest = folder.path().join("Cargo.toml");
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replace("my-server", name))
+        .unwrap();
+    folder
+}
+
 fn target_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("lab")
 }
@@ -60,21 +86,20 @@ fn target_dir() -> PathBuf {
 fn program(name: &str) -> String {
     static BUILT: OnceLock<()> = OnceLock::new();
     BUILT.get_or_init(|| {
-        let folder = tempfile::tempdir().unwrap();
-        succeed(&mut start("rust", folder.path()));
+        let folder = rust_starter("solutions");
         let bin = folder.path().join("src/bin");
         fs::create_dir(&bin).unwrap();
         let derive = format!("{ROOT}/examples/lab/solutions/derive");
         let solution = |stage: u8| succeed(Command::new(&derive).arg(stage.to_string()));
         for stage in 1..=9 {
-            let source = solution(stage) + "\n";
+            let source = solution(stage);
             fs::write(
                 bin.join(format!("stage{stage}.rs")),
                 format!("#![deny(warnings)]\n{source}"),
             )
             .unwrap();
         }
-        for (name, stage, right, wrong) in FAULTS {
+        for &(name, stage, right, wrong) in FAULTS {
             assert_eq!(solution(stage).matches(right).count(), 1, "{name}");
             fs::write(bin.join(format!("{name}.rs")), solution(stage).replace(right, wrong))
                 .unwrap();
@@ -145,30 +170,8 @@ fn node_passes_all_but_the_last_stage() {
     expect_failure(&[&server], &["36 of 37 checks passed", "You are at stage 9"]);
 }
 
-#[test]
-fn each_usual_fault_is_caught_by_its_own_check() {
-    let checks = [
-        "a burst is served whole",
-        "sleeps when there is nothing to do",
-        "a large response goes out in pieces",
-        "a slow head gets 408",
-        "unread input does not destroy a response",
-        "clients queued at the close are answered",
-        "idle connections do not hold the exit",
-        "more signals do not move the deadline",
-        "the deadline does not hold a finished server",
-        "every client is answered or refused",
-    ];
-    for ((name, stage, ..), check) in FAULTS.into_iter().zip(checks) {
-        let args = [&format!("--stage={stage}"), "--patience-ms=3000", &program(name)];
-        expect_failure(&args, &[&format!("FAIL {check}")]);
-    }
-}
-
 /// What a student sees first: a starter that runs, and a failure that says all four things.
-fn expect_first_failure(starter: &str) {
-    let folder = tempfile::tempdir().unwrap();
-    succeed(&mut start(starter, folder.path()));
+fn expect_first_failure(folder: TempDir) {
     let parts = [
         r#"Sent "GET / HTTP/1.1\r\n"#,
         "Expected a response with status 200",
@@ -181,13 +184,15 @@ fn expect_first_failure(starter: &str) {
 
 #[test]
 fn the_rust_starter_runs_and_fails_stage_1() {
-    expect_first_failure("rust");
+    expect_first_failure(rust_starter("untouched"));
 }
 
 #[test]
 #[ignore = "needs node"]
 fn the_node_starter_runs_and_fails_stage_1() {
-    expect_first_failure("Node");
+    let folder = tempfile::tempdir().unwrap();
+    succeed(&mut start("Node", folder.path()));
+    expect_first_failure(folder);
 }
 
 #[test]
@@ -205,8 +210,7 @@ fn a_students_work_is_never_overwritten() {
 
 #[test]
 fn a_compile_error_is_quoted_once_and_scores_nothing() {
-    let folder = tempfile::tempdir().unwrap();
-    succeed(&mut start("rust", folder.path()));
+    let folder = rust_starter("broken");
     fs::write(folder.path().join("src/main.rs"), "fn main() { oops }").unwrap();
     let (code, text) = grade(&["--json", "--dir", folder.path().to_str().unwrap()]);
     let report: Value = serde_json::from_str(&text).unwrap();
