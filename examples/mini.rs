@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::process::ExitCode;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use libc::{SIGINT, SIGTERM};
@@ -129,30 +130,32 @@ struct Timer {
 }
 
 #[derive(Default)]
-struct Timers(HashMap<Task, Timer>);
+struct Timers {
+    pending: HashMap<Task, Timer>,
+}
 
 impl Timers {
     fn set(&mut self, task: Task, delay: Duration) {
-        self.0.insert(task, Timer { due: Instant::now() + delay, referenced: true });
+        self.pending.insert(task, Timer { due: Instant::now() + delay, referenced: true });
     }
 
     /// As in Node: the timer still fires, but the loop does not stay alive for it.
     fn unref(&mut self, task: Task) {
-        self.0.entry(task).and_modify(|timer| timer.referenced = false);
+        self.pending.entry(task).and_modify(|timer| timer.referenced = false);
     }
 
     fn any_referenced(&self) -> bool {
-        self.0.values().any(|timer| timer.referenced)
+        self.pending.values().any(|timer| timer.referenced)
     }
 
     fn time_to_next(&self) -> Option<Duration> {
-        self.0.values().map(|timer| timer.due.saturating_duration_since(Instant::now())).min()
+        self.pending.values().map(|timer| timer.due.saturating_duration_since(Instant::now())).min()
     }
 
     fn pop_due(&mut self, now: Instant) -> Option<Task> {
-        let due = self.0.iter().filter(|(_, timer)| timer.due < now);
+        let due = self.pending.iter().filter(|(_, timer)| timer.due < now);
         let (&task, _) = due.min_by_key(|(_, timer)| timer.due)?;
-        self.0.remove(&task);
+        self.pending.remove(&task);
         Some(task)
     }
 }
@@ -215,7 +218,7 @@ impl Server {
     fn on_timeout(&mut self, token: Token) {
         // Input beats the timer: a request may have come since the last poll.
         self.advance(token);
-        if self.timers.0.contains_key(&Task::Timeout(token)) {
+        if self.timers.pending.contains_key(&Task::Timeout(token)) {
             return; // It had, and the connection is in a new state with a new timer.
         }
         let Some(connection) = self.connections.get_mut(&token) else { return };
@@ -230,7 +233,7 @@ impl Server {
 
     fn close(&mut self, token: Token) {
         self.connections.remove(&token); // Dropping a socket closes it.
-        self.timers.0.remove(&Task::Timeout(token));
+        self.timers.pending.remove(&Task::Timeout(token));
     }
 }
 
@@ -280,7 +283,7 @@ impl Server {
         self.exit_code = ExitCode::FAILURE;
         self.listener = None;
         self.connections.clear();
-        self.timers.0.clear();
+        self.timers.pending.clear();
     }
 }
 
@@ -317,7 +320,7 @@ struct Connection {
     input: Vec<u8>,
     output: Vec<u8>,
     request: Request,
-    draining: bool,
+    draining: bool, // A copy of the server's.
 }
 
 impl Connection {
@@ -341,7 +344,7 @@ impl Connection {
             },
             State::Body if self.input.len() < self.request.body_length => self.read(),
             State::Body => Ok(self.route()),
-            State::Handling(_) => Err(ErrorKind::WouldBlock.into()),
+            State::Handling(_) => Err(ErrorKind::WouldBlock.into()), // Until its timer is due.
             State::Writing if !self.output.is_empty() => self.write(),
             State::Writing if self.request.keep_alive => Ok(State::Idle),
             // Closing a socket with unread input resets it, which can destroy the response.
@@ -368,11 +371,12 @@ impl Connection {
 
     fn route(&mut self) -> State {
         let body: Vec<u8> = self.input.drain(..self.request.body_length).collect();
-        let delay = self.request.line.strip_prefix("GET /slow?ms=").map(str::parse::<u16>);
-        match (self.request.line.as_str(), delay) {
-            ("GET /", _) => self.respond("200 OK", b"hello\n"),
-            ("POST /echo", _) => self.respond("200 OK", &body),
-            (_, Some(Ok(ms))) => State::Handling(Duration::from_millis(ms.into())),
+        if let Some(Ok(ms)) = self.request.line.strip_prefix("GET /slow?ms=").map(u16::from_str) {
+            return State::Handling(Duration::from_millis(ms.into())); // `on_timeout` answers.
+        }
+        match self.request.line.as_str() {
+            "GET /" => self.respond("200 OK", b"hello\n"),
+            "POST /echo" => self.respond("200 OK", &body),
             _ => self.respond("404 Not Found", b"no such route\n"),
         }
     }
@@ -454,7 +458,7 @@ impl Timeouts {
     }
 }
 
-fn setting<T: std::str::FromStr>(name: &str, default: T) -> io::Result<T> {
+fn setting<T: FromStr>(name: &str, default: T) -> io::Result<T> {
     let Ok(text) = std::env::var(name) else { return Ok(default) };
     text.trim().parse().map_err(|_| io::Error::other(format!("{name} cannot be {text}")))
 }

@@ -3,6 +3,7 @@
 //! The server may be behind a shell, `npm start` or `timeout`, and in another process group.
 
 use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
@@ -74,8 +75,8 @@ impl Family {
         });
     }
 
-    /// Each process that listens on a TCP port, with that port.
-    pub fn listeners(&self) -> Vec<(i32, u16)> {
+    /// Each process that listens on a TCP port, with its address.
+    pub fn listeners(&self) -> Vec<(i32, SocketAddr)> {
         let sockets: Vec<_> = self.members().into_iter().map(|id| (id, sockets_of(id))).collect();
         if sockets.iter().all(|(_, inodes)| inodes.is_empty()) {
             return Vec::new();
@@ -84,7 +85,7 @@ impl Family {
         let mut found = Vec::new();
         for entry in table.filter(|entry| entry.state == TcpState::Listen) {
             let owners = sockets.iter().filter(|(_, inodes)| inodes.contains(&entry.inode));
-            found.extend(owners.map(|&(id, _)| (id, entry.local_address.port())));
+            found.extend(owners.map(|&(id, _)| (id, entry.local_address)));
         }
         found
     }

@@ -78,20 +78,26 @@ impl Server {
         let mut elsewhere_since = None;
         let found = watch(bound, || {
             let listeners = self.family.listeners();
-            let here = listeners.iter().filter(|&&(_, port)| port == self.address.port());
+            let here = listeners.iter().filter(|&&(_, address)| self.is_reached_at(address));
             self.owners = here.map(|&(id, _)| id).collect();
             if !self.owners.is_empty() {
                 return Some(Ok(()));
             }
-            if let Some((_, port)) = listeners.first() {
+            if let Some((_, address)) = listeners.first() {
                 // It may be a debugger's port, with the right one still to come.
                 let waited = elsewhere_since.get_or_insert_with(Instant::now).elapsed();
-                return (waited >= self.patience).then(|| Err(format!("one on port {port}")));
+                return (waited >= self.patience).then(|| Err(format!("one on {address}")));
             }
             let exit = self.process.wait(Duration::ZERO)?;
             Some(Err(format!("none: the command ended with {}", describe(exit.status))))
         });
         found.unwrap_or_else(|| Err(format!("none within {bound:?}")))
+    }
+
+    fn is_reached_at(&self, listener: SocketAddr) -> bool {
+        let host = listener.ip().to_canonical();
+        listener.port() == self.address.port()
+            && (host.is_unspecified() || host == self.address.ip())
     }
 
     pub fn connect(&self) -> Verdict<Client> {

@@ -225,7 +225,7 @@ fn a_server_that_does_not_come_up_is_told_why() {
     expect_failure(&["./no-such-server"], &["ended with exit code 127", "no-such-server"]);
     expect_failure(&["sleep 600", "--start-ms=100"], &["none within 100ms"]);
     let deaf = format!("PORT=0 {}", program("stage1"));
-    expect_failure(&[&deaf, "--patience-ms=100"], &["the port in PORT", "Came one on port"]);
+    expect_failure(&[&deaf, "--patience-ms=100"], &["the port in PORT", "Came one on 127.0.0.1:"]);
     let (code, text) = grade(&["--dir=no-such-folder"]);
     assert!(code == 2 && text.contains("run `make lab` first"), "{text}");
 }
