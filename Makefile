@@ -117,6 +117,9 @@ lesson: ## List the lessons, or run one: [N=1]
 lessons: ## Run every lesson
 	@exec cargo run --quiet -p lessons -- all
 
+# The packaged crate has neither.
+-include examples/tools/lab/lab.mk examples/lessons/exercises.mk
+
 .PHONY: tasks
 tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL and REDIS_URL are set
 	@exec cargo run --quiet -p tasks-dev -- cargo run -p tasks
