@@ -37,7 +37,7 @@ fn list() {
     for lesson in LESSONS {
         print(format_args!("  make lesson N={:<3} {}", lesson.number, lesson.title));
     }
-    print("\nRead each lesson's question first: docs/lessons/README.md links the pages.");
+    print("\nTake them from the top. Read each question first: docs/lessons/README.md has them.");
 }
 
 fn run_each(lessons: &[&Lesson]) -> Result<()> {
@@ -63,6 +63,9 @@ fn run_each(lessons: &[&Lesson]) -> Result<()> {
 fn build(program: &str) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--package", "lessons", "--bin", program]);
+    if program == "lesson13" {
+        cargo.args(["--features", "websocket"]);
+    }
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }

@@ -2,6 +2,10 @@
 
 mod lesson1;
 mod lesson10;
+mod lesson11;
+mod lesson12;
+mod lesson13;
+mod lesson14;
 mod lesson2;
 mod lesson3;
 mod lesson4;
@@ -21,7 +25,10 @@ pub struct Lesson {
     pub scenario: fn(&mut Stage),
 }
 
+/// In the order in which to take them.
 pub const LESSONS: &[Lesson] = &[
+    lesson11::LESSON,
+    lesson12::LESSON,
     lesson1::LESSON,
     lesson2::LESSON,
     lesson3::LESSON,
@@ -32,4 +39,6 @@ pub const LESSONS: &[Lesson] = &[
     lesson8::LESSON,
     lesson9::LESSON,
     lesson10::LESSON,
+    lesson13::LESSON,
+    lesson14::LESSON,
 ];
