@@ -92,7 +92,7 @@ const cases = {
     setTimeout(() => { say('soon'); clearTimeout(month); }, 20);
   },
   'unref-immediate': () => setTimeout(() => {
-    spawn('sleep', ['0.2']).on('exit', says('exit'));
+    spawn('sleep', ['0.2'], { stdio: 'inherit' }).on('exit', says('exit'));
     setImmediate(says('immediate')).unref();
   }, 50),
 
