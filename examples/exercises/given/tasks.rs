@@ -91,7 +91,8 @@ pub fn routes(store: &Store) -> Router {
         let delay = Duration::from_millis(req.parse_query("delay_ms")?.unwrap_or(0));
         println!("adding {title:?}");
         let store = writer.clone();
-        let add = res.then(move |_, res| store.add(title).map(|()| res.status(201).text("added\n")));
+        let add =
+            res.then(move |_, res| store.add(title).map(|()| res.status(201).text("added\n")));
         lp.set_timeout(delay, add);
         Ok(())
     })

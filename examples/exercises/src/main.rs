@@ -71,7 +71,10 @@ fn build(flag: &str, target: &str) -> Result<PathBuf> {
     ensure!(built.status.success(), "{target} does not compile, so nothing was checked");
     let executable = built.stdout.lines().find_map(|line| {
         let message: serde_json::Value = serde_json::from_str(&line.ok()?).ok()?;
-        message["executable"].as_str().filter(|_| message["target"]["name"] == target).map(Into::into)
+        message["executable"]
+            .as_str()
+            .filter(|_| message["target"]["name"] == target)
+            .map(Into::into)
     });
     executable.with_context(|| format!("cargo built no program for {target}"))
 }

@@ -143,7 +143,9 @@ impl Call {
 
     fn answer(mut self) {
         // If the server has given up on the call, what its client gets will show that.
-        let _ = self.0.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n42");
+        let _ = self
+            .0
+            .write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n42");
     }
 
     fn expect_closed(mut self, think_about: &'static str) -> Checked {

@@ -14,11 +14,8 @@ use super::{Checked, Report, expect};
 pub const NEVER_MS: &str = "600000";
 
 /// What a check is called, the settings that its server gets, and what it does.
-pub type Check<World> = (
-    &'static str,
-    &'static [(&'static str, &'static str)],
-    fn(&Program, &World) -> Checked,
-);
+pub type Check<World> =
+    (&'static str, &'static [(&'static str, &'static str)], fn(&Program, &World) -> Checked);
 
 pub struct Program {
     pub process: Process,
@@ -35,7 +32,8 @@ impl Program {
             Some(code) => Ending::Exited(code),
             None => Ending::Signalled(Signal(exit.status.signal().unwrap_or_default())),
         });
-        let got = ending.map_or(format!("was still running after {PATIENCE:?}"), |it| it.to_string());
+        let got =
+            ending.map_or(format!("was still running after {PATIENCE:?}"), |it| it.to_string());
         expect("the process", got, Ending::Exited(code).to_string(), think_about)
     }
 }

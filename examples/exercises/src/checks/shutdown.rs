@@ -83,7 +83,12 @@ fn turns_not_ready(server: &Program, _: &TasksFile) -> Checked {
                 the requests that it sends until then (lesson 5)?";
     expect("after SIGTERM, GET /readyz", probe_until(server, not_ready), not_ready, hint)?;
     expect("during the delay, GET /tasks", get(server.address, "/tasks").outcome, ready, hint)?;
-    expect("during the delay, POST /tasks", post(server, "late", "0")?.receive().outcome, CREATED, hint)
+    expect(
+        "during the delay, POST /tasks",
+        post(server, "late", "0")?.receive().outcome,
+        CREATED,
+        hint,
+    )
 }
 
 fn stops_once(server: &Program, _: &TasksFile) -> Checked {

@@ -58,7 +58,10 @@ fn shop(way: &'static str) -> Exit {
             res.status(201).text(format!("order {order}\n"));
             Ok(())
         });
-        println!("the shop is listening on http://{}", lifecycle.serve(lp, routes)?.local_addr(lp)?);
+        println!(
+            "the shop is listening on http://{}",
+            lifecycle.serve(lp, routes)?.local_addr(lp)?
+        );
         Ok(())
     })
 }
