@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{env, io, process, thread};
 
-use lastcall::{Config, Exit, Loop, Responder, Router, Server, Signal};
+use lastcall::{Config, Exit, Handler, Loop, Plan, Responder, Router, Server, Signal};
 
 const FLAWS: &[&str] = &[
     "none",
@@ -41,6 +41,8 @@ fn main() -> io::Result<Exit> {
         newcomers.borrow_mut().push(res);
         println!("working on /slow");
     });
+    // Or the server would give up on /slow by itself.
+    let routes = routes.with_plan(Plan::buffer().deadline(None));
     if flaw == "none-but-slow" {
         thread::sleep(LAG);
     }
