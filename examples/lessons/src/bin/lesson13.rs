@@ -33,7 +33,7 @@ fn main() -> io::Result<Exit> {
         Logger::default().install()?;
         if way == "exit" {
             for signal in [Signal::TERM, Signal::INT] {
-                #[expect(clippy::exit, reason = "this is the wrong way")]
+                #[allow(clippy::exit, reason = "this is the wrong way")]
                 lp.on_signal(signal, |_| std::process::exit(0))?;
             }
         }
