@@ -6,7 +6,7 @@ use std::fmt::{Debug, Display};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::util::Key;
+use crate::util::{Key, Moment};
 
 type Text<'a> = &'a dyn Display;
 
@@ -29,6 +29,10 @@ pub(crate) enum Event<'a> {
         has_ref: bool,
         /// How many handles are referenced after this change.
         referenced: usize,
+        /// When a timer is to fire.
+        due: Option<Moment>,
+        /// Of an interval.
+        period: Option<Duration>,
     },
     Signal(Text<'a>),
     Fatal(Text<'a>),
@@ -117,6 +121,16 @@ pub(crate) enum Phase {
     Close,
     Timers,
     Flush,
+}
+
+/// How much work is waiting in the queues whose entries are not handles.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Queued {
+    /// Sockets, for the poll phase.
+    pub ready: usize,
+    /// For the close phase.
+    pub callbacks: usize,
+    pub flushes: usize,
 }
 
 /// What happened to a handle.

@@ -148,6 +148,17 @@ impl Entry {
         }
     }
 
+    /// When a timer is due, and an interval's period.
+    fn schedule(&self) -> (Option<Moment>, Option<Duration>) {
+        match self.role {
+            Role::Timer { due, task: Some(Task::Every(period, _)), .. } => {
+                (Some(due), Some(period))
+            }
+            Role::Timer { due, .. } => (Some(due), None),
+            _ => (None, None),
+        }
+    }
+
     fn describe(&self, handle: Handle) -> ActiveHandle {
         let details = match &self.role {
             Role::Source { source: Some(source), .. } => source.details(),
@@ -271,6 +282,7 @@ impl Loop {
     pub(super) fn emit_change(&self, handle: Handle, change: Change) {
         let entry = self.handles.entries.get(handle.0);
         let Some(entry) = entry.filter(|_| self.probes.want(Detail::Everything)) else { return };
+        let (due, period) = entry.schedule();
         self.emit(Event::Handle {
             slot: handle.0.index,
             change,
@@ -278,6 +290,8 @@ impl Loop {
             label: &entry.label,
             has_ref: entry.referenced,
             referenced: self.handles.referenced,
+            due,
+            period,
         });
     }
 

@@ -36,7 +36,7 @@ pub use exit::{Exit, Fatal};
 pub use handles::{ActiveHandle, Guard, Handle, HandleKind};
 pub use io_source::IoSource;
 pub(crate) use poller::Watch;
-pub(crate) use probes::{Probe, set_up_every_loop};
+pub(crate) use probes::{Probe, set_up_every_loop, set_up_new_loops};
 pub use signals::{Signal, SignalListener};
 pub use source::Ready;
 pub(crate) use source::Source;
@@ -165,7 +165,7 @@ impl Loop {
     }
 
     fn with_clock(clock: clock::Clock) -> io::Result<Loop> {
-        Ok(Loop {
+        let lp = Loop {
             clock,
             poller: poller::Poller::new()?,
             probes: Default::default(),
@@ -177,7 +177,8 @@ impl Loop {
             work_limit: Default::default(),
             is_running: false,
             stop_requested: false,
-        })
+        };
+        lp.set_up_new()
     }
 
     /// Runs until `time` has passed, whether or not anything is referenced, or until

@@ -2,12 +2,12 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::mem;
 use std::rc::Rc;
 use std::sync::OnceLock;
+use std::{io, mem};
 
 use super::Loop;
-use crate::probe::{Detail, Event};
+use crate::probe::{Detail, Event, Queued};
 
 /// Hears of [`Event`]s as they happen, in the middle of the core's work. So it may only look, and
 /// must not call the application.
@@ -21,6 +21,30 @@ static SET_UP: OnceLock<fn(&mut Loop)> = OnceLock::new();
 /// whole process, and is never handed a loop, can add its probe.
 pub(crate) fn set_up_every_loop(set_up: fn(&mut Loop)) {
     SET_UP.get_or_init(|| set_up);
+}
+
+static SET_UP_NEW: OnceLock<fn(&mut Loop) -> io::Result<()>> = OnceLock::new();
+
+/// Like [`set_up_every_loop`], for a probe that must miss nothing: each loop that is made from now
+/// on calls `set_up` before it has a handle.
+pub(crate) fn set_up_new_loops(set_up: fn(&mut Loop) -> io::Result<()>) {
+    SET_UP_NEW.get_or_init(|| set_up);
+}
+
+impl Loop {
+    pub(super) fn set_up_new(mut self) -> io::Result<Loop> {
+        SET_UP_NEW.get().map_or(Ok(()), |set_up| set_up(&mut self))?;
+        Ok(self)
+    }
+
+    /// For a probe to ask when it wants to know, which spares the queues from announcing changes.
+    pub(crate) fn queued(&self) -> Queued {
+        Queued {
+            ready: self.poller.count_ready(),
+            callbacks: self.callbacks.count_callbacks(),
+            flushes: self.callbacks.count_flushes(),
+        }
+    }
 }
 
 struct Added {

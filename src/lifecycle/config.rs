@@ -54,7 +54,7 @@ pub struct Config {
     pub shed_delay: Option<Duration>,
     /// Where [errors are reported](crate::report). Nowhere by default.
     pub sentry_dsn: Option<Dsn>,
-    /// Where a [trace](crate::trace) is written when the loop ends. None is recorded by default.
+    /// Where a [trace](crate::trace) is written as the loop runs. None is recorded by default.
     pub trace_file: Option<PathBuf>,
     /// A file to keep the pid of the process now serving in. None by default.
     pub pid_file: Option<PathBuf>,

@@ -156,7 +156,7 @@ static SETTINGS: &[Setting] = &[
     Setting { name: "SENTRY_DSN", help: "Where fatal errors are reported", field: Field::Dsn },
     Setting {
         name: "TRACE_FILE",
-        help: "Record what the loop does, and write it here as JSON lines at the exit",
+        help: "Record what the loop does, and write it here as JSON lines",
         field: Field::Path(|config| &mut config.trace_file),
     },
     Setting {

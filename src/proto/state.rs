@@ -49,7 +49,43 @@ pub(super) enum Event {
     Close,
 }
 
+/// The arrows of the state diagram. `Close` is left out, as it would add one from every state.
+#[allow(dead_code, reason = "the docs' test and the trace player draw their diagrams from this")]
+pub(super) fn transitions() -> impl Iterator<Item = (State, Event, State)> {
+    let from = |state: State| Event::ALL_BUT_CLOSE.map(|it| Some((state, it, state.after(it)?)));
+    State::ALL.into_iter().flat_map(from).flatten()
+}
+
+impl Event {
+    pub const ALL_BUT_CLOSE: [Event; Event::Close as usize] = {
+        use Event::*;
+        [
+            RequestBegan,
+            HeadEnded,
+            BodyEnded,
+            BodyOpened,
+            ResponseBegan,
+            Starved,
+            Supplied,
+            ResponseEnded,
+            Abandoned,
+            Written,
+            Unacknowledged,
+            Acknowledged,
+            FinSent,
+        ]
+    };
+}
+
 impl State {
+    pub const ALL: [State; State::COUNT] = {
+        use State::*;
+        [
+            New, Head, Body, Handling, Responding, Streaming, Sending, Idle, Delivering, Closing,
+            Lingering, Closed,
+        ]
+    };
+
     pub const COUNT: usize = State::Closed as usize + 1;
 
     /// `None` for an event that cannot happen in this state.

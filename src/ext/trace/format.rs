@@ -3,8 +3,8 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use crate::probe::{Event, Phase};
-use crate::util::JsonString;
+use crate::probe::{Event, Phase, Queued};
+use crate::util::{JsonString, Moment};
 
 /// Goes up when a member changes its meaning or goes away, not when one is added.
 pub(super) const VERSION: u64 = 1;
@@ -22,18 +22,24 @@ pub(super) fn name_of(phase: Phase) -> &'static str {
 }
 
 /// The event's own members, or `None` if a trace has no record for it. `now` is in microseconds,
-/// like every time in a trace.
-pub(super) fn members_of(event: &Event, now: u64) -> Option<Members> {
+/// since `began`, like every time in a trace.
+pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Members> {
     let mut members = Members::default();
     let json = &mut members;
     match *event {
-        Event::Handle { change, kind, label, has_ref, referenced, .. } => json
+        Event::Handle { change, kind, label, has_ref, referenced, due, period, .. } => json
             .event("handle")
             .word("change", ["open", "ref", "unref", "label", "fire", "close"][change as usize])
             .text("kind", &format_args!("{kind:?}"))
             .text("label", label)
             .bare("ref", &has_ref)
-            .number("referenced", referenced as u64),
+            .number("referenced", referenced as u64)
+            .number_if_any("due", due.map(|due| due.nanos_since(began) / 1000))
+            .number_if_any("every", period.map(micros)),
+        Event::HandlerCalled { method, target } => {
+            json.event("call").text("request", &format_args!("{method} {target}"))
+        }
+        Event::HandlerReturned => json.event("return"),
         Event::Connection { state, peer, request, closed_by, .. } => json
             .event("connection")
             .text("state", &format_args!("{state:?}"))
@@ -42,10 +48,7 @@ pub(super) fn members_of(event: &Event, now: u64) -> Option<Members> {
             .text_if_any("reason", closed_by),
         Event::RequestEnded { method, target, status, ending, duration, .. } => {
             json.event("request").text("request", &format_args!("{method} {target}"));
-            json.word("ending", ending);
-            if let Some(status) = status {
-                json.number("status", status.into());
-            }
+            json.word("ending", ending).number_if_any("status", status.map(u64::from));
             json.number("began", now.saturating_sub(micros(duration)))
         }
         Event::Signal(name) => json.event("signal").text("name", name),
@@ -96,6 +99,20 @@ impl Members {
         let text = value.to_string();
         let start = (0..=text.len().min(MAX_TEXT_BYTES)).rev().find_map(|end| text.get(..end));
         self.bare(name, &JsonString(start.unwrap_or_default()))
+    }
+
+    /// An empty queue is left out, as most are at most times.
+    pub fn queues(&mut self, Queued { ready, callbacks, flushes }: Queued) {
+        for (name, length) in [("ready", ready), ("callbacks", callbacks), ("flushes", flushes)] {
+            self.number_if_any(name, (length > 0).then_some(length as u64));
+        }
+    }
+
+    fn number_if_any(&mut self, name: &str, value: Option<u64>) -> &mut Members {
+        match value {
+            Some(value) => self.number(name, value),
+            None => self,
+        }
     }
 
     fn text_if_any(&mut self, name: &str, value: Option<impl Display>) -> &mut Members {

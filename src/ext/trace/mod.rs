@@ -19,23 +19,24 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
-//! Recording is all in memory, and bounded: a full trace drops its older traffic, says how much,
-//! and keeps the shutdown's steps. `docs/tracing.md` has the format, and how to draw it.
+//! A trace is bounded: a full one drops its older traffic, says how much, and keeps the
+//! shutdown's steps. `docs/tracing.md` has the format, and how to draw it or play it.
 
+mod file;
 mod format;
 mod recorder;
 mod ring;
 
 use std::cell::RefCell;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::{fmt, io};
 
+use file::TraceFile;
 use recorder::Recorder;
 
 use crate::Loop;
-use crate::event_loop::Probe;
+use crate::event_loop::{Probe, set_up_new_loops};
 use crate::probe::{Detail, Event};
 use crate::util::Moment;
 
@@ -69,23 +70,41 @@ impl Loop {
         TraceProbe::of(self).trace.clone()
     }
 
-    /// [Starts a trace](Self::start_trace), and writes it to `path` when [`run`](Self::run)
-    /// returns. A process that is killed leaves the file empty. If the write fails, that is logged,
-    /// and the exit code stays as it is.
+    /// [Starts a trace](Self::start_trace), and writes each event to `path` as it happens. So a
+    /// process that is killed leaves its latest events there. The file has the trace's bound.
+    ///
+    /// A pipe, a device or a symbolic link is written only when [`run`](Self::run) returns. A write
+    /// that fails is logged, and the exit code stays as it is.
     ///
     /// # Errors
     /// If the file cannot be created, which is tried at once.
     pub fn trace_to_file(&mut self, path: impl Into<PathBuf>) -> io::Result<()> {
         let path = path.into();
-        write_file(&path, None)?;
-        TraceProbe::of(self).file.replace(Some(path));
+        // Before the trace starts, so that a failure leaves the loop as it was.
+        file::check(&path)?;
+        let probe = TraceProbe::of(self);
+        let file = TraceFile::new(&path, &probe.trace.0.borrow());
+        probe.file.replace(Some(file));
         Ok(())
     }
 }
 
+thread_local! {
+    static NEXT_LOOPS_FILE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+}
+
+/// Has the next [`Loop`] that this thread makes [trace to `path`](Loop::trace_to_file). This is for
+/// tracing code that makes its own loop, without changing that code.
+///
+/// If the file cannot be created, [`Loop::new`] returns the error.
+pub fn trace_next_loop(path: impl Into<PathBuf>) {
+    NEXT_LOOPS_FILE.set(Some(path.into()));
+    set_up_new_loops(|lp| NEXT_LOOPS_FILE.take().map_or(Ok(()), |path| lp.trace_to_file(path)));
+}
+
 struct TraceProbe {
     trace: Trace,
-    file: RefCell<Option<PathBuf>>,
+    file: RefCell<Option<TraceFile>>,
 }
 
 impl TraceProbe {
@@ -103,26 +122,17 @@ impl TraceProbe {
 
 impl Probe for TraceProbe {
     fn on_event(&self, lp: &Loop, event: &Event) {
-        self.trace.0.borrow_mut().manual_time = manual_time(lp);
-        self.trace.0.borrow_mut().record(event);
-        if let (Event::Exit(_), Some(path)) = (event, &*self.file.borrow()) {
-            if let Err(error) = write_file(path, Some(&self.trace)) {
-                // `RUST_LOG` filters know this line as the loop's.
-                log::error!(target: "lastcall::event_loop::tracing", "{error}");
-            }
+        let mut recorder = self.trace.0.borrow_mut();
+        (recorder.manual_time, recorder.queued) = (manual_time(lp), lp.queued());
+        recorder.record(event);
+        match (event, &mut *self.file.borrow_mut()) {
+            (Event::Exit(_), Some(file)) => file.finish(&recorder),
+            (_, Some(file)) => file.follow(&recorder),
+            (_, None) => {}
         }
     }
 }
 
 fn manual_time(lp: &Loop) -> Option<Moment> {
     lp.clock.is_manual().then(|| lp.clock.read())
-}
-
-/// With no trace, it leaves the file empty.
-fn write_file(path: &Path, trace: Option<&Trace>) -> io::Result<()> {
-    let written = File::create(path).and_then(|file| trace.map_or(Ok(()), |it| it.write_to(file)));
-    written.map_err(|error| {
-        let message = format!("cannot write the trace to {}: {error}", path.display());
-        io::Error::new(error.kind(), message)
-    })
 }

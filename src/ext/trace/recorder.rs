@@ -1,18 +1,22 @@
 //! Gives each event its time, its turn and phase, and the id of what it is about.
 
-use std::fmt::Write;
 use std::mem;
 
 use super::format::{Members, VERSION, members_of, name_of};
 use super::ring::{Kind, Record, Ring};
-use crate::probe::{Change, Event, Phase};
+use crate::probe::{Change, Event, Phase, Queued};
 use crate::sys;
 use crate::util::Moment;
 
+/// The first line is padded to this, so that a file can have it replaced in place. It fits any
+/// pid and three numbers of 20 digits.
+const HEAD_BYTES: usize = 160;
+
 pub(super) struct Recorder {
     pub manual_time: Option<Moment>,
+    pub queued: Queued,
+    pub ring: Ring,
     began: Moment,
-    ring: Ring,
     turn: u64,
     /// The phase that the loop is in, and since when.
     phase: Option<(Phase, u64)>,
@@ -29,6 +33,7 @@ impl Recorder {
     pub fn new(manual_time: Option<Moment>) -> Recorder {
         Recorder {
             manual_time,
+            queued: Queued::default(),
             began: read_clock(manual_time),
             ring: Ring::default(),
             turn: 0,
@@ -57,11 +62,12 @@ impl Recorder {
                 self.has_request_ended = true;
                 (Kind::Traffic, Some((slot * 2 + 1, false)))
             }
+            Event::HandlerCalled { .. } | Event::HandlerReturned => (Kind::Traffic, None),
             Event::Signal(_) => (Kind::Signal, None),
             _ => (Kind::Milestone, None),
         };
         let now = self.now();
-        if let Some(members) = members_of(event, now) {
+        if let Some(members) = members_of(event, self.began, now) {
             let id = subject.map(|(subject, is_last)| self.id_of(subject, is_last));
             self.push(now, kind, members, id);
         }
@@ -87,19 +93,26 @@ impl Recorder {
         }
         self.turn += u64::from(next == Some(Phase::Wait));
         self.phase = next.map(|phase| (phase, now));
+        // The record of the last turn has said that the loop waits.
+        if next.is_some_and(|phase| phase != Phase::Wait) {
+            let mut members = Members::default();
+            members.event("phase");
+            self.push(now, Kind::Traffic, members, None);
+        }
     }
 
     pub fn to_lines(&self) -> String {
-        let mut lines = Members(r#"{"format":"lastcall-trace""#.into());
-        lines.number("version", VERSION).number("pid", std::process::id().into());
-        lines.number("until", self.now()).number("dropped", self.ring.dropped);
-        lines.number("whole_from", self.ring.whole_from);
-        // Writing to a `String` cannot fail.
-        let _ = writeln!(lines.0, "}}");
-        for Record { at, members, .. } in &self.ring.records {
-            let _ = writeln!(lines.0, "{{\"at\":{at}{members}}}");
-        }
-        lines.0
+        let mut lines = self.head(self.now());
+        lines.extend(self.ring.records.iter().map(Record::to_line));
+        lines
+    }
+
+    pub fn head(&self, until: u64) -> String {
+        let mut head = Members(r#"{"format":"lastcall-trace""#.into());
+        head.number("version", VERSION).number("pid", std::process::id().into());
+        head.number("until", until).number("dropped", self.ring.dropped);
+        head.number("whole_from", self.ring.whole_from);
+        format!("{:HEAD_BYTES$}\n", head.0 + "}")
     }
 
     fn push(&mut self, at: u64, kind: Kind, mut members: Members, id: Option<u64>) {
@@ -110,6 +123,7 @@ impl Recorder {
         if let Some((phase, _)) = self.phase {
             members.word("phase", name_of(phase));
         }
+        members.queues(self.queued);
         self.ring.push(Record { at, kind, members: members.0 });
     }
 
@@ -126,7 +140,7 @@ impl Recorder {
         if is_last { mem::take(id) } else { *id }
     }
 
-    fn now(&self) -> u64 {
+    pub fn now(&self) -> u64 {
         read_clock(self.manual_time).nanos_since(self.began) / 1000
     }
 }

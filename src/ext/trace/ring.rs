@@ -20,7 +20,7 @@ const _: () = assert!(MAX_OLD_MILESTONES + MAX_OLD_SIGNALS + MAX_OLD_STATES < OL
 /// What a record is about, which decides whether it is kept once it is old.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
-    /// A turn or a request. Never kept.
+    /// A turn, a phase, a call or a request. Never kept.
     Traffic,
     /// Kept if it is the latest word on something that is still open.
     State {
@@ -36,6 +36,12 @@ pub(super) struct Record {
     pub at: u64,
     pub kind: Kind,
     pub members: String,
+}
+
+impl Record {
+    pub fn to_line(&self) -> String {
+        format!("{{\"at\":{}{}}}\n", self.at, self.members)
+    }
 }
 
 #[derive(Default)]

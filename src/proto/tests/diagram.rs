@@ -1,39 +1,17 @@
 //! The table of transitions, and the diagram that the docs draw from it.
 
-use crate::proto::state::Event::{self, *};
-use crate::proto::state::State::{self, *};
+use crate::proto::state::Event::{self, Close};
+use crate::proto::state::State::{self, Closed};
+use crate::proto::state::transitions;
 
-pub(super) const STATES: [State; State::COUNT] = [
-    New, Head, Body, Handling, Responding, Streaming, Sending, Idle, Delivering, Closing,
-    Lingering, Closed,
-];
-
-/// All but `Close`, which would add an arrow from every state.
-const EVENTS: [Event; Close as usize] = [
-    RequestBegan,
-    HeadEnded,
-    BodyEnded,
-    BodyOpened,
-    ResponseBegan,
-    Starved,
-    Supplied,
-    ResponseEnded,
-    Abandoned,
-    Written,
-    Unacknowledged,
-    Acknowledged,
-    FinSent,
-];
+pub(super) const STATES: [State; State::COUNT] = State::ALL;
+const EVENTS: [Event; Close as usize] = Event::ALL_BUT_CLOSE;
 
 #[test]
 fn the_docs_show_the_transitions_that_the_code_has() {
     let mut diagram = String::from("stateDiagram-v2\n    [*] --> New\n");
-    for from in STATES {
-        for event in EVENTS {
-            if let Some(to) = from.after(event) {
-                diagram += &format!("    {from:?} --> {to:?}: {event:?}\n");
-            }
-        }
+    for (from, event, to) in transitions() {
+        diagram += &format!("    {from:?} --> {to:?}: {event:?}\n");
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/architecture.md");
     let page = std::fs::read_to_string(path).expect(path);
