@@ -2,6 +2,7 @@
 
 mod client;
 mod process;
+mod recording;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -52,7 +53,8 @@ impl Stage {
         self.not_run += 1;
     }
 
-    /// Prints the verdict, and returns whether every way that ran went as the page says.
+    /// Prints the verdict, and returns whether every way that ran went as the page says. With
+    /// `HTML=run.html` in the environment, it also writes that page, which plays each run so far.
     pub fn conclude(self) -> bool {
         let Stage { ways, differing, not_run, .. } = self;
         match differing {
@@ -65,14 +67,16 @@ impl Stage {
         if not_run > 0 {
             print(format_args!("{not_run} more could not run on this machine."));
         }
+        let written = recording::write_page().inspect_err(|it| print(format_args!("{it:#}")));
         print("");
-        differing == 0
+        differing == 0 && written.is_ok()
     }
 
     fn play(&mut self, kind: &str, title: &str, script: impl FnOnce(&Way) -> Result<()>) {
         print(format_args!("\n{kind}: {title}"));
         let way = Way {
             program: self.program.clone(),
+            title: format!("{kind}: {title}"),
             narrator: Narrator(Instant::now()),
             differs: AtomicBool::new(false),
         };
@@ -88,6 +92,7 @@ impl Stage {
 #[derive(Debug)]
 pub struct Way {
     program: PathBuf,
+    title: String,
     narrator: Narrator,
     differs: AtomicBool,
 }
@@ -110,7 +115,8 @@ impl Way {
 
     /// Starts any command. It gets `PORT=0` and `PATH`, and nothing else of our environment.
     pub fn spawn(&self, command: &mut Command) -> Result<Process> {
-        Process::spawn(command, self.narrator)
+        let trace_file = recording::next_file(&self.program, &self.title, command)?;
+        Process::spawn(command, trace_file, self.narrator)
     }
 
     /// Tells, with the time, what the scenario does or sees.

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fmt};
@@ -53,9 +53,14 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn spawn(command: &mut Command, narrator: Narrator) -> Result<Process> {
+    pub(super) fn spawn(
+        command: &mut Command,
+        trace_file: Option<PathBuf>,
+        narrator: Narrator,
+    ) -> Result<Process> {
         narrator.say(format_args!("start: {}", describe(command)));
         let mut command = isolated(command);
+        command.envs(trace_file.map(|path| ("TRACE_FILE", path)));
         let running = process_rig::Process::spawn_with(&mut command, Stdio::null(), show(narrator));
         Ok(Process { running: running?, narrator })
     }

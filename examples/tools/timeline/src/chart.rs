@@ -156,6 +156,9 @@ fn notes(trace: &Trace, window: Window, from: f64) -> Vec<String> {
         notes
             .push(format!("The trace was full: {count} records before {whole_from} were dropped."));
     }
+    if trace.events("exit").next().is_none() {
+        notes.push("The trace has no exit: its process was killed, or is still running.".into());
+    }
     if window.from.is_none() && from > 0.0 {
         notes.push("This is the end of the run. --from 0 draws all of it.".into());
     }

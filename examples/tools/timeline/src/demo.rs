@@ -28,7 +28,7 @@ struct Outcome {
 }
 
 /// Shows all that happened, and then fails if any of it broke the promise.
-pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Chart> {
+pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Trace> {
     writeln!(out, "A server has a 1.5 s request and an idle connection. SIGTERM comes 0.3 s in.")?;
     let trace_file = program.with_file_name("demo-trace.jsonl");
     let server = start(program, &trace_file)?;
@@ -53,7 +53,7 @@ pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Chart
         writeln!(out, "  {:5} {who:19} {saw}", if *is_as_promised { "ok" } else { "WRONG" })?;
     }
     ensure!(outcomes.iter().all(|it| it.is_as_promised), "the shutdown did not go as promised");
-    Ok(chart)
+    Ok(trace)
 }
 
 fn play(server: &Process) -> Result<Vec<Outcome>> {

@@ -17,11 +17,11 @@ const COUNT_HEIGHT: usize = 30;
 /// Of the monospaced font at `FONT_SIZE`, rounded up.
 const LETTER: usize = 7;
 const FONT_SIZE: f64 = 11.5;
-const LABEL_LEFT: usize = 104;
+pub(crate) const LABEL_LEFT: usize = 104;
 const PLOT_LEFT: usize = 296;
 const PLOT_COLUMNS: usize = 420;
 const FAR_DEADLINE: usize = PLOT_LEFT + PLOT_COLUMNS + 28;
-const NOTE_LEFT: usize = FAR_DEADLINE + 10;
+pub(crate) const NOTE_LEFT: usize = FAR_DEADLINE + 10;
 const TICK_GAP: usize = 64;
 
 const PAPER: &str = "#fbfcfd";
@@ -30,7 +30,7 @@ const FAINT_INK: &str = "#59636e";
 const RULE: &str = "#d1d9e0";
 const GREEN: &str = "#2c8c63";
 const BLUE: &str = "#1f66c9";
-const RED: &str = "#c7242f";
+pub(crate) const RED: &str = "#c7242f";
 
 pub fn draw(chart: &Chart) -> String {
     let scale = Scale::new(chart, PLOT_COLUMNS);

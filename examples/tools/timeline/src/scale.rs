@@ -28,6 +28,11 @@ impl Scale {
         (((time - self.start) / self.per_column + 1e-6) as usize).min(self.columns - 2)
     }
 
+    /// When `column` begins.
+    pub fn time(&self, column: usize) -> f64 {
+        self.start + column as f64 * self.per_column
+    }
+
     pub fn looks(&self, lane: &Lane) -> Vec<Option<Look>> {
         let mut cells = vec![None; self.columns];
         for span in lane.spans() {

@@ -13,7 +13,7 @@ pub struct Trace {
     pub dropped: u64,
     /// Nothing after this time was dropped.
     pub whole_from: f64,
-    /// The exit, or else when the trace was written.
+    /// The exit, or else the last that is known of the process.
     pub end: f64,
 }
 
@@ -21,6 +21,10 @@ pub struct Trace {
 pub struct Record(Value);
 
 impl Record {
+    pub(crate) fn members(&self) -> &Value {
+        &self.0
+    }
+
     pub fn text(&self, name: &str) -> &str {
         self.0[name].as_str().unwrap_or_default()
     }
@@ -48,19 +52,20 @@ impl Record {
 
 impl Trace {
     pub fn read(path: &Path) -> Result<Trace> {
-        let read = || Trace::parse(&fs::read_to_string(path)?);
+        // A kill may have cut the last line in the middle of a letter.
+        let read = || Trace::parse(&String::from_utf8_lossy(&fs::read(path)?));
         read().with_context(|| format!("cannot read the trace in {}", path.display()))
     }
 
     pub fn parse(text: &str) -> Result<Trace> {
-        let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let lines = without_torn_line(text).lines().zip(1..);
+        let lines = lines.filter(|(line, _)| !line.trim().is_empty());
         let mut records = lines.map(|(line, number)| {
             let record = serde_json::from_str(line).map(Record);
             record.with_context(|| format!("line {number} is not JSON"))
         });
         let head = records.next().context(
-            "it is empty. A trace is written when the loop ends, so its program is still running, \
-             or was killed",
+            "it is empty. Its program writes it when the loop ends, and is still running or was killed",
         )??;
         ensure!(head.text("format") == "lastcall-trace", "its first line is not a trace's");
         let version = head.number("version");
@@ -68,8 +73,10 @@ impl Trace {
 
         let mut records = records.collect::<Result<Vec<_>>>()?;
         records.sort_by_key(|record| record.number("at"));
-        let exit = records.last().filter(|last| last.event() == "exit");
-        let end = exit.map_or(head.time("until"), Record::at);
+        let end = match records.last() {
+            Some(last) if last.event() == "exit" => last.at(),
+            last => head.time("until").max(last.map_or(0.0, Record::at)),
+        };
         let (dropped, whole_from) = (head.number("dropped"), head.time("whole_from"));
         Ok(Trace { records, dropped, whole_from, end })
     }
@@ -89,4 +96,11 @@ impl Trace {
         let turns = changes.chunk_by(|a, b| a.number("turn") == b.number("turn"));
         turns.filter_map(<[_]>::last).map(|last| (last.at(), last.number("referenced"))).collect()
     }
+}
+
+/// A process that is killed in the middle of a write leaves a part of a line, and no exit before it.
+fn without_torn_line(text: &str) -> &str {
+    let Some((whole, rest)) = text.rsplit_once('\n') else { return text };
+    let has_exited = whole.lines().next_back().is_some_and(|it| it.contains(r#""event":"exit""#));
+    if has_exited || serde_json::from_str::<Value>(rest).is_ok() { text } else { whole }
 }

@@ -1,0 +1,104 @@
+// The parts of the page that are text: the phases, the handles, the timers and the connections.
+"use strict";
+
+/** Of any list, so that a step takes the same time however much is open. */
+const MAX_ROWS = 30;
+
+function showPanels(replay) {
+  const handles = [...replay.open.handles.values()].sort((a, b) => a.id - b.id);
+  const immediates = handles.filter((it) => it.kind === "Immediate");
+  const timers = handles.filter((it) => it.kind === "Timer").sort((a, b) => a.due - b.due || 0);
+  showHeading(replay);
+  showPhases(replay, immediates, timers);
+  showHolders(replay, handles);
+  showQueue(replay, [...immediates, ...timers]);
+  showConnections(replay);
+}
+
+function showHeading({ step, index, steps }) {
+  $("sentence").textContent = $("sentence").title = sentence(step);
+  $("sentence").dataset.event = step.event;
+  const [number, last] = [index, steps.length - 1].map((it) => it.toLocaleString("en"));
+  $("position").textContent = `${(step.at / 1e6).toFixed(4)} s · turn ${step.turn} · event ${number} of ${last}`;
+  const left = step.deadline === null ? "" : ` · ${duration(step.deadline - step.at)} left`;
+  $("stage").textContent = step.stage ? capital(inWords(step.stage)) + left : "";
+}
+
+function showPhases({ step, hasQueues }, immediates, timers) {
+  const queued = (length = 0, noun) => (hasQueues ? length && count(length, ...noun) : null);
+  const due = timers.filter((it) => it.due <= step.at).length;
+  const queues = {
+    wait: step.phase === "wait" ? "for I/O or a timer" : "",
+    poll: queued(step.ready, ["source ready", "sources ready"]),
+    immediates: immediates.length && `${immediates.length} queued`,
+    close: queued(step.callbacks, ["callback"]),
+    timers: timers.length && `${timers.length} set${due ? `, ${due} due` : ""}`,
+    flush: queued(step.flushes, ["queued", "queued"]),
+  };
+  for (const [phase, queue] of Object.entries(queues)) {
+    const isCurrent = phase === step.phase;
+    $(phase).ariaCurrent = isCurrent ? "step" : null;
+    $(phase).classList.toggle("has-work", Boolean(queue));
+    $(phase).lastChild.textContent = isCurrent && step.running ? "in a handler" : queue === 0 ? "empty" : queue;
+  }
+}
+
+function showHolders(replay, handles) {
+  const { step } = replay;
+  const referenced = handles.filter((it) => it.ref);
+  const rows = listOf(byLabel(referenced), (group) => {
+    const why = whyAlive(group[0], replay);
+    const reason = html("span", "why", group.length > 1 ? why.replace("It", "The first") : why);
+    return row(step, "handles", group.map((it) => it.id), clipped("name", nameOf(group)), reason);
+  });
+  const owed = (step.callbacks ?? 0) + (step.flushes ?? 0);
+  if (owed) rows.push(html("li", "owed", `${count(owed, "queued callback")} for the close and flush phases`));
+  const unknown = step.at < replay.run.wholeFrom ? 0 : step.referenced - referenced.length;
+  if (unknown > 0) rows.push(html("li", "none", `${count(unknown, "handle")} whose records were dropped`));
+  if (!rows.length) rows.push(html("li", "none", step.turn ? "Nothing." : "Nothing yet."));
+  $("holders").replaceChildren(...rows);
+  $("referenced").textContent = `${step.referenced.toLocaleString("en")} referenced`;
+
+  const others = byLabel(handles.filter((it) => !it.ref)).slice(0, MAX_ROWS).map(nameOf);
+  $("unreferenced").replaceChildren(...(others.length ? [html("b", "", "Open, but unreferenced: "), others.join(", ")] : []));
+}
+
+/** In the order in which they will run. */
+function showQueue({ step }, waiting) {
+  const rows = listOf(waiting, ({ id, kind, label, due, ref }) => {
+    const when = kind === "Immediate" ? "next" : due === undefined ? "" : dueIn(due, step.at);
+    const name = clipped(ref ? "name" : "name faint", brief(label));
+    return row(step, "handles", [id], html("i", ref ? "dot" : "dot hollow"), name, html("span", "value", when));
+  });
+  $("queue").replaceChildren(...(rows.length ? rows : [html("li", "none", "None.")]));
+}
+
+function showConnections({ step, open }) {
+  const connections = [...open.connections].sort(([a], [b]) => a - b);
+  // In a crowd, the one that the sentence is about comes first, where it can be seen.
+  if (connections.length > 4) connections.sort(([a], [b]) => (b === step.key) - (a === step.key));
+  const rows = listOf(connections, ([id, { number, request, peer, state }]) => {
+    const name = clipped(request ? "name" : "name faint", request ?? peer ?? "a Unix socket");
+    return row(step, "connections", [id], html("b", "badge", number), name, html("span", "value", state ?? ""));
+  });
+  $("connections").replaceChildren(...(rows.length ? rows : [html("li", "none", "None.")]));
+}
+
+function byLabel(handles) {
+  return [...Map.groupBy(handles, (it) => it.label).values()];
+}
+
+function nameOf(group) {
+  return brief(group[0].label) + (group.length > 1 ? ` ×${group.length.toLocaleString("en")}` : "");
+}
+
+/** It stands out if this step has changed one of `keys`. */
+function row(step, table, keys, ...children) {
+  return html("li", step.table === table && keys.includes(step.key) ? "changed" : "", ...children);
+}
+
+function listOf(things, makeRow) {
+  const more = things.length - MAX_ROWS;
+  const rows = things.slice(0, MAX_ROWS).map(makeRow);
+  return more > 0 ? [...rows, html("li", "none", `and ${more.toLocaleString("en")} more`)] : rows;
+}
