@@ -1,5 +1,7 @@
 //! The trace: what it records, its bound, and the file that a process leaves.
 
+mod file;
+
 use std::path::{Path, PathBuf};
 use std::{fs, process};
 
@@ -64,6 +66,23 @@ fn a_handle_is_followed_through_turns_and_phases() {
     assert_eq!(lines.show("event", "handle", &members), expected);
     assert_eq!(lines.show("event", "turn", &["turn", "wait", "timers"]), ["1 5000 0", "2 0"]);
     assert_eq!(lines.show("event", "exit", &["at", "code"]), ["5000 0"]);
+}
+
+#[test]
+fn timers_say_when_they_are_due_and_each_phase_what_is_queued() {
+    let mut lp = Loop::with_manual_clock().unwrap();
+    let trace = lp.start_trace();
+    lp.set_interval(ms(7), |lp, tick| {
+        lp.clear_interval(tick);
+        lp.set_timeout(ms(2), |_| {});
+        (0..3).for_each(|_| lp.callback_queue().defer(|_| {}));
+    });
+    lp.run().unwrap();
+
+    let lines = Lines::of(&trace);
+    assert_eq!(lines.show("change", "open", &["due", "every"]), ["7000 7000", "9000"]);
+    let phases = ["1 poll", "1 timers", "2 poll 3", "2 close 2", "3 poll", "3 timers"];
+    assert_eq!(lines.show("event", "phase", &["turn", "phase", "callbacks"]), phases);
 }
 
 #[test]

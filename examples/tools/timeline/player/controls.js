@@ -33,7 +33,7 @@ class Player {
   zoomTo(number) {
     const { views } = this.replay.run;
     this.zoom = number % views.length;
-    this.timeline = new Timeline(views[this.zoom]);
+    this.timeline = new Timeline(views[this.zoom], this.replay.numbersByPort());
     this.timeline.showCursor(this.replay.step.at);
     $("zoom").hidden = views.length === 1;
     $("zoom").textContent = this.zoom ? "Zoom out" : "Zoom in";

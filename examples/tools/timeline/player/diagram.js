@@ -5,7 +5,7 @@ const PLACES = {
   New: [62, 38], Head: [221, 38], Body: [380, 38], Handling: [532, 38],
   Idle: [140, 128], Sending: [318, 128], Responding: [532, 128],
   Delivering: [221, 210], Streaming: [450, 210],
-  Closing: [62, 292], Lingering: [300, 292], Closed: [532, 292],
+  Closing: [62, 292], Lingering: [240, 292], Closed: [532, 292],
 };
 const BOX = { width: 118, height: 38 };
 /** More connections than this in one state are shown as a count. */

@@ -29,7 +29,7 @@ function showPhases({ step, hasQueues }, immediates, timers) {
   const due = timers.filter((it) => it.due <= step.at).length;
   const queues = {
     wait: step.phase === "wait" ? "for I/O or a timer" : "",
-    poll: queued(step.ready, ["source ready", "sources ready"]),
+    poll: queued(step.ready, ["ready", "ready"]),
     immediates: immediates.length && `${immediates.length} queued`,
     close: queued(step.callbacks, ["callback"]),
     timers: timers.length && `${timers.length} set${due ? `, ${due} due` : ""}`,
@@ -81,6 +81,9 @@ function showConnections({ step, open }) {
     const name = clipped(request ? "name" : "name faint", request ?? peer ?? "a Unix socket");
     return row(step, "connections", [id], html("b", "badge", number), name, html("span", "value", state ?? ""));
   });
+  if (step.running && !connections.some(([, it]) => it.request === step.running)) {
+    rows.unshift(html("li", "", html("b", "badge", "?"), clipped("name", step.running)));
+  }
   $("connections").replaceChildren(...(rows.length ? rows : [html("li", "none", "None.")]));
 }
 

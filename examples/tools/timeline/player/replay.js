@@ -33,9 +33,20 @@ class Replay {
     return index;
   }
 
+  /** The number of the one connection from each port, for the lanes, which go by port. */
+  numbersByPort() {
+    const numbers = new Map();
+    for (const { table, before, after } of this.steps) {
+      if (table !== "connections" || before || !after.peer) continue;
+      const port = after.peer.slice(after.peer.lastIndexOf(":"));
+      numbers.set(port, numbers.has(port) ? null : after.number);
+    }
+    return numbers;
+  }
+
   /** The last step that had happened by `time`. */
   indexAt(time) {
-    return this.steps.findLastIndex((step) => step.at <= time);
+    return Math.max(0, this.steps.findLastIndex((step) => step.at <= time));
   }
 }
 
@@ -82,6 +93,12 @@ class StepMaker {
     if (record.event === "connection" && record.state === "Closed") carried.closed += 1;
   }
 
+  /** For a handler that never returned, whose connection the trace does not name. */
+  onlyConnection() {
+    const { connections } = this.open;
+    return connections.size === 1 ? connections.keys().next().value : undefined;
+  }
+
   changeBy(record) {
     const change = (table, key, make) => {
       const before = this.open[table].get(key);
@@ -104,6 +121,7 @@ class StepMaker {
         return connection({ state: record.state, isClosed: record.state === "Closed" });
       // The server calls a handler just before `Body` ends, and a whole response is `Sending`.
       case "call":
+        record.id ??= this.onlyConnection();
         return record.id && connection({ state: "Body" });
       case "request":
         return connection(record.status && record.ending !== "cut" ? { state: "Sending" } : {});

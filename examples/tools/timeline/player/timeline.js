@@ -2,7 +2,7 @@
 "use strict";
 
 class Timeline {
-  constructor(view) {
+  constructor(view, numbersByPort) {
     this.view = view;
     const percent = (columns) => `${(100 * columns) / view.columns}%`;
     const placed = (element, column, width) => {
@@ -12,7 +12,10 @@ class Timeline {
     const lanes = view.lanes.map(({ section, label, note, bars }, index) => {
       const plot = html("div", "", ...bars.map(([column, width, look]) => placed(html("i", look), column, width)));
       const isFirst = section !== view.lanes[index - 1]?.section;
-      const name = html("span", "caption", html("span", "faint", isFirst ? section : ""), clipped("", label));
+      const number = section === "connections" && numbersByPort.get(label.split(" ")[0]);
+      const title = clipped("", label);
+      if (number) title.prepend(html("b", "badge", number), " ");
+      const name = html("span", "caption", html("span", "faint", isFirst ? section : ""), title);
       return html("div", isFirst ? "lane first" : "lane", name, plot, clipped("faint", note));
     });
     $("lanes").replaceChildren(...lanes);

@@ -19,7 +19,7 @@ const brief = (label) => label.replace(/ from \S*\/(\S+\.rs:\d+)$/, " from $1").
 const PHASES = {
   poll: (step) =>
     step.ready
-      ? `Turn ${step.turn} begins: the poll finds ${count(step.ready, "source")} of I/O ready.`
+      ? `Turn ${step.turn} begins: the poll finds ${count(step.ready, "socket or pipe", "sockets or pipes")} ready.`
       : `Turn ${step.turn} begins with no socket ready: a timer, a signal or queued work woke the loop.`,
   immediates: () => "The loop moves on to the immediates, which run in the order they were set.",
   close: () => "The loop moves on to the close callbacks, which tell the program of things that have ended.",
@@ -120,13 +120,16 @@ function tellTurn({ turn, phase, referenced, callbacks, flushes }) {
   if (phase !== "wait") return `${over}, and it was the last.`;
   if (callbacks || flushes) return `${over}, and work is still queued, so the next one begins at once.`;
   if (!referenced) return `${over}, and no handle is referenced.`;
-  return `${over}, and ${count(referenced, "handle keeps", "handles keep")} the loop alive, so it waits for more to do.`;
+  return `${over}, and ${count(referenced, "handle keeps", "handles keep")} the loop alive, so it goes back to wait for work.`;
 }
 
 function tellHandle({ change, phase, at, before, after }) {
   const name = `“${brief(after.label)}”`;
   const noun = { Timer: "timer", Immediate: "immediate", Signal: "signal listener", Guard: "guard" }[after.kind] ?? "handle";
-  const it = `The ${noun} ${name}`;
+  // Many labels say what they are: `timeout from main.rs:12`.
+  const speaksForItself = isServer(after) || / from \S+\.rs:\d+$/.test(after.label);
+  let it = speaksForItself ? `The ${brief(after.label)}` : `The ${noun} ${name}`;
+  if (after.kind === "Signal" && after.label.startsWith("signal listener")) it = "A signal listener";
   switch (change) {
     case "open":
       return `${it} ${tellOpening(after, at)}, and ${after.ref ? "keeps" : "does not keep"} the loop alive.`;
@@ -139,7 +142,7 @@ function tellHandle({ change, phase, at, before, after }) {
     case "fire":
       return `${it} is due, so it fires.`;
     case "close":
-      if (after.kind === "Immediate") return `${it} leaves the queue${phase === "immediates" ? " in its phase" : " without running"}.`;
+      if (after.kind === "Immediate") return `${it} leaves the queue${phase === "immediates" ? ", now that its phase has come" : " without running"}.`;
       if (before?.hasFired && !before.every) return `${it} is used up, so its handle closes and its callback runs.`;
       return `${it} ${{ Timer: "is cleared", Guard: "is released" }[after.kind] ?? "closes"}` +
         `${before?.ref ? ", and no longer keeps the loop alive" : ""}.`;
@@ -166,7 +169,7 @@ function tellCut({ running, phase }) {
   let where = phase ? `in the ${phase} phase` : "outside any turn";
   if (phase === "wait") where = "while the loop was waiting";
   if (running) where = `inside the handler for ${running}`;
-  return `The trace stops ${where}, with no exit: the process was killed, left abruptly, or is still running.`;
+  return `The trace stops ${where}, with no exit: the process was ended on the spot, or is still running.`;
 }
 
 /** Why a referenced handle is still open. */

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use lastcall::{Config, Lifecycle, Loop, Router};
 use timeline::chart::{Chart, Window};
 use timeline::trace::Trace;
-use timeline::{picture, terminal};
+use timeline::{gist, picture, terminal};
 use unicode_width::UnicodeWidthStr;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -154,6 +154,37 @@ fn what_is_not_a_trace_gets_an_error_that_says_why() {
         let error = Trace::parse(text).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_trace_that_a_kill_cut_short_is_drawn_as_far_as_it_goes() {
+    let lines = record(|lp| _ = lp.set_timeout(ms(5), |_| {}));
+    let (text, _) = draw(&lines[..lines.len() - 10], Window::default());
+    assert!(row(&text, "timeout").ends_with("fired"), "{text}");
+    assert!(text.contains("its process was killed") && !text.contains("exit code"), "{text}");
+}
+
+#[test]
+fn a_trace_of_the_first_release_is_drawn() {
+    let (text, _) = draw(include_str!("fixtures/version-1.jsonl"), Window::default());
+    assert!(row(&text, ":44534 GET /slow?ms=400").ends_with("200, shutdown"), "{text}");
+    assert!(text.contains("SIGTERM at 0.11 s") && text.contains("exit code 0"), "{text}");
+}
+
+#[test]
+fn two_pictures_have_the_same_gist_if_only_their_times_differ() {
+    let gist = |wait, label: &'static str, code: u8| {
+        let lines = record(|lp| {
+            shut_down_at(lp, wait);
+            let job = lp.guard(label);
+            lp.set_timeout(ms(2 * wait), |_| drop(job));
+            lp.set_exit_code(code);
+        });
+        gist::of(&draw(&lines, Window::default()).1).unwrap()
+    };
+    assert_eq!(gist(300, "job", 0), gist(377, "job", 0));
+    assert_ne!(gist(300, "job", 0), gist(300, "chore", 0));
+    assert_ne!(gist(300, "job", 0), gist(300, "job", 1));
 }
 
 #[test]
