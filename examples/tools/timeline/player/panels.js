@@ -18,7 +18,7 @@ function showPanels(replay) {
 function showHeading({ step, index, steps }) {
   $("sentence").textContent = $("sentence").title = sentence(step);
   $("sentence").dataset.event = step.event;
-  const [number, last] = [index, steps.length - 1].map((it) => it.toLocaleString("en"));
+  const [number, last] = [index, steps.length - 1].map(figure);
   $("position").textContent = `${(step.at / 1e6).toFixed(4)} s · turn ${step.turn} · event ${number} of ${last}`;
   const left = step.deadline === null ? "" : ` · ${duration(step.deadline - step.at)} left`;
   $("stage").textContent = step.stage ? capital(inWords(step.stage)) + left : "";
@@ -52,12 +52,12 @@ function showHolders(replay, handles) {
     return row(step, "handles", group.map((it) => it.id), clipped("name", nameOf(group)), reason);
   });
   const owed = (step.callbacks ?? 0) + (step.flushes ?? 0);
-  if (owed) rows.push(html("li", "owed", `${count(owed, "queued callback")} for the close and flush phases`));
+  if (owed) rows.push(html("li", "owed", `${count(owed, "callback")} queued for close or flush`));
   const unknown = step.at < replay.run.wholeFrom ? 0 : step.referenced - referenced.length;
   if (unknown > 0) rows.push(html("li", "none", `${count(unknown, "handle")} whose records were dropped`));
   if (!rows.length) rows.push(html("li", "none", step.turn ? "Nothing." : "Nothing yet."));
   $("holders").replaceChildren(...rows);
-  $("referenced").textContent = `${step.referenced.toLocaleString("en")} referenced`;
+  $("referenced").textContent = `${figure(step.referenced)} referenced`;
 
   const others = byLabel(handles.filter((it) => !it.ref)).slice(0, MAX_ROWS).map(nameOf);
   $("unreferenced").replaceChildren(...(others.length ? [html("b", "", "Open, but unreferenced: "), others.join(", ")] : []));
@@ -92,7 +92,7 @@ function byLabel(handles) {
 }
 
 function nameOf(group) {
-  return brief(group[0].label) + (group.length > 1 ? ` ×${group.length.toLocaleString("en")}` : "");
+  return brief(group[0].label) + (group.length > 1 ? ` ×${figure(group.length)}` : "");
 }
 
 /** It stands out if this step has changed one of `keys`. */
@@ -103,5 +103,5 @@ function row(step, table, keys, ...children) {
 function listOf(things, makeRow) {
   const more = things.length - MAX_ROWS;
   const rows = things.slice(0, MAX_ROWS).map(makeRow);
-  return more > 0 ? [...rows, html("li", "none", `and ${more.toLocaleString("en")} more`)] : rows;
+  return more > 0 ? [...rows, html("li", "none", `and ${figure(more)} more`)] : rows;
 }

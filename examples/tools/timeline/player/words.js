@@ -1,7 +1,8 @@
 // All that the player says about a step, in plain sentences.
 "use strict";
 
-const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+const figure = new Intl.NumberFormat("en", { maximumFractionDigits: 2 }).format;
+const count = (n, one, many = `${one}s`) => `${figure(n)} ${n === 1 ? one : many}`;
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** `NotReady` becomes `not ready`, and `client_left` becomes `client left`. */
@@ -10,7 +11,7 @@ const inWords = (name) => name.replace(/(?<=.)(?=[A-Z])|_/g, " ").toLowerCase();
 function duration(micros) {
   if (micros < 1000) return `${Math.max(0, Math.round(micros))} µs`;
   if (micros < 999_500) return `${Number((micros / 1000).toPrecision(3))} ms`;
-  return `${Number((micros / 1e6).toFixed(2)).toLocaleString("en")} s`;
+  return `${figure(micros / 1e6)} s`;
 }
 
 /** `timeout from src/routes.rs:29` becomes `timeout from routes.rs:29`. */

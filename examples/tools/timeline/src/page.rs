@@ -36,7 +36,7 @@ pub struct Run {
 /// `window` chooses the times for the timeline's closer view.
 pub fn write(runs: &[Run], window: Window) -> Result<String> {
     let runs = runs.iter().map(|run| describe(run, window)).collect::<Result<Vec<_>>>()?;
-    let data = json!({ "diagram": diagram::describe(), "runs": runs });
+    let data = Value::from_iter([("diagram", diagram::describe()), ("runs", runs.into())]);
     // With no `<`, nothing that a client sent can end the element or begin a comment in it.
     let data = data.to_string().replace('<', "\\u003c");
 
@@ -55,14 +55,15 @@ fn describe(Run { title, trace }: &Run, window: Window) -> Result<Value> {
     let closer = Chart::new(trace, window)?;
     let is_closer = (closer.from, closer.to) != (whole.from, whole.to);
     let views: Vec<_> = [&whole].into_iter().chain(is_closer.then_some(&closer)).collect();
-    Ok(json!({
+    let mut run = json!({
         "title": title,
         "dropped": trace.dropped,
         "wholeFrom": trace.whole_from * 1000.0,
         "end": trace.end * 1000.0,
-        "records": trace.records.iter().map(|it| it.members()).collect::<Vec<_>>(),
         "views": views.into_iter().map(view).collect::<Vec<_>>(),
-    }))
+    });
+    run["records"] = trace.records.iter().map(|it| it.members().clone()).collect();
+    Ok(run)
 }
 
 /// The chart that the terminal and the picture draw, in columns. Its times are microseconds.

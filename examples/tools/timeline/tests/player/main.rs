@@ -107,7 +107,7 @@ fn it_shows_the_phase_the_queues_and_what_keeps_the_loop_alive() {
 
     let steps = every_step(&page).concat();
     assert_has(steps.clone(), "GET /?slow on connection 1 is answered with 200 after 500 ms.");
-    assert_has(steps, "queued callback for the close and flush phases");
+    assert_has(steps, "1 callback queued for close or flush");
     assert_eq!(page.press(&[END]).text("#holders"), "Nothing.");
 
     // The diagram has what the docs' has, which a test of the library keeps equal to the code.
