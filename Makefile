@@ -48,16 +48,17 @@ drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/]
 		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
 
 .PHONY: demo demo-svg timeline
-demo: ## Shut a real server down under three clients, and draw what happened
+demo: ## Shut a real server down under three clients, draw what happened, and write a page that plays it: [HTML=target/demo.html]
 	@cargo build --quiet --bin lastcall
 	@exec cargo run --quiet -p timeline -- --demo "$(or $(CARGO_TARGET_DIR),target)/debug/lastcall" \
-		$(if $(SVG),--svg "$(SVG)")
+		--html "$(or $(HTML),$(or $(CARGO_TARGET_DIR),target)/demo.html)" $(if $(SVG),--svg "$(SVG)") $(ARGS)
 
 demo-svg: ## Run the demo, and redraw the README's picture from it
 	@$(MAKE) --no-print-directory demo SVG=docs/demo.svg
 
-timeline: ## Draw a trace: TRACE=trace.jsonl [SVG=trace.svg] [ARGS="--from 0 --to 500"]
-	@exec cargo run --quiet -p timeline -- $(if $(TRACE),"$(TRACE)") $(if $(SVG),--svg "$(SVG)") $(ARGS)
+timeline: ## Draw a trace, or write a page that plays it: TRACE=trace.jsonl [HTML=run.html] [SVG=trace.svg] [ARGS="--from 0 --to 500"]
+	@exec cargo run --quiet -p timeline -- $(if $(TRACE),"$(TRACE)") $(if $(HTML),--html "$(HTML)") \
+		$(if $(SVG),--svg "$(SVG)") $(ARGS)
 
 .PHONY: static check-macos
 static: ## Build target/static/lastcall, which needs no other file to run; Linux only
@@ -111,7 +112,7 @@ test-cross-%: cross-tools-%
 		--config 'target.$(RUST_NAME).runner=["env", "LD_PRELOAD=$(EXEC)/host.so", "env"]' $(ARGS)
 
 .PHONY: lesson lessons
-lesson: ## List the lessons, or run one: [N=1]
+lesson: ## List the lessons, or run one: [N=1] [HTML=run.html]
 	@exec cargo run --quiet -p lessons -- "$(N)"
 
 lessons: ## Run every lesson

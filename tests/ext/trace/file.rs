@@ -8,10 +8,11 @@ use lastcall::Loop;
 use lastcall::trace::trace_next_loop;
 
 use super::Lines;
+use crate::lifecycle::rig::eventually;
 use crate::support::client::{Client, get};
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall, signal};
-use crate::support::{assert_has, eventually, ms, number};
+use crate::support::{assert_has, ms, number};
 
 /// Up to the last whole line, as its process may be writing the next.
 fn read(path: &Path) -> Lines {
