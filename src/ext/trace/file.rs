@@ -14,8 +14,9 @@ use super::recorder::Recorder;
 /// `RUST_LOG` filters know these lines as the loop's.
 const LOG: &str = "lastcall::event_loop::tracing";
 
-/// How far `until` in the first line may lag, in microseconds. Each update is two system calls.
-const MAX_HEAD_AGE: u64 = 1000;
+/// Readers take `until`, in the first line, for the end of a trace that has no exit. It is set this
+/// many microseconds ahead, so that it need not be written again for every record.
+const UNTIL_AHEAD: u64 = 1000;
 
 pub(super) struct TraceFile {
     path: PathBuf,
@@ -89,7 +90,7 @@ impl TraceFile {
             .and_then(|()| fs::rename(&draft, &self.path));
         written.inspect_err(|_| _ = fs::remove_file(&draft))?;
         let (records, dropped) = (recorder.ring.records.len(), recorder.ring.dropped);
-        self.live = Some(Live { file, records, dropped, until: recorder.now() });
+        self.live = Some(Live { file, records, dropped, until: 0 });
         Ok(())
     }
 
@@ -108,14 +109,16 @@ impl Live {
         }
         let new = &recorder.ring.records[self.records..];
         let Some(last) = new.last() else { return Ok(true) };
+        if last.at > self.until {
+            if self.file.metadata()?.nlink() == 0 {
+                return Ok(false);
+            }
+            self.until = last.at + UNTIL_AHEAD;
+            self.file.write_all_at(recorder.head(self.until).as_bytes(), 0)?;
+        }
         self.file.write_all(new.iter().map(|it| it.to_line()).collect::<String>().as_bytes())?;
         self.records += new.len();
-        if last.at < self.until + MAX_HEAD_AGE {
-            return Ok(true);
-        }
-        self.until = last.at;
-        self.file.write_all_at(recorder.head(last.at).as_bytes(), 0)?;
-        Ok(self.file.metadata()?.nlink() > 0)
+        Ok(true)
     }
 }
 

@@ -140,7 +140,7 @@ impl Recorder {
         if is_last { mem::take(id) } else { *id }
     }
 
-    pub fn now(&self) -> u64 {
+    fn now(&self) -> u64 {
         read_clock(self.manual_time).nanos_since(self.began) / 1000
     }
 }

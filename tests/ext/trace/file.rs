@@ -44,7 +44,7 @@ fn a_kill_or_the_watchdog_leaves_everything_up_to_the_handler_that_blocked() {
         let last = lines.0.last().unwrap();
         assert_eq!([&last["event"], &last["request"]], ["call", "GET /block?ms=60000"]);
         let [until, at] = [&lines.0[0]["until"], &last["at"]].map(|it| it.as_u64().unwrap());
-        assert!(until + 1000 > at, "the first line says {until}, and the last {at}");
+        assert!(until >= at, "the first line says {until}, and the last {at}");
     }
 }
 
@@ -61,7 +61,7 @@ fn the_file_is_the_bounded_trace_while_the_loop_still_runs() {
 
     let lines = read(&path);
     assert!(lines.0.len() <= 65_537 && lines.0[0]["dropped"].as_u64() > Some(0));
-    assert!(lines.0 == Lines::of(&lp.start_trace()).0);
+    assert!(lines.0[1..] == Lines::of(&lp.start_trace()).0[1..]);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 1);
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600);
 }
