@@ -1,0 +1,5 @@
+use std::time::Duration;
+
+fn context(lp: &mut lastcall::Loop) {
+    block!();
+}
