@@ -20,7 +20,8 @@ function showHeading({ step, index, steps }) {
   $("sentence").dataset.event = step.event;
   const [number, last] = [index, steps.length - 1].map(figure);
   $("position").textContent = `${(step.at / 1e6).toFixed(4)} s · turn ${step.turn} · event ${number} of ${last}`;
-  const left = step.deadline === null ? "" : ` · ${duration(step.deadline - step.at)} left`;
+  const time = step.deadline > step.at ? duration(step.deadline - step.at) : "no time";
+  const left = step.deadline === null ? "" : ` · ${time} left`;
   $("stage").textContent = step.stage ? capital(inWords(step.stage)) + left : "";
 }
 

@@ -103,7 +103,7 @@ const SENTENCES = {
   step: (step) => STAGES[step.name],
   resource: ({ label, state }) =>
     `The resource “${label}” ${{ closing: "is asked to close", closed: "has closed" }[state] ?? "has failed to close"}.`,
-  failure: (step) => `Something has gone wrong: ${step.message}.`,
+  failure: (step) => `The program reports a failure: “${step.message}”.`,
   exit: ({ code, referenced }) =>
     referenced
       ? `The loop was stopped with ${count(referenced, "handle")} still referenced, and the exit code is ${code}.`
