@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::server::Server;
+use crate::symptom::Symptom;
 
 /// The pause between two looks at something that raises no event, such as a process's state.
 pub const GLANCE: Duration = Duration::from_millis(10);
@@ -33,11 +34,18 @@ pub struct Failure {
     pub came: String,
     /// The end of what the server printed.
     pub output: String,
+    #[serde(skip)]
+    pub symptom: Option<Symptom>,
 }
 
 impl Failure {
     pub fn new(expected: impl Into<String>, came: impl Into<String>) -> Box<Failure> {
         Box::new(Failure { expected: expected.into(), came: came.into(), ..Failure::default() })
+    }
+
+    pub fn showing(mut self: Box<Self>, symptom: Symptom) -> Box<Failure> {
+        self.symptom = Some(symptom);
+        self
     }
 }
 

@@ -8,6 +8,7 @@ use socket2::{Domain, Socket, Type};
 
 use crate::check::{Failure, Verdict};
 use crate::server::Server;
+use crate::symptom::Symptom;
 
 const MAX_HEAD_BYTES: usize = 16 * 1024;
 /// How much of a message a failure quotes.
@@ -133,27 +134,33 @@ impl Client {
     /// A whole response, with any body.
     pub fn expect_status(&mut self, status: u16) -> Verdict {
         let head = self.expect_head(status)?;
-        self.read_body(&head).map(drop)
+        self.read_body(&head).map(drop).map_err(|failure| failure.showing(Symptom::BadLength))
     }
 
     pub fn expect_head(&mut self, status: u16) -> Verdict<Head> {
         let (expected, began) = (format!("a response with status {status}"), Instant::now());
         let (head, length) = loop {
-            let fault = match parse_head(&self.input) {
+            let (symptom, fault) = match parse_head(&self.input) {
                 Ok(Some(found)) => break found,
                 Ok(None) => match self.read_more(began) {
                     Ok(()) => continue,
-                    Err(end) if self.input.is_empty() => self.describe(&end),
-                    Err(end) => format!("no blank line to end it, then {}", self.describe(&end)),
+                    Err(end) if self.input.is_empty() => {
+                        return Err(self.no_response(expected, &end));
+                    }
+                    Err(end) => {
+                        let end = self.describe(&end);
+                        (Symptom::BadHead, format!("no blank line to end it, then {end}"))
+                    }
                 },
                 Err(fault) => fault,
             };
-            let start =
-                if self.input.is_empty() { String::new() } else { quote(&self.input) + ": " };
-            return Err(self.failure(expected, start + &fault));
+            let came = format!("{}: {fault}", quote(&self.input));
+            return Err(self.failure(expected, came).showing(symptom));
         };
         if head.status != status {
-            return Err(self.failure(expected, quote(&self.input)));
+            let mut failure = self.failure(expected, quote(&self.input));
+            failure.symptom = (status == 200 && head.status == 404).then_some(Symptom::NoRoute);
+            return Err(failure);
         }
         self.input.drain(..length);
         Ok(head)
@@ -210,6 +217,12 @@ impl Client {
         Box::new(Failure { sent, ..*Failure::new(expected, came) })
     }
 
+    fn no_response(&self, expected: String, end: &io::Error) -> Box<Failure> {
+        let mut failure = self.failure(expected, self.describe(end));
+        failure.symptom = (end.kind() == ErrorKind::WouldBlock).then_some(Symptom::Silence);
+        failure
+    }
+
     fn read_more(&mut self, began: Instant) -> io::Result<()> {
         let mut buffer = [0; 64 * 1024];
         self.stream.set_read_timeout(Some(self.time_left(began)?))?;
@@ -239,7 +252,7 @@ impl Client {
 }
 
 /// The head and its length, once it is whole.
-fn parse_head(input: &[u8]) -> Result<Option<(Head, usize)>, String> {
+fn parse_head(input: &[u8]) -> Result<Option<(Head, usize)>, (Symptom, String)> {
     /// Twice the largest that a check asks for.
     const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
     let mut headers = [httparse::EMPTY_HEADER; 100];
@@ -247,19 +260,26 @@ fn parse_head(input: &[u8]) -> Result<Option<(Head, usize)>, String> {
     let length = match response.parse(input) {
         Ok(httparse::Status::Complete(length)) => length,
         Ok(_) if input.len() <= MAX_HEAD_BYTES => return Ok(None),
-        Ok(_) => return Err("its head does not end".to_owned()),
-        Err(error) => return Err(format!("not an HTTP response ({error})")),
+        Ok(_) => return Err((Symptom::BadHead, "its head does not end".to_owned())),
+        Err(error) => return Err((Symptom::BadHead, format!("not an HTTP response ({error})"))),
     };
+    // httparse forgives this.
+    if input[..length].windows(2).any(|pair| pair[1] == b'\n' && pair[0] != b'\r') {
+        return Err((Symptom::BareLineFeed, r"a line of its head ends with \n alone".to_owned()));
+    }
+    let bad_length = |fault: &str| (Symptom::BadLength, fault.to_owned());
     let value = |name| {
         let header =
             response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
         Some(String::from_utf8_lossy(header.value).to_lowercase())
     };
-    let body_length = value("content-length").ok_or("it has no Content-Length header")?;
+    let body_length =
+        value("content-length").ok_or_else(|| bad_length("it has no Content-Length header"))?;
     let body_length = body_length.parse().ok().filter(|&length| length <= MAX_BODY_BYTES);
     let head = Head {
         status: response.code.unwrap_or_default(),
-        body_length: body_length.ok_or("its Content-Length is not the size of a body")?,
+        body_length: body_length
+            .ok_or_else(|| bad_length("its Content-Length is not the size of a body"))?,
         is_last: value("connection").is_some_and(|value| value.contains("close")),
     };
     Ok(Some((head, length)))

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::check::{Check, Failure};
+use crate::server::Launcher;
 use crate::stages::Stage;
 
 const WHY_NO_SERVER: &str = "Does it compile, and does the command start it when you type it? It \
@@ -23,6 +24,7 @@ pub enum Outcome {
 #[derive(Serialize)]
 pub struct Report {
     server: String,
+    dir: String,
     passed: bool,
     score: usize,
     max_score: usize,
@@ -53,14 +55,15 @@ struct Explanation {
     did: String,
     #[serde(flatten)]
     failure: Box<Failure>,
-    think: &'static str,
+    think: String,
 }
 
 impl Report {
-    pub fn new(server: &str, is_json: bool) -> Report {
-        let (server, stages) = (server.to_owned(), Vec::new());
-        let report = Report { server, passed: true, score: 0, max_score: 0, stages, is_json };
-        report.say(&format!("Checking `{}`", report.server));
+    pub fn new(launcher: &Launcher, is_json: bool) -> Report {
+        let (server, dir) = (launcher.script.clone(), launcher.dir.display().to_string());
+        let stages = Vec::new();
+        let report = Report { server, dir, passed: true, score: 0, max_score: 0, stages, is_json };
+        report.say(&format!("Checking `{}` in {}", report.server, report.dir));
         report
     }
 
@@ -78,11 +81,12 @@ impl Report {
             Outcome::Passed => ("passed", None),
             Outcome::NotRun => ("not run", None),
             Outcome::Failed(failure) => {
-                ("failed", Some(Explanation { did: story(check), failure, think: check.think }))
+                let think = failure.symptom.map_or(check.think.into(), |it| it.hint(check.think));
+                ("failed", Some(Explanation { did: story(check), failure, think }))
             }
             Outcome::NoServer(failure) => {
                 let did = format!("Ran `{}`.", self.server);
-                ("failed", Some(Explanation { did, failure, think: WHY_NO_SERVER }))
+                ("failed", Some(Explanation { did, failure, think: WHY_NO_SERVER.into() }))
             }
         };
         let passed = result == "passed";
@@ -104,8 +108,9 @@ impl Report {
     /// Returns whether every check passed.
     pub fn finish(self) -> Result<bool> {
         self.say(&format!("\n{} of {} checks passed.", self.score, self.max_score));
-        if let Some(next) = self.stages.iter().find(|stage| !stage.passed) {
-            self.say(&format!("You are at stage {}. Its page is {}", next.stage, next.page));
+        if let Some(StageReport { stage, page, .. }) = self.stages.iter().find(|it| !it.passed) {
+            self.say(&format!("The first failure is in stage {stage}. Its page is {page}"));
+            self.say("If that stage passed before, look at what you have changed since.");
         }
         if self.is_json {
             writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&self)?)?;
@@ -123,13 +128,13 @@ impl Report {
 
 impl Explanation {
     fn text(&self) -> String {
-        let Failure { sent, expected, came, output } = &*self.failure;
+        let Failure { sent, expected, came, output, .. } = &*self.failure;
         let rows = [
             ("The check", self.did.as_str()),
             ("Sent", sent),
             ("Expected", expected),
             ("Came", came),
-            ("Think about", self.think),
+            ("Think about", &self.think),
         ];
         let mut text = String::new();
         for (label, row) in rows.into_iter().filter(|(_, row)| !row.is_empty()) {

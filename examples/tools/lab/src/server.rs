@@ -1,5 +1,6 @@
 //! The student's server: starting it, signalling it, and seeing how it ends.
 
+use std::cell::Cell;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::process::ExitStatusExt;
@@ -13,6 +14,7 @@ use process_rig::{Process, Signal};
 use crate::check::{Failure, GLANCE, Verdict, watch};
 use crate::client::{Client, get};
 use crate::processes::{self, Family};
+use crate::symptom::Symptom;
 
 /// Long enough never to fire, unless a check says otherwise.
 pub const NEVER_MS: u64 = 60_000;
@@ -43,6 +45,8 @@ pub struct Server {
     /// The processes that hold the port. Signals go to them, and not to a wrapper around them,
     /// which therefore lives to pass the exit code on.
     owners: Vec<i32>,
+    /// The SIGTERM or SIGINT that it was sent, if any.
+    stop_signal: Cell<Option<Signal>>,
 }
 
 impl Launcher {
@@ -68,7 +72,14 @@ impl Launcher {
         shell.envs(USUAL_SETTINGS.iter().chain(settings).map(|(name, ms)| (name, ms.to_string())));
         let _starting = self.family.hold_interrupts();
         let (process, family) = (Process::spawn(&mut shell)?, self.family.clone());
-        Ok(Server { address, patience: self.patience, process, family, owners: Vec::new() })
+        Ok(Server {
+            address,
+            patience: self.patience,
+            process,
+            family,
+            owners: Vec::new(),
+            stop_signal: Cell::new(None),
+        })
     }
 }
 
@@ -111,6 +122,9 @@ impl Server {
     }
 
     pub fn signal(&self, signal: Signal) {
+        if signal == Signal::TERM || signal == Signal::INT {
+            self.stop_signal.set(Some(signal));
+        }
         processes::signal(&self.owners, signal);
     }
 
@@ -158,22 +172,46 @@ impl Server {
     }
 
     pub fn expect_exit(&self, code: i32) -> Verdict {
-        let came = match self.process.wait(self.patience) {
+        self.expect_exit_after(Duration::ZERO, code)
+    }
+
+    /// The patience begins when `delay` is over.
+    pub fn expect_exit_after(&self, delay: Duration, code: i32) -> Verdict {
+        let bound = delay + self.patience;
+        let came = match self.process.wait(bound) {
             Some(exit) if exit.status.code() == Some(code) => return Ok(()),
             Some(exit) => describe(exit.status),
-            None => format!("it was still running {:?} later", self.patience),
+            None => format!("it was still running {bound:?} later"),
         };
         Err(Failure::new(format!("the server ends with exit code {code}"), came))
     }
 
     /// A reset or a refusal often means a crash, so this adds how the server ended, if it has.
     pub fn add_evidence(&self, mut failure: Box<Failure>) -> Box<Failure> {
-        let ending = self.process.wait(LAST_WORDS).map(|exit| describe(exit.status));
-        if let Some(ending) = ending.filter(|ending| *ending != failure.came) {
-            failure.came += &format!("; the server has ended with {ending}");
+        let failed_at = Instant::now();
+        if let Some(exit) = self.process.wait(LAST_WORDS) {
+            let ending = describe(exit.status);
+            if ending != failure.came {
+                let when = if exit.at > failed_at {
+                    "a moment later the server"
+                } else {
+                    "the server had"
+                };
+                failure.came += &format!("; {when} ended with {ending}");
+            }
+            if self.is_crash(exit.status) {
+                failure.symptom = Some(Symptom::Crash);
+            }
         }
         failure.output = self.process.log.tail();
         failure
+    }
+
+    /// After a signal, the codes 0 and 1 and death by that signal are what the checks are about.
+    fn is_crash(&self, status: ExitStatus) -> bool {
+        self.stop_signal.get().is_none_or(|signal| {
+            !matches!(status.code(), Some(0 | 1)) && killer(status) != Some(signal)
+        })
     }
 }
 
@@ -183,11 +221,18 @@ impl Drop for Server {
     }
 }
 
-fn describe(status: ExitStatus) -> String {
-    match (status.code(), status.signal()) {
+fn killer(status: ExitStatus) -> Option<Signal> {
+    match status.code() {
         // This is how a shell reports a command that a signal has killed.
-        (Some(code @ 129..160), _) => format!("death by {} (code {code})", Signal(code - 128)),
-        (_, Some(signal)) => format!("death by {}", Signal(signal)),
-        (code, None) => format!("exit code {}", code.unwrap_or_default()),
+        Some(code @ 129..160) => Some(Signal(code - 128)),
+        _ => status.signal().map(Signal),
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (killer(status), status.code()) {
+        (Some(signal), Some(code)) => format!("death by {signal} (code {code})"),
+        (Some(signal), None) => format!("death by {signal}"),
+        (None, code) => format!("exit code {}", code.unwrap_or_default()),
     }
 }

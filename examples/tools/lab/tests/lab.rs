@@ -1,5 +1,7 @@
 //! The grader, run on the starters, on each stage's solution, and on servers with one fault each.
 
+#![cfg(target_os = "linux")]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -15,7 +17,8 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
 
 /// Declares a test for each usual mistake, which is made by replacing some text in a solution.
 macro_rules! faults {
-    ($($name:ident in $stage:literal: $right:literal => $wrong:literal, fails $check:literal;)*) => {
+    ($($name:ident in $stage:literal: $right:literal => $wrong:literal,
+        fails $check:literal $(, says $words:literal)*;)*) => {
         const FAULTS: &[(&str, u8, &str, &str)] = &[$((stringify!($name), $stage, $right, $wrong)),*];
 
         mod is_caught {
@@ -23,13 +26,27 @@ macro_rules! faults {
             fn $name() {
                 let server = super::program(stringify!($name));
                 let args = [concat!("--stage=", $stage), "--all", "--patience-ms=2500", &server];
-                super::expect_failure(&args, &[concat!("FAIL ", $check)]);
+                super::expect_failure(&args, &[concat!("FAIL ", $check) $(, $words)*]);
             })*
         }
     };
 }
 
 faults! {
+    waits_for_the_end in 1: "socket.read(&mut buffer)?" => "socket.read_to_end(&mut buffer.to_vec())?",
+        fails "answers GET /", says "Think about Your server sent nothing";
+    panics in 1: r#"("404 Not Found", "no such route\n")"# => "panic!(\"oops\")",
+        fails "answers 404 to other paths", says "ended with exit code 101",
+        says "Think about Your server ended when it should have gone on", says "| oops";
+    bare_line_feeds in 1: r"{status}\r\n{headers}\r\n\r\n" => r"{status}\n{headers}\n\n",
+        fails "answers GET /", says r"ends with \n alone", says "Think about Some clients forgive";
+    no_blank_line in 1: r"\r\n\r\n{body}" => r"\r\nBody: {body}",
+        fails "answers GET /", says "Think about A response is a status line";
+    no_length_in_404 in 1: "\"404 Not Found\"" => r#""404 Not Found\r\n""#,
+        fails "answers 404 to other paths", says "it has no Content-Length header",
+        says "Think about How does the client learn where this body ends";
+    forgets_the_query in 4: r#"strip_prefix("GET /slow?ms=")"# => r#"strip_suffix("GET /slow")"#,
+        fails "/slow answers after its time", says "Think about Your server did not recognise";
     one_accept in 2: "Ok(()) => {}" => "Ok(()) => return,",
         fails "a burst is served whole";
     spins in 2: "&mut events, None" => "&mut events, Some(std::time::Duration::ZERO)",
@@ -137,7 +154,7 @@ macro_rules! solutions {
         mod passes_its_stage_and_fails_the_next {
             $(#[test]
             fn $name() {
-                let parts = [concat!("FAIL ", $check), concat!("You are at stage ", $next)];
+                let parts = [concat!("FAIL ", $check), concat!("first failure is in stage ", $next)];
                 super::expect_failure(&[&super::program(stringify!($name))], &parts);
             })*
         }
@@ -167,17 +184,19 @@ fn mini_passes_every_check_and_the_json_says_so() {
 #[ignore = "needs node"]
 fn node_passes_all_but_the_last_stage() {
     let server = format!("node '{ROOT}/examples/lab/solutions/server.mjs'");
-    expect_failure(&[&server], &["36 of 37 checks passed", "You are at stage 9"]);
+    expect_failure(&[&server], &["36 of 37 checks passed", "first failure is in stage 9"]);
 }
 
 /// What a student sees first: a starter that runs, and a failure that says all four things.
 fn expect_first_failure(folder: TempDir) {
+    let header = format!("` in {} Stage 1", folder.path().canonicalize().unwrap().display());
     let parts = [
+        &header,
         r#"Sent "GET / HTTP/1.1\r\n"#,
         "Expected a response with status 200",
         "Came silence for 500ms",
-        "Think about A response is",
-        "docs/lab/1-answer.md",
+        "Think about Your server sent nothing",
+        "docs/lab/1-answer.md If that stage passed before",
     ];
     expect_failure(&["--patience-ms=500", "--dir", folder.path().to_str().unwrap()], &parts);
 }
@@ -203,6 +222,7 @@ fn a_students_work_is_never_overwritten() {
     for starter in ["node", "rust"] {
         let output = start(starter, folder.path()).output().unwrap();
         assert!(!output.status.success() && text(&output).contains("is not empty"));
+        assert!(text(&output).contains(&format!("make lab STARTER={starter} DIR=")));
     }
     assert_eq!(fs::read_to_string(work).unwrap(), "mine");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
@@ -228,6 +248,12 @@ fn a_server_that_does_not_come_up_is_told_why() {
     expect_failure(&[&deaf, "--patience-ms=100"], &["the port in PORT", "Came one on 127.0.0.1:"]);
     let (code, text) = grade(&["--dir=no-such-folder"]);
     assert!(code == 2 && text.contains("run `make lab` first"), "{text}");
+}
+
+#[test]
+fn death_by_the_graders_signal_is_not_called_a_crash() {
+    let parts = ["Came death by SIGTERM", "Think about What does a signal do"];
+    expect_failure(&["--stage=5", &program("stage4")], &parts);
 }
 
 #[test]

@@ -11,15 +11,16 @@ pub const STAGE: Stage = Stage {
             name: "answers GET /",
             settings: &[],
             does: "Connected, and sent one request.",
-            think: "A response is a status line, headers, a blank line and a body. How does each \
-                line end, and how does the client learn where the body ends?",
+            think: "Which steps lead from a new client to its response, and which status and body \
+                does the page ask for?",
             run: |server| server.round_trip(),
         },
         Check {
             name: "answers 404 to other paths",
             settings: &[],
             does: "Asked for a path that the server does not have.",
-            think: "Which part of the request's first line is the path?",
+            think: "Which part of the request's first line is the path? What do you do when \
+                it is not `/`?",
             run: |server| server.connect()?.send(get("/missing").last())?.expect_status(404),
         },
         Check {

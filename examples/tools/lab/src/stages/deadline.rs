@@ -19,13 +19,14 @@ pub const STAGE: Stage = Stage {
             name: "the deadline ends it with code 1",
             settings: &[("SHUTDOWN_TIMEOUT_MS", DEADLINE_MS)],
             does: "Asked for /slow?ms=60000, left another request half-sent, and sent SIGTERM.",
-            think: "What ends a shutdown whose clients never finish? What still keeps the loop \
-                alive after that? How does whoever sent the signal learn that requests were cut?",
+            think: "What ends a shutdown whose clients never finish, and where does its time come \
+                from? What still keeps the loop alive after that? How does whoever sent the signal \
+                learn that requests were cut?",
             run: |server| {
                 let _stuck = (stuck_request(server)?, send_in_pieces(server, &["GET / HT"])?);
                 let began = Instant::now();
                 server.signal(Signal::TERM);
-                server.expect_exit(1)?;
+                server.expect_exit_after(Duration::from_millis(DEADLINE_MS), 1)?;
                 expect_no_sooner("the exit", began, DEADLINE_MS)
             },
         },

@@ -16,7 +16,7 @@ pub const STAGE: Stage = Stage {
             settings: &[],
             does: "Connected a client that said nothing. Sent a request from a second client, and \
                 after its response one from the first.",
-            think: "Where is your program waiting while the first client is silent? What could it \
+            think: "What does your program do while the first client is silent? What could it \
                 wait for instead? And can one event stand for two new clients?",
             run: |server| {
                 let mut silent = server.connect()?;
