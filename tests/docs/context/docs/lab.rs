@@ -1,5 +1,3 @@
-use mio::{Events, Interest, Poll, Token};
-
 fn context(bytes: &[u8], mut socket: mio::net::TcpStream) -> std::io::Result<()> {
     block!();
     Ok(())
