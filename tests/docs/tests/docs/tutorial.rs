@@ -117,7 +117,7 @@ impl Reader {
     fn check_answer(&mut self) {
         let Some((process, answer)) = self.pending.take() else { return };
         process.wait(LOG_TIMEOUT).expect("the command did not end");
-        assert_eq!(process.log.text().trim_end(), answer.trim_end());
+        assert_eq!(timeless_lines(&process.log.text()), timeless_lines(&answer));
     }
 
     fn watch_log(&mut self, text: &str) {
@@ -160,6 +160,14 @@ impl Service {
             }
         }
     }
+}
+
+/// The `Date` header that `curl -i` shows is never the page's.
+fn timeless_lines(text: &str) -> Vec<&str> {
+    text.trim_end()
+        .lines()
+        .map(|line| if line.starts_with("Date: ") { "Date:" } else { line })
+        .collect()
 }
 
 /// A newcomer cannot tell a harmless warning from a mistake of their own.
