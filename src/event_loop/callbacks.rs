@@ -34,7 +34,7 @@ struct Queues {
     flushes: RefCell<VecDeque<Key>>,
     is_shut: Cell<bool>,
     /// Of the running callback. It is kept here because whatever takes callbacks has this queue.
-    domain: RefCell<Domain>,
+    domain: Cell<Domain>,
 }
 
 impl CallbackQueue {
@@ -49,7 +49,9 @@ impl CallbackQueue {
 
     /// The same as [`Loop::domain`].
     pub fn domain(&self) -> Domain {
-        self.0.domain.borrow().clone()
+        let domain = self.0.domain.take();
+        self.0.domain.set(domain.clone());
+        domain
     }
 
     pub(super) fn swap_domain(&self, domain: Domain) -> Domain {

@@ -63,6 +63,7 @@ impl Watches {
     }
 
     /// One that is queued already keeps its one place, so a busy socket gets no extra turns.
+    #[inline(always)]
     fn mark_ready(&mut self, watch: Watch, ready: Ready, since: Moment) {
         let Some(entry) = self.entries.get_mut(watch.0) else { return };
         if entry.ready.is_none() {

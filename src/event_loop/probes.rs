@@ -56,6 +56,7 @@ struct Added {
 
 #[derive(Default)]
 pub(crate) struct Probes {
+    /// Those that want the most detail come first, so that a frequent event visits no others.
     added: RefCell<Vec<Added>>,
     most_detail: Cell<Detail>,
     is_set_up: bool,
@@ -65,7 +66,9 @@ impl Probes {
     /// The loop keeps `probe` for as long as it lives.
     pub fn add(&self, detail: Detail, probe: Rc<impl Probe>) {
         self.most_detail.set(self.most_detail.get().max(detail));
-        self.added.borrow_mut().push(Added { detail, probe: probe.clone(), any: probe });
+        let mut added = self.added.borrow_mut();
+        let place = added.partition_point(|earlier| earlier.detail >= detail);
+        added.insert(place, Added { detail, probe: probe.clone(), any: probe });
     }
 
     pub fn find<P: Probe>(&self) -> Option<Rc<P>> {
@@ -78,7 +81,7 @@ impl Probes {
 
     pub(super) fn tell(&self, lp: &Loop, event: &Event) {
         let detail = event.detail();
-        for added in self.added.borrow().iter().filter(|added| detail <= added.detail) {
+        for added in self.added.borrow().iter().take_while(|added| detail <= added.detail) {
             added.probe.on_event(lp, event);
         }
     }

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Extensions;
+use super::request::RequestHead;
 use crate::proto::CloseReason;
 
 /// How a request ended.
@@ -69,6 +70,8 @@ pub struct Completion<'a> {
     pub ending: Ending,
     /// Its [id](crate::Request::id), if it was given one.
     pub id: Option<&'a str>,
+    /// Most requests have none, and then `EXTENSIONS` is neither set nor read.
+    pub(super) has_extensions: bool,
 }
 
 thread_local! {
@@ -80,23 +83,28 @@ thread_local! {
 impl Completion<'_> {
     /// What was [stored with the request](crate::Request::extensions). Empty on another thread.
     pub fn extensions(&self) -> Extensions {
-        EXTENSIONS.with_borrow(|(of_request, _)| of_request.share())
+        self.both_extensions().0
     }
 
     /// What is [known of its connection](crate::Request::connection). Empty on another thread.
     pub fn connection(&self) -> Extensions {
-        EXTENSIONS.with_borrow(|(_, of_connection)| of_connection.share())
+        self.both_extensions().1
     }
-}
 
-/// Has any `Completion` give these extensions while `observe` runs.
-pub(super) fn with_extensions(
-    request: &Extensions,
-    connection: &Extensions,
-    observe: impl FnOnce(),
-) {
-    let outer = EXTENSIONS.replace((request.share(), connection.share()));
-    observe();
-    // Dropped after the borrow, as destructors are the application's code.
-    drop(EXTENSIONS.replace(outer));
+    fn both_extensions(&self) -> (Extensions, Extensions) {
+        match self.has_extensions {
+            true => EXTENSIONS.with_borrow(|(request, conn)| (request.share(), conn.share())),
+            false => Default::default(),
+        }
+    }
+
+    /// Has this record give the extensions of `head` while `observe` runs.
+    #[inline(always)]
+    pub(super) fn lend_extensions(&self, head: &RequestHead, observe: impl FnOnce()) {
+        let lend = || EXTENSIONS.replace((head.extensions.share(), head.connection.share()));
+        let outer = self.has_extensions.then(lend);
+        observe();
+        // Dropped after the borrow, as destructors are the application's code.
+        drop(outer.map(|outer| EXTENSIONS.replace(outer)));
+    }
 }

@@ -122,10 +122,9 @@ impl Outbox {
         }
     }
 
-    #[inline(always)]
     pub fn tell_observers(&self, lp: &mut Loop, completion: &Completion) {
         for observer in self.observers.borrow_mut().iter_mut() {
-            lp.protect(|lp| observer(lp, completion));
+            observer(lp, completion);
         }
     }
 }

@@ -56,6 +56,10 @@ impl RequestHead {
         self.headers.extend_from_slice(head.headers);
     }
 
+    pub fn has_extensions(&self) -> bool {
+        self.extensions.is_in_use() || self.connection.is_in_use()
+    }
+
     pub fn id(&self) -> Option<Rc<str>> {
         self.extensions.get::<RequestId>().map(|id| id.0.clone())
     }
@@ -128,9 +132,10 @@ impl<'a> Request<'a> {
     /// The path after [`mount_path`](Self::mount_path), which is what a router matches. It is `/` if
     /// nothing is left.
     pub fn route_path(&self) -> &str {
-        if self.mount.is_empty() {
-            return self.path();
-        }
+        if self.mount.is_empty() { self.path() } else { self.path_below_mount() }
+    }
+
+    fn path_below_mount(&self) -> &str {
         Some(&self.path()[self.mount_path().len()..]).filter(|it| !it.is_empty()).unwrap_or("/")
     }
 

@@ -41,18 +41,28 @@ impl RouteTree {
 
     /// Offers `accepts` each route that matches `path`, the most specific first, until it takes one.
     /// `path` is empty, starts with a slash, or is [`WHOLE_SERVER`].
+    #[inline(always)]
     pub fn find(
         &self,
         path: &str,
         is_escaped: bool,
         accepts: &mut impl FnMut(usize) -> bool,
     ) -> Option<usize> {
-        if path.is_empty() {
-            return self.ending.iter().copied().find(|&route| accepts(route));
-        }
-        let Some(path) = path.strip_prefix('/') else {
-            return self.whole_server.iter().copied().find(|&route| accepts(route));
+        let routes = match path.strip_prefix('/') {
+            Some(path) => return self.find_below(path, is_escaped, accepts),
+            None if path.is_empty() => &self.ending,
+            None => &self.whole_server,
         };
+        routes.iter().copied().find(|&route| accepts(route))
+    }
+
+    /// Goes down one level, by the first segment of `path`.
+    fn find_below(
+        &self,
+        path: &str,
+        is_escaped: bool,
+        accepts: &mut impl FnMut(usize) -> bool,
+    ) -> Option<usize> {
         let (segment, rest) =
             path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len()));
         let literal = match is_escaped {

@@ -193,6 +193,7 @@ impl Router {
         Ok(())
     }
 
+    #[inline(always)]
     fn find_where(&self, req: &Request, mut accepts: impl FnMut(&Route) -> bool) -> Option<usize> {
         let is_escaped = req.head().is_path_escaped;
         self.tree.find(req.route_path(), is_escaped, &mut |route| accepts(&self.routes[route]))

@@ -22,10 +22,9 @@ const AFTER_SECOND_CTRL_C: Duration = Duration::from_secs(2);
 /// These start the shutdown unless the application has another use for them.
 pub(super) const STOP_BY_DEFAULT: [Signal; 2] = [Signal::QUIT, Signal::HUP];
 
-/// The start of the request whose handler is running, if one is. A signal handler reads it, and
-/// may touch nothing but atomics.
-static REQUEST: [AtomicU8; 200] = [const { AtomicU8::new(0) }; 200];
-static REQUEST_LEN: AtomicUsize = AtomicUsize::new(0);
+/// The request whose handler is running. With no target, none is.
+static METHOD: AtomicText<16> = AtomicText::new();
+static TARGET: AtomicText<184> = AtomicText::new();
 
 /// `None` if it is turned off, if the clock is a manual one, whose deadlines mean nothing to the
 /// system's timer, or if another loop has the process's one watchdog.
@@ -70,8 +69,20 @@ struct WatchdogProbe {
 impl Probe for WatchdogProbe {
     fn on_event(&self, _: &Loop, event: &Event) {
         match event {
-            Event::HandlerCalled { method, target } => note_request(method, target),
-            Event::HandlerReturned => REQUEST_LEN.store(0, Release),
+            Event::HandlerCalled { method, target } => {
+                METHOD.set(method);
+                TARGET.set(target);
+            }
+            Event::HandlerReturned => TARGET.set(""),
+            _ => self.on_milestone(event),
+        }
+    }
+}
+
+impl WatchdogProbe {
+    #[cold]
+    fn on_milestone(&self, event: &Event) {
+        match event {
             // The lifecycle hears of it only later in the turn, which may never come.
             Event::Fatal(_) => self.watchdog.alarm().arm(self.after_fatal),
             // Thousands of last answers take a while, and a loop that sends them is not blocked.
@@ -88,30 +99,49 @@ impl Probe for WatchdogProbe {
     }
 }
 
-fn note_request(method: &str, target: &str) {
-    let mut len = 0;
-    for text in [method, " ", target] {
-        for (slot, byte) in REQUEST[len..].iter().zip(text.as_bytes()) {
-            slot.store(*byte, Relaxed);
-            len += 1;
-        }
+/// The start of a text that a signal handler reads. It may touch nothing but atomics.
+struct AtomicText<const N: usize> {
+    bytes: [AtomicU8; N],
+    len: AtomicUsize,
+}
+
+impl<const N: usize> AtomicText<N> {
+    const fn new() -> Self {
+        AtomicText { bytes: [const { AtomicU8::new(0) }; N], len: AtomicUsize::new(0) }
     }
-    REQUEST_LEN.store(len, Release);
+
+    fn set(&self, text: &str) {
+        self.bytes.iter().zip(text.bytes()).for_each(|(slot, byte)| slot.store(byte, Relaxed));
+        self.len.store(text.len().min(N), Release);
+    }
+
+    fn is_empty(&self) -> bool {
+        self.len.load(Acquire) == 0
+    }
+}
+
+impl<const N: usize> fmt::Display for AtomicText<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (len, bytes) =
+            (self.len.load(Acquire), self.bytes.each_ref().map(|it| it.load(Relaxed)));
+        // It may end part-way through a character.
+        f.write_str(bytes[..len].utf8_chunks().next().map_or("", |chunk| chunk.valid()))
+    }
 }
 
 /// Not through the logger, which the blocked code may be in the middle of.
 fn last_words(line: &mut dyn Write) -> fmt::Result {
-    let (len, bytes) = (REQUEST_LEN.load(Acquire), REQUEST.each_ref().map(|it| it.load(Relaxed)));
-    let (culprit, request) = match bytes[..len].utf8_chunks().next() {
-        Some(request) => ("the handler of ", request.valid()),
-        None => ("code outside any handler", ""),
+    let mut blame = |culprit: fmt::Arguments| {
+        let words = "watchdog: the deadline has passed";
+        crate::logging::write_line(
+            line,
+            log::Level::Error,
+            module_path!(),
+            &format_args!("{words}, and {culprit} blocks the loop; exit code 1"),
+        )
     };
-    crate::logging::write_line(
-        line,
-        log::Level::Error,
-        module_path!(),
-        &format_args!(
-            "watchdog: the deadline has passed, and {culprit}{request} blocks the loop; exit code 1"
-        ),
-    )
+    match TARGET.is_empty() {
+        true => blame(format_args!("code outside any handler")),
+        false => blame(format_args!("the handler of {METHOD} {TARGET}")),
+    }
 }

@@ -132,8 +132,8 @@ impl ControlHeaders {
 
     fn connection(&mut self, value: &[u8]) {
         for option in list(value) {
-            self.close |= option.eq_ignore_ascii_case(b"close");
-            self.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
+            self.close |= is_name(option, b"close");
+            self.keep_alive |= is_name(option, b"keep-alive");
         }
     }
 

@@ -35,9 +35,13 @@ pub(crate) fn is_token(text: &[u8]) -> bool {
 
 /// Whether the token `name` is `lower_case` in any letter case. Setting one bit lowers a letter
 /// and leaves `-` alone, and at a known length that is done to whole words at once.
-pub(crate) fn is_name<const N: usize>(name: &str, lower_case: &[u8; N]) -> bool {
-    <[u8; N]>::try_from(name.as_bytes())
-        .is_ok_and(|name| name.map(|byte| byte | 0x20) == *lower_case)
+#[inline(always)]
+pub(crate) fn is_name<const N: usize>(name: impl AsRef<[u8]>, lower_case: &[u8; N]) -> bool {
+    <&[u8; N]>::try_from(name.as_ref()).is_ok_and(|name| {
+        let mut name = *name;
+        name.iter_mut().for_each(|byte| *byte |= 0x20);
+        name == *lower_case
+    })
 }
 
 /// Without CR and LF above all, which would start another header. With no early exit, the compiler

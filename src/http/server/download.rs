@@ -1,14 +1,18 @@
 //! A response's body that is not copied whole into the output, but follows as the client reads.
 
+use std::cell::RefCell;
 use std::io::{self, Read};
 use std::rc::Rc;
 
 use super::state::{ActiveConnection, Download};
 use crate::event_loop::AbortReason;
-use crate::http::response::{BodySource, Producer, SMALL_BODY_BYTES};
+use crate::http::Ending;
+use crate::http::response::{BodySource, Producer, Response, SMALL_BODY_BYTES};
 use crate::http::stream::{Flow, OutgoingBody};
 use crate::net::{LargeBody, OutputQueue};
-use crate::proto::{BodyEncoding, CloseReason, LAST_CHUNK, State, frame_chunk, push_chunk_size};
+use crate::proto::{
+    BodyEncoding, CloseReason, LAST_CHUNK, Method, State, frame_chunk, push_chunk_size,
+};
 
 /// The most that is produced for one write. It shrinks when the server is short of memory.
 const BODY_PIECE_BYTES: usize = 128 * 1024;
@@ -16,8 +20,35 @@ const BODY_PIECE_BYTES: usize = 128 * 1024;
 const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 
 impl ActiveConnection<'_> {
+    /// Encodes the head of a response whose body is to come from `source`.
     #[cold]
-    pub fn begin_download(&mut self, source: BodySource, encoding: BodyEncoding) {
+    pub fn respond_from(
+        &mut self,
+        source: BodySource,
+        response: &RefCell<Response>,
+        ending: Ending,
+    ) {
+        if let BodySource::Upgrade(upgrade) = source {
+            return self.begin_upgrade(response, upgrade);
+        }
+        if self.lacks_place_for(&source) {
+            return self.refuse_stream(response);
+        }
+        // An earlier response that is still in the output could not be resumed with it.
+        let is_resumable = self.work.record.head.method == Method::Get
+            && !self.has_unsent()
+            && response.borrow().is_resumable();
+        self.conn.protocol.set_resumable(is_resumable);
+        let encoding = self.encode(&response.borrow(), Some(&source), ending);
+        if encoding == BodyEncoding::Omitted {
+            // First, so that a writer hears that it is closed before the request ends.
+            drop(source);
+            return self.end_response(None);
+        }
+        self.begin_download(source, encoding);
+    }
+
+    fn begin_download(&mut self, source: BodySource, encoding: BodyEncoding) {
         match source {
             BodySource::Large(body) => {
                 self.work.record.bytes = body.bytes().len() as u64;

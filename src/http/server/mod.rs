@@ -117,11 +117,12 @@ impl Server {
     pub fn on_complete(
         self,
         lp: &mut Loop,
-        observer: impl FnMut(&mut Loop, &Completion) + 'static,
+        mut observer: impl FnMut(&mut Loop, &Completion) + 'static,
     ) {
-        self.observe(lp, observer);
+        self.observe(lp, move |lp, request| _ = lp.protect(|lp| observer(lp, request)));
     }
 
+    /// For an observer that cannot panic and takes no time, so the clock need not be read after it.
     pub(crate) fn observe(self, lp: &Loop, observer: impl FnMut(&mut Loop, &Completion) + 'static) {
         if let Some(info) = lp.shared::<Info>(self.0) {
             info.outbox.add_observer(Box::new(observer));

@@ -10,7 +10,6 @@ use std::{io, mem};
 
 use super::state::{ActiveConnection, Shared};
 use crate::event_loop::{AbortReason, Loop, Ready};
-use crate::http::completion::with_extensions;
 use crate::http::response::{BodySource, Response};
 use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::IncomingBody;
@@ -307,30 +306,18 @@ impl ActiveConnection<'_> {
         error.inspect(|error| self.render_error(error, response));
         let source = response.borrow_mut().source.take();
         let fault = response.borrow_mut().fault.take();
-        match (fault, source) {
-            (Some(fault), _) => {
-                self.fail(response, &format!("the response was not valid: {fault}"))
-            }
-            (None, Some(BodySource::Upgrade(upgrade))) => self.begin_upgrade(response, upgrade),
-            (None, Some(source)) if self.lacks_place_for(&source) => self.refuse_stream(response),
-            (None, source) => {
-                // An earlier response that is still in the output could not be resumed with it.
-                let is_resumable = source.is_some()
-                    && self.work.record.head.method == Method::Get
-                    && !self.has_unsent()
-                    && response.borrow().is_resumable();
-                self.conn.protocol.set_resumable(is_resumable);
-                let encoding = self.encode(&response.borrow(), source.as_ref(), ending);
-                match source.filter(|_| encoding != BodyEncoding::Omitted) {
-                    Some(source) => self.begin_download(source, encoding),
-                    None => self.end_response(None),
-                }
-            }
+        if let Some(fault) = fault {
+            self.fail(response, &format!("the response was not valid: {fault}"));
+        } else if let Some(source) = source {
+            self.respond_from(source, response, ending);
+        } else {
+            self.encode(&response.borrow(), None, ending);
+            self.end_response(None);
         }
     }
 
     /// Puts the head, and a small body, in the output.
-    fn encode(
+    pub fn encode(
         &mut self,
         response: &Response,
         source: Option<&BodySource>,
@@ -403,7 +390,8 @@ impl ActiveConnection<'_> {
             let (slot, ending) = (self.conn.watch.slot(), ending.name());
             self.lp.emit(Event::RequestEnded { slot, method, target, status, ending, duration });
         }
-        let id = record.head.id();
+        let has_extensions = record.head.has_extensions();
+        let id = if has_extensions { record.head.id() } else { None };
         let completion = Completion {
             method,
             target,
@@ -413,8 +401,9 @@ impl ActiveConnection<'_> {
             duration,
             ending,
             id: id.as_deref(),
+            has_extensions,
         };
-        with_extensions(&record.head.extensions, &record.head.connection, || {
+        completion.lend_extensions(&record.head, || {
             self.shared.outbox.tell_observers(self.lp, &completion);
         });
         record.clear();
