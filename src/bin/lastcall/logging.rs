@@ -27,6 +27,6 @@ pub fn is_filter(filter: &str) -> bool {
 /// failed. Whoever asked for `debug` still gets it.
 pub fn hide_progress() {
     if log::max_level() == log::LevelFilter::Info {
-        log::set_max_level(log::LevelFilter::Warn);
+        log::set_max_level(log::LevelFilter::Error);
     }
 }
