@@ -14,6 +14,7 @@ mod tls;
 #[cfg(feature = "tls")]
 mod tls_records;
 mod transport;
+mod until_empty;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;

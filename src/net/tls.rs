@@ -4,6 +4,7 @@ use std::io::{self, BufRead, ErrorKind, IoSlice, Read, Write};
 
 use super::socket::Socket;
 use super::tls_records::{LastWrites, RecordCounter};
+use super::until_empty::UntilEmpty;
 
 /// The most that one record carries. No more is encrypted until the socket has taken it.
 const RECORD_BYTES: usize = 16 * 1024;
@@ -105,7 +106,7 @@ impl Tls {
     /// refuse an upload without reading it.
     pub fn read(
         &mut self,
-        socket: &mut Socket,
+        from: &mut UntilEmpty,
         most: usize,
         take: impl FnOnce(&[u8]),
     ) -> io::Result<usize> {
@@ -130,10 +131,10 @@ impl Tls {
             }
             // Gives an earlier error again, if its caller had bytes to return first.
             self.process()?;
-            match self.decrypt_more(socket) {
+            match self.decrypt_more(from) {
                 // The alert that says why. At worst the peer does not learn it.
                 Err(error) if error.kind() == ErrorKind::InvalidData => {
-                    let _ = self.flush(socket);
+                    let _ = self.flush(from.socket);
                     return Err(error);
                 }
                 result => _ = result?,

@@ -7,11 +7,11 @@ use std::net::SocketAddr;
 use mio::Interest;
 use mio::net::TcpStream;
 
+use super::until_empty::{UntilEmpty, may_have_more};
 use super::{OutputQueue, Socket};
 #[cfg(feature = "tls")]
 use super::{Session, tls::Tls};
 use crate::event_loop::{Loop, Ready, Watch};
-use crate::sys;
 
 /// What one `send` may encrypt. That takes time, and other connections are waiting.
 const ENCRYPTED_WRITE_BYTES: usize = 64 * 1024;
@@ -61,14 +61,25 @@ impl Transport {
             return self.receive_records(buffer, most);
         }
         let count = unless_blocked(self.socket.receive(buffer, most))?;
-        // A short read can save the one that would only say `WouldBlock`. But a FIN that came with
-        // the data has had its event.
-        let trusts_short_read = sys::SHORT_READ_EMPTIES_SOCKET && !self.ready.hung_up;
-        self.ready.readable = match count {
-            None | Some(0) => false,
-            Some(count) => count == most || !trusts_short_read,
-        };
+        self.ready.readable = may_have_more(count, most, self.ready);
         Ok(count)
+    }
+
+    /// Like `Read::read`, for a caller that gets the socket's events and keeps them in `ready`.
+    pub fn read_while(&mut self, buffer: &mut [u8], ready: &mut Ready) -> io::Result<usize> {
+        let mut from = UntilEmpty { socket: &mut self.socket, ready };
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &mut self.tls {
+            let most = buffer.len();
+            let copy = |bytes: &[u8]| buffer[..bytes.len()].copy_from_slice(bytes);
+            return tls.read(&mut from, most, copy);
+        }
+        from.read(buffer)
+    }
+
+    /// For a caller that does not get them: the socket may have both input and a FIN.
+    pub fn readiness_unknown() -> Ready {
+        Ready { readable: true, hung_up: true, ..Ready::default() }
     }
 
     /// Whether [`send`](Self::send) has anything to do. TLS may hold bytes that have left `output`.
@@ -200,9 +211,10 @@ impl Transport {
         let Some(tls) = &mut self.tls else { return Ok(None) };
         let mut total = 0;
         self.ready.readable = true;
+        let mut from = UntilEmpty { socket: &mut self.socket, ready: &mut self.ready.clone() };
         while total < most {
             let append = |bytes: &[u8]| buffer.extend_from_slice(bytes);
-            match unless_blocked(tls.read(&mut self.socket, most - total, append)) {
+            match unless_blocked(tls.read(&mut from, most - total, append)) {
                 Ok(Some(count @ 1..)) => total += count,
                 Ok(Some(0)) | Err(_) if total > 0 => break,
                 last => {
@@ -249,13 +261,7 @@ impl Transport {
 
 impl Read for Transport {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &mut self.tls {
-            let most = buffer.len();
-            let copy = |bytes: &[u8]| buffer[..bytes.len()].copy_from_slice(bytes);
-            return tls.read(&mut self.socket, most, copy);
-        }
-        self.socket.read(buffer)
+        self.read_while(buffer, &mut Transport::readiness_unknown())
     }
 }
 

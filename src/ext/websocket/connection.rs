@@ -116,9 +116,9 @@ pub(super) fn start(
 }
 
 impl Source for Connection {
-    fn on_ready(&mut self, lp: &mut Loop, _part: u32, _ready: Ready) {
+    fn on_ready(&mut self, lp: &mut Loop, _part: u32, ready: Ready) {
         // In this order, so that input beats a timeout and is answered before a 1001.
-        self.receive(lp);
+        self.receive(lp, ready);
         self.check_time(lp);
         self.socket.request_flush();
     }
@@ -162,8 +162,8 @@ impl Source for Connection {
 
 /// Input and output.
 impl Connection {
-    fn receive(&mut self, lp: &mut Loop) {
-        self.incoming.begin_turn();
+    fn receive(&mut self, lp: &mut Loop, ready: Ready) {
+        self.incoming.begin_turn(ready);
         let has_more = self.read_messages(lp) || self.incoming.is_share_used_up();
         if has_more {
             lp.poller.resume(self.watch);

@@ -9,7 +9,7 @@ use tungstenite::{Error, Message};
 use super::event::code;
 use super::frames::FrameSizes;
 use super::outgoing::MAX_CONTROL_BYTES;
-use crate::Upgraded;
+use crate::{Ready, Upgraded};
 
 /// Every socket holds this much, idle or not. tungstenite's default is 128 KiB.
 const READ_BUFFER_BYTES: usize = 4096;
@@ -31,6 +31,7 @@ pub(super) struct Incoming {
     parser: WebSocketContext,
     sizes: FrameSizes,
     bytes_left: usize,
+    ready: Ready,
 }
 
 impl Incoming {
@@ -40,7 +41,8 @@ impl Incoming {
             .read_buffer_size(READ_BUFFER_BYTES)
             .max_message_size(Some(max_message_bytes))
             .max_frame_size(Some(max_message_bytes.max(MAX_CONTROL_BYTES)));
-        Incoming { parser: new_parser(config), sizes: FrameSizes::default(), bytes_left: 0 }
+        let (sizes, ready) = Default::default();
+        Incoming { parser: new_parser(config), sizes, bytes_left: 0, ready }
     }
 
     /// Beyond the read buffer that every socket has.
@@ -57,7 +59,9 @@ impl Incoming {
         (self.parser, self.sizes) = (new_parser(*self.parser.get_config()), FrameSizes::default());
     }
 
-    pub fn begin_turn(&mut self) {
+    /// Each turn reads at least once, whatever woke it, so that input beats a timeout.
+    pub fn begin_turn(&mut self, ready: Ready) {
+        self.ready.add(Ready { readable: true, ..ready });
         self.bytes_left = BYTES_PER_TURN;
     }
 
@@ -70,8 +74,8 @@ impl Incoming {
     }
 
     pub fn next(&mut self, stream: &mut Upgraded) -> Input {
-        let Incoming { parser, sizes, bytes_left } = self;
-        match parser.read(&mut Share { stream, sizes: Some(sizes), bytes_left }) {
+        let Incoming { parser, sizes, bytes_left, ready } = self;
+        match parser.read(&mut Share { stream, sizes: Some(sizes), bytes_left, ready }) {
             Ok(Message::Close(Some(frame))) if !code::is_valid(frame.code.into()) => {
                 Input::Fault(code::PROTOCOL_ERROR, format!("{} is not a close code", frame.code))
             }
@@ -90,10 +94,8 @@ impl Incoming {
 
     /// Reads without looking, so it finds no message and no fault.
     pub fn discard(&mut self, stream: &mut Upgraded) -> Input {
-        match io::copy(
-            &mut Share { stream, sizes: None, bytes_left: &mut self.bytes_left },
-            &mut io::sink(),
-        ) {
+        let Incoming { bytes_left, ready, .. } = self;
+        match io::copy(&mut Share { stream, sizes: None, bytes_left, ready }, &mut io::sink()) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Input::Pending,
             _ => Input::Ended,
         }
@@ -113,6 +115,7 @@ struct Share<'a> {
     stream: &'a mut Upgraded,
     sizes: Option<&'a mut FrameSizes>,
     bytes_left: &'a mut usize,
+    ready: &'a mut Ready,
 }
 
 impl Read for Share<'_> {
@@ -120,7 +123,7 @@ impl Read for Share<'_> {
         if *self.bytes_left == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
-        let count = self.stream.read(buffer)?;
+        let count = self.stream.read_while(buffer, self.ready)?;
         *self.bytes_left = self.bytes_left.saturating_sub(count);
         self.sizes.iter_mut().for_each(|sizes| sizes.follow(&buffer[..count]));
         Ok(count)

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
-use crate::event_loop::{AbortSignal, Loop};
+use crate::event_loop::{AbortSignal, Loop, Ready};
 use crate::http::budget::{Charge, Holder};
 use crate::http::outbox::{Command, DetachedWork};
 use crate::net::Transport;
@@ -71,6 +71,19 @@ impl Upgraded {
         self.transport.unacknowledged()
     }
 
+    /// A read that asks the socket only while `ready` says that it may have input.
+    pub(crate) fn read_while(&mut self, buffer: &mut [u8], ready: &mut Ready) -> io::Result<usize> {
+        if self.unread.is_empty() {
+            return self.with_transport(|transport| transport.read_while(buffer, ready));
+        }
+        let count = self.unread.read(buffer)?;
+        if self.unread.is_empty() {
+            // The connection may last for days.
+            self.unread.shrink_to_fit();
+        }
+        Ok(count)
+    }
+
     fn with_transport<T>(&mut self, action: impl FnOnce(&mut Transport) -> T) -> T {
         let result = action(&mut self.transport);
         self.charge.set(self.transport.held_bytes());
@@ -93,15 +106,7 @@ impl Drop for Upgraded {
 
 impl Read for Upgraded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.is_empty() {
-            return self.with_transport(|transport| transport.read(buffer));
-        }
-        let count = self.unread.read(buffer)?;
-        if self.unread.is_empty() {
-            // The connection may last for days.
-            self.unread.shrink_to_fit();
-        }
-        Ok(count)
+        self.read_while(buffer, &mut Transport::readiness_unknown())
     }
 }
 
