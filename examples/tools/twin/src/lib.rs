@@ -1,11 +1,18 @@
-//! What the two async twins share: the settings, the signals and the body of `/bytes`.
-//!
-//! Nothing here names hyper or axum, so each binary links only the one it is written in.
+//! What the async twins share: the settings, the listener, the signals and the routes.
+
+#[cfg(feature = "axum")]
+pub mod axum_routes;
+#[cfg(feature = "full")]
+pub mod full;
+pub mod hyper_routes;
+pub mod hyper_server;
+#[cfg(feature = "lossless")]
+pub mod lossless;
 
 use std::convert::Infallible;
 use std::env::{self, VarError};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::pin::Pin;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -15,6 +22,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -23,6 +31,7 @@ use tokio::time::sleep;
 pub const MAX_BODY_BYTES: usize = 8 << 20;
 /// How long `/slow` takes without `?ms=`.
 pub const DEFAULT_SLOW_MS: u64 = 1500;
+const BACKLOG: u32 = 4096;
 
 static DRAINING: AtomicBool = AtomicBool::new(false);
 static STOP_ACCEPTING: Notify = Notify::const_new();
@@ -37,9 +46,26 @@ pub fn setting<T: FromStr>(name: &str, default: T) -> io::Result<T> {
     }
 }
 
-/// `PORT` on 127.0.0.1.
-pub fn address() -> io::Result<SocketAddr> {
-    Ok((Ipv4Addr::LOCALHOST, setting("PORT", 3800)?).into())
+/// Reads an environment variable that holds milliseconds.
+pub fn duration(name: &str, default_ms: u64) -> io::Result<Duration> {
+    setting(name, default_ms).map(Duration::from_millis)
+}
+
+/// The patterns of as many more routes as `ROUTES` asks for, to measure a large table.
+pub fn extra_routes() -> io::Result<impl Iterator<Item = String>> {
+    Ok((0..setting("ROUTES", 0u32)?).map(|number| format!("/api/v1/resource{number}/{{id}}")))
+}
+
+/// Listens on `PORT` of 127.0.0.1, and prints the address.
+pub fn listen() -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit this, which saves a system call on each.
+    socket.set_nodelay(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, setting("PORT", 3800)?).into())?;
+    let listener = socket.listen(BACKLOG)?;
+    println!("listening on http://{}", listener.local_addr()?);
+    Ok(listener)
 }
 
 /// Whether a signal has come. `/readyz` answers 503 from then on.
@@ -66,8 +92,8 @@ impl Shutdown {
         Ok(Shutdown {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
-            drain_delay: Duration::from_millis(setting("DRAIN_DELAY_MS", 0)?),
-            timeout: Duration::from_millis(setting("SHUTDOWN_TIMEOUT_MS", 8000)?),
+            drain_delay: duration("DRAIN_DELAY_MS", 0)?,
+            timeout: duration("SHUTDOWN_TIMEOUT_MS", 8000)?,
         })
     }
 
