@@ -43,7 +43,9 @@ mutants: ## Break the shutdown and the state machine, and list what no test noti
 drill: export DRILL_SERVER = $(value SERVER)
 drill: export DRILL_TARGET = $(or $(value TARGET),/)
 drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/] [SHUTDOWNS=20]
-	$(if $(value SERVER),,cargo build --release -p lastcall -p twin)
+	$(if $(value SERVER),,cargo build --release -p lastcall -p twin --no-default-features \
+		--features cli,axum,lossless \
+		--bin lastcall --bin twin-hyper-lossless --bin twin-hyper --bin twin-axum)
 	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
 		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
 
@@ -125,7 +127,7 @@ lessons: ## Run every lesson
 tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL and REDIS_URL are set
 	@exec cargo run --quiet -p tasks-dev -- cargo run -p tasks
 
-bench: ## Measure lastcall against hyper, axum, nginx, lighttpd and h2o: [ARGS="--only memory --rounds 1"]
+bench: ## Measure lastcall against hyper, axum, Node, nginx and others: [ARGS=--quick] [ARGS="--only memory --rounds 1"]
 	@exec cargo run --release -p bench -- $(ARGS)
 
 lint: ## Check formatting, lints and docs, with warnings denied

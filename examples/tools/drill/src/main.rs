@@ -17,7 +17,7 @@ use process_rig::Server;
 use report::Report;
 
 /// The binaries that are compared when no server is given. Only the first has to pass.
-const COMPARED: [&str; 3] = ["lastcall", "twin-hyper", "twin-axum"];
+const COMPARED: [&str; 4] = ["lastcall", "twin-hyper-lossless", "twin-hyper", "twin-axum"];
 /// As for bad usage, so that 1 always means that the server failed the drill.
 const CANNOT_RUN: u8 = 2;
 

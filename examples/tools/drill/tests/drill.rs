@@ -14,8 +14,9 @@ fn servers() -> &'static Path {
     let folder = Path::new(DRILL).parent().unwrap();
     BUILD.call_once(|| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--quiet", "-p", "lastcall", "-p", "twin"]);
-        cargo.args(["--features", "lastcall/tls", "--target-dir"]);
+        cargo.args(["build", "--quiet", "-p", "lastcall", "-p", "twin", "--no-default-features"]);
+        cargo.args(["--features", "cli,tls,axum,lossless"]);
+        cargo.arg("--target-dir");
         cargo.arg(folder.parent().unwrap()).args(folder.ends_with("release").then_some("-r"));
         assert!(cargo.status().unwrap().success());
     });
@@ -67,6 +68,56 @@ fn a_lossless_server_passes() {
     assert_eq!(run.column("Exit codes"), ["0 x2"]);
 }
 
+/// With no `/slow`, so that the signal meets a full accept queue and connections between requests.
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn expect_no_loss(server: &str) {
+    let run = Run::of(&[server, "--shutdowns=3"]);
+    assert_eq!(
+        (run.code, run.number("Lost"), run.number("4xx/5xx")),
+        (Some(0), 0.0, 0.0),
+        "{run:?}"
+    );
+    assert_eq!(run.number("Refused"), 96.0, "every client goes on until it is refused");
+    assert_eq!(run.column("Exit codes"), ["0 x3"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn hyper_with_the_technique_loses_nothing() {
+    expect_no_loss("./twin-hyper-lossless");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn axum_with_the_technique_loses_nothing() {
+    expect_no_loss("./twin-axum-lossless");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs go"]
+fn go_with_the_technique_loses_nothing() {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../twin/go/lossless.go");
+    let mut go = Command::new("go");
+    go.args(["build", "-o", "go-lossless", source]).current_dir(servers());
+    assert!(go.status().unwrap().success());
+    expect_no_loss("./go-lossless");
+}
+
+/// The manual's own checks read only Rust.
+#[test]
+fn the_manual_quotes_the_go_program() {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let source = words(include_str!("../../twin/go/lossless.go"));
+    let blocks = include_str!("../../../../docs/lossless.md").split("```go\n").skip(1);
+    let blocks: Vec<_> = blocks.map(|rest| words(rest.split("```").next().unwrap())).collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        assert!(source.contains(&block), "not in lossless.go: {block}");
+    }
+}
+
 #[test]
 fn a_server_that_cuts_requests_short_fails() {
     let run = Run::of(&["SHUTDOWN_TIMEOUT_MS=1 ./twin-hyper", "--shutdowns=3", SLOW]);
@@ -79,9 +130,12 @@ fn a_server_that_cuts_requests_short_fails() {
 fn without_a_server_it_compares_lastcall_and_the_twins() {
     let run = Run::of(&["--shutdowns=1", SLOW]);
     assert_eq!(run.code, Some(0), "{run:?}");
-    assert_eq!(run.column("Server"), ["lastcall", "twin-hyper", "twin-axum"]);
-    assert_eq!(run.column("4xx/5xx"), ["0"; 3]);
-    assert_eq!(run.column("Exit codes"), ["0 x1"; 3]);
+    assert_eq!(
+        run.column("Server"),
+        ["lastcall", "twin-hyper-lossless", "twin-hyper", "twin-axum"]
+    );
+    assert_eq!(run.column("4xx/5xx"), ["0"; 4]);
+    assert_eq!(run.column("Exit codes"), ["0 x1"; 4]);
 }
 
 #[test]
