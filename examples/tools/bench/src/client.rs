@@ -1,4 +1,4 @@
-//! A blocking client, for what the load tools cannot do: hold connections open and idle.
+//! A blocking client, for what wrk cannot do, such as holding connections open and idle.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -6,20 +6,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workload::Workload;
+use crate::workload::{Reuse, Workload};
 
 pub const IO_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEAD_BYTES: u64 = 1024;
 const MAX_HEADERS: usize = 16;
 
 #[derive(Debug)]
-pub struct Client {
-    stream: TcpStream,
+pub struct Client<Stream = TcpStream> {
+    pub stream: Stream,
 }
 
 impl Client {
     pub fn connect(address: SocketAddr) -> Result<Client> {
         let stream = TcpStream::connect_timeout(&address, IO_TIMEOUT)?;
+        stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(IO_TIMEOUT))?;
         stream.set_write_timeout(Some(IO_TIMEOUT))?;
         Ok(Client { stream })
@@ -32,29 +33,6 @@ impl Client {
         Ok(client)
     }
 
-    /// Sends the request and checks its answer. Returns the response's size, head included.
-    pub fn exchange(&mut self, workload: &Workload) -> Result<u64> {
-        self.send(workload)?;
-        self.receive(workload)
-    }
-
-    pub fn send(&mut self, workload: &Workload) -> Result<()> {
-        let (method, path) = (workload.method(), &workload.path);
-        let mut head = format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\n");
-        if let Some(header) = workload.header() {
-            head += &format!("{header}\r\n");
-        }
-        if !workload.body.is_empty() {
-            head += &format!("Content-Length: {}\r\n", workload.body.len());
-        }
-        Ok(self.stream.write_all(&[head.as_bytes(), b"\r\n", &workload.body].concat())?)
-    }
-
-    pub fn receive(&mut self, workload: &Workload) -> Result<u64> {
-        read_answer(BufReader::new(&self.stream), &workload.answer)
-            .with_context(|| format!("{} {}", workload.method(), workload.path))
-    }
-
     /// Whether the server has neither sent anything nor closed the connection.
     pub fn is_silent(&self) -> Result<bool> {
         self.stream.set_nonblocking(true)?;
@@ -64,26 +42,55 @@ impl Client {
     }
 }
 
-fn read_answer(mut input: impl BufRead, expected: &[u8]) -> Result<u64> {
+impl<Stream: Read + Write> Client<Stream> {
+    /// Sends the request and checks its answer. Returns the response's size, head included.
+    pub fn exchange(&mut self, workload: &Workload) -> Result<u64> {
+        self.send(workload)?;
+        self.receive(workload)
+    }
+
+    pub fn send(&mut self, workload: &Workload) -> Result<()> {
+        Ok(self.stream.write_all(&workload.request())?)
+    }
+
+    pub fn receive(&mut self, workload: &Workload) -> Result<u64> {
+        read_answer(BufReader::new(&mut self.stream), workload)
+            .with_context(|| format!("{} {}", workload.method(), workload.path))
+    }
+}
+
+pub fn read_head(input: impl BufRead) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    let mut bounded = input.by_ref().take(MAX_HEAD_BYTES);
+    let mut bounded = input.take(MAX_HEAD_BYTES);
     while !head.ends_with(b"\r\n\r\n") {
         ensure!(bounded.read_until(b'\n', &mut head)? > 0, "the response has no whole head");
     }
+    Ok(head)
+}
+
+fn read_answer(mut input: impl BufRead, workload: &Workload) -> Result<u64> {
+    let (head, expected) = (read_head(&mut input)?, &workload.answer);
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut response = httparse::Response::new(&mut headers);
     response.parse(&head)?;
-    let length = response.headers.iter().find(|h| h.name.eq_ignore_ascii_case("content-length"));
+    let has = |name: &str, value: &str| {
+        response.headers.iter().any(|header| {
+            header.name.eq_ignore_ascii_case(name)
+                && header.value.eq_ignore_ascii_case(value.as_bytes())
+        })
+    };
     ensure!(
-        response.code == Some(200)
-            && length.is_some_and(|h| h.value == expected.len().to_string().as_bytes()),
+        response.code == Some(200) && has("content-length", &expected.len().to_string()),
         "expected 200 with {} bytes, but got:\n{}",
         expected.len(),
         String::from_utf8_lossy(&head)
     );
+    // wrk goes by this header. Without it, it would go on using the connection.
+    let closes = has("connection", "close");
+    ensure!(closes == (workload.reuse == Reuse::Never), "the Connection header is wrong");
     let mut body = vec![0; expected.len()];
     input.read_exact(&mut body).context("the body is cut short")?;
-    ensure!(body == expected, "the body is wrong");
+    ensure!(body == *expected, "the body is wrong");
     Ok((head.len() + body.len()) as u64)
 }
 
@@ -95,7 +102,7 @@ mod tests {
 
     #[test]
     fn the_right_answer_gives_its_size() {
-        assert_eq!(read_answer(GOOD.as_bytes(), b"ok\n").unwrap(), GOOD.len() as u64);
+        assert_eq!(read_answer(GOOD.as_bytes(), &Workload::plain()).unwrap(), GOOD.len() as u64);
     }
 
     #[test]
@@ -104,10 +111,12 @@ mod tests {
             ("200", "503", "expected 200"),
             (": 3", ": 4", "with 3 bytes"),
             ("ok\n", "no\n", "wrong"),
+            ("OK", "OK\r\nConnection: close", "Connection header"),
             ("ok\n", "o", "cut short"),
             ("\r\n\r\nok\n", "", "no whole head"),
         ] {
-            let error = read_answer(GOOD.replace(from, to).as_bytes(), b"ok\n").unwrap_err();
+            let error =
+                read_answer(GOOD.replace(from, to).as_bytes(), &Workload::plain()).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");
         }
     }

@@ -1,9 +1,11 @@
-//! `make bench`: lastcall against its async twins, and against file servers.
-//! `docs/performance.md` gives the method.
+//! `make bench`: lastcall against other servers. `docs/performance.md` gives the method.
 
+mod aims;
 mod client;
+mod contender;
 mod measures;
 mod peers;
+mod plan;
 mod procfs;
 mod programs;
 mod report;
@@ -12,104 +14,148 @@ mod rig;
 mod server;
 mod site;
 mod stats;
+mod tls;
 mod tools;
 mod workload;
 mod wrk;
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
+use contender::Contender;
 use measures::Measure;
-use report::{chart, json, manual, table};
+use plan::{Plan, Step};
+use report::{chart, json, manual};
 use results::Results;
 use rig::{Rig, Setup};
 
-const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs");
+const ROUNDS: usize = 6;
+const QUICK_ROUNDS: usize = 4;
+const QUICK_MEASURES: [&str; 5] = ["instructions", "keep-alive", "pipelined", "close", "memory"];
+const QUICK_RIVALS: [Contender; 3] = [Contender::Hyper, Contender::HyperFull, Contender::May];
 
-/// Measures lastcall against hyper and axum, and on files against nginx, lighttpd and h2o. An error
-/// or a wrong answer fails the run; a missed target is only reported.
+/// Measures lastcall against hyper, axum, may_minihttp, tiny_http and Node, and on files against
+/// nginx, lighttpd and h2o. An error or a wrong answer fails the run; a missed aim is only reported.
 #[derive(Debug, Parser)]
 struct Options {
+    /// Take about a minute: the main measures, against hyper and may_minihttp
+    #[arg(long)]
+    quick: bool,
     /// Take only these measures, separated by commas
     #[arg(long, value_name = "MEASURES", value_delimiter = ',', ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(measures::ALL.iter().map(|m| m.name)))]
     only: Vec<String>,
-    /// How many times to measure each server
-    #[arg(long, default_value = "4")]
-    rounds: NonZeroUsize,
+    /// Compare lastcall with only these servers, separated by commas
+    #[arg(long, value_name = "SERVERS", value_delimiter = ',')]
+    #[arg(value_parser = |name: &str| Contender::try_from(name.to_owned()))]
+    against: Vec<Contender>,
+    /// How many times to measure each server [default: 6, or 4 with --quick]
+    #[arg(long)]
+    rounds: Option<NonZeroUsize>,
+    /// Measure nothing, and report an earlier run's results.json
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "only", "against", "rounds"])]
+    from: Option<PathBuf>,
     /// Also rewrite the figures in docs/performance.md and the chart docs/performance.svg
-    #[arg(long, conflicts_with = "only")]
+    #[arg(long, conflicts_with_all = ["quick", "only", "against"])]
     publish: bool,
 }
 
 impl Options {
     fn includes(&self, measure: &Measure) -> bool {
-        self.only.is_empty() || self.only.iter().any(|name| name.eq_ignore_ascii_case(measure.name))
+        match &self.only[..] {
+            [] => !self.quick || QUICK_MEASURES.contains(&measure.name),
+            names => names.iter().any(|name| name.eq_ignore_ascii_case(measure.name)),
+        }
+    }
+
+    fn rivals(&self) -> &[Contender] {
+        match &self.against[..] {
+            [] if self.quick => &QUICK_RIVALS,
+            [] => &Contender::ALL,
+            named => named,
+        }
+    }
+
+    fn rounds(&self) -> usize {
+        self.rounds.map_or(if self.quick { QUICK_ROUNDS } else { ROUNDS }, NonZeroUsize::get)
+    }
+
+    fn is_everything(&self) -> bool {
+        !self.quick && self.only.is_empty() && self.against.is_empty()
     }
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let chosen: Vec<&Measure> = measures::ALL.iter().filter(|m| options.includes(m)).collect();
-    let tools = chosen.iter().flat_map(|measure| measure.all_tools()).chain([tools::TASKSET]);
-    let versions = tools.map(|tool| tool.version()).collect::<Result<_>>()?;
-    let setup = Setup::describe(versions, options.rounds.get())?;
-    for program in BTreeSet::from_iter(chosen.iter().flat_map(|measure| measure.programs())) {
-        eprintln!("building {}", program.file);
-        program.build()?;
-    }
+    let rig = Rig::new()?;
+    let (setup, results) = match &options.from {
+        Some(file) => load(file).with_context(|| format!("cannot read {}", file.display()))?,
+        None => measure(&rig, &options)?,
+    };
 
-    let rig = Rig::set_up()?;
-    process_rig::kill_on_interrupt()?;
-    let results = run(&rig, &chosen, setup.rounds)?;
-
-    let figures = manual::figures(&setup, &table::render(&results));
     let chart = chart::render(&results);
-    println!("\n{figures}");
-    save(&rig.scratch("results.json"), &json::render(&setup, &results))?;
+    print!("{}", report::for_terminal(&setup, &results));
     save(&rig.scratch("results.svg"), &chart)?;
+    eprintln!("The benchmark's files are in {}", rig.scratch("").display());
     if options.publish {
-        publish(&figures, &chart)?;
+        publish(&setup, &results, &chart)?;
     }
     Ok(())
 }
 
-fn run(rig: &Rig, measures: &[&Measure], rounds: usize) -> Result<Results> {
-    let started = Instant::now();
-    let mut results = Results::default();
-    for round in 0..rounds {
-        for measure in measures {
-            let seconds = started.elapsed().as_secs();
-            eprintln!("{seconds:3} s  round {} of {rounds}: {}", round + 1, measure.name);
-            // The servers take turns to go first, so that none always follows the same load.
-            let order = measure.contenders.iter().cycle().skip(round);
-            for &contender in order.take(measure.contenders.len()) {
-                let readings = (measure.run)(rig, contender)
-                    .with_context(|| format!("{} failed on {}", measure.name, contender.name()))?;
-                readings.into_iter().for_each(|reading| results.record(contender, reading));
-            }
-        }
+fn measure(rig: &Rig, options: &Options) -> Result<(Setup, Results)> {
+    rig.check_cores()?;
+    let chosen = Vec::from_iter(measures::ALL.iter().filter(|measure| options.includes(measure)));
+    let mut plan = Plan::new(&chosen, options.rivals(), options.rounds());
+    let (versions, programs) = (tools::versions(plan.tools())?, plan.programs());
+    let mut setup = Setup::describe(rig, &programs, versions, options.rounds())?;
+    for (index, program) in programs.iter().enumerate() {
+        eprintln!("Building {} ({} of {})", program.file, index + 1, programs.len());
+        program.build()?;
     }
-    Ok(results)
+    chosen.iter().try_for_each(|measure| (measure.prepare)())?;
+
+    rig.prepare_for_load()?;
+    process_rig::kill_on_interrupt()?;
+    let mut results = Results::default();
+    for (index, step) in plan.steps.clone().into_iter().enumerate() {
+        plan.show_progress(index);
+        let (Step { measure, contender, .. }, began) = (step, Instant::now());
+        let outcome = (measure.run)(rig, contender);
+        plan.hide_progress();
+        let failure = || format!("{} failed on {}", measure.name, contender.name());
+        for reading in outcome.with_context(failure)? {
+            results.record(contender, measure.precision, reading);
+        }
+        // At every step, so that a failure does not cost what has been measured.
+        setup.complete = options.is_everything() && index + 1 == plan.steps.len();
+        save(&rig.scratch("results.json"), &json::render(&setup, &results))?;
+        plan.note_duration(step, began.elapsed());
+    }
+    Ok((setup, results))
 }
 
-fn publish(figures: &str, chart: &str) -> Result<()> {
-    let docs = fs::canonicalize(DOCS)?;
+fn load(file: &Path) -> Result<(Setup, Results)> {
+    json::parse(&fs::read_to_string(file)?)
+}
+
+fn publish(setup: &Setup, results: &Results, chart: &str) -> Result<()> {
+    ensure!(setup.complete, "only a whole run can be published, and this is part of one");
+    let docs = Path::new(programs::CHECKOUT).join("docs");
     let page = docs.join("performance.md");
     let old = fs::read_to_string(&page).context("cannot read docs/performance.md")?;
-    save(&page, &manual::with_figures(&old, figures)?)?;
-    save(&docs.join("performance.svg"), chart)
+    save(&page, &manual::fill(&old, setup, results)?)?;
+    save(&docs.join("performance.svg"), chart)?;
+    eprintln!("Wrote docs/performance.md and docs/performance.svg");
+    Ok(())
 }
 
 fn save(path: &Path, contents: &str) -> Result<()> {
-    fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
-    eprintln!("wrote {}", path.display());
-    Ok(())
+    fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -25,8 +25,6 @@ pub enum Mode {
 }
 
 impl Peer {
-    pub const ALL: [Peer; 3] = [Peer::Nginx, Peer::Lighttpd, Peer::H2o];
-
     pub fn tool(self) -> Tool {
         match self {
             Peer::Nginx => tools::NGINX,
@@ -78,7 +76,7 @@ mod tests {
 
     #[test]
     fn every_blank_is_filled_and_the_mode_reaches_each_peer_that_has_two() {
-        for peer in Peer::ALL {
+        for peer in [Peer::Nginx, Peer::Lighttpd, Peer::H2o] {
             let [copy, sendfile] = [Mode::Copy, Mode::Sendfile]
                 .map(|mode| peer.configuration(Path::new("/site"), 4321, mode));
             assert!(copy.contains("4321") && copy.contains("\"/site\""), "{copy}");

@@ -5,31 +5,33 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use nix::time::clock_getcpuclockid;
+use nix::unistd::Pid;
 
-/// The time that each of some threads has run, in user and kernel mode together, by thread id.
+/// The time that each of some processes has run, in user and kernel mode together, by their ids.
 #[derive(Debug)]
 pub struct CpuTime(BTreeMap<u32, Duration>);
 
 impl CpuTime {
-    /// A thread that has ended took its time with it, so that is an error and not a low figure.
+    /// A process that has ended took its time with it, so that is an error and not a low figure.
     pub fn since(&self, earlier: &CpuTime) -> Result<Duration> {
-        let none_ended = earlier.0.keys().all(|thread| self.0.contains_key(thread));
-        ensure!(none_ended, "one of the server's threads ended while it was measured");
-        Ok(self.0.values().sum::<Duration>() - earlier.0.values().sum())
+        let none_ended = earlier.0.keys().all(|pid| self.0.contains_key(pid));
+        ensure!(none_ended, "one of the server's processes ended while it was measured");
+        Ok(self.total() - earlier.total())
+    }
+
+    pub fn total(&self) -> Duration {
+        self.0.values().sum()
     }
 }
 
-/// Of every thread of every process in a process group. nginx serves from a child process, and
-/// h2o has several threads.
+/// Of every process in a process group, as nginx serves from a child process.
 pub fn cpu_time_of_group(group: u32) -> Result<CpuTime> {
     let mut times = BTreeMap::new();
     for pid in ids_in("/proc")?.into_iter().filter(|&pid| group_of(pid) == Some(group)) {
-        for thread in ids_in(&format!("/proc/{pid}/task"))? {
-            // Unlike the ticks in `stat`, this is exact.
-            let text = read(&format!("/proc/{pid}/task/{thread}/schedstat"))?;
-            let nanos = first_number(&text).context("schedstat has no run time")?;
-            times.insert(thread, Duration::from_nanos(nanos));
-        }
+        // Unlike the ticks in `stat` this is exact, and it keeps the time of threads that end.
+        let clock = clock_getcpuclockid(Pid::from_raw(pid.try_into()?))?;
+        times.insert(pid, clock.now()?.into());
     }
     ensure!(!times.is_empty(), "process group {group} is empty");
     Ok(CpuTime(times))
@@ -47,11 +49,12 @@ fn ids_in(folder: &str) -> Result<Vec<u32>> {
     Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
 }
 
-/// Resident bytes. The figure in `status` is an estimate, which can lag by many pages.
-pub fn resident_bytes(pid: u32) -> Result<u64> {
+/// The bytes of one kind of memory, such as `Rss`. The figures in `status` are estimates, which
+/// can lag by many pages.
+pub fn memory(pid: u32, kind: &str) -> Result<u64> {
     let text = read(&format!("/proc/{pid}/smaps_rollup"))?;
-    let kib = field(&text, "Rss").and_then(first_number).context("smaps_rollup has no Rss")?;
-    Ok(kib * 1024)
+    let kib = field(&text, kind).and_then(first_number);
+    Ok(1024 * kib.with_context(|| format!("smaps_rollup has no {kind}"))?)
 }
 
 pub fn read(path: &str) -> Result<String> {
@@ -90,9 +93,9 @@ mod tests {
     }
 
     #[test]
-    fn a_new_thread_counts_and_a_lost_one_is_an_error() {
-        let time = |threads: &[(u32, u64)]| {
-            CpuTime(threads.iter().map(|&(id, secs)| (id, Duration::from_secs(secs))).collect())
+    fn a_new_process_counts_and_a_lost_one_is_an_error() {
+        let time = |processes: &[(u32, u64)]| {
+            CpuTime(processes.iter().map(|&(id, secs)| (id, Duration::from_secs(secs))).collect())
         };
         let before = time(&[(1, 1), (2, 1)]);
         assert_eq!(time(&[(1, 1), (2, 3), (3, 4)]).since(&before).unwrap().as_secs(), 6);
@@ -105,11 +108,5 @@ mod tests {
         assert_eq!(field(text, "model name"), Some("AMD EPYC"));
         assert_eq!(field(text, "Rss").and_then(first_number), Some(2344));
         assert_eq!(field(text, "name"), None);
-    }
-
-    #[test]
-    fn the_run_time_comes_first_in_schedstat() {
-        assert_eq!(first_number("81250331 2681177 14\n"), Some(81_250_331));
-        assert_eq!(first_number(""), None);
     }
 }

@@ -1,43 +1,47 @@
 //! The programs that are measured, and how cargo builds them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::rig::Rig;
 use crate::tools::output_of;
+
+pub const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Program {
+    package: &'static str,
+    /// All that it has: the default ones are off.
+    features: &'static str,
     /// Its path within the release directory.
     pub file: &'static str,
-    /// The arguments that choose its package and features.
-    package: &'static str,
-    /// The arguments that choose it within the package.
-    target: &'static str,
 }
 
-pub const LASTCALL: Program =
-    Program { file: "lastcall", package: "-p lastcall", target: "--bin lastcall" };
-pub const HELLO: Program =
-    Program { file: "examples/hello", package: "-p lastcall", target: "--example hello" };
-pub const USERS: Program =
-    Program { file: "lastcall-users", package: "-p bench", target: "--bin lastcall-users" };
-pub const HYPER: Program = Program {
-    file: "twin-hyper",
-    package: "-p twin --no-default-features",
-    target: "--bin twin-hyper",
-};
-pub const AXUM: Program =
-    Program { file: "twin-axum", package: "-p twin", target: "--bin twin-axum" };
+pub const LASTCALL: Program = Program::new("lastcall", "default", "lastcall");
+pub const HELLO: Program = Program::new("lastcall", "default", "examples/hello");
+pub const LASTCALL_APP: Program = Program::new("contenders", "app", "lastcall-app");
+pub const HYPER: Program = Program::new("twin", "", "twin-hyper");
+pub const HYPER_HELLO: Program = Program::new("twin", "", "twin-hyper-hello");
+pub const HYPER_FULL: Program = Program::new("twin", "full", "twin-hyper-full");
+pub const HYPER_APP: Program = Program::new("twin", "app", "twin-hyper-app");
+pub const AXUM: Program = Program::new("twin", "axum", "twin-axum");
+pub const MAY: Program = Program::new("contenders", "may", "may-minihttp");
+pub const TINY_HTTP: Program = Program::new("contenders", "tiny-http", "tiny-http");
+pub const FLOOR: Program = Program::new("contenders", "floor", "floor");
 
 impl Program {
+    const fn new(package: &'static str, features: &'static str, file: &'static str) -> Program {
+        Program { package, features, file }
+    }
+
     /// Each is built alone, as cargo would otherwise give every one the features of all.
     pub fn build(self) -> Result<()> {
-        let mut cargo = self.cargo("build");
-        let status = cargo.args(self.target.split(' ')).args(["--release", "--quiet"]).status()?;
+        let target = match self.file.strip_prefix("examples/") {
+            Some(example) => ["--example", example],
+            None => ["--bin", self.file],
+        };
+        let status = self.cargo("build").args(target).args(["--release", "--quiet"]).status()?;
         ensure!(status.success(), "cannot build {}", self.file);
         Ok(())
     }
@@ -50,16 +54,15 @@ impl Program {
 
     fn cargo(self, subcommand: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(env!("CARGO_MANIFEST_DIR")).arg(subcommand).args(self.package.split(' '));
+        cargo.current_dir(CHECKOUT).args([subcommand, "--package", self.package]);
+        cargo.args(["--no-default-features", "--features", self.features]);
         cargo
     }
 }
 
 /// Through make, so that it is the very binary that users get.
-pub fn make_static(rig: &Rig) -> Result<PathBuf> {
-    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
-    output_of(Command::new("make").current_dir(checkout).arg("static"))?;
-    Ok(rig.built("static/lastcall"))
+pub fn make_static() -> Result<()> {
+    output_of(Command::new("make").current_dir(CHECKOUT).arg("static")).map(drop)
 }
 
 fn dependencies_in(tree: &str) -> BTreeSet<String> {

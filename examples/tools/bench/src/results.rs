@@ -1,21 +1,33 @@
-//! The figures of a run, and the targets that they are held to.
+//! The figures of a run, and how lastcall's compare.
 
 use std::collections::BTreeMap;
 
-use crate::peers::Peer;
-use crate::server::Contender;
-use crate::stats::Summary;
+use serde::{Deserialize, Serialize};
+
+use crate::contender::Contender;
+use crate::stats::{Ratio, Summary};
 
 /// Less is better in every unit but `PerSecond`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Unit {
+    #[serde(rename = "/s")]
     PerSecond,
+    #[serde(rename = "µs")]
     Micros,
+    #[serde(rename = "ms")]
     Millis,
+    #[serde(rename = "B")]
     Bytes,
     KiB,
+    #[serde(rename = "")]
     Count,
+    /// A small count, which an average makes fractional.
+    #[serde(rename = "calls")]
+    Calls,
+    #[serde(rename = "×")]
     Times,
+    #[serde(rename = "%")]
+    Percent,
 }
 
 impl Unit {
@@ -26,33 +38,60 @@ impl Unit {
             Unit::Millis => " ms",
             Unit::Bytes => " B",
             Unit::KiB => " KiB",
-            Unit::Count => "",
+            Unit::Count | Unit::Calls => "",
             Unit::Times => "×",
+            Unit::Percent => "%",
         }
     }
 }
 
-/// An upper bound on lastcall's median.
+/// Where a figure is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Table {
+    /// Instructions, allocations and system calls.
+    Anatomy,
+    /// In this table and the next, each CPU time is followed by its rate.
+    Requests,
+    Applications,
+    Latency,
+    Scale,
+    Footprint,
+    Files,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// The machine's other work does not change it, so it is taken once.
+    Exact,
+    /// Taken in every round.
+    Noisy,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
-    /// In the figure's own unit.
-    AtMost(f64),
-    /// As a multiple of hyper's median.
-    OfHyper(f64),
-    /// No more than hyper's median, or so near that the two ranges overlap.
-    NoWorse,
-    /// No more than the best peer's median.
-    BestPeer,
-    /// The same, or so near that the two ranges overlap.
-    LevelWithPeers,
+pub enum Verdict {
+    Ahead,
+    Tie,
+    Behind,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Verdict::Ahead => "ahead",
+            Verdict::Tie => "tie",
+            Verdict::Behind => "behind",
+        }
+    }
 }
 
 /// What a figure is. The label tells it from all others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Metric {
+    pub table: Table,
     pub label: String,
     pub unit: Unit,
-    pub target: Option<Target>,
 }
 
 /// One figure, from one server in one round.
@@ -62,14 +101,9 @@ pub struct Reading {
     value: f64,
 }
 
-impl Reading {
-    pub fn new(label: impl Into<String>, value: f64, unit: Unit) -> Reading {
-        Reading { metric: Metric { label: label.into(), unit, target: None }, value }
-    }
-
-    pub fn target(mut self, target: impl Into<Option<Target>>) -> Reading {
-        self.metric.target = target.into();
-        self
+impl Table {
+    pub fn reading(self, label: impl Into<String>, value: f64, unit: Unit) -> Reading {
+        Reading { metric: Metric { table: self, label: label.into(), unit }, value }
     }
 }
 
@@ -77,6 +111,8 @@ impl Reading {
 #[derive(Debug)]
 pub struct Row {
     pub metric: Metric,
+    pub precision: Precision,
+    /// In the order of the rounds.
     pub samples: BTreeMap<Contender, Vec<f64>>,
 }
 
@@ -85,36 +121,35 @@ impl Row {
         Summary::of(self.samples.get(&contender)?)
     }
 
-    /// lastcall's median over that of `other`.
-    pub fn ratio(&self, other: Contender) -> Option<f64> {
-        let ratio = self.summary(Contender::Lastcall)?.median / self.summary(other)?.median;
-        ratio.is_finite().then_some(ratio)
+    /// lastcall's figure over that of `other`.
+    pub fn ratio(&self, other: Contender) -> Option<Ratio> {
+        let theirs = self.samples.get(&other).filter(|_| other != Contender::Lastcall)?;
+        Ratio::paired(self.samples.get(&Contender::Lastcall)?, theirs)
     }
 
-    /// The peer with the best median. `None` in a row that does not measure the peers.
+    /// How lastcall stands against `other`. One round of a noisy figure cannot say.
+    pub fn verdict(&self, other: Contender) -> Option<Verdict> {
+        let ratio = self.ratio(other)?;
+        if self.precision == Precision::Noisy && ratio.interval.is_none() {
+            return None;
+        }
+        Some(match (ratio.estimate < 1.0) == self.is_cost() {
+            _ if ratio.is_tie() => Verdict::Tie,
+            true => Verdict::Ahead,
+            false => Verdict::Behind,
+        })
+    }
+
+    /// The file server with the best median. `None` in a row that measures none.
     pub fn best_peer(&self) -> Option<Contender> {
-        let sign = if self.metric.unit == Unit::PerSecond { -1.0 } else { 1.0 };
-        let cost = |peer| Some((peer, sign * self.summary(peer)?.median));
-        let costs = Peer::ALL.into_iter().map(Contender::Peer).filter_map(cost);
+        let sign = if self.is_cost() { 1.0 } else { -1.0 };
+        let peers = self.samples.keys().filter(|contender| contender.peer().is_some());
+        let costs = peers.filter_map(|&peer| Some((peer, sign * self.summary(peer)?.median)));
         costs.min_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(peer, _)| peer)
     }
 
-    pub fn ratio_to_best_peer(&self) -> Option<f64> {
-        self.ratio(self.best_peer()?)
-    }
-
-    /// `None` if there is no target, or if a server that it names was not measured.
-    pub fn meets_target(&self) -> Option<bool> {
-        let ours = self.summary(Contender::Lastcall)?;
-        let hyper = self.summary(Contender::Hyper);
-        let best_peer = self.best_peer().and_then(|peer| self.summary(peer));
-        Some(match self.metric.target? {
-            Target::AtMost(limit) => ours.median <= limit,
-            Target::OfHyper(factor) => ours.median <= factor * hyper?.median,
-            Target::NoWorse => ours.min <= hyper?.max,
-            Target::BestPeer => ours.median <= best_peer?.median,
-            Target::LevelWithPeers => ours.min <= best_peer?.max,
-        })
+    fn is_cost(&self) -> bool {
+        self.metric.unit != Unit::PerSecond
     }
 }
 
@@ -125,15 +160,19 @@ pub struct Results {
 }
 
 impl Results {
-    /// The rows of the main table, and those that compare file servers.
-    pub fn by_table(&self) -> (Vec<&Row>, Vec<&Row>) {
-        self.rows.iter().partition(|row| row.best_peer().is_none())
+    pub fn row(&self, label: &str) -> Option<&Row> {
+        self.rows.iter().find(|row| row.metric.label == label)
     }
 
-    pub fn record(&mut self, contender: Contender, Reading { metric, value }: Reading) {
+    pub fn in_table(&self, table: Table) -> Vec<&Row> {
+        self.rows.iter().filter(|row| row.metric.table == table).collect()
+    }
+
+    pub fn record(&mut self, contender: Contender, precision: Precision, reading: Reading) {
+        let Reading { metric, value } = reading;
         let known = self.rows.iter().position(|row| row.metric.label == metric.label);
         let index = known.unwrap_or_else(|| {
-            self.rows.push(Row { metric, samples: BTreeMap::new() });
+            self.rows.push(Row { metric, precision, samples: BTreeMap::new() });
             self.rows.len() - 1
         });
         self.rows[index].samples.entry(contender).or_default().push(value);
@@ -143,67 +182,45 @@ impl Results {
 #[cfg(test)]
 pub mod tests {
     use super::*;
+    use crate::contender::Contender::{Hyper, Lastcall};
+    use crate::peers::Peer;
 
-    pub fn results(target: Target, ours: &[f64], hyper: &[f64]) -> Results {
-        let mut results = Results::default();
-        for (contender, values) in [(Contender::Lastcall, ours), (Contender::Hyper, hyper)] {
-            for &value in values {
-                results.record(contender, Reading::new("CPU", value, Unit::Micros).target(target));
-            }
-        }
-        results
+    pub const NGINX: Contender = Contender::Peer(Peer::Nginx);
+    pub const H2O: Contender = Contender::Peer(Peer::H2o);
+
+    /// A noisy row.
+    pub fn row(table: Table, label: &str, unit: Unit, samples: &[(Contender, &[f64])]) -> Row {
+        let samples = samples.iter().map(|&(server, values)| (server, values.to_vec())).collect();
+        let metric = Metric { table, label: label.to_owned(), unit };
+        Row { metric, precision: Precision::Noisy, samples }
     }
 
-    /// nginx has 8 and 10, lighttpd has 4 and 6, and h2o did not run.
-    pub fn beside_peers(target: Target, unit: Unit, ours: &[f64]) -> Results {
-        let mut results = Results::default();
-        let samples = [ours, &[8.0, 10.0], &[4.0, 6.0]];
-        for (contender, values) in Contender::FILE_SERVERS.into_iter().zip(samples) {
-            for &value in values {
-                results.record(contender, Reading::new("File", value, unit).target(target));
-            }
-        }
-        results
+    fn against_hyper(unit: Unit, ours: &[f64]) -> Row {
+        row(Table::Scale, "", unit, &[(Lastcall, ours), (Hyper, &[10.0; 3])])
+    }
+
+    #[test]
+    fn the_verdict_follows_from_the_interval_and_the_unit() {
+        let verdict = |unit, ours| against_hyper(unit, ours).verdict(Hyper);
+        assert_eq!(verdict(Unit::Micros, &[8.0, 8.1, 7.9]), Some(Verdict::Ahead));
+        assert_eq!(verdict(Unit::PerSecond, &[8.0, 8.1, 7.9]), Some(Verdict::Behind));
+        assert_eq!(verdict(Unit::Micros, &[12.0, 12.1, 11.9]), Some(Verdict::Behind));
+        assert_eq!(verdict(Unit::Micros, &[8.0, 9.9, 6.0]), Some(Verdict::Tie));
+    }
+
+    #[test]
+    fn one_sample_gives_a_verdict_only_if_it_is_exact() {
+        let noisy = against_hyper(Unit::Count, &[5.0]);
+        assert_eq!(noisy.verdict(Hyper), None);
+        let exact = Row { precision: Precision::Exact, ..noisy };
+        assert_eq!(exact.verdict(Hyper), Some(Verdict::Ahead));
+        assert_eq!(exact.verdict(Contender::Axum), None);
     }
 
     #[test]
     fn the_best_peer_has_the_least_cost_or_the_highest_rate() {
-        let best = |unit| beside_peers(Target::BestPeer, unit, &[1.0]).rows[0].best_peer();
-        assert_eq!(best(Unit::Micros), Some(Contender::Peer(Peer::Lighttpd)));
-        assert_eq!(best(Unit::PerSecond), Some(Contender::Peer(Peer::Nginx)));
-    }
-
-    #[test]
-    fn targets_for_files_are_set_by_the_best_peer() {
-        let met = |target, ours| beside_peers(target, Unit::Micros, ours).rows[0].meets_target();
-        assert_eq!(met(Target::BestPeer, &[5.0]), Some(true));
-        assert_eq!(met(Target::BestPeer, &[5.1]), Some(false));
-        assert_eq!(met(Target::LevelWithPeers, &[6.0, 9.0]), Some(true));
-        assert_eq!(met(Target::LevelWithPeers, &[6.1, 9.0]), Some(false));
-    }
-
-    fn verdict(target: Target, ours: &[f64], hyper: &[f64]) -> Option<bool> {
-        results(target, ours, hyper).rows[0].meets_target()
-    }
-
-    #[test]
-    fn limits_apply_to_the_median() {
-        assert_eq!(verdict(Target::AtMost(2.0), &[1.0, 2.0, 9.0], &[]), Some(true));
-        assert_eq!(verdict(Target::AtMost(2.0), &[1.0, 2.1, 9.0], &[]), Some(false));
-        assert_eq!(verdict(Target::OfHyper(0.25), &[1.0, 2.0, 9.0], &[8.0]), Some(true));
-        assert_eq!(verdict(Target::OfHyper(0.25), &[1.0, 2.1, 9.0], &[8.0]), Some(false));
-    }
-
-    #[test]
-    fn worse_means_that_every_round_was_worse() {
-        assert_eq!(verdict(Target::NoWorse, &[1.0, 2.0], &[4.0, 5.0]), Some(true));
-        assert_eq!(verdict(Target::NoWorse, &[4.9, 7.0], &[4.0, 5.0]), Some(true));
-        assert_eq!(verdict(Target::NoWorse, &[5.1, 7.0], &[4.0, 5.0]), Some(false));
-    }
-
-    #[test]
-    fn nothing_is_compared_with_a_server_that_did_not_run() {
-        assert_eq!(verdict(Target::OfHyper(1.0), &[1.0], &[]), None);
-        assert_eq!(results(Target::NoWorse, &[1.0], &[]).rows[0].ratio(Contender::Hyper), None);
+        let samples = [(Lastcall, &[1.0][..]), (NGINX, &[9.0]), (H2O, &[5.0])];
+        let best = |unit| row(Table::Files, "", unit, &samples).best_peer();
+        assert_eq!([best(Unit::Micros), best(Unit::PerSecond)], [Some(H2O), Some(NGINX)]);
     }
 }

@@ -1,90 +1,54 @@
-//! The servers, started on a core of their own.
+//! Starting a server on cores of its own, and watching what it uses.
 
-use std::net::SocketAddr;
-use std::path::Path;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use process_rig::{Server, Signal};
+use process_rig::{Process, Server, Signal};
+use rustix::net::{listen, sockopt};
 
-use crate::peers::{Mode, Peer};
+use crate::client::Client;
+use crate::contender::{Contender, Edition};
+use crate::peers::Mode;
 use crate::procfs;
-use crate::programs::{self, Program};
-use crate::rig::Rig;
-use crate::tools::{TASKSET, search_path};
+use crate::programs::CHECKOUT;
+use crate::rig::{Cores, Rig};
+use crate::tls::Tls;
+use crate::tools::{NODE, search_path};
+use crate::workload::Workload;
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Contender {
-    Lastcall,
-    Hyper,
-    Axum,
-    Peer(Peer),
-}
-
-impl Contender {
-    pub const FRAMEWORKS: [Contender; 3] = [Contender::Lastcall, Contender::Hyper, Contender::Axum];
-    pub const FILE_SERVERS: [Contender; 4] = [
-        Contender::Lastcall,
-        Contender::Peer(Peer::Nginx),
-        Contender::Peer(Peer::Lighttpd),
-        Contender::Peer(Peer::H2o),
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Contender::Lastcall => "lastcall",
-            Contender::Hyper => "hyper",
-            Contender::Axum => "axum",
-            Contender::Peer(peer) => peer.tool().program,
-        }
-    }
-
-    /// What cargo builds. `None` for a peer, which comes installed.
-    pub fn program(self) -> Option<Program> {
-        match self {
-            Contender::Lastcall => Some(programs::LASTCALL),
-            Contender::Hyper => Some(programs::HYPER),
-            Contender::Axum => Some(programs::AXUM),
-            Contender::Peer(_) => None,
-        }
-    }
-
-    pub fn peer(self) -> Option<Peer> {
-        match self {
-            Contender::Peer(peer) => Some(peer),
-            Contender::Lastcall | Contender::Hyper | Contender::Axum => None,
-        }
-    }
-}
+/// How long [`Running::repeat`] goes on.
+const TIMED_RUN: Duration = Duration::from_millis(500);
+/// What lastcall and the twins log when they are ready.
+const READY: &str = "listening on";
+const BACKLOG: i32 = 4096;
+/// Passes its input on as systemd passes a listener.
+const ACTIVATE: &str = r#"LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" 3<&0 </dev/null"#;
 
 /// A server that is about to start, with its default settings unless told otherwise.
 #[derive(Debug)]
 pub struct Launch<'a> {
-    rig: &'a Rig,
+    pub rig: &'a Rig,
     contender: Contender,
-    program: Option<Program>,
-    command: Command,
+    edition: Edition,
+    cores: Cores,
+    settings: Vec<(&'static str, String)>,
+    wrapper: Vec<String>,
 }
 
 impl<'a> Launch<'a> {
     pub fn new(rig: &'a Rig, contender: Contender) -> Launch<'a> {
-        let mut command = TASKSET.command();
-        command.args(["--cpu-list", &rig.server_core().to_string()]);
-        // Settings are environment variables, so none may come in from the user's shell.
-        command.env_clear().env("PATH", search_path());
-        Launch { rig, contender, program: contender.program(), command }
+        let (settings, wrapper) = (Vec::new(), Vec::new());
+        Launch { rig, contender, edition: Edition::Usual, cores: Cores::One, settings, wrapper }
     }
 
-    pub fn rig(&self) -> &'a Rig {
-        self.rig
-    }
-
-    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
-        self.command.env(name, value.to_string());
+    pub fn env(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.settings.push((name, value.to_string()));
         self
     }
 
@@ -93,87 +57,199 @@ impl<'a> Launch<'a> {
         self.env("PIPELINE_FLUSH", 1)
     }
 
-    pub fn with_users_route(mut self) -> Self {
-        if self.contender == Contender::Lastcall {
-            self.program = Some(programs::USERS);
-        }
-        self
+    pub fn edition(self, edition: Edition) -> Self {
+        Launch { edition, ..self }
+    }
+
+    /// With so many routes besides its usual ones.
+    pub fn with_routes(self, count: usize) -> Self {
+        self.edition(Edition::App).env("ROUTES", count)
     }
 
     /// Runs the server under a tool that takes it as its last argument.
-    pub fn under(mut self, tool: &[&str]) -> Self {
-        self.command.args(tool);
-        self
+    pub fn under(self, tool: &[&str]) -> Self {
+        Launch { wrapper: tool.iter().map(|&word| word.to_owned()).collect(), ..self }
     }
 
     /// Returns once the server has answered a request.
-    pub fn start(self) -> Result<Running> {
-        let file = self.rig.path_of(self.program.context("a peer serves only files")?);
-        self.start_file(&file)
-    }
-
-    /// Like [`start`](Self::start), serving the files of [`Rig::site`].
-    pub fn start_on_site(mut self, mode: Mode) -> Result<Running> {
-        let Some(peer) = self.contender.peer() else {
-            let root = self.rig.site()?.root();
-            let launch = self.env("ROOT", root.display());
-            return match mode {
-                Mode::Copy => launch.start(),
-                Mode::Sendfile => launch.env("SENDFILE", 1).start(),
-            };
-        };
-        let address = Server::free_address()?;
-        peer.configure(&mut self.command, self.rig, address.port(), mode)?;
-        Ok(Running(Server::start_on(address, &mut self.command, "/", START_TIMEOUT)?))
+    pub fn start(&self) -> Result<Running> {
+        if self.contender == Contender::Node {
+            let script = Path::new(CHECKOUT).join("examples/tools/contenders/server.mjs");
+            return self.probe(self.command().arg(NODE.program).arg(script));
+        }
+        self.start_file(&self.file()?)
     }
 
     /// Like [`start`](Self::start), with another build of the server.
-    pub fn start_file(mut self, file: &Path) -> Result<Running> {
-        Ok(Running(Server::start(self.command.arg(file), "/", START_TIMEOUT)?))
+    pub fn start_file(&self, file: &Path) -> Result<Running> {
+        self.probe(self.command().arg(file))
+    }
+
+    /// Like [`start`](Self::start), serving the files of [`Rig::site`].
+    pub fn start_on_site(self, mode: Mode) -> Result<Running> {
+        let Some(peer) = self.contender.peer() else {
+            let root = self.rig.site()?.root();
+            let launch = self.env("ROOT", root.display());
+            return launch.env("SENDFILE", u8::from(mode == Mode::Sendfile)).start();
+        };
+        let (address, mut command) = (Server::free_address()?, self.command());
+        peer.configure(&mut command, self.rig, address.port(), mode)?;
+        let server = Server::start_on(address, &mut command, "/", START_TIMEOUT)?;
+        Ok(self.running(vec![server.process], address))
+    }
+
+    pub fn start_with_tls(self) -> Result<Running> {
+        let (tls, address) = (Tls::create(self.rig)?, Server::free_address()?);
+        let launch = self.edition(Edition::Extended).env("PORT", address.port());
+        let launch = launch.env("TLS_CERT", tls.certificate.display());
+        let launch = launch.env("TLS_KEY", tls.key.display());
+        let process = Process::spawn(launch.command().arg(launch.file()?))?;
+        process.log.wait_for(READY, START_TIMEOUT)?;
+        Ok(Running { tls: Some(tls), ..launch.running(vec![process], address) })
+    }
+
+    /// lastcall as two processes that share a listener, and a twin as two threads.
+    pub fn start_on_two_cores(self) -> Result<Running> {
+        let launch = Launch { cores: Cores::Two, ..self.edition(Edition::Extended) };
+        if launch.contender != Contender::Lastcall {
+            return launch.env("THREADS", 2).start();
+        }
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        sockopt::set_tcp_nodelay(&listener, true)?;
+        listen(&listener, BACKLOG)?;
+        let activate = || -> Result<Process> {
+            let mut command = launch.command();
+            command.args(["sh", "-c", ACTIVATE]).arg(launch.file()?);
+            let input = OwnedFd::from(listener.try_clone()?);
+            let process = Process::spawn_with(&mut command, input.into(), |_| {})?;
+            process.log.wait_for(READY, START_TIMEOUT)?;
+            Ok(process)
+        };
+        Ok(launch.running(vec![activate()?, activate()?], listener.local_addr()?))
+    }
+
+    fn file(&self) -> Result<PathBuf> {
+        let program = self.contender.program(self.edition).context("it is not built here")?;
+        Ok(self.rig.path_of(program))
+    }
+
+    /// It lacks only the program.
+    fn command(&self) -> Command {
+        let mut command = self.rig.server_cores(self.cores).command();
+        // Settings are environment variables, so none may come in from the user's shell.
+        command.env_clear().env("PATH", search_path()).envs(self.settings.iter().cloned());
+        command.args(&self.wrapper);
+        command
+    }
+
+    fn probe(&self, command: &mut Command) -> Result<Running> {
+        let Server { process, address, startup_time } = Server::start(command, "/", START_TIMEOUT)?;
+        Ok(Running { startup_time: Some(startup_time), ..self.running(vec![process], address) })
+    }
+
+    fn running(&self, processes: Vec<Process>, address: SocketAddr) -> Running {
+        let Launch { contender, cores, .. } = *self;
+        Running { contender, cores, address, startup_time: None, tls: None, processes }
+    }
+}
+
+/// What some requests cost.
+#[derive(Debug)]
+pub struct Cost {
+    pub per_second: f64,
+    pub cpu_micros: f64,
+}
+
+impl Cost {
+    pub fn of(requests: u64, elapsed: Duration, cpu: Duration) -> Cost {
+        Cost {
+            per_second: requests as f64 / elapsed.as_secs_f64(),
+            cpu_micros: cpu.as_secs_f64() * 1e6 / requests as f64,
+        }
     }
 }
 
 /// A server that answers. Dropping it kills it.
 #[derive(Debug)]
-pub struct Running(Server);
+pub struct Running {
+    pub contender: Contender,
+    pub cores: Cores,
+    pub address: SocketAddr,
+    /// Until its first response, if it was started by [`Launch::start`].
+    pub startup_time: Option<Duration>,
+    tls: Option<Tls>,
+    processes: Vec<Process>,
+}
 
 impl Running {
-    pub fn address(&self) -> SocketAddr {
-        self.0.address
+    pub fn url(&self) -> String {
+        format!("{}://{}/", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    pub fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.address())
-    }
-
-    pub fn startup_time(&self) -> Duration {
-        self.0.startup_time
+    /// Makes one request on a new connection and checks the answer. Returns the response's size.
+    pub fn exchange(&self, workload: &Workload) -> Result<u64> {
+        match &self.tls {
+            Some(tls) => tls.connect(self.address)?.exchange(workload),
+            None => Client::connect(self.address)?.exchange(workload),
+        }
     }
 
     pub fn resident_bytes(&self) -> Result<u64> {
-        procfs::resident_bytes(self.0.process.child.id())
+        self.groups().map(|pid| procfs::memory(pid, "Rss")).sum()
+    }
+
+    /// Without the program's own pages, whose number differs from one start to the next.
+    pub fn data_bytes(&self) -> Result<u64> {
+        self.groups().map(|pid| procfs::memory(pid, "Anonymous")).sum()
     }
 
     /// What `load` returns, and the CPU time that all the server's processes used meanwhile.
     pub fn cpu_during<T>(&self, load: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
-        let group = self.0.process.child.id();
-        let before = procfs::cpu_time_of_group(group)?;
+        let before: Vec<_> = self.groups().map(procfs::cpu_time_of_group).collect::<Result<_>>()?;
         let outcome = load()?;
-        Ok((outcome, procfs::cpu_time_of_group(group)?.since(&before)?))
+        let used = |(group, before)| procfs::cpu_time_of_group(group)?.since(before);
+        Ok((outcome, self.groups().zip(&before).map(used).sum::<Result<_>>()?))
+    }
+
+    /// The busiest process's part of all the CPU time so far. `None` if there is only one.
+    pub fn busiest_share(&self) -> Result<Option<f64>> {
+        let used = |group| Ok(procfs::cpu_time_of_group(group)?.total().as_secs_f64());
+        let times: Vec<f64> = self.groups().map(used).collect::<Result<_>>()?;
+        let most = times.iter().copied().fold(0.0, f64::max);
+        Ok((times.len() > 1).then(|| most / times.iter().sum::<f64>()))
+    }
+
+    /// Runs `step`, which makes so many requests, once to warm up and then for a fixed time.
+    pub fn repeat(&self, requests: u64, mut step: impl FnMut() -> Result<()>) -> Result<Cost> {
+        step()?;
+        let ((steps, elapsed), cpu) = self.cpu_during(|| {
+            let (began, mut steps) = (Instant::now(), 0);
+            while began.elapsed() < TIMED_RUN {
+                step()?;
+                steps += 1;
+            }
+            Ok((steps, began.elapsed()))
+        })?;
+        Ok(Cost::of(steps * requests, elapsed, cpu))
     }
 
     /// Sends SIGTERM, and returns the time until a clean exit.
     pub fn stop(self) -> Result<Duration> {
         let signalled = Instant::now();
-        self.0.process.child.signal_group(Signal::TERM)?;
-        let exit = self.0.process.wait(EXIT_TIMEOUT);
-        let exit = exit.with_context(|| format!("no exit within {EXIT_TIMEOUT:?} of SIGTERM"))?;
-        ensure!(
-            exit.status.success(),
-            "the server ended with {}:\n{}",
-            exit.status,
-            self.0.process.log.tail()
-        );
-        Ok(exit.at - signalled)
+        self.processes.iter().try_for_each(|process| process.child.signal_group(Signal::TERM))?;
+        let mut ended = signalled;
+        for process in &self.processes {
+            let exit = process.wait(EXIT_TIMEOUT);
+            let exit = exit.with_context(|| format!("no exit {EXIT_TIMEOUT:?} after SIGTERM"))?;
+            let (status, log) = (exit.status, process.log.tail());
+            ensure!(status.success(), "the server ended with {status}:\n{log}");
+            ended = ended.max(exit.at);
+        }
+        Ok(ended - signalled)
+    }
+
+    /// Each process leads a group of its own.
+    fn groups(&self) -> impl Iterator<Item = u32> {
+        self.processes.iter().map(|process| process.child.id())
     }
 }

@@ -1,5 +1,6 @@
 //! The programs that the benchmark runs.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::process::Command;
@@ -15,7 +16,9 @@ pub struct Tool {
 }
 
 pub const WRK: Tool = Tool::new("wrk", "wrk");
-pub const H2LOAD: Tool = Tool::new("h2load", "nghttp2-client");
+pub const STRACE: Tool = Tool::new("strace", "strace");
+pub const NODE: Tool = Tool::new("node", "nodejs");
+pub const OPENSSL: Tool = Tool { version_flag: "version", ..Tool::new("openssl", "openssl") };
 pub const VALGRIND: Tool = Tool::new("valgrind", "valgrind");
 pub const TASKSET: Tool = Tool::new("taskset", "util-linux");
 pub const CHRT: Tool = Tool::new("chrt", "util-linux");
@@ -34,18 +37,34 @@ impl Tool {
         command
     }
 
-    /// Its name and version, or an error that says how to install it.
-    pub fn version(self) -> Result<String> {
-        let Tool { program, package, version_flag } = self;
+    /// Its name and version. `None` if it cannot be run.
+    fn version(self) -> Option<String> {
         // The exit status says nothing: wrk follows its version with its usage, and fails.
-        let output = self.command().arg(version_flag).output().with_context(|| {
-            format!("cannot run {program}; on Debian or Ubuntu: sudo apt-get install {package}")
-        })?;
+        let output = self.command().arg(self.version_flag).output().ok()?;
         // nginx prints its version on stderr.
         let printed = [output.stdout, output.stderr].concat();
         let text = String::from_utf8_lossy(&printed);
-        Ok(format!("{program} {}", version_in(&text).unwrap_or("(version unknown)")))
+        Some(format!("{} {}", self.program, version_in(&text).unwrap_or("(version unknown)")))
     }
+}
+
+/// Their names and versions, or one error that says how to install all that are missing.
+pub fn versions(tools: BTreeSet<Tool>) -> Result<Vec<String>> {
+    let (mut found, mut programs, mut packages) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for tool in tools {
+        if let Some(version) = tool.version() {
+            found.push(version);
+        } else {
+            programs.push(tool.program);
+            packages.insert(tool.package);
+        }
+    }
+    let (programs, packages) = (programs.join(", "), Vec::from_iter(packages).join(" "));
+    ensure!(
+        programs.is_empty(),
+        "cannot run {programs}; on Debian or Ubuntu: sudo apt-get install {packages}"
+    );
+    Ok(found)
 }
 
 /// `PATH`, and then where Debian puts servers, which is on root's `PATH` only.
@@ -76,14 +95,15 @@ mod tests {
     #[test]
     fn versions_are_found_in_each_tools_banner() {
         assert_eq!(version_in("wrk debian/4.1.0-3+b2 [epoll]"), Some("4.1.0"));
-        assert_eq!(version_in("h2load nghttp2/1.52.0\n"), Some("1.52.0"));
+        assert_eq!(version_in("v20.20.2\n"), Some("20.20.2"));
         assert_eq!(version_in("h2o version 2.2.5\nOpenSSL: 3.0.22\n"), Some("2.2.5"));
         assert_eq!(version_in("valgrind-3.19.0\n"), Some("3.19.0"));
     }
 
     #[test]
-    fn a_missing_tool_says_how_to_install_it() {
-        let error = Tool::new("/nowhere/wrk", "wrk").version().unwrap_err();
-        assert!(error.to_string().ends_with("sudo apt-get install wrk"), "{error}");
+    fn one_error_says_how_to_install_every_missing_tool() {
+        let missing = [Tool::new("/nowhere/wrk", "wrk"), Tool::new("/nowhere/node", "nodejs")];
+        let error = versions(missing.into()).unwrap_err();
+        assert!(error.to_string().ends_with("sudo apt-get install nodejs wrk"), "{error}");
     }
 }

@@ -1,5 +1,5 @@
--- Arguments: method, file of the request's body, file of the expected body, pipelining depth and,
--- optionally, a number of responses to check before exiting.
+-- Arguments: a file of the requests that a connection sends at a time, a file of the expected body
+-- and, optionally, a number of responses to check before exiting.
 
 local function contents(path)
   local file = assert(io.open(path, "rb"))
@@ -25,12 +25,13 @@ end
 local batch
 
 function init(args)
-  local body = contents(args[2])
-  batch = wrk.format(args[1], nil, nil, #body > 0 and body or nil):rep(tonumber(args[4]))
+  batch = contents(args[1])
   -- wrk collects bodies only if this function exists, and is then slower than the servers.
-  if args[5] then
-    response = checker(contents(args[3]), tonumber(args[5]))
+  if args[3] then
+    response = checker(contents(args[2]), tonumber(args[3]))
   end
+  print("starting")
+  io.flush()
 end
 
 function request()

@@ -5,50 +5,58 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use process_rig::Child;
+use process_rig::{Child, Process, Signal};
 
-use crate::client::Client;
+use crate::client::IO_TIMEOUT;
+use crate::contender::Contender;
 use crate::procfs::{field, first_number, read};
 use crate::rig::Rig;
-use crate::server::Running;
+use crate::server::{Cost, Running};
 use crate::tools::{CHRT, WRK, output_of};
 use crate::workload::Workload;
 
-/// The least that wrk accepts. Many short rounds cancel a machine's drift better than a few long.
-const TIMED_RUN: Duration = Duration::from_secs(1);
+/// Many short rounds cancel a machine's drift better than a few long ones. wrk notices the end at
+/// its next tenth of a second, so a run takes half a second.
+const TIMED_RUN: Duration = Duration::from_millis(450);
 /// The bound on a run that should end by count, or be killed.
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 /// The warm-up's length, in batches on each connection.
 const WARM_UP_BATCHES: u64 = 4;
-
-/// What a timed run cost.
-#[derive(Debug)]
-pub struct Cost {
-    pub per_second: f64,
-    pub cpu_micros: f64,
-}
+/// Node compiles its hot functions only after thousands of calls.
+const JIT_WARM_UP: Duration = Duration::from_secs(1);
 
 /// Warms the server up, checking every body, and then loads it for a fixed time.
 pub fn time(rig: &Rig, server: &Running, workload: &Workload) -> Result<Cost> {
-    let response_bytes = Client::connect(server.address())?.exchange(workload)?;
+    let response_bytes = server.exchange(workload)?;
     let in_flight = workload.connections * workload.depth();
     check(rig, server, workload, WARM_UP_BATCHES * in_flight)?;
+    if server.contender == Contender::Node {
+        run_for(JIT_WARM_UP, rig, server, workload)?;
+    }
 
-    let mut wrk = WRK.command();
-    configure(&mut wrk, rig, server, workload, TIMED_RUN)?;
-    let (output, cpu) = server.cpu_during(|| output_of(&mut wrk))?;
-    let totals = Totals::parse(&output)?;
+    let (totals, cpu) = server.cpu_during(|| run_for(TIMED_RUN, rig, server, workload))?;
     totals.check_bytes(response_bytes, in_flight)?;
-    Ok(Cost {
-        per_second: totals.per_second(),
-        cpu_micros: cpu.as_secs_f64() * 1e6 / totals.responses as f64,
-    })
+    Ok(Cost::of(totals.responses, Duration::from_micros(totals.micros), cpu))
+}
+
+/// wrk takes a duration only in whole seconds, but it also stops and reports at SIGINT.
+fn run_for(duration: Duration, rig: &Rig, server: &Running, workload: &Workload) -> Result<Totals> {
+    let cores = rig.load_cores(server.cores);
+    let mut wrk = cores.command();
+    wrk.args([WRK.program, &format!("--threads={}", cores.count())]);
+    configure(&mut wrk, rig, server, workload)?;
+    let wrk = Process::spawn(&mut wrk)?;
+    wrk.log.wait_for("starting", IO_TIMEOUT)?;
+    ensure!(wrk.wait(duration).is_none(), "wrk ended early:\n{}", wrk.log.tail());
+    wrk.child.signal(Signal::INT)?;
+    wrk.wait(IO_TIMEOUT).context("wrk did not stop")?;
+    Totals::parse(&wrk.log.text())
 }
 
 /// Loads the server until `count` responses have come, and compares each with the right one.
 pub fn check(rig: &Rig, server: &Running, workload: &Workload, count: u64) -> Result<()> {
     let mut wrk = WRK.command();
-    configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
+    configure(wrk.arg("--threads=1"), rig, server, workload)?;
     let output = output_of(wrk.arg(count.to_string()))?;
     ensure!(field(&output, "checked").is_some(), "fewer than {count} responses came:\n{output}");
     Ok(())
@@ -65,10 +73,10 @@ pub struct Background {
 impl Background {
     /// It runs in the idle class, so that it gives way at once to the client whose core it shares.
     pub fn start(rig: &Rig, server: &Running, workload: &Workload) -> Result<Background> {
-        let response_bytes = Client::connect(server.address())?.exchange(workload)?;
+        let response_bytes = server.exchange(workload)?;
         let mut wrk = CHRT.command();
-        wrk.args(["--idle", "0", WRK.program]).stdout(Stdio::null());
-        configure(&mut wrk, rig, server, workload, LONGEST_RUN)?;
+        wrk.args(["--idle", "0", WRK.program, "--threads=1"]).stdout(Stdio::null());
+        configure(&mut wrk, rig, server, workload)?;
         Ok(Background { wrk: Child::spawn(&mut wrk)?, began: Instant::now(), response_bytes })
     }
 
@@ -82,26 +90,18 @@ impl Background {
     }
 }
 
-fn configure(
-    wrk: &mut Command,
-    rig: &Rig,
-    server: &Running,
-    workload: &Workload,
-    duration: Duration,
-) -> Result<()> {
-    let [script, body, answer] = ["wrk.lua", "body", "answer"].map(|name| rig.scratch(name));
+fn configure(wrk: &mut Command, rig: &Rig, server: &Running, workload: &Workload) -> Result<()> {
+    let [script, batch, answer] = ["wrk.lua", "batch", "answer"].map(|name| rig.scratch(name));
     fs::write(&script, include_str!("wrk.lua"))?;
-    fs::write(&body, &workload.body)?;
+    fs::write(&batch, workload.request().repeat(workload.depth() as usize))?;
     fs::write(&answer, &workload.answer)?;
-    wrk.args(["--threads=1", "--timeout=10s"])
+    wrk.arg(format!("--timeout={}s", IO_TIMEOUT.as_secs()))
         .arg(format!("--connections={}", workload.connections))
-        .arg(format!("--duration={}s", duration.as_secs()))
-        .args(workload.header().map(|header| format!("--header={header}")))
+        .arg(format!("--duration={}s", LONGEST_RUN.as_secs()))
         .arg("--script")
         .arg(script)
-        .args([&server.url(&workload.path), "--", workload.method()])
-        .args([body, answer])
-        .arg(workload.depth().to_string());
+        .args([&server.url(), "--"])
+        .args([batch, answer]);
     Ok(())
 }
 
@@ -123,10 +123,6 @@ impl Totals {
         let responses = number("responses")?;
         ensure!(responses > 0, "wrk got no response:\n{output}");
         Ok(Totals { responses, bytes: number("bytes")?, micros: number("micros")? })
-    }
-
-    fn per_second(&self) -> f64 {
-        self.responses as f64 * 1e6 / self.micros as f64
     }
 
     /// The bytes must add up to whole responses, apart from those that the run's end cut off.
@@ -151,7 +147,6 @@ mod tests {
     fn totals_are_read_from_the_scripts_lines() {
         let totals = Totals::parse(OUTPUT).unwrap();
         assert_eq!(totals, Totals { responses: 1000, bytes: 100_050, micros: 500_000 });
-        assert_eq!(totals.per_second(), 2000.0);
     }
 
     #[test]

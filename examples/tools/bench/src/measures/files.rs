@@ -2,19 +2,17 @@
 
 use anyhow::Result;
 
-use super::throughput::{BULK_CONNECTIONS, readings};
+use super::throughput::{BULK_CONNECTIONS, load};
+use crate::contender::Contender;
 use crate::peers::Mode;
-use crate::results::{Reading, Target};
+use crate::results::{Reading, Table};
 use crate::rig::Rig;
-use crate::server::Contender;
 use crate::site::{self, File};
 use crate::workload::Workload;
-use crate::wrk;
 
 pub fn small(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let server = rig.launch(contender).start_on_site(Mode::Copy)?;
-    let cost = wrk::time(rig, &server, &get(site::SMALL))?;
-    Ok(readings(site::SMALL.name, &cost, Some(Target::BestPeer)))
+    load(rig, server, Table::Files, site::SMALL.name, &get(site::SMALL))
 }
 
 pub fn medium(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
@@ -39,8 +37,8 @@ fn in_each_mode(
     let mut all = Vec::new();
     for (mode, suffix) in [(Mode::Copy, ""), (Mode::Sendfile, ", sendfile")] {
         if contender.peer().is_none_or(|peer| peer.supports(mode)) {
-            let cost = wrk::time(rig, &rig.launch(contender).start_on_site(mode)?, workload)?;
-            all.extend(readings(&format!("{name}{suffix}"), &cost, Some(Target::LevelWithPeers)));
+            let server = rig.launch(contender).start_on_site(mode)?;
+            all.extend(load(rig, server, Table::Files, &format!("{name}{suffix}"), workload)?);
         }
     }
     Ok(all)

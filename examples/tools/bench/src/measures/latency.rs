@@ -1,29 +1,45 @@
-//! Latency at a fixed rate, from h2load's log of every request.
+//! Latency at a fixed rate, in an open loop.
+//!
+//! A client that waits for an answer before it asks again sends less while the server stalls, and
+//! so records few of the slow requests that real users would have seen. Here every request has a
+//! time at which it is due, and its clock starts then, even if no connection is free to send it.
 
-use std::fs;
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::thread::set_current_timer_slack;
 
-use crate::procfs::field;
-use crate::results::{Reading, Target, Unit};
+use crate::client::{Client, IO_TIMEOUT};
+use crate::contender::Contender;
+use crate::results::{Reading, Table, Unit};
 use crate::rig::Rig;
-use crate::server::{Contender, Running};
 use crate::stats::percentile;
-use crate::tools::{H2LOAD, output_of};
 use crate::workload::{Reuse, Workload};
 use crate::wrk::Background;
 
 const CLIENTS: usize = 100;
-/// At any higher rate, h2load sends a client's requests in bursts.
-const RATE_PER_CLIENT: usize = 100;
-const REQUESTS: usize = 12_000;
-/// The first requests, which are sent while clients are still connecting, do not count.
+/// The first requests do not count.
 const WARM_UP: usize = 1_000;
 const FLOOD_DEPTH: u64 = 1024;
 
+const ALONE: Schedule = Schedule { interval: Duration::from_micros(50), samples: 30_000 };
+/// Slower, so that the flood gets more of the load's core.
+const FLOODED: Schedule = Schedule { interval: Duration::from_micros(100), samples: 10_000 };
+
+const PERCENTILES: [(&str, usize); 3] = [("p50", 500), ("p99", 990), ("p99.9", 999)];
+
+struct Schedule {
+    interval: Duration,
+    samples: usize,
+}
+
 pub fn alone(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    let latencies = sample(rig, &rig.launch(contender).start()?)?;
-    readings("Latency", &latencies)
+    let server = rig.launch(contender).start()?;
+    Ok(readings("Latency", &sample(server.address, &ALONE)?))
 }
 
 pub fn beside_a_flood(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
@@ -31,79 +47,95 @@ pub fn beside_a_flood(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let flood =
         Workload { connections: 1, reuse: Reuse::Pipelined(FLOOD_DEPTH), ..Workload::plain() };
     let flood = Background::start(rig, &server, &flood)?;
-    let mut readings = readings("Latency beside a flood", &sample(rig, &server)?)?;
-    readings.push(Reading::new("The flood's requests", flood.finish()?, Unit::PerSecond));
+    let mut readings = readings("Latency beside a flood", &sample(server.address, &FLOODED)?);
+    readings.push(Table::Latency.reading("The flood's requests", flood.finish()?, Unit::PerSecond));
     Ok(readings)
 }
 
-fn readings(name: &str, sorted: &[u64]) -> Result<Vec<Reading>> {
-    let reading = |(label, per_mille, target): (&str, usize, Option<Target>)| {
-        let micros = percentile(sorted, per_mille).context("h2load logged no requests")?;
-        Ok(Reading::new(format!("{name}: {label}"), micros as f64, Unit::Micros).target(target))
+/// Of the percentiles for which there are enough samples.
+fn readings(name: &str, sorted: &[u64]) -> Vec<Reading> {
+    let reading = |(label, per_mille)| {
+        let micros = percentile(sorted, per_mille)? as f64;
+        Some(Table::Latency.reading(format!("{name}: {label}"), micros, Unit::Micros))
     };
-    let wanted = [("p50", 500, None), ("p99", 990, Some(Target::NoWorse)), ("p99.9", 999, None)];
-    wanted.into_iter().map(reading).collect()
+    PERCENTILES.into_iter().filter_map(reading).collect()
 }
 
 /// Latencies in microseconds, sorted.
-fn sample(rig: &Rig, server: &Running) -> Result<Vec<u64>> {
-    let workload = Workload::plain();
-    let log = rig.scratch("h2load.log");
-    // h2load appends.
-    fs::write(&log, "")?;
-    let output = output_of(
-        H2LOAD
-            .command()
-            .args(["--h1", "--connection-active-timeout=30s"])
-            // Clients start a millisecond apart, so that they do not all send at the same instant.
-            .args(["--rate=1", "--rate-period=1ms"])
-            .arg(format!("--clients={CLIENTS}"))
-            .arg(format!("--rps={RATE_PER_CLIENT}"))
-            .arg(format!("--requests={REQUESTS}"))
-            .arg(format!("--log-file={}", log.display()))
-            .arg(server.url(&workload.path)),
-    )?;
-    let mut latencies = parse_log(&fs::read_to_string(log)?)?;
-    ensure!(
-        latencies.len() == REQUESTS
-            && body_bytes(&output) == Some(REQUESTS * workload.answer.len()),
-        "h2load did not get {REQUESTS} right answers:\n{output}"
-    );
-    latencies.drain(..WARM_UP);
+fn sample(address: SocketAddr, schedule: &Schedule) -> Result<Vec<u64>> {
+    let clients = (0..CLIENTS).map(|_| Client::established(address)).collect::<Result<_>>()?;
+    // Linux would otherwise let each wait run 50 µs over, and that would count as latency.
+    set_current_timer_slack(Some(NonZeroU64::MIN))?;
+    let latencies = ask_on_time(clients, schedule.interval, WARM_UP + schedule.samples);
+    set_current_timer_slack(None)?;
+    let mut latencies = latencies?.split_off(WARM_UP);
     latencies.sort_unstable();
     Ok(latencies)
 }
 
-/// Each line has a start time, a status and a latency.
-fn parse_log(log: &str) -> Result<Vec<u64>> {
-    let latency = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
-        [_, "200", micros, ..] => Ok(micros.parse()?),
-        _ => bail!("h2load logged a failed request: {line}"),
-    };
-    log.lines().map(latency).collect()
+/// Latencies in microseconds, in the order of the answers.
+fn ask_on_time(mut free: VecDeque<Client>, interval: Duration, count: usize) -> Result<Vec<u64>> {
+    let (workload, start) = (Workload::plain(), Instant::now());
+    let mut schedule = (0..count as u32).map(|number| start + interval * number).peekable();
+    let (mut waiting, mut latencies) = (Vec::new(), Vec::with_capacity(count));
+    while latencies.len() < count {
+        while let Some(due) = schedule.next_if(|&due| due <= Instant::now() && !free.is_empty()) {
+            let mut client = free.pop_front().context("no connection is free")?;
+            client.send(&workload)?;
+            waiting.push((client, due));
+        }
+        let next = schedule.peek().filter(|_| !free.is_empty());
+        let patience = next.map_or(IO_TIMEOUT, |due| due.saturating_duration_since(Instant::now()));
+        let answered = answered_within(patience, &waiting)?;
+        ensure!(next.is_some() || !answered.is_empty(), "no answer within {IO_TIMEOUT:?}");
+        for index in answered.into_iter().rev() {
+            let (mut client, due) = waiting.swap_remove(index);
+            client.receive(&workload)?;
+            latencies.push(due.elapsed().as_micros() as u64);
+            free.push_back(client);
+        }
+    }
+    Ok(latencies)
 }
 
-fn body_bytes(output: &str) -> Option<usize> {
-    let (_, count) = field(output, "traffic")?.strip_suffix(") data")?.rsplit_once('(')?;
-    count.parse().ok()
+/// Their indexes, in order. Not through mio, which rounds a wait up to a millisecond.
+fn answered_within(patience: Duration, waiting: &[(Client, Instant)]) -> Result<Vec<usize>> {
+    let sockets = waiting.iter().map(|(client, _)| PollFd::new(&client.stream, PollFlags::IN));
+    let mut sockets = Vec::from_iter(sockets);
+    poll(&mut sockets, Some(&patience.try_into()?))?;
+    Ok((0..sockets.len()).filter(|&index| !sockets[index].revents().is_empty()).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufReader, Write};
+    use std::net::TcpListener;
+    use std::thread;
+
     use super::*;
+    use crate::client::read_head;
 
     #[test]
-    fn the_log_gives_latencies_unless_a_request_failed() {
-        assert_eq!(parse_log("1700\t200\t85\n1800\t200\t61\tlater\n").unwrap(), [85, 61]);
-        assert!(parse_log("1700\t200\t85\n1800\t503\t61\n").is_err());
-        assert!(parse_log("1700\t-1\t85\n").is_err());
+    fn a_stall_counts_against_the_requests_that_were_due_during_it() {
+        const STALL: Duration = Duration::from_millis(100);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = Client::connect(listener.local_addr().unwrap()).unwrap();
+        thread::spawn(move || {
+            let (mut stream, mut stall) = (listener.accept().unwrap().0, STALL);
+            while read_head(BufReader::new(&stream)).is_ok() {
+                thread::sleep(std::mem::take(&mut stall));
+                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n").unwrap();
+            }
+        });
+        // All ten are due in the stall's first tenth, and nine of them are answered at once.
+        let latencies = ask_on_time([client].into(), STALL / 100, 10).unwrap();
+        assert_eq!(latencies.len(), 10);
+        assert!(latencies.iter().all(|&micros| micros >= 90_000), "{latencies:?}");
     }
 
     #[test]
-    fn body_bytes_are_told_from_other_traffic() {
-        let output = "traffic: 1.36MB (1428000) total, 949.22KB (972000) headers \
-                      (space savings 0.00%), 35.16KB (36000) data\n";
-        assert_eq!(body_bytes(output), Some(36_000));
-        assert_eq!(body_bytes("finished in 1.2s"), None);
+    fn each_schedule_has_the_samples_for_the_percentiles_that_the_manual_names() {
+        let shown = |schedule: Schedule| readings("", &vec![1; schedule.samples]).len();
+        assert_eq!([shown(ALONE), shown(FLOODED)], [3, 2]);
     }
 }

@@ -1,20 +1,24 @@
 //! What is measured. To add a measure, write a function like these and list it in [`ALL`].
 
+mod anatomy;
+mod broadcast;
 mod files;
 mod footprint;
-mod instructions;
 mod latency;
 mod overload;
 mod scale;
 mod throughput;
+mod websocket;
 
 use anyhow::Result;
 
-use crate::programs::{HELLO, LASTCALL, Program, USERS};
-use crate::results::Reading;
+use crate::contender::Contender::{self, Axum, Floor, Hyper, HyperFull, May, Node, TinyHttp};
+use crate::contender::Edition::{self, App, Extended, Hello, Usual};
+use crate::peers::Peer;
+use crate::programs;
+use crate::results::{Precision, Reading};
 use crate::rig::Rig;
-use crate::server::Contender;
-use crate::tools::{CHRT, H2LOAD, Tool, VALGRIND, WRK};
+use crate::tools::{CHRT, OPENSSL, STRACE, Tool, VALGRIND, WRK};
 
 /// Takes one round's readings from one server, which it starts itself.
 type Run = fn(&Rig, Contender) -> Result<Vec<Reading>>;
@@ -23,85 +27,102 @@ type Run = fn(&Rig, Contender) -> Result<Vec<Reading>>;
 pub struct Measure {
     /// What `--only` calls it.
     pub name: &'static str,
-    tools: &'static [Tool],
-    pub contenders: &'static [Contender],
-    /// The programs that stand for lastcall.
-    ours: &'static [Program],
+    /// The servers that it applies to, besides lastcall.
+    pub rivals: &'static [Contender],
     pub run: Run,
+    pub tools: &'static [Tool],
+    pub editions: &'static [Edition],
+    /// Builds whatever else it needs.
+    pub prepare: fn() -> Result<()>,
+    pub precision: Precision,
+    /// A first guess at what one server takes, for the estimate of the time left.
+    pub seconds: f32,
+}
+
+const EVERY: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Node, Floor];
+/// callgrind would count Node's compiler, which is still at work after thousands of requests.
+const NATIVE: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Floor];
+/// may_minihttp ignores `Connection: close`.
+const CLOSING: &[Contender] = &[Hyper, HyperFull, Axum, TinyHttp, Node, Floor];
+const WAITING: &[Contender] = &[Hyper, HyperFull, Axum, TinyHttp, Node];
+const TWINS: &[Contender] = &[Hyper, HyperFull, Axum];
+const TWINS_AND_NODE: &[Contender] = &[Hyper, HyperFull, Axum, Node];
+const TWINS_AND_MAY: &[Contender] = &[Hyper, HyperFull, Axum, May];
+const ROUTERS: &[Contender] = &[HyperFull, Axum];
+const FILE_SERVERS: &[Contender] =
+    &[Contender::Peer(Peer::Nginx), Contender::Peer(Peer::Lighttpd), Contender::Peer(Peer::H2o)];
+
+pub static ALL: &[Measure] = &[
+    load("instructions", NATIVE, anatomy::instructions).with(&[WRK, VALGRIND]).once().takes(4.0),
+    load("system-calls", EVERY, anatomy::system_calls).with(&[WRK, STRACE]).once().takes(3.0),
+    load("keep-alive", EVERY, throughput::keep_alive),
+    load("browser", EVERY, throughput::from_a_browser),
+    load("pipelined", EVERY, throughput::pipelined),
+    load("close", CLOSING, throughput::one_per_connection),
+    load("json", TWINS_AND_NODE, throughput::json).of(&[App]),
+    load("routes", ROUTERS, scale::routes).of(&[App]).takes(1.2),
+    load("wait", WAITING, throughput::waiting),
+    load("echo", TWINS, throughput::echo),
+    load("download", TWINS, throughput::download).takes(1.0),
+    own("websocket", &[HyperFull], websocket::echo).of(&[Extended]),
+    own("tls-handshake", &[HyperFull], throughput::tls_handshake).with(&[OPENSSL]).of(&[Extended]),
+    load("tls", &[HyperFull], throughput::tls_keep_alive).with(&[WRK, OPENSSL]).of(&[Extended]),
+    load("cores", &[HyperFull], throughput::two_cores).of(&[Extended]),
+    own("latency", TWINS_AND_MAY, latency::alone).takes(1.6),
+    load("fairness", TWINS, latency::beside_a_flood).with(&[WRK, CHRT]).takes(1.1),
+    own("overload", &[], overload::at_twice_the_load).takes(6.5),
+    own("broadcast", &[HyperFull], broadcast::to_every_subscriber).of(&[App]).takes(2.0),
+    own("connections", TWINS, scale::connections).takes(1.6),
+    load("timers", TWINS, scale::timers).takes(2.0),
+    own("memory", TWINS_AND_MAY, scale::memory).takes(1.0),
+    own("size", TWINS_AND_MAY, footprint::size).of(&[Usual, Hello]).once().takes(0.2),
+    Measure { prepare: programs::make_static, ..own("static", &[], scale::static_binary) }
+        .of(&[])
+        .once(),
+    own("lifetime", TWINS, footprint::start_and_exit).takes(0.1),
+    load("small-file", FILE_SERVERS, files::small),
+    load("medium-file", FILE_SERVERS, files::medium).takes(1.2),
+    load("large-file", FILE_SERVERS, files::large).takes(2.0),
+];
+
+/// A measure that needs no tool.
+const fn own(name: &'static str, rivals: &'static [Contender], run: Run) -> Measure {
+    let (editions, precision) = (&[Usual], Precision::Noisy);
+    Measure { name, rivals, run, tools: &[], editions, prepare: || Ok(()), precision, seconds: 0.7 }
+}
+
+/// A measure under load from wrk.
+const fn load(name: &'static str, rivals: &'static [Contender], run: Run) -> Measure {
+    own(name, rivals, run).with(&[WRK])
 }
 
 impl Measure {
-    /// What must be installed.
-    pub fn all_tools(&self) -> impl Iterator<Item = Tool> {
-        let peers = self.contenders.iter().filter_map(|contender| contender.peer());
-        self.tools.iter().copied().chain(peers.map(|peer| peer.tool()))
+    const fn with(self, tools: &'static [Tool]) -> Measure {
+        Measure { tools, ..self }
     }
 
-    /// What must be built.
-    pub fn programs(&self) -> impl Iterator<Item = Program> {
-        let others = self.contenders.iter().filter(|&&contender| contender != Contender::Lastcall);
-        self.ours.iter().copied().chain(others.filter_map(|contender| contender.program()))
+    const fn of(self, editions: &'static [Edition]) -> Measure {
+        Measure { editions, ..self }
     }
 
-    /// For a measure in which lastcall is not just the usual binary.
-    const fn using(self, ours: &'static [Program]) -> Measure {
-        Measure { ours, ..self }
+    const fn once(self) -> Measure {
+        Measure { precision: Precision::Exact, ..self }
     }
-}
 
-pub static ALL: &[Measure] = &[
-    compare("instructions", &[WRK, VALGRIND], instructions::per_request),
-    compare("keep-alive", &[WRK], throughput::keep_alive),
-    compare("pipelined", &[WRK], throughput::pipelined),
-    compare("close", &[WRK], throughput::one_per_connection),
-    compare("json", &[WRK], throughput::json).using(&[USERS]),
-    compare("echo", &[WRK], throughput::echo),
-    compare("download", &[WRK], throughput::download),
-    serve_files("small-file", files::small),
-    serve_files("medium-file", files::medium),
-    serve_files("large-file", files::large),
-    compare("latency", &[H2LOAD], latency::alone),
-    compare("fairness", &[H2LOAD, WRK, CHRT], latency::beside_a_flood),
-    compare("connections", &[], scale::connections),
-    compare("timers", &[WRK], scale::timers),
-    alone("overload", &[], overload::at_twice_the_load),
-    compare("memory", &[], scale::memory),
-    compare("size", &[], footprint::size).using(&[LASTCALL, HELLO]),
-    // It builds its own binary, through make.
-    alone("static", &[], scale::static_binary).using(&[]),
-    compare("lifetime", &[], footprint::start_and_exit),
-];
-
-/// A measure of something that only lastcall has.
-const fn alone(name: &'static str, tools: &'static [Tool], run: Run) -> Measure {
-    Measure { name, tools, contenders: &[Contender::Lastcall], ours: &[LASTCALL], run }
-}
-
-/// A measure of lastcall, hyper and axum.
-const fn compare(name: &'static str, tools: &'static [Tool], run: Run) -> Measure {
-    Measure { contenders: &Contender::FRAMEWORKS, ..alone(name, tools, run) }
-}
-
-/// A measure of lastcall and its peers, under load from wrk.
-const fn serve_files(name: &'static str, run: Run) -> Measure {
-    Measure { contenders: &Contender::FILE_SERVERS, ..alone(name, &[WRK], run) }
+    const fn takes(self, seconds: f32) -> Measure {
+        Measure { seconds, ..self }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::programs::{AXUM, HYPER};
-    use crate::tools::{H2O, LIGHTTPD, NGINX};
-
-    fn needs(name: &str) -> (Vec<Program>, Vec<Tool>) {
-        let measure = ALL.iter().find(|measure| measure.name == name).unwrap();
-        (measure.programs().collect(), measure.all_tools().collect())
-    }
 
     #[test]
-    fn a_measure_needs_only_what_it_runs() {
-        assert_eq!(needs("small-file"), (vec![LASTCALL], vec![WRK, NGINX, LIGHTTPD, H2O]));
-        assert_eq!(needs("json"), (vec![USERS, HYPER, AXUM], vec![WRK]));
-        assert_eq!(needs("size"), (vec![LASTCALL, HELLO, HYPER, AXUM], vec![]));
+    fn the_manual_explains_every_measure() {
+        let page = include_str!("../../../../../docs/performance.md");
+        for Measure { name, .. } in ALL {
+            assert!(page.contains(&format!("\n| `{name}` |")), "the method lacks `{name}`");
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Twice the load that the server can serve, with load shedding off and on.
 //!
-//! wrk and h2load wait for an answer before they ask again, so they slow down with the server and
-//! cannot overload it. Here each request leaves on time, on a thread and a connection of its own.
+//! wrk waits for an answer before it asks again, so it slows down with the server and cannot
+//! overload it. Here each request leaves on time, on a thread and a connection of its own.
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -11,10 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 
 use crate::client::IO_TIMEOUT;
-use crate::results::{Reading, Unit};
+use crate::contender::Contender;
+use crate::results::{Reading, Table, Unit};
 use crate::rig::Rig;
-use crate::server::Contender;
-use crate::stats::percentile;
 
 const WORK: Duration = Duration::from_millis(4);
 const REQUESTS: u32 = 1_000;
@@ -25,17 +24,26 @@ pub fn at_twice_the_load(rig: &Rig, contender: Contender) -> Result<Vec<Reading>
     for (setting, shedding) in [(0, "off"), (SHED_DELAY_MS, "on")] {
         let server =
             rig.launch(contender).env("FAULTS", 1).env("SHED_DELAY_MS", setting).start()?;
-        let served = served_latencies(server.address())?;
-        let p99 = percentile(&served, 990).context("no request was served")? as f64 / 1e3;
+        let served = served_latencies(server.address)?;
+        // They are too few for a p99.
+        let slowest = *served.iter().max().context("no request was served")? as f64 / 1e3;
         let name = format!("Overload, shedding {shedding}");
-        readings.push(Reading::new(format!("{name}: p99 of the served"), p99, Unit::Millis));
+        readings.push(Table::Latency.reading(
+            format!("{name}: slowest served"),
+            slowest,
+            Unit::Millis,
+        ));
         let count = served.len() as f64;
-        readings.push(Reading::new(format!("{name}: served of 1,000"), count, Unit::Count));
+        readings.push(Table::Latency.reading(
+            format!("{name}: served of 1,000"),
+            count,
+            Unit::Count,
+        ));
     }
     Ok(readings)
 }
 
-/// In microseconds from when each request was due, sorted.
+/// In microseconds from when each request was due.
 fn served_latencies(address: SocketAddr) -> Result<Vec<u64>> {
     let start = Instant::now();
     let ask_on_time = |number| {
@@ -48,7 +56,6 @@ fn served_latencies(address: SocketAddr) -> Result<Vec<u64>> {
     for client in clients {
         served.extend(client.join().map_err(|_| anyhow!("a client panicked"))??);
     }
-    served.sort_unstable();
     Ok(served)
 }
 

@@ -1,12 +1,14 @@
-//! Requests per second, and the server's CPU time for each.
+//! The server's CPU time for each request, and requests per second.
 
 use anyhow::Result;
 
-use crate::results::{Reading, Target, Unit};
+use crate::contender::{Contender, Edition};
+use crate::results::Table::{self, Applications, Requests};
+use crate::results::{Reading, Unit};
 use crate::rig::Rig;
-use crate::server::{Contender, Launch};
+use crate::server::{Cost, Running};
 use crate::workload::{Reuse, Workload};
-use crate::wrk::{self, Cost};
+use crate::wrk;
 
 const MIB: usize = 1 << 20;
 const DOWNLOAD_BYTES: usize = 16 * MIB;
@@ -14,23 +16,34 @@ const DOWNLOAD_BYTES: usize = 16 * MIB;
 pub const BULK_CONNECTIONS: u64 = 4;
 
 pub fn keep_alive(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    load(rig.launch(contender), "Keep-alive", &Workload::plain(), Some(Target::NoWorse))
+    load(rig, rig.launch(contender).start()?, Requests, "Keep-alive", &Workload::plain())
+}
+
+pub fn from_a_browser(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let workload = Workload::from_a_browser();
+    load(rig, rig.launch(contender).start()?, Requests, "Browser's head", &workload)
 }
 
 pub fn pipelined(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let workload = Workload { reuse: Reuse::Pipelined(16), ..Workload::plain() };
-    let launch = rig.launch(contender).for_pipelining();
-    load(launch, "Pipelined by 16", &workload, Some(Target::OfHyper(0.7)))
+    let server = rig.launch(contender).for_pipelining().start()?;
+    load(rig, server, Requests, "Pipelined by 16", &workload)
 }
 
 pub fn one_per_connection(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    let workload = Workload { reuse: Reuse::Never, ..Workload::plain() };
-    load(rig.launch(contender), "One per connection", &workload, Some(Target::OfHyper(0.9)))
+    let workload = Workload::one_per_connection();
+    load(rig, rig.launch(contender).start()?, Requests, "One per connection", &workload)
 }
 
 pub fn json(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let workload = Workload::get("/users/42", r#"{"id":42,"name":"user 42"}"#);
-    load(rig.launch(contender).with_users_route(), "Routed JSON", &workload, None)
+    let server = rig.launch(contender).edition(Edition::App).start()?;
+    load(rig, server, Applications, "Routed JSON", &workload)
+}
+
+pub fn waiting(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let server = rig.launch(contender).start()?;
+    load(rig, server, Applications, "Handler waits 5 ms", &Workload::slow(5))
 }
 
 pub fn echo(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
@@ -38,30 +51,52 @@ pub fn echo(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let body: Vec<u8> = (0..251).cycle().take(MIB).collect();
     let answer = Workload::get("/echo", body.clone());
     let workload = Workload { body, connections: BULK_CONNECTIONS, ..answer };
-    load(rig.launch(contender), "1 MiB echo", &workload, Some(Target::NoWorse))
+    load(rig, rig.launch(contender).start()?, Applications, "1 MiB echo", &workload)
 }
 
 pub fn download(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let get = Workload::get(format!("/bytes?n={DOWNLOAD_BYTES}"), vec![b'x'; DOWNLOAD_BYTES]);
     let workload = Workload { connections: BULK_CONNECTIONS, ..get };
-    load(rig.launch(contender), "16 MiB download", &workload, Some(Target::NoWorse))
+    load(rig, rig.launch(contender).start()?, Applications, "16 MiB download", &workload)
 }
 
-fn load(
-    launch: Launch,
+/// Not by wrk, which would resume its sessions.
+pub fn tls_handshake(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let (server, workload) =
+        (rig.launch(contender).start_with_tls()?, Workload::one_per_connection());
+    let cost = server.repeat(1, || server.exchange(&workload).map(drop))?;
+    Ok(readings(Applications, "TLS handshake", &cost))
+}
+
+pub fn tls_keep_alive(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let server = rig.launch(contender).start_with_tls()?;
+    load(rig, server, Applications, "TLS keep-alive", &Workload::plain())
+}
+
+pub fn two_cores(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let server = rig.launch(contender).start_on_two_cores()?;
+    let cost = wrk::time(rig, &server, &Workload::plain())?;
+    let mut readings = readings(Applications, "Two cores", &cost);
+    if let Some(share) = server.busiest_share()? {
+        let label = "Two cores: the busier process's share";
+        readings.push(Table::Scale.reading(label, 100.0 * share, Unit::Percent));
+    }
+    Ok(readings)
+}
+
+pub fn load(
+    rig: &Rig,
+    server: Running,
+    table: Table,
     name: &str,
     workload: &Workload,
-    target: Option<Target>,
 ) -> Result<Vec<Reading>> {
-    let cost = wrk::time(launch.rig(), &launch.start()?, workload)?;
-    Ok(readings(name, &cost, target))
+    Ok(readings(table, name, &wrk::time(rig, &server, workload)?))
 }
 
-/// The target is for the CPU time.
-pub fn readings(name: &str, cost: &Cost, target: Option<Target>) -> Vec<Reading> {
+pub fn readings(table: Table, name: &str, cost: &Cost) -> Vec<Reading> {
     vec![
-        Reading::new(format!("{name}: requests"), cost.per_second, Unit::PerSecond),
-        Reading::new(format!("{name}: CPU per request"), cost.cpu_micros, Unit::Micros)
-            .target(target),
+        table.reading(format!("{name}: CPU per request"), cost.cpu_micros, Unit::Micros),
+        table.reading(format!("{name}: requests"), cost.per_second, Unit::PerSecond),
     ]
 }

@@ -1,28 +1,29 @@
-//! A chart with one small panel of bars for each target that compares lastcall with its twins.
+//! A chart with one small panel of bars for each figure of the summary.
 
 use svg::Document;
 use svg::node::element::{Group, Line, Rectangle, Text};
 
 use super::quantity;
-use crate::results::{Results, Row, Unit};
-use crate::server::Contender;
+use super::summary::{RIVALS, headlines};
+use crate::contender::Contender;
+use crate::results::{Results, Row};
 
 const COLUMNS: usize = 3;
 const MARGIN: f64 = 20.0;
 const HEADER_HEIGHT: f64 = 60.0;
 const PANEL_WIDTH: f64 = 300.0;
-const PANEL_HEIGHT: f64 = 100.0;
-const BAR_LEFT: f64 = 54.0;
+const PANEL_HEIGHT: f64 = 134.0;
+const BAR_LEFT: f64 = 82.0;
 const BAR_LENGTH: f64 = 150.0;
 const BAR_HEIGHT: f64 = 15.0;
 const BAR_PITCH: f64 = 20.0;
 const INK: &str = "#1f2328";
 
 pub fn render(results: &Results) -> String {
-    let rows: Vec<&Row> = results.rows.iter().filter(|row| is_charted(row)).collect();
+    let rows = Vec::from_iter(headlines(results));
     let width = 2.0 * MARGIN + COLUMNS as f64 * PANEL_WIDTH;
     let height = MARGIN + HEADER_HEIGHT + rows.len().div_ceil(COLUMNS) as f64 * PANEL_HEIGHT;
-    let title = text("lastcall, hyper and axum, each on one thread", MARGIN, 32.0);
+    let title = text("lastcall and other Rust servers, each on one core", MARGIN, 32.0);
     let key = "Shorter is better. Bars are medians; lines run from the best round to the worst.";
     let mut chart = Document::new()
         .set("viewBox", (0.0, 0.0, width, height))
@@ -35,25 +36,21 @@ pub fn render(results: &Results) -> String {
         .add(Rectangle::new().set("width", width).set("height", height).set("fill", "white"))
         .add(title.set("font-size", 17).set("font-weight", "bold"))
         .add(text(key, MARGIN, 52.0));
-    for (index, row) in rows.into_iter().enumerate() {
+    for (index, (title, row)) in rows.into_iter().enumerate() {
         let x = MARGIN + (index % COLUMNS) as f64 * PANEL_WIDTH;
         let y = MARGIN + HEADER_HEIGHT + (index / COLUMNS) as f64 * PANEL_HEIGHT;
-        chart = chart.add(panel(row).set("transform", format!("translate({x} {y})")));
+        chart = chart.add(panel(title, row).set("transform", format!("translate({x} {y})")));
     }
     format!("{chart}\n")
 }
 
-fn is_charted(row: &Row) -> bool {
-    let has_twin = row.samples.contains_key(&Contender::Hyper);
-    row.metric.target.is_some() && has_twin && row.metric.unit != Unit::Times
-}
-
-fn panel(row: &Row) -> Group {
-    let longest = row.samples.values().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
+fn panel(title: &str, row: &Row) -> Group {
+    let servers = [Contender::Lastcall].into_iter().chain(RIVALS);
+    let bars = Vec::from_iter(servers.filter_map(|server| Some((server, row.summary(server)?))));
+    let longest = bars.iter().map(|(_, summary)| summary.max).fold(f64::MIN_POSITIVE, f64::max);
     let length = |value: f64| (value.max(0.0) / longest * BAR_LENGTH).round().max(1.0);
-    let mut panel = Group::new().add(text(&row.metric.label, 0.0, 8.0).set("font-weight", "bold"));
-    for (index, contender) in Contender::FRAMEWORKS.into_iter().enumerate() {
-        let Some(summary) = row.summary(contender) else { continue };
+    let mut panel = Group::new().add(text(title, 0.0, 8.0).set("font-weight", "bold"));
+    for (index, (contender, summary)) in bars.into_iter().enumerate() {
         let top = 17.0 + index as f64 * BAR_PITCH;
         let (middle, baseline) = (top + BAR_HEIGHT / 2.0, top + BAR_HEIGHT - 3.0);
         let [best, worst] = [summary.min, summary.max].map(|value| BAR_LEFT + length(value));
@@ -75,20 +72,23 @@ fn text(content: &str, x: f64, y: f64) -> Text {
 fn colour(contender: Contender) -> &'static str {
     match contender {
         Contender::Lastcall => "#e8801a",
-        Contender::Hyper => "#7d93ad",
-        Contender::Axum | Contender::Peer(_) => "#bcc7d4",
+        Contender::Hyper | Contender::HyperFull => "#7d93ad",
+        _ => "#bcc7d4",
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::Target;
-    use crate::results::tests::results;
+    use crate::contender::Contender::{Hyper, Lastcall, Node};
+    use crate::results::tests::row;
+    use crate::results::{Table, Unit};
 
     #[test]
     fn bars_are_to_scale_from_zero() {
-        let chart = render(&results(Target::NoWorse, &[1.0], &[3.0]));
+        let samples = [(Lastcall, &[1.0][..]), (Hyper, &[3.0]), (Node, &[90.0])];
+        let row = row(Table::Requests, "Keep-alive: CPU per request", Unit::Micros, &samples);
+        let chart = render(&Results { rows: vec![row] });
         for wanted in [r#"width="50""#, r#"width="150""#, "1.00 µs", "3.00 µs"] {
             assert!(chart.contains(wanted), "{wanted} is not in {chart}");
         }

@@ -1,11 +1,53 @@
-//! The results as a table, as JSON, as a chart and in the manual.
+//! The results in the terminal, as JSON, as a chart and in the manual.
 
+mod aims;
 pub mod chart;
 pub mod json;
 pub mod manual;
-pub mod table;
+mod summary;
+mod table;
 
-use crate::results::{Row, Target, Unit};
+use tabled::builder::Builder;
+use tabled::settings::Style;
+
+use crate::results::{Results, Unit};
+use crate::rig::Setup;
+
+/// Everything, beginning with the summary.
+pub fn for_terminal(setup: &Setup, results: &Results) -> String {
+    let [anatomy, figures] = [table::anatomy(results), table::figures(results)];
+    let summary = summary::render(results);
+    [summary, anatomy, figures, setup_text(setup), aims::render(results)].concat()
+}
+
+fn setup_text(setup: &Setup) -> String {
+    let Setup { hardware, versions, rounds, two_cores, .. } = setup;
+    let versions = versions.join(", ");
+    format!(
+        "- Rounds: {rounds}\n- Hardware: {hardware}\n- In the row \"Two cores\": {two_cores}\n\
+         - Versions: {versions}\n\n"
+    )
+}
+
+/// A table and a blank line, or nothing if there are no lines. It is padded, so that it reads well
+/// in a terminal too.
+fn markdown(headings: impl IntoIterator<Item: Into<String>>, lines: Vec<Vec<String>>) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let mut table = Builder::from_iter(lines);
+    table.insert_record(0, headings);
+    format!("{}\n\n", table.build().with(Style::markdown()))
+}
+
+fn ratio_text(ratio: f64) -> String {
+    match ratio {
+        0.0 => "0".to_owned(),
+        f64::INFINITY => "∞".to_owned(),
+        ..0.1 => format!("{ratio:.3}"),
+        _ => quantity(ratio, Unit::Calls),
+    }
+}
 
 /// With three significant digits or more, thousands separated, and the unit.
 fn quantity(value: f64, unit: Unit) -> String {
@@ -25,17 +67,6 @@ fn grouped(value: f64) -> String {
         text.insert(at, ',');
     }
     text
-}
-
-fn target_text(row: &Row) -> Option<String> {
-    Some(match row.metric.target? {
-        Target::AtMost(limit) => format!("≤ {}", quantity(limit, row.metric.unit)),
-        Target::OfHyper(1.0) => "≤ hyper".to_owned(),
-        Target::OfHyper(factor) => format!("≤ {factor} of hyper"),
-        Target::NoWorse => "no worse".to_owned(),
-        Target::BestPeer => "≤ best".to_owned(),
-        Target::LevelWithPeers => "level".to_owned(),
-    })
 }
 
 #[cfg(test)]

@@ -1,103 +1,136 @@
-//! Markdown tables, padded so that they read well in a terminal too.
+//! Every figure, in Markdown tables.
 
-use tabled::builder::Builder;
-use tabled::settings::Style;
+use std::collections::BTreeSet;
 
-use super::{quantity, target_text};
-use crate::results::{Results, Row};
-use crate::server::Contender;
+use super::{markdown, quantity, ratio_text};
+use crate::contender::Contender;
+use crate::results::{Results, Row, Table};
 
-const COLUMNS: usize = 7;
-const HEADINGS: [&str; COLUMNS] =
-    ["Measure", "lastcall", "hyper", "axum", "÷ hyper", "÷ axum", "Target"];
-const FILE_HEADINGS: [&str; COLUMNS] =
-    ["Serving files", "lastcall", "nginx", "lighttpd", "h2o", "÷ best", "Target"];
+const RATIO: &str = "lastcall ÷ it";
 
-type Cells = [String; COLUMNS];
-
-pub fn render(results: &Results) -> String {
-    let (general, files) = results.by_table();
-    let tables = table(HEADINGS, &general, cells) + &table(FILE_HEADINGS, &files, file_cells);
-
-    let verdicts: Vec<bool> = results.rows.iter().filter_map(Row::meets_target).collect();
-    let met = verdicts.iter().filter(|&&met| met).count();
-    format!("{tables}Targets met: {met} of {}.\n", verdicts.len())
+pub fn anatomy(results: &Results) -> String {
+    let (headings, lines) = side_by_side("A request", &results.in_table(Table::Anatomy));
+    markdown(headings, lines)
 }
 
-/// A table and a blank line, or nothing if there are no rows.
-fn table(headings: [&str; COLUMNS], rows: &[&Row], cells: fn(&Row) -> Cells) -> String {
-    if rows.is_empty() {
-        return String::new();
+/// All tables but the anatomy, each under a heading.
+pub fn figures(results: &Results) -> String {
+    let section = |title, table, render: fn(&[&Row]) -> String| {
+        let rows = results.in_table(table);
+        if rows.is_empty() { String::new() } else { format!("### {title}\n\n{}", render(&rows)) }
+    };
+    section("Small requests", Table::Requests, cpu_and_rate)
+        + &section("An application's work", Table::Applications, cpu_and_rate)
+        + &section("Latency", Table::Latency, one_figure)
+        + &section("Growth", Table::Scale, one_figure)
+        + &section("Memory, size, start and exit", Table::Footprint, one_figure)
+        + &section("Files", Table::Files, files)
+}
+
+fn one_figure(rows: &[&Row]) -> String {
+    let lines = rows.iter().flat_map(|&row| line_per_server(&row.metric.label, &[row]));
+    markdown(["Figure", "Server", "Measured", RATIO], lines.collect())
+}
+
+fn cpu_and_rate(rows: &[&Row]) -> String {
+    let lines = rows.chunks(2).flat_map(|pair| {
+        let label = &pair[0].metric.label;
+        line_per_server(label.split_once(": ").map_or(label, |(work, _)| work), pair)
+    });
+    markdown(["Work", "Server", "CPU per request", RATIO, "Requests", RATIO], lines.collect())
+}
+
+fn files(rows: &[&Row]) -> String {
+    let (mut headings, mut lines) = side_by_side("Serving files", rows);
+    headings.push("lastcall ÷ the best");
+    for (line, row) in lines.iter_mut().zip(rows) {
+        line.push(row.best_peer().map(|best| comparison(row, best)).unwrap_or_default());
     }
-    let mut lines = Builder::from_iter(rows.iter().copied().map(cells));
-    lines.insert_record(0, headings);
-    format!("{}\n\n", lines.build().with(Style::markdown()))
+    markdown(headings, lines)
 }
 
-fn cells(row: &Row) -> Cells {
-    let [ours, hyper, axum] = Contender::FRAMEWORKS.map(|contender| figure(row, contender));
-    let [to_hyper, to_axum] = [Contender::Hyper, Contender::Axum]
-        .map(|other| row.ratio(other).map(ratio_text).unwrap_or_default());
-    [row.metric.label.clone(), ours, hyper, axum, to_hyper, to_axum, verdict(row)]
+/// With a column for each figure, and one for its ratio. Only the first line has the title.
+fn line_per_server(title: &str, rows: &[&Row]) -> Vec<Vec<String>> {
+    let line = |(index, server): (usize, Contender)| {
+        let start = [if index == 0 { title } else { "" }, server.name()].map(str::to_owned);
+        let cells = rows.iter().flat_map(|row| [median(row, server), comparison(row, server)]);
+        start.into_iter().chain(cells).collect()
+    };
+    servers_in(rows).into_iter().enumerate().map(line).collect()
 }
 
-fn file_cells(row: &Row) -> Cells {
-    let [ours, nginx, lighttpd, h2o] = Contender::FILE_SERVERS.map(|server| figure(row, server));
-    let to_best = row.ratio_to_best_peer().map(ratio_text).unwrap_or_default();
-    [row.metric.label.clone(), ours, nginx, lighttpd, h2o, to_best, verdict(row)]
+/// Headings and lines, with a column for each server.
+fn side_by_side(title: &'static str, rows: &[&Row]) -> (Vec<&'static str>, Vec<Vec<String>>) {
+    let servers = servers_in(rows);
+    let line = |row: &&Row| {
+        let cells = servers.iter().map(|&server| median(row, server));
+        [row.metric.label.clone()].into_iter().chain(cells).collect()
+    };
+    let headings = [title].into_iter().chain(servers.iter().map(|server| server.name()));
+    (headings.collect(), rows.iter().map(line).collect())
 }
 
-fn verdict(row: &Row) -> String {
-    match target_text(row).zip(row.meets_target()) {
-        Some((target, true)) => format!("{target}: met"),
-        Some((target, false)) => format!("{target}: **missed**"),
-        None => String::new(),
+fn servers_in(rows: &[&Row]) -> BTreeSet<Contender> {
+    rows.iter().flat_map(|row| row.samples.keys().copied()).collect()
+}
+
+fn median(row: &Row, server: Contender) -> String {
+    row.summary(server).map(|it| quantity(it.median, row.metric.unit)).unwrap_or_default()
+}
+
+/// The ratio, its interval and the verdict, as far as the row has them.
+pub fn comparison(row: &Row, other: Contender) -> String {
+    let Some(ratio) = row.ratio(other) else { return String::new() };
+    let mut text = ratio_text(ratio.estimate);
+    if let Some((low, high)) = ratio.interval {
+        text += &format!(" ({}–{})", ratio_text(low), ratio_text(high));
     }
-}
-
-fn ratio_text(ratio: f64) -> String {
-    if ratio < 0.1 { format!("{ratio:.3}") } else { format!("{ratio:.2}") }
-}
-
-fn figure(row: &Row, contender: Contender) -> String {
-    let Some(summary) = row.summary(contender) else { return String::new() };
-    let median = quantity(summary.median, row.metric.unit);
-    if summary.min == summary.max {
-        return median;
+    if let Some(verdict) = row.verdict(other) {
+        text += &format!(" {}", verdict.word());
     }
-    format!("{median} ±{:.0}%", summary.spread() * 100.0)
+    text
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::tests::{beside_peers, results};
-    use crate::results::{Target, Unit};
+    use crate::contender::Contender::{Hyper, Lastcall};
+    use crate::results::Unit;
+    use crate::results::tests::{H2O, NGINX, row};
 
-    #[test]
-    fn files_have_a_table_of_their_own() {
-        let files = beside_peers(Target::BestPeer, Unit::Micros, &[4.0]);
-        assert_eq!(
-            file_cells(&files.rows[0]),
-            ["File", "4.00 µs", "9.00 µs ±11%", "5.00 µs ±20%", "", "0.80", "≤ best: met"]
-        );
-        assert!(!render(&files).contains("hyper"));
-
-        let mut both = results(Target::NoWorse, &[1.0], &[1.0]);
-        assert!(!render(&both).contains("nginx"));
-        both.rows.extend(files.rows);
-        let text = render(&both);
-        assert!(text.contains("|\n\n| Serving files |"), "{text}");
-        assert!(text.ends_with("Targets met: 2 of 2.\n"), "{text}");
+    /// The lines of the one table that the rows make, without their padding.
+    fn lines(rows: Vec<Row>) -> Vec<String> {
+        let text = figures(&Results { rows });
+        let unpadded = |line: &str| Vec::from_iter(line.split('|').map(str::trim)).join("|");
+        text.lines().filter(|line| line.starts_with("| ")).map(unpadded).collect()
     }
 
     #[test]
-    fn a_row_has_medians_spread_ratio_and_verdict() {
-        let results = results(Target::OfHyper(0.7), &[2.7, 3.0, 3.3], &[4.0]);
+    fn a_rate_stands_beside_its_cpu_time() {
+        let cpu = [(Lastcall, &[7.9, 8.0, 8.1][..]), (Hyper, &[10.0; 3])];
+        let rate = [(Lastcall, &[90.0, 100.0, 110.0][..]), (Hyper, &[100.0; 3])];
+        let rows = vec![
+            row(Table::Requests, "Echo: CPU per request", Unit::Micros, &cpu),
+            row(Table::Requests, "Echo: requests", Unit::PerSecond, &rate),
+        ];
         assert_eq!(
-            cells(&results.rows[0]),
-            ["CPU", "3.00 µs ±10%", "4.00 µs", "", "0.75", "", "≤ 0.7 of hyper: **missed**"]
+            lines(rows)[1..],
+            [
+                "|Echo|lastcall|8.00 µs||100/s||",
+                "||hyper|10.0 µs|0.80 (0.78–0.83) ahead|100/s|1.00 (0.78–1.28) tie|"
+            ]
         );
-        assert!(render(&results).ends_with("|\n\nTargets met: 0 of 1.\n"));
+    }
+
+    #[test]
+    fn a_file_is_compared_with_the_best_peer_and_one_round_has_no_verdict() {
+        let samples = [(Lastcall, &[4.0][..]), (NGINX, &[9.0]), (H2O, &[5.0])];
+        assert_eq!(
+            lines(vec![row(Table::Files, "File", Unit::Micros, &samples)]),
+            [
+                "|Serving files|lastcall|nginx|h2o|lastcall ÷ the best|",
+                "|File|4.00 µs|9.00 µs|5.00 µs|0.80|"
+            ]
+        );
     }
 }
