@@ -65,7 +65,7 @@ impl Shutdown {
                 self.log_step(format_args!("draining: closing idle connections"))
             }
             _ => {
-                self.log_step(format_args!("draining: refusing new connections, closing idle ones"))
+                self.log_step(format_args!("draining: taking no new connections, closing idle ones"))
             }
         }
         self.enter(lp, Stage::Draining);
