@@ -1,6 +1,7 @@
 //! The recipes in `examples/deploy`.
 
 mod budgets;
+mod cores;
 mod critical;
 mod empty_root;
 mod haproxy;

@@ -1,0 +1,52 @@
+//! The units of `docs/cores.md` under the real service manager.
+
+#![cfg(target_os = "linux")]
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use super::manager::Manager;
+use crate::lifecycle::rig::load;
+use crate::support::client::Client;
+
+const INSTANCES: [&str; 2] = ["lastcall-core@1", "lastcall-core@2"];
+
+/// Each of the page's units has its name in its first line.
+fn with_the_units() -> Manager {
+    let manager = Manager::start("cores");
+    for rest in include_str!("../../../docs/cores.md").split("```ini\n# ").skip(1) {
+        let (name, unit) = rest.split("```").next().unwrap().split_once('\n').unwrap();
+        let unit = unit.replace("/usr/local/bin/lastcall", env!("CARGO_BIN_EXE_lastcall"));
+        manager.add_unit(name, &unit.replace("=3800", &format!("={}", manager.address)));
+    }
+    manager
+}
+
+#[test]
+#[ignore = "needs systemd, and root to make namespaces and a control group"]
+fn two_instances_share_a_socket_and_restart_under_load_with_no_loss() {
+    let manager = with_the_units();
+    manager.systemctl(&format!("start {}", INSTANCES.join(" ")));
+    let (stop, address) = (AtomicBool::new(false), manager.address);
+    thread::scope(|scope| {
+        let kinds = [("/", true), ("/slow?ms=100", true), ("/slow?ms=20", false), ("/", false)];
+        let stop = &stop;
+        let clients =
+            kinds.map(|(it, reuses)| scope.spawn(move || load(address, it, reuses, stop)));
+        // Owned here, so that a failure ends the manager, and with it the clients.
+        let manager = manager;
+        for instance in INSTANCES {
+            manager.systemctl(&format!("stop {instance}"));
+            assert_eq!(Client::connect(address).get("/").status, 200, "the other serves alone");
+            assert_eq!(manager.property(instance, "ActiveState"), "inactive");
+            assert_eq!(manager.property(instance, "Result"), "success");
+            manager.systemctl(&format!("start {instance}"));
+        }
+        for instance in INSTANCES.repeat(2) {
+            manager.systemctl(&format!("restart {instance}"));
+        }
+        stop.store(true, Ordering::Relaxed);
+        let answered = clients.map(|it| it.join().unwrap().expect("no loss and no refusal"));
+        println!("answered: {answered:?}");
+    });
+}
