@@ -98,14 +98,14 @@ impl<'a> Launch<'a> {
         Ok(self.running(vec![server.process], address))
     }
 
-    pub fn start_with_tls(self) -> Result<Running> {
-        let (tls, address) = (Tls::create(self.rig)?, Server::free_address()?);
+    pub fn start_with_tls(self, tls: &Tls) -> Result<Running> {
+        let address = Server::free_address()?;
         let launch = self.edition(Edition::Extended).env("PORT", address.port());
         let launch = launch.env("TLS_CERT", tls.certificate.display());
         let launch = launch.env("TLS_KEY", tls.key.display());
         let process = Process::spawn(launch.command().arg(launch.file()?))?;
         process.log.wait_for(READY, START_TIMEOUT)?;
-        Ok(Running { tls: Some(tls), ..launch.running(vec![process], address) })
+        Ok(launch.running(vec![process], address))
     }
 
     /// lastcall as two processes that share a listener, and a twin as two threads.
@@ -149,7 +149,7 @@ impl<'a> Launch<'a> {
 
     fn running(&self, processes: Vec<Process>, address: SocketAddr) -> Running {
         let Launch { contender, cores, .. } = *self;
-        Running { contender, cores, address, startup_time: None, tls: None, processes }
+        Running { contender, cores, address, startup_time: None, processes }
     }
 }
 
@@ -161,10 +161,10 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn of(requests: u64, elapsed: Duration, cpu: Duration) -> Cost {
+    pub fn of(requests: f64, elapsed: Duration, cpu: Duration) -> Cost {
         Cost {
-            per_second: requests as f64 / elapsed.as_secs_f64(),
-            cpu_micros: cpu.as_secs_f64() * 1e6 / requests as f64,
+            per_second: requests / elapsed.as_secs_f64(),
+            cpu_micros: cpu.as_secs_f64() * 1e6 / requests,
         }
     }
 }
@@ -177,21 +177,13 @@ pub struct Running {
     pub address: SocketAddr,
     /// Until its first response, if it was started by [`Launch::start`].
     pub startup_time: Option<Duration>,
-    tls: Option<Tls>,
     processes: Vec<Process>,
 }
 
 impl Running {
-    pub fn url(&self) -> String {
-        format!("{}://{}/", if self.tls.is_some() { "https" } else { "http" }, self.address)
-    }
-
     /// Makes one request on a new connection and checks the answer. Returns the response's size.
     pub fn exchange(&self, workload: &Workload) -> Result<u64> {
-        match &self.tls {
-            Some(tls) => tls.connect(self.address)?.exchange(workload),
-            None => Client::connect(self.address)?.exchange(workload),
-        }
+        Client::connect(self.address)?.exchange(workload)
     }
 
     pub fn resident_bytes(&self) -> Result<u64> {
@@ -230,7 +222,7 @@ impl Running {
             }
             Ok((steps, began.elapsed()))
         })?;
-        Ok(Cost::of(steps * requests, elapsed, cpu))
+        Ok(Cost::of((steps * requests) as f64, elapsed, cpu))
     }
 
     /// Sends SIGTERM, and returns the time until a clean exit.

@@ -23,19 +23,24 @@ local function checker(expected, left)
 end
 
 local batch
+local batches_left = math.huge
 
 function init(args)
   batch = contents(args[1])
   -- wrk collects bodies only if this function exists, and is then slower than the servers.
   if args[3] then
     response = checker(contents(args[2]), tonumber(args[3]))
+    -- So that a count of the server's work includes no request that was never checked. wrk takes
+    -- one batch to look at, and does not send it.
+    batches_left = tonumber(args[3]) + 1
   end
   print("starting")
   io.flush()
 end
 
 function request()
-  return batch
+  batches_left = batches_left - 1
+  return batches_left >= 0 and batch or ""
 end
 
 function done(summary)

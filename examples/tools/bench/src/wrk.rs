@@ -36,7 +36,9 @@ pub fn time(rig: &Rig, server: &Running, workload: &Workload) -> Result<Cost> {
 
     let (totals, cpu) = server.cpu_during(|| run_for(TIMED_RUN, rig, server, workload))?;
     totals.check_bytes(response_bytes, in_flight)?;
-    Ok(Cost::of(totals.responses, Duration::from_micros(totals.micros), cpu))
+    // By bytes, as the run's end cuts off a good part of the work when responses are large.
+    let responses = totals.bytes as f64 / response_bytes as f64;
+    Ok(Cost::of(responses, Duration::from_micros(totals.micros), cpu))
 }
 
 /// wrk takes a duration only in whole seconds, but it also stops and reports at SIGINT.
@@ -100,7 +102,7 @@ fn configure(wrk: &mut Command, rig: &Rig, server: &Running, workload: &Workload
         .arg(format!("--duration={}s", LONGEST_RUN.as_secs()))
         .arg("--script")
         .arg(script)
-        .args([&server.url(), "--"])
+        .args([&format!("http://{}/", server.address), "--"])
         .args([batch, answer]);
     Ok(())
 }

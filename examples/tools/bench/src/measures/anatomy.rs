@@ -20,6 +20,8 @@ const SHORT_RUN: u64 = 1_000;
 const LONG_RUN: u64 = 11_000;
 /// strace stops the server twice for each call, so its runs are shorter.
 const LONG_TRACED_RUN: u64 = 4_000;
+/// Fewer calls a request than this come from where the two runs happened to end, and count as none.
+const STRAY_CALLS: f64 = 0.05;
 
 /// The C library's functions that Rust's allocator calls.
 const ALLOCATORS: [&str; 4] = ["malloc", "calloc", "realloc", "posix_memalign"];
@@ -65,10 +67,8 @@ pub fn system_calls(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     Ok(readings)
 }
 
-/// To a tenth. Anything finer comes from where the runs happened to end.
 fn calls(label: &str, count: f64) -> Reading {
-    let tenths = (count * 10.0).round() as u64;
-    Table::Anatomy.reading(label, tenths as f64 / 10.0, Unit::Calls)
+    Table::Anatomy.reading(label, if count < STRAY_CALLS { 0.0 } else { count }, Unit::Calls)
 }
 
 /// Starting, connecting and exiting cost the same in a long run as in a short one, and cancel out.
@@ -81,6 +81,7 @@ fn per_request<const N: usize>(
 ) -> Result<[f64; N]> {
     let whole_life = |requests| {
         let server = launch.start()?;
+        server.exchange(workload)?;
         wrk::check(launch.rig, &server, workload, requests)?;
         server.stop()?;
         counts_in(&fs::read_to_string(report)?)

@@ -42,11 +42,10 @@ pub struct Measure {
 const EVERY: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Node, Floor];
 /// callgrind would count Node's compiler, which is still at work after thousands of requests.
 const NATIVE: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Floor];
-/// may_minihttp ignores `Connection: close`.
-const CLOSING: &[Contender] = &[Hyper, HyperFull, Axum, TinyHttp, Node, Floor];
+/// The others do not answer with `Connection: close`, so wrk would not reconnect.
+const CLOSING: &[Contender] = &[Hyper, HyperFull, Axum, Node];
 const WAITING: &[Contender] = &[Hyper, HyperFull, Axum, TinyHttp, Node];
 const TWINS: &[Contender] = &[Hyper, HyperFull, Axum];
-const TWINS_AND_NODE: &[Contender] = &[Hyper, HyperFull, Axum, Node];
 const TWINS_AND_MAY: &[Contender] = &[Hyper, HyperFull, Axum, May];
 const ROUTERS: &[Contender] = &[HyperFull, Axum];
 const FILE_SERVERS: &[Contender] =
@@ -59,14 +58,14 @@ pub static ALL: &[Measure] = &[
     load("browser", EVERY, throughput::from_a_browser),
     load("pipelined", EVERY, throughput::pipelined),
     load("close", CLOSING, throughput::one_per_connection),
-    load("json", TWINS_AND_NODE, throughput::json).of(&[App]),
+    load("json", &[Hyper, HyperFull, Axum, Node], throughput::json).of(&[App]),
     load("routes", ROUTERS, scale::routes).of(&[App]).takes(1.2),
     load("wait", WAITING, throughput::waiting),
     load("echo", TWINS, throughput::echo),
     load("download", TWINS, throughput::download).takes(1.0),
     own("websocket", &[HyperFull], websocket::echo).of(&[Extended]),
     own("tls-handshake", &[HyperFull], throughput::tls_handshake).with(&[OPENSSL]).of(&[Extended]),
-    load("tls", &[HyperFull], throughput::tls_keep_alive).with(&[WRK, OPENSSL]).of(&[Extended]),
+    own("tls", &[HyperFull], throughput::tls_keep_alive).with(&[OPENSSL]).of(&[Extended]),
     load("cores", &[HyperFull], throughput::two_cores).of(&[Extended]),
     own("latency", TWINS_AND_MAY, latency::alone).takes(1.6),
     load("fairness", TWINS, latency::beside_a_flood).with(&[WRK, CHRT]).takes(1.1),

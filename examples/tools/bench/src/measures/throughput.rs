@@ -7,6 +7,7 @@ use crate::results::Table::{self, Applications, Requests};
 use crate::results::{Reading, Unit};
 use crate::rig::Rig;
 use crate::server::{Cost, Running};
+use crate::tls::Tls;
 use crate::workload::{Reuse, Workload};
 use crate::wrk;
 
@@ -62,15 +63,23 @@ pub fn download(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
 
 /// Not by wrk, which would resume its sessions.
 pub fn tls_handshake(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    let (server, workload) =
-        (rig.launch(contender).start_with_tls()?, Workload::one_per_connection());
-    let cost = server.repeat(1, || server.exchange(&workload).map(drop))?;
+    let (tls, workload) = (Tls::create(rig)?, Workload::one_per_connection());
+    let server = rig.launch(contender).start_with_tls(&tls)?;
+    let cost = server.repeat(1, || tls.connect(server.address)?.exchange(&workload).map(drop))?;
     Ok(readings(Applications, "TLS handshake", &cost))
 }
 
+/// Not by wrk, whose handshakes would fall within the timed run.
 pub fn tls_keep_alive(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    let server = rig.launch(contender).start_with_tls()?;
-    load(rig, server, Applications, "TLS keep-alive", &Workload::plain())
+    let (tls, workload) = (Tls::create(rig)?, Workload::plain());
+    let server = rig.launch(contender).start_with_tls(&tls)?;
+    let clients = (0..workload.connections).map(|_| tls.connect(server.address));
+    let mut clients = clients.collect::<Result<Vec<_>>>()?;
+    clients.iter_mut().try_for_each(|client| client.send(&workload))?;
+    let cost = server.repeat(workload.connections, || {
+        clients.iter_mut().try_for_each(|it| it.receive(&workload).and_then(|_| it.send(&workload)))
+    })?;
+    Ok(readings(Applications, "TLS keep-alive", &cost))
 }
 
 pub fn two_cores(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {

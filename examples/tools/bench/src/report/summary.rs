@@ -29,7 +29,7 @@ const HEADLINES: [(&str, &str); 15] = [
 const KEY: &str = "\
 Under each server is lastcall's figure divided by that server's, so below 1 is better for lastcall.
 A tie is a ratio whose 95% confidence interval includes 1, or that is within 2% of 1.
-The last line counts every figure of the run: ahead / tie / behind.";
+The table's last line counts the verdicts of the whole run: ahead / tie / behind.";
 
 pub fn headlines(results: &Results) -> impl Iterator<Item = (&'static str, &Row)> {
     HEADLINES.into_iter().filter_map(|(title, label)| Some((title, results.row(label)?)))
