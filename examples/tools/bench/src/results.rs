@@ -121,8 +121,12 @@ impl Row {
         Summary::of(self.samples.get(&contender)?)
     }
 
-    /// lastcall's figure over that of `other`.
+    /// lastcall's figure over that of `other`. A figure of growth has none: a server would win it
+    /// by being slow at the smaller size.
     pub fn ratio(&self, other: Contender) -> Option<Ratio> {
+        if self.metric.unit == Unit::Times {
+            return None;
+        }
         let theirs = self.samples.get(&other).filter(|_| other != Contender::Lastcall)?;
         Ratio::paired(self.samples.get(&Contender::Lastcall)?, theirs)
     }
@@ -206,6 +210,7 @@ pub mod tests {
         assert_eq!(verdict(Unit::PerSecond, &[8.0, 8.1, 7.9]), Some(Verdict::Behind));
         assert_eq!(verdict(Unit::Micros, &[12.0, 12.1, 11.9]), Some(Verdict::Behind));
         assert_eq!(verdict(Unit::Micros, &[8.0, 9.9, 6.0]), Some(Verdict::Tie));
+        assert_eq!(verdict(Unit::Times, &[8.0, 8.1, 7.9]), None);
     }
 
     #[test]
