@@ -64,9 +64,8 @@ impl Shutdown {
             Some(ShutdownReason::Handover) => {
                 self.log_step(format_args!("draining: closing idle connections"))
             }
-            _ => {
-                self.log_step(format_args!("draining: taking no new connections, closing idle ones"))
-            }
+            _ => self
+                .log_step(format_args!("draining: taking no new connections, closing idle ones")),
         }
         self.enter(lp, Stage::Draining);
         self.0.draining.abort(AbortReason::Shutdown);

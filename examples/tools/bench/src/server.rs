@@ -18,7 +18,7 @@ use crate::programs::CHECKOUT;
 use crate::rig::{Cores, Rig};
 use crate::tls::Tls;
 use crate::tools::{NODE, search_path};
-use crate::workload::Workload;
+use crate::workload::{CONNECTIONS, Workload};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -77,7 +77,11 @@ impl<'a> Launch<'a> {
             let script = Path::new(CHECKOUT).join("examples/tools/contenders/server.mjs");
             return self.probe(self.command().arg(NODE.program).arg(script));
         }
-        self.start_file(&self.file()?)
+        let server = self.start_file(&self.file()?)?;
+        if self.contender == Contender::TinyHttp {
+            start_threads(server.address)?;
+        }
+        Ok(server)
     }
 
     /// Like [`start`](Self::start), with another build of the server.
@@ -151,6 +155,18 @@ impl<'a> Launch<'a> {
         let Launch { contender, cores, .. } = *self;
         Running { contender, cores, address, startup_time: None, processes }
     }
+}
+
+/// While tiny_http has one idle thread it starts no other, so it leaves most of a burst of new
+/// connections unread. Connections that come one by one leave it enough threads for two bursts.
+fn start_threads(address: SocketAddr) -> Result<()> {
+    let mut clients = Vec::new();
+    for _ in 0..2 * CONNECTIONS {
+        let mut client = Client::connect(address)?;
+        client.exchange(&Workload::plain())?;
+        clients.push(client);
+    }
+    Ok(())
 }
 
 /// What some requests cost.

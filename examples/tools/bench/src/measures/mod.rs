@@ -43,7 +43,7 @@ const EVERY: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Node, Floor
 /// callgrind would count Node's compiler, which is still at work after thousands of requests.
 const NATIVE: &[Contender] = &[Hyper, HyperFull, Axum, May, TinyHttp, Floor];
 /// The others do not answer with `Connection: close`, so wrk would not reconnect.
-const CLOSING: &[Contender] = &[Hyper, HyperFull, Axum, Node];
+const CLOSING: &[Contender] = &[Hyper, HyperFull, Axum, Node, Floor];
 const WAITING: &[Contender] = &[Hyper, HyperFull, Axum, TinyHttp, Node];
 const TWINS: &[Contender] = &[Hyper, HyperFull, Axum];
 const TWINS_AND_MAY: &[Contender] = &[Hyper, HyperFull, Axum, May];

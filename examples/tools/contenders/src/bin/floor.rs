@@ -79,19 +79,29 @@ struct Shared {
 
 /// The only response, encoded once a second for its date.
 struct Response {
-    text: String,
+    keeping_alive: String,
+    closing: String,
     made: SystemTime,
 }
 
 impl Response {
     fn now() -> Response {
         let made = SystemTime::now();
-        let text = format!(
-            "HTTP/1.1 200 OK\r\nDate: {}\r\nContent-Type: text/plain; charset=utf-8\r\n\
-             Content-Length: 3\r\n\r\nok\n",
-            httpdate::HttpDate::from(made)
-        );
-        Response { text, made }
+        let [keeping_alive, closing] = ["", "Connection: close\r\n"].map(|connection| {
+            format!(
+                "HTTP/1.1 200 OK\r\nDate: {}\r\nContent-Type: text/plain; charset=utf-8\r\n\
+                 {connection}Content-Length: 3\r\n\r\nok\n",
+                httpdate::HttpDate::from(made)
+            )
+        });
+        Response { keeping_alive, closing, made }
+    }
+
+    fn text(&self, next: Next) -> &[u8] {
+        match next {
+            Next::Wait => self.keeping_alive.as_bytes(),
+            Next::Close => self.closing.as_bytes(),
+        }
     }
 
     fn refresh(&mut self) {
@@ -151,11 +161,11 @@ impl Connection {
                 Ok(Status::Complete(length))
                     if (req.method, req.path) == (Some("GET"), Some("/")) =>
                 {
-                    output.extend_from_slice(response.text.as_bytes());
                     input = &input[length..];
                     if req.headers.iter().any(asks_to_close) {
                         self.next = Next::Close;
                     }
+                    output.extend_from_slice(response.text(self.next));
                 }
                 Ok(Status::Partial) => break,
                 _ => self.next = Next::Close,
