@@ -18,6 +18,8 @@
 //! For the PROXY protocol, see [`Listener::with_proxy_protocol`].
 
 mod forwarded;
+mod handler;
+mod limits;
 mod protocol;
 mod real_client;
 mod trusted;
@@ -25,6 +27,8 @@ mod trusted;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub use handler::Proxy;
+pub use limits::ProxyLimits;
 pub use real_client::RealClient;
 pub use trusted::TrustedProxies;
 
