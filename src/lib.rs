@@ -33,7 +33,7 @@
 //! | Read and set cookies, or let other origins call | [`cookie`], [`cors`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
 //! | Serve HTTPS | `tls`, with the feature of that name |
-//! | Learn the real client behind a proxy | [`proxy`] |
+//! | Forward requests, or learn the real client behind a proxy | [`proxy`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
 //! | Shut down well, long-hand | [`Server::close`], [`Loop::on_signal`], [`Loop::unref`] |
 //! | Replace the process and refuse no client | [`Lifecycle::enable_hot_restart`] |

@@ -35,7 +35,7 @@ pub(crate) use exit::describe_panic;
 pub use exit::{Exit, Fatal};
 pub use handles::{ActiveHandle, Guard, Handle, HandleKind};
 pub use io_source::IoSource;
-pub(crate) use poller::Watch;
+pub(crate) use poller::{Owner, Watch};
 pub(crate) use probes::{Probe, set_up_every_loop, set_up_new_loops};
 pub use signals::{Signal, SignalListener};
 pub use source::Ready;

@@ -124,6 +124,13 @@ impl Poller {
         watch
     }
 
+    /// Gives the events and the deadline of `watch` to another source, with no system call.
+    pub fn hand_over(&mut self, watch: Watch, owner: Owner) {
+        if let Some(entry) = self.watches.entries.get_mut(watch.0) {
+            entry.owner = owner;
+        }
+    }
+
     /// Does not deregister. Closing a descriptor does that, unless it has a duplicate.
     pub fn unwatch(&mut self, watch: Watch) {
         if let Some(entry) = self.watches.entries.remove(watch.0) {

@@ -9,7 +9,7 @@ use std::str::{self, FromStr};
 use super::{Body, Extensions, HttpError, pattern};
 use crate::proto::syntax::{find_header, header_lines};
 use crate::proto::url::{self, Target};
-use crate::proto::{Head, Method};
+use crate::proto::{Head, Method, Version};
 
 /// A request. It borrows the server's buffers, so it lasts only for the handler's call;
 /// [`to_owned`](Self::to_owned) makes one to keep.
@@ -111,6 +111,10 @@ impl<'a> Request<'a> {
     /// `GET`, `POST` and so on. Methods are case-sensitive.
     pub fn method(&self) -> &str {
         self.head.method_name()
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        if self.head.headers.starts_with(b"0") { Version::Http10 } else { Version::Http11 }
     }
 
     /// The path and query as the client sent them.

@@ -6,6 +6,7 @@ use std::fmt;
 use std::io::Read;
 use std::rc::{Rc, Weak};
 
+use super::budget::Charge;
 use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::{IncomingBody, OutgoingBody};
@@ -71,6 +72,17 @@ impl Responder {
     /// give a default that middleware overrules.
     pub fn has_header(&self, name: &str) -> bool {
         find_header(&self.slot.response.borrow().header_lines, name).is_some()
+    }
+
+    /// Sends no `Content-Type` but one that has been added, whatever the body implies.
+    pub(crate) fn without_implied_type(self) -> Responder {
+        self.slot.response.borrow_mut().imply_no_type();
+        self
+    }
+
+    /// For counting what a handler holds for this request against the server's memory.
+    pub(crate) fn charge(&self) -> Charge {
+        Charge::new(&self.slot.outbox.budget)
     }
 
     /// Fires when the answer is no longer wanted: at the deadline, when the client hangs up, or
@@ -217,10 +229,16 @@ impl Responder {
     /// Streams never take a server's last few connections. A GET that would gets 503 instead, and its
     /// writer is closed.
     pub fn stream(self) -> BodyWriter {
+        self.stream_of(None)
+    }
+
+    /// The same, with a `Content-Length` if `length` is known. The caller writes exactly that much
+    /// before it ends the body.
+    pub(crate) fn stream_of(self, length: Option<u64>) -> BodyWriter {
         let ResponseSlot { outbox, connection, .. } = &*self.slot;
         let body = OutgoingBody::new(outbox, *connection);
         let producer = Producer::Pushed(body.clone());
-        self.set_source(BodySource::Produced { producer, length: None, domain: self.domain() });
+        self.set_source(BodySource::Produced { producer, length, domain: self.domain() });
         match self.slot.is_abandoned() {
             true => body.cut(),
             false => outbox.queue_flush(*connection),

@@ -229,6 +229,11 @@ impl Response {
         self.implied_type == MediaType::Unstated && self.declared_length.is_none()
     }
 
+    /// For after the last header.
+    pub fn imply_no_type(&mut self) {
+        self.has_own_type = true;
+    }
+
     pub fn media_type(&self) -> MediaType {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }

@@ -46,12 +46,6 @@ impl Transport {
         Ok(Transport::new(Socket::Tcp(stream)))
     }
 
-    /// Sends its events to `watch` from now on, starting with what it is ready for already.
-    pub fn move_to(&mut self, lp: &Loop, watch: Watch) -> io::Result<()> {
-        let source = self.socket.as_source().ok_or(ErrorKind::Unsupported)?;
-        lp.poller.registry().reregister(source, watch.token(), Transport::INTEREST)
-    }
-
     /// One read of at most `most` bytes, appended to `buffer`. `Some(0)` is the end of the stream,
     /// and `None` is nothing for now.
     #[inline(always)]

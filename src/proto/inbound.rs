@@ -4,20 +4,21 @@
 //! of a body in doubt is still refused, as the rest could pass for the next response.
 
 use std::borrow::Cow;
-use std::mem;
+use std::mem::{self, MaybeUninit};
+use std::time::Duration;
 
 use super::Refusal::{self, Malformed};
 use super::body::FramingHeaders;
 use super::head::is_worth_parsing;
 use super::limits::MAX_HEADERS;
-use super::syntax::{header_lines, list, list_has};
+use super::syntax::{decimal, is_name, list, list_has};
 use super::{BodyDecoder, Framing, Version};
 
 /// A response, or as much of one as has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct InboundResponse {
     pub status: u16,
-    /// Lines for [`header_lines`].
+    /// Lines for [`header_lines`](super::syntax::header_lines).
     pub headers: Vec<u8>,
     pub body: Vec<u8>,
 }
@@ -51,9 +52,11 @@ pub(crate) struct ResponseReader {
     answers_head: bool,
     has_begun: bool,
     keep_alive: bool,
+    idle_timeout: Option<Duration>,
+    may_switch: bool,
     /// The 1xx responses use it up too, or there could be no end of them.
     head_room: u64,
-    max_body_bytes: u64,
+    body_room: u64,
 }
 
 impl ResponseReader {
@@ -65,9 +68,21 @@ impl ResponseReader {
             answers_head: method == "HEAD",
             has_begun: false,
             keep_alive: false,
+            idle_timeout: None,
+            may_switch: false,
             head_room: max_head_bytes,
-            max_body_bytes,
+            body_room: max_body_bytes,
         }
+    }
+
+    /// The request has asked for another protocol. All that follows a 101 is then taken as its body.
+    pub fn allow_switch(&mut self) {
+        self.may_switch = true;
+    }
+
+    /// How long the server says that it keeps an idle connection, in `Keep-Alive: timeout=5`.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.idle_timeout
     }
 
     pub fn has_begun(&self) -> bool {
@@ -112,8 +127,12 @@ impl ResponseReader {
         self.has_begun |= !input.is_empty();
         let Part::Head(partial) = &mut self.part else { return self.feed_body(input) };
         let (seen, mut bytes) = (partial.len(), mem::take(partial));
-        bytes.extend_from_slice(input);
-        let mut rest = &bytes[..];
+        // The usual head comes in one piece, and is parsed where it lies.
+        let mut rest = input;
+        if seen > 0 {
+            bytes.extend_from_slice(input);
+            rest = &bytes;
+        }
         if is_worth_parsing(rest, seen) {
             while let Some(len) = self.parse_head(rest)? {
                 let room = self.head_room.checked_sub(len as u64);
@@ -127,7 +146,10 @@ impl ResponseReader {
         if rest.len() as u64 > self.head_room {
             return Err(BadResponse::HeadTooLarge);
         }
-        bytes.drain(..bytes.len() - rest.len());
+        match seen {
+            0 => bytes = rest.to_vec(),
+            _ => drop(bytes.drain(..bytes.len() - rest.len())),
+        }
         self.part = Part::Head(bytes);
         Ok(())
     }
@@ -135,33 +157,40 @@ impl ResponseReader {
     /// The length of the head that `input` starts with, if it has ended.
     fn parse_head(&mut self, input: &[u8]) -> Result<Option<usize>, BadResponse> {
         let input = with_known_version(input);
-        let mut slots = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut head = httparse::Response::new(&mut slots);
+        let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+        let mut head = httparse::Response::new(&mut []);
         let parsed = httparse::ParserConfig::default()
             .allow_multiple_spaces_in_response_status_delimiters(true)
             .allow_spaces_after_header_name_in_responses(true)
             .allow_obsolete_multiline_headers_in_responses(true)
-            .parse_response(&mut head, &input);
+            .parse_response_with_uninit_headers(&mut head, &input, &mut slots);
         let httparse::Status::Complete(len) = parsed.map_err(explain)? else { return Ok(None) };
         match head.code.unwrap_or_default() {
+            101 if self.may_switch => self.accept_head(&head, len)?,
             101 => return Err(Malformed("it switches to another protocol").into()),
             100..200 => {}
-            200.. => self.accept_head(&head)?,
+            200.. => self.accept_head(&head, len)?,
             ..100 => return Err(Malformed("its status is below 100").into()),
         }
         Ok(Some(len))
     }
 
-    fn accept_head(&mut self, head: &httparse::Response) -> Result<(), BadResponse> {
+    fn accept_head(&mut self, head: &httparse::Response, len: usize) -> Result<(), BadResponse> {
         let version = if head.version == Some(0) { Version::Http10 } else { Version::Http11 };
+        self.response.headers.reserve(len);
         head.headers.iter().for_each(|header| push_unfolded(&mut self.response.headers, header));
         self.response.status = head.code.unwrap_or_default();
-        let lines = &self.response.headers;
-        let has_option = |option| values(lines, "connection").any(|it| list_has(it, option));
+        let headers = &*head.headers;
+        let has_option = |option| values(headers, b"connection").any(|it| list_has(it, option));
+        self.idle_timeout = values(headers, b"keep-alive").flat_map(list).find_map(timeout);
         self.keep_alive =
             (version == Version::Http11 || has_option("keep-alive")) && !has_option("close");
-        let has_no_body = self.answers_head || matches!(self.response.status, 204 | 304);
-        let framing = if has_no_body { Some(Framing::Length(0)) } else { framing(lines, version)? };
+        let framing = match self.response.status {
+            101 => None,
+            204 | 304 => Some(Framing::Length(0)),
+            _ if self.answers_head => Some(Framing::Length(0)),
+            _ => framing(headers, version)?,
+        };
         self.part = framing.map_or(Part::BodyUntilClose, |it| Part::Body(BodyDecoder::new(it)));
         Ok(())
     }
@@ -172,10 +201,10 @@ impl ResponseReader {
                 Part::Body(decoder) => (decoder.decode(&mut input)?, decoder.data_ahead()),
                 _ => (mem::take(&mut input), 0),
             };
-            let length = (self.response.body.len() + data.len()) as u64;
-            if length.saturating_add(promised) > self.max_body_bytes {
+            if promised.saturating_add(data.len() as u64) > self.body_room {
                 return Err(BadResponse::BodyTooLarge);
             }
+            self.body_room -= data.len() as u64;
             self.response.body.extend_from_slice(data);
             if input.is_empty() || self.is_done() {
                 // Bytes that nobody asked for would be taken for the next response.
@@ -206,16 +235,25 @@ fn push_unfolded(lines: &mut Vec<u8>, header: &httparse::Header) {
     lines.push(b'\n');
 }
 
-fn values<'a>(lines: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
-    let named = header_lines(lines).filter(|(it, _)| it.eq_ignore_ascii_case(name.as_bytes()));
-    named.map(|(_, value)| value)
+fn values<'a, const N: usize>(
+    headers: &'a [httparse::Header],
+    name: &'a [u8; N],
+) -> impl Iterator<Item = &'a [u8]> {
+    headers.iter().filter(|header| is_name(header.name, name)).map(|header| header.value)
+}
+
+/// The time in a parameter such as `timeout=5`.
+fn timeout(parameter: &[u8]) -> Option<Duration> {
+    let (name, value) = parameter.split_at(parameter.iter().position(|&byte| byte == b'=')?);
+    let seconds = decimal(value[1..].trim_ascii())?;
+    is_name(name.trim_ascii(), b"timeout").then(|| Duration::from_secs(seconds))
 }
 
 /// How the body is framed. `None` if it ends with the connection.
-fn framing(lines: &[u8], version: Version) -> Result<Option<Framing>, Refusal> {
+fn framing(headers: &[httparse::Header], version: Version) -> Result<Option<Framing>, Refusal> {
     let mut framing = FramingHeaders::default();
-    values(lines, "content-length").try_for_each(|value| framing.content_length(value))?;
-    let Some(last_coding) = values(lines, "transfer-encoding").flat_map(list).last() else {
+    values(headers, b"content-length").try_for_each(|value| framing.content_length(value))?;
+    let Some(last_coding) = values(headers, b"transfer-encoding").flat_map(list).last() else {
         return framing.finish(version);
     };
     // Whatever the coding, it is refused where chunks would be: beside a length, and in HTTP/1.0.

@@ -30,7 +30,7 @@ pub(crate) use head_cache::{HeadCache, MediaType};
 pub(crate) use inbound::{BadResponse, InboundResponse, ResponseReader};
 pub use limits::Limits;
 pub(crate) use method::{Method, Version};
-pub(crate) use outbound::{OutboundRequest, push_form_field};
+pub(crate) use outbound::{OutboundBody, OutboundRequest, push_form_field};
 pub(crate) use refusal::Refusal;
 pub(crate) use response::{
     BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk, push_chunk_size,

@@ -1,8 +1,7 @@
 //! Encoding requests, for the client.
 
-use super::syntax::{
-    ByteSet, find_header, is_header_value, is_name, is_token, list_has, push_decimal,
-};
+use super::Framing;
+use super::syntax::{ByteSet, is_header_value, is_name, is_token, list_has, push_decimal};
 
 /// What stands for itself anywhere in a URL (RFC 3986, section 2.3).
 static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
@@ -12,16 +11,27 @@ static TARGET: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:@/?[]");
 /// Some servers, such as GitHub's API, refuse a request that has none.
 const USER_AGENT: &str = concat!("lastcall/", env!("CARGO_PKG_VERSION"));
 
-/// A request with its body at hand. Its parts are checked as they are given, so that none can
-/// spill into the next.
+/// Room for a usual request's headers, so that their buffer seldom has to grow.
+const USUAL_HEADER_BYTES: usize = 512;
+
+/// A request. Its parts are checked as they are given, so that none can spill into the next.
 pub(crate) struct OutboundRequest {
     method: String,
     target: String,
-    /// `None` once a header has taken its place.
-    host: Option<String>,
+    /// These two are sent unless a header takes their place.
+    default_host: Option<String>,
+    default_agent: Option<&'static str>,
+    has_own_host: bool,
+    asks_to_close: bool,
     /// Lines that each end in CRLF.
     headers: Vec<u8>,
-    pub body: Vec<u8>,
+    pub body: OutboundBody,
+}
+
+pub(crate) enum OutboundBody {
+    Whole(Vec<u8>),
+    /// Only its framing is known when the head is sent.
+    Streamed(Framing),
 }
 
 impl OutboundRequest {
@@ -30,12 +40,24 @@ impl OutboundRequest {
         let mut target = String::from(if path_and_query.starts_with('/') { "" } else { "/" });
         push_escaped(&mut target, path_and_query, &TARGET);
         is_token(method.as_bytes()).then(|| OutboundRequest {
-            method: method.to_ascii_uppercase(),
-            target,
-            host: Some(host.to_owned()),
-            headers: Vec::new(),
-            body: Vec::new(),
+            default_host: Some(host.to_owned()),
+            default_agent: Some(USER_AGENT),
+            ..OutboundRequest::verbatim(method.to_ascii_uppercase(), target)
         })
+    }
+
+    /// With no header of its own, for a `method` and a `target` that are known to be valid.
+    pub fn verbatim(method: String, target: String) -> OutboundRequest {
+        OutboundRequest {
+            method,
+            target,
+            default_host: None,
+            default_agent: None,
+            has_own_host: false,
+            asks_to_close: false,
+            headers: Vec::with_capacity(USUAL_HEADER_BYTES),
+            body: OutboundBody::Whole(Vec::new()),
+        }
     }
 
     pub fn method(&self) -> &str {
@@ -46,9 +68,11 @@ impl OutboundRequest {
         self.target.split('?').next().unwrap_or_default()
     }
 
-    /// Whether sending it twice does no more than sending it once (RFC 9110, section 9.2.2).
-    pub fn is_idempotent(&self) -> bool {
+    /// Whether it can be sent twice, and that does no more than sending it once (RFC 9110, section
+    /// 9.2.2).
+    pub fn is_repeatable(&self) -> bool {
         matches!(self.method(), "GET" | "HEAD" | "PUT" | "DELETE" | "OPTIONS" | "TRACE")
+            && matches!(self.body, OutboundBody::Whole(_))
     }
 
     pub fn add_query(&mut self, name: &str, value: &str) {
@@ -64,41 +88,60 @@ impl OutboundRequest {
         if !is_header_value(value) {
             return Err("has a control character in its value");
         }
-        if is_name(name, b"host") && self.host.take().is_none() {
+        if is_name(name, b"host") && std::mem::replace(&mut self.has_own_host, true) {
             return Err("is given twice");
         }
+        self.default_agent.take_if(|_| is_name(name, b"user-agent"));
+        self.asks_to_close |= is_name(name, b"connection") && list_has(value, "close");
         // Framing that disagreed with the body would let a second request hide in it.
         if !is_name(name, b"content-length") && !is_name(name, b"transfer-encoding") {
-            push_all(&mut self.headers, &[name.as_bytes(), b": ", value, b"\r\n"]);
+            push_all(&mut self.headers, [name.as_bytes(), b": ", value, b"\r\n"]);
         }
         Ok(())
     }
 
     pub fn asks_to_close(&self) -> bool {
-        let connection = find_header(&self.headers, "connection");
-        connection.is_some_and(|options| list_has(options, "close"))
+        self.asks_to_close
     }
 
+    /// The head, and the body if that is whole.
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::new();
+        const OTHER_LINES_BYTES: usize = 128;
+        let (body, framing) = match &self.body {
+            OutboundBody::Streamed(framing) => (&[][..], Some(*framing)),
+            OutboundBody::Whole(body) => {
+                // Some servers answer 411 to these methods without a length, even one of zero.
+                let needs_length = matches!(self.method(), "POST" | "PUT" | "PATCH");
+                let length = Framing::Length(body.len() as u64);
+                (&body[..], (needs_length || !body.is_empty()).then_some(length))
+            }
+        };
         let (method, target) = (self.method.as_bytes(), self.target.as_bytes());
-        push_all(&mut out, &[method, b" ", target, b" HTTP/1.1\r\n"]);
-        if let Some(host) = &self.host {
-            push_all(&mut out, &[b"Host: ", host.as_bytes(), b"\r\n"]);
+        let size = target.len() + self.headers.len() + body.len() + OTHER_LINES_BYTES;
+        let mut out = Vec::with_capacity(size);
+        push_all(&mut out, [method, b" ", target, b" HTTP/1.1\r\n"]);
+        if let Some(host) = self.default_host.as_ref().filter(|_| !self.has_own_host) {
+            push_all(&mut out, [b"Host: ", host.as_bytes(), b"\r\n"]);
         }
-        if find_header(&self.headers, "user-agent").is_none() {
-            push_all(&mut out, &[b"User-Agent: ", USER_AGENT.as_bytes(), b"\r\n"]);
+        if let Some(agent) = self.default_agent {
+            push_all(&mut out, [b"User-Agent: ", agent.as_bytes(), b"\r\n"]);
         }
         out.extend_from_slice(&self.headers);
-        // Some servers answer 411 to these methods without a length, even one of zero.
-        if !self.body.is_empty() || matches!(self.method(), "POST" | "PUT" | "PATCH") {
-            out.extend_from_slice(b"Content-Length: ");
-            push_decimal(&mut out, self.body.len() as u64);
-            out.extend_from_slice(b"\r\n");
-        }
-        push_all(&mut out, &[b"\r\n", &self.body]);
+        framing.inspect(|&framing| push_framing(&mut out, framing));
+        push_all(&mut out, [b"\r\n", body]);
         out
     }
+}
+
+fn push_framing(out: &mut Vec<u8>, framing: Framing) {
+    match framing {
+        Framing::Chunked => out.extend_from_slice(b"Transfer-Encoding: chunked"),
+        Framing::Length(length) => {
+            out.extend_from_slice(b"Content-Length: ");
+            push_decimal(out, length);
+        }
+    }
+    out.extend_from_slice(b"\r\n");
 }
 
 /// Appends `name=value`, as a query or a form has it.
@@ -108,7 +151,8 @@ pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
     push_escaped(out, value, &UNRESERVED);
 }
 
-fn push_all(out: &mut Vec<u8>, parts: &[&[u8]]) {
+#[inline(always)]
+fn push_all<const N: usize>(out: &mut Vec<u8>, parts: [&[u8]; N]) {
     parts.iter().for_each(|part| out.extend_from_slice(part));
 }
 

@@ -1,32 +1,38 @@
-//! A call from `send` to its callback: find a connection, exchange, and end within the timeouts.
+//! A call from its start to its last callback: find a connection, exchange, and end within the
+//! timeouts.
 
+use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::ClientErrorKind::{Aborted, Closed, ResponseTimeout, TooManyCalls, TotalTimeout};
 use super::dial::Dial;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Flow, Piece};
 use super::host::Host;
+use super::idle::{Kept, is_quiet};
 use super::origin::Origin;
-use super::{Client, ClientError, Response};
+use super::{Call, CallListener, Client, ClientError};
 use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
 use crate::proto::OutboundRequest;
 use crate::util::Moment;
-use crate::{AbortListener, AbortSignal, Guard, Handle, Loop, Ready};
+use crate::{AbortListener, AbortReason, AbortSignal, Domain, Guard, Handle, Loop, Ready};
 
-type Outcome = Result<Response, ClientError>;
-type Done = Box<dyn FnOnce(&mut Loop, Outcome)>;
-/// `None` while the call goes on.
-type Progress = Result<Option<Response>, ClientError>;
+/// Then a fast upstream lets the loop's other sockets have their turn.
+const READS_PER_TURN: usize = 4;
+
+type Progress = Result<Flow, ClientError>;
 
 /// What the application asked for.
 pub(super) struct CallOptions {
     pub client: Client,
-    pub origin: Origin,
+    pub origin: Rc<Origin>,
     pub request: OutboundRequest,
     pub signal: Option<AbortSignal>,
     pub timeout: Duration,
+    pub silence_timeout: Option<Duration>,
+    pub max_body_bytes: u64,
+    pub may_switch: bool,
     pub holds: Holds,
 }
 
@@ -37,30 +43,55 @@ pub(super) enum Holds {
     Resources,
     /// Only the exit does.
     Loop,
+    /// The same, and no time is spent on a label: the work that it is part of has one.
+    LoopUnnamed,
 }
 
 impl CallOptions {
+    pub fn new(client: &Client, origin: Rc<Origin>, request: OutboundRequest) -> CallOptions {
+        CallOptions {
+            client: client.clone(),
+            origin,
+            request,
+            signal: None,
+            timeout: client.limits().total_timeout,
+            silence_timeout: None,
+            max_body_bytes: client.limits().max_body_bytes,
+            may_switch: false,
+            holds: Holds::Resources,
+        }
+    }
+
     /// Without the query, where secrets often are.
     pub fn label(&self) -> String {
         format!("{} {}{}", self.request.method(), self.origin, self.request.path())
     }
 }
 
-pub(super) fn start(lp: &mut Loop, options: Result<CallOptions, ClientError>, done: Done) {
+#[track_caller]
+pub(super) fn start(
+    lp: &mut Loop,
+    options: Result<CallOptions, ClientError>,
+    listener: Box<dyn CallListener>,
+) -> Call {
+    let call = Call::new(lp);
     match options.and_then(admit) {
         Err(error) => {
             let guard = lp.guard("the callback of a call that could not be made");
             lp.callback_queue().defer(move |lp| {
-                done(lp, Err(error));
+                listener.on_end(lp, Err(error));
                 drop(guard);
             });
         }
         Ok((options, host)) => {
             // Only the closure could make this fail, and it does not.
-            let _ =
-                lp.add_source("call", |lp, handle| Ok(Call::new(lp, handle, options, host, done)));
+            let _ = lp.add_source("call", |lp, handle| {
+                call.begin(handle, &options.request);
+                Ok(RunningCall::new(lp, handle, options, host, call.clone(), listener))
+            });
         }
     }
+    call
 }
 
 fn admit(options: CallOptions) -> Result<(CallOptions, Rc<Host>), ClientError> {
@@ -75,75 +106,97 @@ fn admit(options: CallOptions) -> Result<(CallOptions, Rc<Host>), ClientError> {
     Ok((options, host))
 }
 
+/// Names the call for a shutdown's log, and returns its guard if it is to have one.
+fn hold(lp: &mut Loop, handle: Handle, options: &CallOptions) -> Option<Guard> {
+    if options.holds == Holds::LoopUnnamed {
+        return None;
+    }
+    let label = format!("call to {}", options.label());
+    lp.set_label(handle, label.clone());
+    (options.holds == Holds::Resources).then(|| {
+        // The guard holds the loop in its place, or the log would name the call twice.
+        lp.unref(handle);
+        lp.guard(label)
+    })
+}
+
 enum Stage {
     /// It has no connection: not yet, or not any more.
     Unconnected,
+    /// It has a kept connection, and has yet to send anything.
+    Reusing(Kept),
     Dialling(Dial),
     Exchanging(Exchange),
 }
 
-struct Call {
+struct RunningCall {
     options: CallOptions,
     host: Rc<Host>,
+    call: Call,
     handle: Handle,
-    /// For its deadline, and for whichever socket it has at the time.
+    /// For its deadline, and for whichever socket it has at the time. It comes and goes with a kept
+    /// connection, so a socket is registered with the kernel only once.
     watch: Watch,
+    has_given_watch_away: bool,
     stage: Stage,
     due: Moment,
     may_retry: bool,
-    listener: Option<AbortListener>,
+    abort_listener: Option<AbortListener>,
     /// `None` once it has ended.
-    done: Option<Done>,
+    listener: Option<Box<dyn CallListener>>,
+    domain: Domain,
     _guard: Option<Guard>,
 }
 
-impl Call {
+impl RunningCall {
     fn new(
         lp: &mut Loop,
         handle: Handle,
         options: CallOptions,
         host: Rc<Host>,
-        done: Done,
-    ) -> Call {
-        let label = format!("call to {}", options.label());
-        let guard = (options.holds == Holds::Resources).then(|| {
-            // The guard holds the loop in its place, or the log would name the call twice.
-            lp.unref(handle);
-            lp.guard(label.clone())
-        });
-        lp.set_label(handle, label);
-        let watch = lp.poller.add_watch((handle.0, 0));
-        lp.poller.resume(watch);
+        call: Call,
+        listener: Box<dyn CallListener>,
+    ) -> RunningCall {
+        let (owner, now) = ((handle.0, 0), lp.clock.read());
+        let (watch, stage) = match host.idle.take(lp, owner, now) {
+            Some(kept) => (kept.watch, Stage::Reusing(kept)),
+            None => (lp.poller.add_watch(owner), Stage::Unconnected),
+        };
         let wake = move |lp: &mut Loop, _| lp.poller.resume(watch);
-        Call {
-            listener: options.signal.as_ref().map(|signal| signal.on_abort(wake)),
-            due: lp.clock.read().after(options.timeout),
-            stage: Stage::Unconnected,
+        RunningCall {
+            abort_listener: options.signal.as_ref().map(|signal| signal.on_abort(wake)),
+            due: now.after(options.timeout),
             may_retry: false,
-            done: Some(done),
-            _guard: guard,
+            has_given_watch_away: false,
+            listener: Some(listener),
+            domain: lp.domain(),
+            _guard: hold(lp, handle, &options),
             options,
             host,
+            call,
             handle,
             watch,
+            stage,
         }
     }
 
-    /// Does all that can be done without waiting.
-    fn advance(&mut self, lp: &mut Loop) -> Progress {
-        if let Some(reason) = self.options.signal.as_ref().and_then(AbortSignal::reason) {
-            return Err(Aborted(reason).because(reason));
-        }
+    /// Does all that can be done without waiting. Its socket has become `ready` for this.
+    fn advance(&mut self, lp: &mut Loop, mut ready: Ready) -> Progress {
+        self.check_abort()?;
         loop {
             self.stage = match &mut self.stage {
-                Stage::Unconnected => self.reuse_or_dial(lp),
+                Stage::Unconnected | Stage::Reusing(_) => self.reuse_or_dial(lp, &mut ready),
                 Stage::Dialling(dial) => match dial.advance(lp)? {
-                    Some(transport) => self.exchange(lp, transport),
-                    None => return Ok(None),
+                    Some(transport) => self.begin_exchange(lp, transport),
+                    None => return Ok(Flow::Waiting),
                 },
                 Stage::Exchanging(exchange) => {
-                    match exchange.advance(lp, self.watch, self.options.client.limits()) {
-                        Err(error) if error.kind() == Closed && self.may_retry => self.dial(lp),
+                    exchange.note(mem::take(&mut ready));
+                    match self.exchange(lp) {
+                        Err(error) if error.kind() == Closed && self.may_retry => {
+                            self.call.begin(self.handle, &self.options.request);
+                            self.dial(lp)
+                        }
                         progress => return progress,
                     }
                 }
@@ -151,12 +204,27 @@ impl Call {
         }
     }
 
-    fn reuse_or_dial(&mut self, lp: &mut Loop) -> Stage {
-        let Some(transport) = self.host.idle.take(lp, self.watch) else { return self.dial(lp) };
+    fn check_abort(&self) -> Result<(), ClientError> {
+        let signalled = self.options.signal.as_ref().and_then(AbortSignal::reason);
+        let reason = signalled.or(self.call.is_aborted().then_some(AbortReason::Cancelled));
+        reason.map_or(Ok(()), |reason| Err(Aborted(reason).because(reason)))
+    }
+
+    fn reuse_or_dial(&mut self, lp: &mut Loop, ready: &mut Ready) -> Stage {
+        let Stage::Reusing(Kept { mut transport, .. }) =
+            mem::replace(&mut self.stage, Stage::Unconnected)
+        else {
+            return self.dial(lp);
+        };
         // The server may be closing it just now. That looks the same as a server that ran the
-        // request and died, so only a request that can safely run twice is sent again.
-        self.may_retry = self.options.request.is_idempotent();
-        self.exchange(lp, transport)
+        // request and died, so only a request that can safely run twice is sent again. For any
+        // other it is worth a system call to see whether a FIN has come since the poll.
+        self.may_retry = self.options.request.is_repeatable();
+        let is_in_doubt = mem::take(ready).readable || !self.may_retry;
+        if is_in_doubt && !is_quiet(&mut transport) {
+            return self.dial(lp);
+        }
+        self.begin_exchange(lp, transport)
     }
 
     fn dial(&mut self, lp: &mut Loop) -> Stage {
@@ -164,85 +232,143 @@ impl Call {
         Stage::Dialling(Dial::new(lp, &self.options.client, &self.host, self.watch))
     }
 
-    fn exchange(&self, lp: &Loop, transport: Transport) -> Stage {
-        let CallOptions { client, request, .. } = &self.options;
-        Stage::Exchanging(Exchange::new(lp, transport, request, client.limits()))
+    fn begin_exchange(&self, lp: &Loop, transport: Transport) -> Stage {
+        Stage::Exchanging(Exchange::new(lp.clock.read(), transport, &self.options))
+    }
+
+    /// Writes what is waiting, and passes on what has come.
+    fn exchange(&mut self, lp: &mut Loop) -> Progress {
+        for _ in 0..READS_PER_TURN {
+            let Stage::Exchanging(exchange) = &mut self.stage else { break };
+            let has_emptied = exchange.write(&self.call, lp.clock.cached());
+            let read = exchange.read(&self.call, &self.options, lp.clock.cached())?;
+            if has_emptied {
+                self.tell(lp, |listener, lp, call| listener.on_writable(lp, call));
+            }
+            let Some((piece, flow)) = read else { return Ok(Flow::Waiting) };
+            self.tell(lp, |listener, lp, call| match piece {
+                Piece::Head(response) => listener.on_response(lp, call, response),
+                Piece::Body(data) if !data.is_empty() => listener.on_data(lp, call, &data),
+                Piece::Body(_) => {}
+            });
+            if flow == Flow::Ended {
+                return Ok(flow);
+            }
+            self.check_abort()?;
+        }
+        lp.poller.resume(self.watch);
+        Ok(Flow::Waiting)
+    }
+
+    fn tell(&mut self, lp: &mut Loop, news: impl FnOnce(&mut dyn CallListener, &mut Loop, &Call)) {
+        let Some(listener) = &mut self.listener else { return };
+        let returned = lp.protect(|lp| {
+            self.domain.enter(lp);
+            news(&mut **listener, lp, &self.call);
+        });
+        if returned.is_none() {
+            self.call.abort();
+        }
     }
 
     fn deadline(&self) -> Moment {
         self.due.min(match &self.stage {
-            Stage::Unconnected => Moment::NEVER,
+            Stage::Unconnected | Stage::Reusing(_) => Moment::NEVER,
             Stage::Dialling(dial) => dial.deadline(),
-            Stage::Exchanging(exchange) => exchange.deadline(),
+            Stage::Exchanging(exchange) => exchange.deadline(&self.options).0,
         })
     }
 
     /// Acts on the first of its deadlines, which has passed.
     fn time_out(&mut self, lp: &mut Loop) -> Progress {
         let limit = |timeout: Duration| format!("the limit is {} ms", timeout.as_millis());
-        if self.deadline() == self.due {
-            return Err(TotalTimeout.because(limit(self.options.timeout)));
-        }
+        let is_total = self.deadline() == self.due;
         match &mut self.stage {
-            Stage::Dialling(dial) => dial.time_out(lp).and_then(|()| self.advance(lp)),
-            _ => Err(ResponseTimeout.because(limit(self.options.client.limits().response_timeout))),
+            Stage::Dialling(dial) if !is_total => {
+                dial.time_out(lp).and_then(|()| self.advance(lp, Ready::default()))
+            }
+            Stage::Exchanging(exchange) if !is_total => {
+                Err(ResponseTimeout.because(limit(exchange.deadline(&self.options).1)))
+            }
+            _ => Err(TotalTimeout.because(limit(self.options.timeout))),
         }
     }
 
     fn settle(&mut self, lp: &mut Loop, progress: Progress) {
-        let Some(outcome) = progress.transpose() else {
+        if matches!(progress, Ok(Flow::Waiting)) {
             return lp.poller.wake_by(self.watch, self.deadline());
-        };
+        }
         // All is given back first, so that a call made by the callback finds it there.
         self.release_connection(lp);
         lp.destroy(self.handle);
-        if let Some(done) = self.end() {
-            let outcome = outcome.map_err(|error| error.in_call(&self.options.label()));
-            lp.protect(|lp| done(lp, outcome));
+        if let Some(listener) = self.end() {
+            let result = progress.map(drop).map_err(|error| error.in_call(&self.options.label()));
+            lp.protect(|lp| {
+                self.domain.enter(lp);
+                listener.on_end(lp, result);
+            });
         }
     }
 
     fn release_connection(&mut self, lp: &mut Loop) {
-        let stage = std::mem::replace(&mut self.stage, Stage::Unconnected);
-        let Stage::Exchanging(exchange) = stage else { return };
-        let CallOptions { client, request, .. } = &self.options;
-        if let Some(transport) = exchange.into_reusable().filter(|_| !request.asks_to_close()) {
-            self.host.idle.keep(lp, transport, client.limits());
-        }
+        let limits = self.options.client.limits();
+        let reusable = match mem::replace(&mut self.stage, Stage::Unconnected) {
+            // An event that it has had in the meantime is not known here.
+            Stage::Reusing(mut kept) => is_quiet(&mut kept.transport).then_some(kept),
+            Stage::Exchanging(exchange) if self.call.has_sent_all() => {
+                exchange.into_reusable(self.watch, &self.options, lp.clock.cached())
+            }
+            _ => None,
+        };
+        self.has_given_watch_away = reusable.is_some_and(|it| self.host.idle.keep(lp, it, limits));
     }
 
-    fn end(&mut self) -> Option<Done> {
-        let done = self.done.take()?;
+    fn end(&mut self) -> Option<Box<dyn CallListener>> {
+        let listener = self.listener.take()?;
+        self.call.close();
         self.host.calls.set(self.host.calls.get() - 1);
-        if let (Some(signal), Some(listener)) = (&self.options.signal, self.listener) {
+        if let (Some(signal), Some(listener)) = (&self.options.signal, self.abort_listener) {
             signal.remove_listener(listener);
         }
-        Some(done)
+        Some(listener)
     }
 }
 
-impl Source for Call {
-    fn on_ready(&mut self, lp: &mut Loop, _: u32, _: Ready) {
-        let progress = self.advance(lp);
+impl Source for RunningCall {
+    fn on_ready(&mut self, lp: &mut Loop, _: u32, ready: Ready) {
+        let progress = self.advance(lp, ready);
         self.settle(lp, progress);
+    }
+
+    fn on_flush(&mut self, lp: &mut Loop) {
+        self.call.has_woken();
+        self.on_ready(lp, 0, Ready::default());
     }
 
     fn on_deadline(&mut self, lp: &mut Loop, _: u32) {
         // Input beats timers: the response may have come while the loop was busy.
-        let progress = match self.advance(lp) {
-            Ok(None) if self.deadline() <= lp.clock.cached() => self.time_out(lp),
+        let is_due = |call: &RunningCall, lp: &Loop| call.deadline() <= lp.clock.cached();
+        let ready = Ready { readable: is_due(self, lp), ..Ready::default() };
+        let progress = match self.advance(lp, ready) {
+            Ok(Flow::Waiting) if is_due(self, lp) => self.time_out(lp),
             progress => progress,
         };
         self.settle(lp, progress);
     }
 
     fn on_close(self: Box<Self>, lp: &mut Loop) {
-        lp.poller.unwatch(self.watch);
+        if !self.has_given_watch_away {
+            lp.poller.unwatch(self.watch);
+        }
+    }
+
+    fn details(&self) -> Vec<String> {
+        Vec::from_iter((self.options.holds == Holds::LoopUnnamed).then(|| self.options.label()))
     }
 }
 
 /// A loop that was stopped drops its calls, and their callbacks cannot tell anyone.
-impl Drop for Call {
+impl Drop for RunningCall {
     fn drop(&mut self) {
         if self.end().is_some() {
             log::warn!("the call to {} was cut short", self.options.label());

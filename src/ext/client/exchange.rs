@@ -1,78 +1,150 @@
 //! One request and its response on one connection.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::mem;
+use std::time::Duration;
 
 use super::ClientErrorKind::{Closed, Malformed, TooLarge, Truncated};
-use super::{ClientError, ClientLimits, Response};
-use crate::Loop;
+use super::call::CallOptions;
+use super::idle::{Kept, is_quiet};
+use super::{Call, ClientError, ClientLimits, Response};
+use crate::Ready;
 use crate::event_loop::Watch;
-use crate::net::{OutputQueue, Transport, unless_blocked};
-use crate::proto::{BadResponse, OutboundRequest, ResponseReader};
+use crate::net::Transport;
+use crate::proto::{BadResponse, ResponseReader};
 use crate::util::Moment;
 
-const READ_BYTES: usize = 16 * 1024;
-/// Then a fast upstream lets the loop's other sockets have their turn.
-const READS_PER_TURN: usize = 16;
+const READ_BYTES: usize = 64 * 1024;
+
+/// How long before the server's own `Keep-Alive: timeout=` a connection is given up.
+const IDLE_MARGIN: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    Waiting,
+    Ended,
+}
+
+/// What one read has brought.
+pub(super) enum Piece {
+    /// With the start of the body.
+    Head(Response),
+    Body(Vec<u8>),
+}
 
 pub(super) struct Exchange {
     transport: Transport,
-    output: OutputQueue,
     reader: ResponseReader,
-    head_due: Moment,
+    has_write_failed: bool,
+    began: Moment,
+    last_moved: Moment,
 }
 
 impl Exchange {
-    pub fn new(
-        lp: &Loop,
-        transport: Transport,
-        request: &OutboundRequest,
-        limits: &ClientLimits,
-    ) -> Exchange {
-        let &ClientLimits { max_head_bytes, max_body_bytes, response_timeout, .. } = limits;
-        Exchange {
-            transport,
-            output: OutputQueue::of(request.encode()),
-            reader: ResponseReader::new(request.method(), max_head_bytes, max_body_bytes),
-            head_due: lp.clock.read().after(response_timeout),
+    pub fn new(now: Moment, transport: Transport, options: &CallOptions) -> Exchange {
+        let (method, limits) = (options.request.method(), options.client.limits());
+        let mut reader = ResponseReader::new(method, limits.max_head_bytes, options.max_body_bytes);
+        if options.may_switch {
+            reader.allow_switch();
+        }
+        Exchange { transport, reader, has_write_failed: false, began: now, last_moved: now }
+    }
+
+    pub fn note(&mut self, ready: Ready) {
+        self.transport.ready.add(ready);
+    }
+
+    /// When the response or the silence timeout ends, whichever is first, and how long that one is.
+    pub fn deadline(&self, options: &CallOptions) -> (Moment, Duration) {
+        let ending = |start: Moment, timeout| (start.after(timeout), timeout);
+        let silence = ending(self.last_moved, options.silence_timeout.unwrap_or(Duration::MAX));
+        match self.reader.has_head() {
+            true => silence,
+            false => silence.min(ending(self.began, options.client.limits().response_timeout)),
         }
     }
 
-    /// When the response timeout ends, if it still runs.
-    pub fn deadline(&self) -> Moment {
-        if self.reader.has_head() { Moment::NEVER } else { self.head_due }
+    /// Writes what it can. Says whether that was the last of what the application has written.
+    pub fn write(&mut self, call: &Call, now: Moment) -> bool {
+        let (transport, mut output) = (&mut self.transport, call.output());
+        while !self.has_write_failed && transport.ready.writable && transport.has_unsent(&output) {
+            match transport.send(&mut output) {
+                Ok(Some(_)) => self.last_moved = now,
+                Ok(None) => {}
+                // That decides nothing: the server may have refused the request and closed. The
+                // read finds either its answer or the end of the connection.
+                Err(_) => (self.has_write_failed, transport.ready.readable) = (true, true),
+            }
+        }
+        if !self.has_write_failed && transport.has_unsent(&output) {
+            return false;
+        }
+        // A stream may be quiet for a long time, and should then hold no memory.
+        *output = Default::default();
+        if call.take_wish_to_finish() {
+            self.has_write_failed |= transport.finish().is_err();
+        }
+        call.take_has_written()
     }
 
-    /// Writes and reads what it can. `None` until the response is whole.
-    pub fn advance(
+    /// One read, unless there is nothing to read or the application has paused.
+    pub fn read(
         &mut self,
-        lp: &mut Loop,
-        watch: Watch,
-        limits: &ClientLimits,
-    ) -> Result<Option<Response>, ClientError> {
-        // A failed write decides nothing: the server may have refused the request and closed. The
-        // read finds either its answer or the end of the connection.
-        let _ = self.output.write_all_to(&mut self.transport);
-        let mut buffer = [0; READ_BYTES];
-        for _ in 0..READS_PER_TURN {
-            let read = unless_blocked(self.transport.read(&mut buffer));
-            let Some(count) = read.map_err(|error| self.ended(&error))? else { return Ok(None) };
-            if count == 0 && !self.reader.may_end() {
-                return Err(self.ended(&"the connection ended"));
-            }
-            self.reader.feed(&buffer[..count]).map_err(|fault| explain(fault, limits))?;
-            if count == 0 || self.reader.is_done() {
-                return Ok(Some(Response(self.reader.take_response())));
-            }
+        call: &Call,
+        options: &CallOptions,
+        now: Moment,
+    ) -> Result<Option<(Piece, Flow)>, ClientError> {
+        if !self.transport.ready.readable || call.is_paused() {
+            return Ok(None);
         }
-        lp.poller.resume(watch);
-        Ok(None)
+        let (had_head, shared) = (self.reader.has_head(), &options.client.0);
+        let mut buffer = shared.read_buffer.take();
+        let received = self.receive(&mut buffer, &shared.limits);
+        shared.read_buffer.set(buffer);
+        let Some(flow) = received? else { return Ok(None) };
+        self.last_moved = now;
+        if flow == Flow::Ended {
+            call.set_has_whole_response();
+        }
+        if had_head || !self.reader.has_head() {
+            return Ok(Some((Piece::Body(mem::take(&mut self.reader.response_mut().body)), flow)));
+        }
+        let response = Response(self.reader.take_response());
+        if response.status() == 101 {
+            call.switch_protocol();
+        }
+        Ok(Some((Piece::Head(response), flow)))
     }
 
-    /// The connection, if both messages are over and the server will take another.
-    pub fn into_reusable(self) -> Option<Transport> {
-        (!self.transport.has_unsent(&self.output) && self.reader.keeps_alive())
-            .then_some(self.transport)
+    fn receive(
+        &mut self,
+        buffer: &mut Vec<u8>,
+        limits: &ClientLimits,
+    ) -> Result<Option<Flow>, ClientError> {
+        buffer.clear();
+        buffer.reserve(READ_BYTES);
+        let read = self.transport.receive(buffer, READ_BYTES);
+        let Some(count) = read.map_err(|error| self.ended(&error))? else { return Ok(None) };
+        if count == 0 && !self.reader.may_end() {
+            return Err(self.ended(&"the connection ended"));
+        }
+        self.reader.feed(buffer).map_err(|fault| explain(fault, limits))?;
+        Ok(Some(if count == 0 || self.reader.is_done() { Flow::Ended } else { Flow::Waiting }))
+    }
+
+    /// The connection, if the response is over and the server will take another request.
+    pub fn into_reusable(self, watch: Watch, options: &CallOptions, now: Moment) -> Option<Kept> {
+        let Exchange { mut transport, reader, has_write_failed, .. } = self;
+        let is_fit = reader.keeps_alive()
+            && !options.request.asks_to_close()
+            && !has_write_failed
+            && !transport.has_unsent(&Default::default())
+            // What the last read may have left will raise no further event.
+            && (!transport.ready.readable || is_quiet(&mut transport));
+        let theirs = reader.idle_timeout().unwrap_or(Duration::MAX);
+        let safe = theirs.saturating_sub(IDLE_MARGIN).max(theirs / 2);
+        let expires = now.after(safe.min(options.client.limits().idle_timeout));
+        is_fit.then_some(Kept { transport, watch, expires })
     }
 
     fn ended(&self, cause: &dyn Display) -> ClientError {

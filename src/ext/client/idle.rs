@@ -2,81 +2,111 @@
 
 use std::cell::RefCell;
 use std::io::Read;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use super::ClientLimits;
-use crate::event_loop::{Source, Watch};
+use crate::event_loop::{Owner, Source, Watch};
 use crate::net::{Transport, unless_blocked};
-use crate::{Handle, Loop, Ready};
+use crate::util::Moment;
+use crate::{CallbackQueue, Handle, Loop, Ready};
 
-/// Oldest first, each with the handle of its [`IdleWatcher`].
-type Kept = RefCell<Vec<(Handle, Transport)>>;
+pub(super) struct Kept {
+    pub transport: Transport,
+    pub watch: Watch,
+    pub expires: Moment,
+}
+
+/// Oldest first.
+type List = Rc<RefCell<Vec<Kept>>>;
 
 /// One host's idle connections. Dropping it closes them.
 #[derive(Default)]
-pub(super) struct IdleConnections(Rc<Kept>);
+pub(super) struct IdleConnections {
+    list: List,
+    /// The [`IdleWatcher`], from the first connection on.
+    watcher: RefCell<Option<(Handle, CallbackQueue)>>,
+}
 
 impl IdleConnections {
-    /// Closes `transport` instead if there is no room for it.
-    pub fn keep(&self, lp: &mut Loop, mut transport: Transport, limits: &ClientLimits) {
-        if self.0.borrow().len() >= limits.max_idle_per_host {
-            return;
+    /// Says whether there was room for it. If not, it is closed.
+    pub fn keep(&self, lp: &mut Loop, kept: Kept, limits: &ClientLimits) -> bool {
+        if self.list.borrow().len() >= limits.max_idle_per_host {
+            return false;
         }
-        let watched = lp.add_source("idle client connection", |lp, handle| {
-            let watch = lp.poller.add_watch((handle.0, 0));
-            transport.move_to(lp, watch).inspect_err(|_| lp.poller.unwatch(watch))?;
-            lp.poller.wake_by(watch, lp.clock.read().after(limits.idle_timeout));
-            Ok(IdleWatcher { kept: Rc::downgrade(&self.0), handle, watch })
-        });
-        if let Ok(handle) = watched {
-            lp.unref(handle);
-            self.0.borrow_mut().push((handle, transport));
-        }
+        let Some(watcher) = self.watcher(lp) else { return false };
+        lp.poller.hand_over(kept.watch, (watcher.0, kept.watch.slot()));
+        lp.poller.wake_by(kept.watch, kept.expires);
+        self.list.borrow_mut().push(kept);
+        true
     }
 
-    /// The newest, so that those which a burst left over grow old and close.
-    pub fn take(&self, lp: &mut Loop, watch: Watch) -> Option<Transport> {
-        loop {
-            let (watcher, mut transport) = self.0.borrow_mut().pop()?;
+    /// The newest, so that those which a burst left over grow old and close. Its events go to
+    /// `owner` from now on.
+    pub fn take(&self, lp: &mut Loop, owner: Owner, now: Moment) -> Option<Kept> {
+        let mut list = self.list.borrow_mut();
+        // A busy loop may not have got round to closing it.
+        list.last().filter(|newest| newest.expires > now)?;
+        list.pop().inspect(|kept| lp.poller.hand_over(kept.watch, owner))
+    }
+
+    pub fn close_all(&self) {
+        let Some((watcher, callbacks)) = self.watcher.take() else { return };
+        let watches: Vec<Watch> = self.list.take().into_iter().map(|kept| kept.watch).collect();
+        callbacks.defer(move |lp| {
+            watches.into_iter().for_each(|watch| lp.poller.unwatch(watch));
             lp.destroy(watcher);
-            // The server's FIN may have come since the poll.
-            if is_quiet(&mut transport) && transport.move_to(lp, watch).is_ok() {
-                return Some(transport);
-            }
+        });
+    }
+
+    fn watcher(&self, lp: &mut Loop) -> Option<Handle> {
+        let mut watcher = self.watcher.borrow_mut();
+        if watcher.is_none() {
+            let source = IdleWatcher(self.list.clone());
+            let handle = lp.add_source("idle client connections", |_, _| Ok(source)).ok()?;
+            lp.unref(handle);
+            *watcher = Some((handle, lp.callback_queue().clone()));
         }
+        watcher.as_ref().map(|&(handle, _)| handle)
     }
 }
 
-/// Closes an idle connection when its time is up, or when the server closes or sends anything.
-struct IdleWatcher {
-    kept: Weak<Kept>,
-    handle: Handle,
-    watch: Watch,
+impl Drop for IdleConnections {
+    fn drop(&mut self) {
+        self.close_all();
+    }
+}
+
+/// Closes an idle connection when its time is up, or when the server closes or sends anything. A
+/// connection's part number is the slot of its watch.
+struct IdleWatcher(List);
+
+impl IdleWatcher {
+    fn close_unless(&self, lp: &mut Loop, slot: u32, is_fit: impl FnOnce(&mut Kept) -> bool) {
+        let mut list = self.0.borrow_mut();
+        let Some(at) = list.iter().position(|kept| kept.watch.slot() == slot) else { return };
+        match is_fit(&mut list[at]) {
+            true => lp.poller.wake_by(list[at].watch, list[at].expires),
+            false => lp.poller.unwatch(list.remove(at).watch),
+        }
+    }
 }
 
 impl Source for IdleWatcher {
-    fn on_ready(&mut self, lp: &mut Loop, _: u32, ready: Ready) {
-        let Some(kept) = self.kept.upgrade().filter(|_| ready.readable) else { return };
-        let mut kept = kept.borrow_mut();
+    fn on_ready(&mut self, lp: &mut Loop, slot: u32, ready: Ready) {
         // Readable need not mean data: TLS has messages of its own.
-        if !kept.iter_mut().any(|(handle, it)| *handle == self.handle && is_quiet(it)) {
-            lp.destroy(self.handle);
-        }
+        self.close_unless(lp, slot, |kept| !ready.readable || is_quiet(&mut kept.transport));
     }
 
-    fn on_deadline(&mut self, lp: &mut Loop, _: u32) {
-        lp.destroy(self.handle);
+    fn on_deadline(&mut self, lp: &mut Loop, slot: u32) {
+        let now = lp.clock.cached();
+        self.close_unless(lp, slot, |kept| kept.expires > now);
     }
 
-    fn on_close(self: Box<Self>, lp: &mut Loop) {
-        lp.poller.unwatch(self.watch);
-        if let Some(kept) = self.kept.upgrade() {
-            kept.borrow_mut().retain(|(handle, _)| *handle != self.handle);
-        }
-    }
+    fn on_close(self: Box<Self>, _: &mut Loop) {}
 }
 
 /// Whether an idle connection is still open, with nothing to read.
-fn is_quiet(transport: &mut Transport) -> bool {
+pub(super) fn is_quiet(transport: &mut Transport) -> bool {
+    transport.ready.readable = false;
     matches!(unless_blocked(transport.read(&mut [0])), Ok(None))
 }

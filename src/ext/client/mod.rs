@@ -24,6 +24,7 @@
 mod call;
 mod dial;
 mod dns;
+mod endpoint;
 mod error;
 mod exchange;
 mod host;
@@ -32,6 +33,7 @@ mod limits;
 mod origin;
 mod request;
 mod response;
+mod stream;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -41,10 +43,12 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
+pub(crate) use endpoint::Endpoint;
 pub use error::{ClientError, ClientErrorKind};
 pub use limits::ClientLimits;
 pub use request::RequestBuilder;
 pub use response::Response;
+pub use stream::{Call, CallListener};
 
 use crate::Loop;
 use crate::net::Transport;
@@ -52,7 +56,7 @@ use crate::pool::Pool;
 use crate::util::Moment;
 use dns::Resolver;
 use host::{Host, Hosts};
-use origin::Origin;
+use origin::{Origin, Scheme};
 
 /// Makes calls on one loop, and keeps their connections for later ones. Clones are the same client.
 ///
@@ -68,6 +72,8 @@ struct Shared {
     #[cfg(feature = "tls")]
     trust: tls::Trust,
     sends_proxy_header: Cell<bool>,
+    /// All calls read into this, one at a time.
+    read_buffer: Cell<Vec<u8>>,
 }
 
 impl Client {
@@ -77,7 +83,7 @@ impl Client {
     /// It starts no thread, so it can call only IP addresses and the names given to
     /// [`resolve`](Self::resolve) or [`resolve_to`](Self::resolve_to).
     pub fn new(limits: ClientLimits) -> Client {
-        Client::build(limits, None)
+        Client::build(limits, None, Scheme::Https)
     }
 
     /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
@@ -85,17 +91,20 @@ impl Client {
     /// have come.
     pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
         let resolver = Resolver { pool: pool.clone(), ttl: limits.dns_ttl };
-        Client::build(limits, Some(resolver))
+        Client::build(limits, Some(resolver), Scheme::Https)
     }
 
-    fn build(limits: ClientLimits, resolver: Option<Resolver>) -> Client {
+    /// A client that is `fit_for` http alone is spared the root certificates.
+    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
+    fn build(limits: ClientLimits, resolver: Option<Resolver>, fit_for: Scheme) -> Client {
         Client(Rc::new(Shared {
             limits,
             resolver,
             hosts: Hosts::default(),
             #[cfg(feature = "tls")]
-            trust: tls::Trust::load(),
+            trust: if fit_for == Scheme::Https { tls::Trust::load() } else { tls::Trust::nobody() },
             sends_proxy_header: Cell::new(false),
+            read_buffer: Cell::default(),
         }))
     }
 
@@ -183,7 +192,7 @@ impl Client {
             sent.map_err(|error| ClientErrorKind::Connect.because(error))?;
         }
         #[cfg(feature = "tls")]
-        if origin.scheme == origin::Scheme::Https {
+        if origin.scheme == Scheme::Https {
             let secured = self.0.trust.secure(transport, &origin.name);
             return secured.map_err(|error| ClientErrorKind::Tls.because(error));
         }

@@ -1,34 +1,27 @@
 //! Putting a request together.
 
 use std::fmt;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::ClientErrorKind::InvalidRequest;
 use super::call::{self, CallOptions, Holds};
 use super::origin::Origin;
-use super::{Client, ClientError, Response};
-use crate::proto::OutboundRequest;
+use super::{Call, CallListener, Client, ClientError, Response};
+use crate::proto::{Framing, OutboundBody, OutboundRequest};
 use crate::{AbortSignal, Loop};
 
 /// A request that has not been sent. Whatever is wrong with it goes to the callback of
 /// [`send`](Self::send), like any other failure.
 #[must_use = "nothing happens until `send`"]
-pub struct RequestBuilder(Result<CallOptions, ClientError>);
+pub struct RequestBuilder(pub(super) Result<CallOptions, ClientError>);
 
 impl RequestBuilder {
     pub(super) fn new(client: &Client, method: &str, url: &str) -> RequestBuilder {
         RequestBuilder(Origin::split(url).and_then(|(origin, target)| {
             let request = OutboundRequest::new(method, &origin.authority(), target)
                 .ok_or_else(|| InvalidRequest.because(format!("{method:?} is not a method")))?;
-            let (timeout, holds) = (client.limits().total_timeout, Holds::Resources);
-            Ok(CallOptions {
-                client: client.clone(),
-                origin,
-                request,
-                signal: None,
-                timeout,
-                holds,
-            })
+            Ok(CallOptions::new(client, Rc::new(origin), request))
         }))
     }
 
@@ -37,13 +30,16 @@ impl RequestBuilder {
     ///
     /// `Host` replaces the URL's, and `User-Agent` the default. `Content-Length` and
     /// `Transfer-Encoding` are the client's to write, and are ignored.
-    pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
-        RequestBuilder(self.0.and_then(|mut options| {
-            let added = options.request.add_header(name, value.as_ref());
-            added
-                .map_err(|fault| InvalidRequest.because(format!("the header {name:?} {fault}")))?;
-            Ok(options)
-        }))
+    pub fn header(mut self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
+        self.add_header(name, value.as_ref());
+        self
+    }
+
+    /// The same, for a loop.
+    pub(crate) fn add_header(&mut self, name: &str, value: &[u8]) {
+        if let Ok(Err(fault)) = self.0.as_mut().map(|it| it.request.add_header(name, value)) {
+            self.0 = Err(InvalidRequest.because(format!("the header {name:?} {fault}")));
+        }
     }
 
     /// Adds `name=value` to the URL's query, escaping both.
@@ -53,7 +49,22 @@ impl RequestBuilder {
 
     /// Sets the body.
     pub fn body(self, body: impl Into<Vec<u8>>) -> RequestBuilder {
-        self.with(|options| options.request.body = body.into())
+        self.with(|options| options.request.body = OutboundBody::Whole(body.into()))
+    }
+
+    /// Says that the body will come through [`Call::write`], for a call that is started with
+    /// [`stream`](Self::stream). With no `length` it is sent in chunks.
+    pub fn streamed_body(self, length: Option<u64>) -> RequestBuilder {
+        let framing = length.map_or(Framing::Chunked, Framing::Length);
+        self.with(|options| options.request.body = OutboundBody::Streamed(framing))
+    }
+
+    /// Asks the server to switch to `protocol`, for a call that is started with
+    /// [`stream`](Self::stream). After a 101 the call carries that protocol's bytes both ways, until
+    /// the server closes.
+    pub fn upgrade(self, protocol: impl AsRef<[u8]>) -> RequestBuilder {
+        let asking = self.header("Connection", "Upgrade").header("Upgrade", protocol);
+        asking.with(|options| options.may_switch = true)
     }
 
     /// Ends the call, and closes its connection, when `signal` fires. Give it
@@ -68,6 +79,12 @@ impl RequestBuilder {
         self.with(|options| options.timeout = timeout)
     }
 
+    /// Also ends the call, as a `ResponseTimeout`, if no byte moves in either direction for this
+    /// long. It suits a stream, whose [`total_timeout`](Self::total_timeout) has to be long.
+    pub fn silence_timeout(self, timeout: Duration) -> RequestBuilder {
+        self.with(|options| options.silence_timeout = Some(timeout))
+    }
+
     /// Lets a shutdown close its resources while the call goes on.
     pub(crate) fn unguarded(self) -> RequestBuilder {
         self.with(|options| options.holds = Holds::Loop)
@@ -80,7 +97,26 @@ impl RequestBuilder {
         lp: &mut Loop,
         done: impl FnOnce(&mut Loop, Result<Response, ClientError>) + 'static,
     ) {
-        call::start(lp, self.0, Box::new(lp.domain().bind(done)));
+        let options = self.0.and_then(|options| {
+            match options.may_switch || matches!(options.request.body, OutboundBody::Streamed(_)) {
+                true => Err(InvalidRequest.because("a streamed body or an upgrade needs `stream`")),
+                false => Ok(options),
+            }
+        });
+        call::start(lp, options, Box::new(Collector { response: None, done }));
+    }
+
+    /// Starts the call, and gives `listener` the response as it arrives, in constant memory and with
+    /// no limit on the body's size. The timeouts apply as they do to [`send`](Self::send).
+    ///
+    /// The call keeps the loop alive, but holds no [guard](Loop::guard). If a shutdown is to wait
+    /// for it, keep a guard or a [`Responder`](crate::Responder) in `listener`.
+    #[track_caller]
+    pub fn stream(self, lp: &mut Loop, listener: impl CallListener) -> Call {
+        let unbounded = self.with(|options| {
+            (options.max_body_bytes, options.holds) = (u64::MAX, Holds::LoopUnnamed);
+        });
+        call::start(lp, unbounded.0, Box::new(listener))
     }
 
     fn with(mut self, change: impl FnOnce(&mut CallOptions)) -> RequestBuilder {
@@ -88,6 +124,27 @@ impl RequestBuilder {
             change(options);
         }
         self
+    }
+}
+
+/// Makes a whole response of a streamed one.
+struct Collector<F> {
+    response: Option<Response>,
+    done: F,
+}
+
+impl<F: FnOnce(&mut Loop, Result<Response, ClientError>) + 'static> CallListener for Collector<F> {
+    fn on_response(&mut self, _: &mut Loop, _: &Call, response: Response) {
+        self.response = Some(response);
+    }
+
+    fn on_data(&mut self, _: &mut Loop, _: &Call, data: &[u8]) {
+        self.response.iter_mut().for_each(|response| response.0.body.extend_from_slice(data));
+    }
+
+    fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
+        let Collector { response, done } = *self;
+        done(lp, result.map(|()| response.expect("a call that succeeds has had a response")));
     }
 }
 

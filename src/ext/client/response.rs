@@ -5,12 +5,16 @@ use std::borrow::Cow;
 use crate::proto::InboundResponse;
 use crate::proto::syntax::{find_header, header_lines};
 
-/// A whole response, with any status. Redirects are not followed, and nothing is decompressed.
+/// A response, with any status. Redirects are not followed, and nothing is decompressed.
+///
+/// From [`send`](super::RequestBuilder::send) it is whole. A [`CallListener`](super::CallListener)
+/// gets one with only as much of the body as came with the head.
 #[derive(Clone, Debug)]
 pub struct Response(pub(super) InboundResponse);
 
 impl Response {
-    /// The status code, from 200 to 999. HTTP defines none above 599; treat those as a 5xx.
+    /// The status code, from 200 to 999, or 101 after [`upgrade`](super::RequestBuilder::upgrade).
+    /// HTTP defines none above 599; treat those as a 5xx.
     pub fn status(&self) -> u16 {
         self.0.status
     }

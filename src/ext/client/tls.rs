@@ -28,6 +28,10 @@ impl Trust {
         Trust(configure(roots).map(Arc::new).map_err(|error| error.to_string()).into())
     }
 
+    pub fn nobody() -> Trust {
+        Trust(Err("no root certificates were read".to_owned()).into())
+    }
+
     pub fn replace(&self, config: ClientConfig) {
         *self.0.borrow_mut() = Ok(Arc::new(config));
     }

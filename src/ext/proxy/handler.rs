@@ -1,81 +1,87 @@
 //! The handler that forwards requests.
 
-use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::rc::Rc;
 
-use super::ProxyLimits;
-use crate::client::{self, Client, ClientError, ClientLimits};
-use crate::{Handler, HttpError, Loop, Request, Responder};
+use super::relay::Relay;
+use super::upload::Upload;
+use super::upstream::Upstream;
+use super::{ProxyLimits, request};
+use crate::client::ClientError;
+use crate::http::budget::SMALLEST_SHARE_BYTES;
+use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 
-type Closed = Box<dyn FnOnce(&mut Loop)>;
-
-/// Forwards every request to one upstream server. Clones are the same proxy.
+/// Forwards every request to one upstream server, and streams the bodies both ways. Clones are the
+/// same proxy.
+///
+/// ```
+/// use lastcall::proxy::{Proxy, ProxyLimits};
+/// use lastcall::{Handler, Plan, Router};
+///
+/// let camera = Proxy::new("http://127.0.0.1:9000", ProxyLimits::default())?;
+/// let routes = Router::new()
+///     .get("/", |_, _, res| res.text("home\n"))
+///     .mount("/camera", camera.with_plan(Plan::buffer().deadline(None)));
+/// # Ok::<(), lastcall::client::ClientError>(())
+/// ```
+///
+/// The upstream gets the path and `Host` as the client sent them, with a mount's prefix. The deadline
+/// and the limits on a request's body are those of the server, or of the route's [`Plan`].
+///
+/// When the server closes, an event stream ends between two events, and a WebSocket is closed with
+/// code 1001 between two frames. All else is waited for.
 #[derive(Clone)]
-pub struct Proxy(Rc<Shared>);
-
-struct Shared {
-    url: String,
-    client: RefCell<Client>,
-    uses: Cell<usize>,
-    closed: RefCell<Vec<Closed>>,
-}
+pub struct Proxy(Rc<Upstream>);
 
 impl Proxy {
-    /// A proxy to `url`.
+    /// A proxy to `url`, such as `http://127.0.0.1:9000`. A name in it is looked up now, once, and
+    /// that blocks.
     ///
     /// # Errors
-    /// If `url` cannot be called.
+    /// If `url` cannot be called or has a path, or its name has no address.
     pub fn new(url: &str, limits: ProxyLimits) -> Result<Proxy, ClientError> {
-        client::check_url(url)?;
-        let client = Client::new(ClientLimits {
-            idle_timeout: limits.idle_timeout,
-            max_calls_per_host: usize::MAX,
-            ..ClientLimits::default()
-        });
-        let (uses, closed) = Default::default();
-        Ok(Proxy(Rc::new(Shared { url: url.into(), client: client.into(), uses, closed })))
+        Upstream::new(url, &limits).map(Rc::new).map(Proxy)
     }
 
-    /// Calls `callback` once nothing uses the upstream any more.
+    /// Winds up event streams and WebSockets as the server's close would, and lets other requests
+    /// finish. The loop calls `callback` once nothing uses the upstream, and the kept connections are
+    /// closed. Stop giving the proxy requests first: it still forwards any that it gets.
     pub fn close(&self, lp: &mut Loop, callback: impl FnOnce(&mut Loop) + 'static) {
-        self.0.closed.borrow_mut().push(Box::new(callback));
-        self.settle(lp);
-    }
-
-    fn settle(&self, lp: &Loop) {
-        if self.0.uses.get() == 0 {
-            for callback in self.0.closed.take() {
-                self.0.client.replace(Client::new(ClientLimits::default()));
-                lp.callback_queue().defer(callback);
-            }
-        }
+        self.0.close(lp, callback);
     }
 }
 
 impl Handler for Proxy {
+    fn plan(&mut self, _: &mut Loop, head: &Request) -> Plan {
+        // A small body that came with its head goes with it too, and can be sent a second time.
+        let is_at_hand = !head.body().is_unread() && head.body().len() <= SMALLEST_SHARE_BYTES;
+        if is_at_hand { Plan::buffer() } else { Plan::stream() }
+    }
+
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        let url = format!("{}{}", self.0.url, req.target());
-        let call = self.0.client.borrow().request(req.method(), &url).signal(&res.signal());
-        let headers = req.headers().filter(|(name, _)| !name.eq_ignore_ascii_case("connection"));
-        let call = headers.fold(call, |call, (name, value)| call.header(name, value));
-        let proxy = self.clone();
-        proxy.0.uses.set(proxy.0.uses.get() + 1);
-        call.body(req.body().to_vec()).send(lp, move |lp, outcome| {
-            match outcome {
-                Ok(response) => (response.headers())
-                    .fold(res.status(response.status()), |res, (name, it)| res.header(name, it))
-                    .bytes(response.body()),
-                Err(error) => res.error(error),
-            }
-            proxy.0.uses.set(proxy.0.uses.get() - 1);
-            proxy.settle(lp);
-        });
+        let Some(onward) = request::onward(req, &self.0.endpoint) else {
+            return answer_as_last_hop(req, res);
+        };
+        let onward = onward.signal(&res.signal()).silence_timeout(self.0.silence_timeout);
+        let upload = req.body().is_unread().then(|| Upload::new(&res));
+        let call = onward.stream(lp, Relay::new(self.0.lease(lp), req, res, upload.clone()));
+        upload.inspect(|upload| upload.pipe_to(call));
         Ok(())
     }
 }
 
-impl std::fmt::Debug for Proxy {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Proxy").field(&self.0.url).finish()
+/// For an OPTIONS or a TRACE that may not be forwarded any further.
+fn answer_as_last_hop(req: &Request, res: Responder) -> Result<(), HttpError> {
+    if req.method() == "TRACE" {
+        // An echo would show a script the credentials that its browser has added.
+        return Err(HttpError::new(501, "Max-Forwards is 0, and this proxy does not echo TRACE"));
+    }
+    res.status(204).end();
+    Ok(())
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Proxy({})", self.0.endpoint)
     }
 }

@@ -1,5 +1,8 @@
-//! The real client behind a proxy, from `X-Forwarded-For` or the PROXY protocol.
+//! Being a proxy, and being behind one.
 //!
+//! [`Proxy`] is a handler that forwards requests to another server.
+//!
+//! [`RealClient`] is the client behind a proxy, from `X-Forwarded-For` or the PROXY protocol.
 //! Anyone can send either, so they are believed only from [`TrustedProxies`]. Under a
 //! [`Lifecycle`](crate::Lifecycle), [`enable_proxies`](crate::Lifecycle::enable_proxies) takes those
 //! from the settings. Without one:
@@ -17,12 +20,20 @@
 //!
 //! For the PROXY protocol, see [`Listener::with_proxy_protocol`].
 
+mod boundary;
+mod download;
 mod forwarded;
 mod handler;
+mod hop;
 mod limits;
 mod protocol;
 mod real_client;
+mod relay;
+mod request;
 mod trusted;
+mod tunnel;
+mod upload;
+mod upstream;
 
 use std::net::IpAddr;
 use std::sync::Arc;

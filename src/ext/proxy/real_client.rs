@@ -42,6 +42,11 @@ impl RealClient {
         self.is_https
     }
 
+    /// Whether `request` came from a proxy whose headers are believed.
+    pub(super) fn is_named_by_headers(request: &Request) -> bool {
+        request.extensions().get::<RealClient>().is_some()
+    }
+
     fn find(request: &Extensions, connection: &Extensions, peer: Option<SocketAddr>) -> RealClient {
         request.get().map_or_else(|| RealClient::of_connection(connection, peer), |client| *client)
     }

@@ -18,6 +18,9 @@ impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
     pub fn check_timeouts(&mut self) {
         self.collect_answer();
+        if self.work.pushed_body().is_some_and(|body| body.may_be_silent.get()) {
+            self.conn.protocol.body_moved(self.now());
+        }
         if self.conn.protocol.is_stalled() {
             self.check_delivery();
         }

@@ -31,7 +31,6 @@ pub struct Upgraded {
     work: DetachedWork,
     /// For what TLS holds.
     charge: Charge,
-    #[cfg_attr(not(feature = "websocket"), expect(dead_code, reason = "no capability uses it"))]
     pub(crate) holder: Rc<Holder>,
     key: Key,
 }

@@ -38,6 +38,7 @@ pub(in crate::http) struct OutgoingBody {
     /// `is_writable` has said yes, which must hold even if the budget has filled since.
     has_promised_room: Cell<bool>,
     flow: Cell<Flow>,
+    pub may_be_silent: Cell<bool>,
     on_writable: RefCell<Vec<OnWritable>>,
     server_closing: Latch,
     /// The writer, if it counts on hearing of the drain.
@@ -54,6 +55,7 @@ impl OutgoingBody {
             shared_charge: Cell::new(None),
             has_promised_room: Cell::new(false),
             flow: Cell::new(Flow::Open),
+            may_be_silent: Cell::new(false),
             on_writable: RefCell::default(),
             server_closing: Latch::new(&outbox.callbacks),
             endless: Cell::default(),
@@ -294,6 +296,12 @@ impl BodyWriter {
     /// [critical section](crate::CriticalSection::signal) does, and has such a signal.
     pub fn keep_open_until(&self, signal: &AbortSignal) {
         self.0.keep_open.until(signal);
+    }
+
+    /// For a writer that bounds its own silence. The write timeout then limits only how long the
+    /// client may leave output untaken.
+    pub(crate) fn allow_silence(&self) {
+        self.0.body.may_be_silent.set(true);
     }
 
     /// The old name of [`on_server_close`](Self::on_server_close). For what Node calls `drain`, see

@@ -1,0 +1,81 @@
+//! The server behind a proxy, and the count of what still uses it.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::ProxyLimits;
+use crate::client::{ClientError, ClientLimits, Endpoint};
+use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop};
+
+type OnClosed = Box<dyn FnOnce(&mut Loop)>;
+
+pub(super) struct Upstream {
+    pub endpoint: Endpoint,
+    pub silence_timeout: Duration,
+    leases: Cell<usize>,
+    /// Made at its first use, as it needs a loop.
+    closing: OnceCell<AbortController>,
+    on_closed: RefCell<Vec<OnClosed>>,
+}
+
+impl Upstream {
+    pub fn new(url: &str, limits: &ProxyLimits) -> Result<Upstream, ClientError> {
+        let client_limits = ClientLimits {
+            connect_timeout: limits.connect_timeout,
+            idle_timeout: limits.idle_timeout,
+            max_idle_per_host: limits.max_idle,
+            max_head_bytes: limits.max_head_bytes,
+            // The silence timeout stands in for both.
+            response_timeout: Duration::MAX,
+            total_timeout: Duration::MAX,
+            // Each call has a client's connection, and the server limits those.
+            max_calls_per_host: usize::MAX,
+            ..ClientLimits::default()
+        };
+        let endpoint = Endpoint::new(url, client_limits)?;
+        let (leases, closing, on_closed) = Default::default();
+        let silence_timeout = limits.silence_timeout;
+        Ok(Upstream { endpoint, silence_timeout, leases, closing, on_closed })
+    }
+
+    pub fn lease(self: &Rc<Self>, lp: &Loop) -> Lease {
+        self.leases.set(self.leases.get() + 1);
+        Lease { upstream: self.clone(), callbacks: lp.callback_queue().clone() }
+    }
+
+    pub fn close(self: &Rc<Self>, lp: &Loop, callback: impl FnOnce(&mut Loop) + 'static) {
+        self.on_closed.borrow_mut().push(Box::new(lp.domain().bind_plain(callback)));
+        self.closing(lp).abort(AbortReason::Shutdown);
+        // The last lease to end reports the close, and this may be that one.
+        drop(self.lease(lp));
+    }
+
+    fn closing(&self, lp: &Loop) -> &AbortController {
+        self.closing.get_or_init(|| AbortController::new(lp))
+    }
+}
+
+/// One call's use of the upstream.
+pub(super) struct Lease {
+    upstream: Rc<Upstream>,
+    callbacks: CallbackQueue,
+}
+
+impl Lease {
+    /// Fires when the proxy starts to close.
+    pub fn closing_signal(&self, lp: &Loop) -> AbortSignal {
+        self.upstream.closing(lp).signal()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Upstream { leases, closing, endpoint, on_closed, .. } = &*self.upstream;
+        leases.set(leases.get() - 1);
+        if leases.get() == 0 && closing.get().is_some_and(|it| it.signal().is_aborted()) {
+            endpoint.close_idle_connections();
+            on_closed.take().into_iter().for_each(|callback| self.callbacks.defer(callback));
+        }
+    }
+}
