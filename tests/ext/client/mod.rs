@@ -5,8 +5,9 @@ mod faults;
 mod gateway;
 mod messages;
 mod reuse;
-mod rig;
+pub mod rig;
 pub mod services;
 mod shutdown;
+mod streaming;
 #[cfg(feature = "tls")]
 mod tls;

@@ -77,11 +77,35 @@ impl Peer {
     }
 
     pub fn head(&mut self) -> String {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            assert!(self.stream.read_line(&mut head).unwrap() > 0, "closed after {head:?}");
+        String::from_utf8(self.head_bytes()).unwrap()
+    }
+
+    pub fn head_bytes(&mut self) -> Vec<u8> {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            let count = self.stream.read_until(b'\n', &mut head).unwrap();
+            assert!(count > 0, "closed after {}", head.escape_ascii());
         }
         head
+    }
+
+    pub fn bytes(&mut self, count: usize) -> Vec<u8> {
+        let mut bytes = vec![0; count];
+        self.stream.read_exact(&mut bytes).unwrap();
+        bytes
+    }
+
+    /// All that comes until the client closes.
+    pub fn rest(&mut self) -> Vec<u8> {
+        let mut rest = Vec::new();
+        if let Err(error) = self.stream.read_to_end(&mut rest) {
+            assert_eq!(error.kind(), ErrorKind::ConnectionReset, "the client kept its socket");
+        }
+        rest
+    }
+
+    pub fn socket(&mut self) -> &mut TcpStream {
+        self.stream.get_mut()
     }
 
     pub fn request(&mut self) -> String {
@@ -94,7 +118,11 @@ impl Peer {
 
     /// Whether the client was still there to take it.
     pub fn send(&mut self, bytes: &str) -> bool {
-        self.stream.get_mut().write_all(bytes.as_bytes()).is_ok()
+        self.send_bytes(bytes.as_bytes())
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) -> bool {
+        self.socket().write_all(bytes).is_ok()
     }
 
     pub fn answer(&mut self, response: &str) -> String {
@@ -104,9 +132,7 @@ impl Peer {
     }
 
     pub fn expect_close(&mut self) {
-        if let Err(error) = self.stream.read_to_end(&mut Vec::new()) {
-            assert_eq!(error.kind(), ErrorKind::ConnectionReset, "the client kept its socket");
-        }
+        self.rest();
     }
 
     /// Sends `start`, and then a byte at a time until the client closes.

@@ -1,6 +1,7 @@
-//! The real client behind a proxy.
+//! Forwarding, and the real client behind a proxy.
 
 mod forwarded;
+mod forwarding;
 mod haproxy;
 mod process;
 mod protocol;

@@ -1,0 +1,185 @@
+//! Upgrades.
+
+use std::io::Read;
+use std::net::Shutdown;
+
+use super::bodies::{assert_holds_little, fill};
+use super::{Closing, Front, meeting};
+use crate::ext::client::rig::{OK, Peer, Upstream};
+use crate::support::assert_has;
+use crate::support::client::Client;
+
+const GOING_AWAY: &[u8] = b"\x88\x02\x03\xe9";
+
+fn asking(protocol: &str) -> String {
+    format!(
+        "GET / HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: {protocol}\r\n\r\n"
+    )
+}
+
+fn switch(peer: &mut Peer, protocol: &str, first: &[u8]) {
+    assert_has(&peer.head(), &format!("Connection: Upgrade\r\nUpgrade: {protocol}\r\n"));
+    let head =
+        format!("HTTP/1.1 101 \r\nConnection: upgrade\r\nUpgrade: {protocol}\r\nKey: k\r\n\r\n");
+    peer.send_bytes(&[head.as_bytes(), first].concat());
+}
+
+fn open(front: &Front, protocol: &str, first: &str) -> Client {
+    let mut client = front.connect();
+    let response = client.send(asking(protocol) + first).response();
+    assert_eq!((response.status, response.header("key")), (101, Some("k")));
+    assert_eq!(response.header("upgrade"), Some(protocol));
+    client
+}
+
+fn expect(from: &mut impl Read, bytes: &[u8]) {
+    let mut read = vec![0; bytes.len()];
+    from.read_exact(&mut read).unwrap();
+    assert!(read == bytes, "{:?}", &read[..read.len().min(20)]);
+}
+
+#[test]
+fn bytes_pass_both_ways_from_the_first_and_so_does_a_half_close() {
+    let upstream = Upstream::start(|peer| {
+        switch(peer, "chat", b"hello ");
+        let heard = peer.rest();
+        peer.send_bytes(&heard);
+    });
+    let front = Front::new(&upstream.url);
+    let mut client = open(&front, "chat", "early ");
+    client.send("late").stream.get_ref().shutdown(Shutdown::Write).unwrap();
+    expect(&mut client.stream, b"hello early late");
+    client.expect_eof();
+}
+
+#[test]
+fn each_side_holds_the_other_back() {
+    let bytes = || Vec::from_iter(0..251).repeat(200_000);
+    let (meet_test, meet_script) = meeting();
+    let upstream = Upstream::start(move |peer| {
+        switch(peer, "chat", b"");
+        let all = bytes();
+        let rest = fill(peer.socket(), &all);
+        (meet_test(), meet_test());
+        (peer.bytes(all.len()) == all, peer.send_bytes(rest))
+    });
+    let (front, all) = (Front::new(&upstream.url), bytes());
+    let mut client = open(&front, "chat", "");
+    let rest = fill(client.stream.get_mut(), &all);
+    meet_script();
+    assert_holds_little(&front);
+    meet_script();
+    expect(&mut client.send(rest).stream, &all);
+    client.expect_eof();
+    assert_eq!(upstream.finished(), (true, true));
+}
+
+#[test]
+fn an_upgrade_can_be_declined_and_one_to_http_2_is_not_asked_for() {
+    let upstream = Upstream::start(|peer| [(); 2].map(|()| peer.answer(OK).contains("Upgrade")));
+    let front = Front::new(&upstream.url);
+    let mut client = front.connect();
+    for protocol in ["websocket", "H2C"] {
+        assert_eq!(client.send(asking(protocol)).response().text(), "ok");
+    }
+    assert_eq!(upstream.finished(), [true, false]);
+}
+
+#[test]
+fn a_websocket_is_closed_between_two_frames_and_the_upstream_hears_the_reply() {
+    const REPLY: &[u8] = b"\x88\x82\0\0\0\0\x03\xe9";
+    for what in [Closing::Server, Closing::Proxy] {
+        let (may_go_on, let_go_on) = meeting();
+        let upstream = Upstream::start(move |peer| {
+            switch(peer, "websocket", b"\x81\x04ab");
+            may_go_on();
+            peer.send_bytes(b"cd\x81\x04late");
+            peer.rest()
+        });
+        let front = Front::new(&upstream.url);
+        let mut client = open(&front, "websocket", "");
+        expect(&mut client.stream, b"\x81\x04ab");
+        let has_closed = front.close(what);
+        let_go_on();
+        expect(&mut client.stream, &[b"cd", GOING_AWAY].concat());
+        client.send(REPLY);
+        client.expect_eof();
+        has_closed();
+        assert_eq!(upstream.finished(), REPLY);
+    }
+}
+
+#[test]
+fn neither_side_has_to_answer_and_nobody_gets_two_close_frames() {
+    for (first, all) in [(&b""[..], GOING_AWAY), (b"\x88\x00", b"\x88\x00")] {
+        let (may_end, let_end) = meeting();
+        let upstream = Upstream::start(move |peer| (switch(peer, "websocket", first), may_end()));
+        let front = Front::new(&upstream.url);
+        let mut client = open(&front, "websocket", "");
+        front.close(Closing::Server)();
+        expect(&mut client.stream, all);
+        client.expect_eof();
+        let_end();
+    }
+}
+
+#[test]
+fn another_protocol_is_waited_for_and_counts_as_cut_if_the_close_is_forced() {
+    let upstream = Upstream::start(|peer| {
+        switch(peer, "chat", b"");
+        let heard = peer.bytes(2);
+        (peer.send_bytes(&heard), peer.expect_close())
+    });
+    let front = Front::new(&upstream.url);
+    let mut client = open(&front, "chat", "");
+    let (sender, closed) = std::sync::mpsc::channel();
+    front.ask(|lp, server, _| server.close(lp, move |_, it| sender.send(it.cut_short()).unwrap()));
+    expect(&mut client.send("hi").stream, b"hi");
+    front.ask(|lp, server, _| server.close_all_connections(lp));
+    assert_eq!(closed.recv_timeout(crate::support::PATIENCE), Ok(1));
+    upstream.finished();
+}
+
+#[test]
+fn an_upgrade_that_comes_too_late_gets_503_and_its_call_ends() {
+    let (meet_test, meet_script) = meeting();
+    let upstream = Upstream::start(move |peer| {
+        (peer.head(), meet_test(), meet_test());
+        (peer.send("HTTP/1.1 101 \r\nUpgrade: chat\r\n\r\n"), peer.expect_close())
+    });
+    let front = Front::new(&upstream.url);
+    let mut client = front.connect();
+    client.send(asking("chat"));
+    meet_script();
+    let has_closed = front.close(Closing::Server);
+    meet_script();
+    assert_eq!(client.response().status, 503);
+    has_closed();
+    upstream.finished();
+}
+
+#[cfg(feature = "tls")]
+#[test]
+#[ignore = "needs openssl"]
+fn a_tunnel_works_inside_tls() {
+    let upstream = Upstream::start(|peer| {
+        assert_has(&peer.answer(OK), "X-Forwarded-Proto: https\r\n");
+        switch(peer, "websocket", b"");
+        let heard = peer.bytes(60_004);
+        (peer.send_bytes(&heard), peer.expect_close())
+    });
+    let ca = crate::ext::tls::authority::Authority::new();
+    let (chain, key) = (ca.path("localhost.pem"), ca.path("localhost.key"));
+    let secure =
+        |it: lastcall::Listener| it.with_tls(&lastcall::tls::Tls::from_files(chain, key).unwrap());
+    let front = Front::start(&upstream.url, |_, _| {}, secure, |it| it);
+    let mut client = ca.connect(front.address);
+    assert_eq!(client.get("/").text(), "ok");
+    assert_eq!(client.send(asking("websocket")).response().status, 101);
+    let frame = [&b"\x82\x7e\xea\x60"[..], &[7; 60_000]].concat();
+    expect(&mut client.send(&frame).0, &frame);
+    let has_closed = front.close(Closing::Server);
+    expect(&mut client.0, GOING_AWAY);
+    client.expect_close_notify();
+    has_closed();
+}
