@@ -28,5 +28,5 @@ pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
 pub(crate) use output::{LargeBody, OutputQueue};
-pub(crate) use socket::{Socket, Wire, WireEnd};
-pub(crate) use transport::{Transport, unless_blocked};
+pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
+pub(crate) use transport::Transport;

@@ -165,3 +165,11 @@ impl Write for Socket {
         Ok(())
     }
 }
+
+/// `None` in place of the error that only means "later".
+pub(crate) fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+        result => result.map(Some),
+    }
+}

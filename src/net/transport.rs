@@ -8,7 +8,7 @@ use mio::Interest;
 use mio::net::TcpStream;
 
 use super::until_empty::{UntilEmpty, may_have_more};
-use super::{OutputQueue, Socket};
+use super::{OutputQueue, Socket, unless_blocked};
 #[cfg(feature = "tls")]
 use super::{Session, tls::Tls};
 use crate::event_loop::{Loop, Ready, Watch};
@@ -282,13 +282,5 @@ impl Write for Transport {
             return tls.flush(&mut self.socket);
         }
         Ok(())
-    }
-}
-
-/// `None` in place of the error that only means "later".
-pub(crate) fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        result => result.map(Some),
     }
 }
