@@ -197,8 +197,12 @@ impl<'a> Request<'a> {
 
     /// Every header's name and value, in the order and letter case that they came in.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(&self.head.headers);
-        lines.filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
+        self.raw_headers().filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
+    }
+
+    /// The same, with no time spent on making text of the names.
+    pub(crate) fn raw_headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        header_lines(&self.head.headers)
     }
 
     /// The host that the request is for: the target's if it is a whole URL, or else `Host`.

@@ -74,9 +74,18 @@ impl Responder {
         find_header(&self.slot.response.borrow().header_lines, name).is_some()
     }
 
-    /// Sends no `Content-Type` but one that has been added, whatever the body implies.
-    pub(crate) fn without_implied_type(self) -> Responder {
-        self.slot.response.borrow_mut().imply_no_type();
+    /// Adds headers that a parser has checked already. If they have no `Content-Type` then none is
+    /// sent, whatever the body implies.
+    pub(crate) fn with_parsed_headers<'a>(
+        self,
+        headers: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> Responder {
+        const USUAL_HEADER_BYTES: usize = 512;
+        let mut response = self.slot.response.borrow_mut();
+        response.header_lines.reserve(USUAL_HEADER_BYTES);
+        headers.for_each(|(name, value)| response.add_valid_header(name, value));
+        response.imply_no_type();
+        drop(response);
         self
     }
 

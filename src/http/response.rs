@@ -17,7 +17,7 @@ use crate::proto::syntax::{
 pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
 
 /// The server writes these itself. A second one from a handler could only contradict it.
-fn is_servers_own(name: &str) -> bool {
+fn is_servers_own(name: &[u8]) -> bool {
     is_name(name, b"transfer-encoding") || is_name(name, b"date")
 }
 
@@ -122,21 +122,28 @@ impl Response {
             self.fault = Some(format!("{name:?} is not a valid header name"));
         } else if !is_header_value(value) {
             self.fault = Some(format!("the {name} header has CR, LF or another control character"));
-        } else if is_name(name, b"connection") {
+        } else {
+            self.add_valid_header(name.as_bytes(), value);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
+        if is_name(name, b"connection") {
             self.closes |= list_has(value, "close");
         } else if is_name(name, b"content-length") {
             self.declared_length = decimal(value.trim_ascii());
         } else if is_name(name, b"upgrade") {
             // It is meant for the next hop alone, and `Connection` has to say so.
             push_line(&mut self.header_lines, b"Connection", b"Upgrade");
-            push_line(&mut self.header_lines, name.as_bytes(), value);
+            push_line(&mut self.header_lines, name, value);
         } else if is_name(name, b"content-type") {
             if std::mem::replace(&mut self.has_own_type, true) {
                 self.remove_headers(&["content-type"]);
             }
-            push_line(&mut self.header_lines, name.as_bytes(), value);
+            push_line(&mut self.header_lines, name, value);
         } else if !is_servers_own(name) {
-            push_line(&mut self.header_lines, name.as_bytes(), value);
+            push_line(&mut self.header_lines, name, value);
         }
     }
 

@@ -11,7 +11,7 @@ use super::Refusal::{self, Malformed};
 use super::body::FramingHeaders;
 use super::head::is_worth_parsing;
 use super::limits::MAX_HEADERS;
-use super::syntax::{decimal, is_name, list, list_has};
+use super::syntax::{decimal, find_byte, is_name, list};
 use super::{BodyDecoder, Framing, Version};
 
 /// A response, or as much of one as has come.
@@ -181,10 +181,13 @@ impl ResponseReader {
         head.headers.iter().for_each(|header| push_unfolded(&mut self.response.headers, header));
         self.response.status = head.code.unwrap_or_default();
         let headers = &*head.headers;
-        let has_option = |option| values(headers, b"connection").any(|it| list_has(it, option));
+        let (mut closes, mut stays) = (false, version == Version::Http11);
+        for option in values(headers, b"connection").flat_map(list) {
+            closes |= is_name(option, b"close");
+            stays |= is_name(option, b"keep-alive");
+        }
+        self.keep_alive = stays && !closes;
         self.idle_timeout = values(headers, b"keep-alive").flat_map(list).find_map(timeout);
-        self.keep_alive =
-            (version == Version::Http11 || has_option("keep-alive")) && !has_option("close");
         let framing = match self.response.status {
             101 => None,
             204 | 304 => Some(Framing::Length(0)),
@@ -227,11 +230,14 @@ fn with_known_version(input: &[u8]) -> Cow<'_, [u8]> {
 /// Appends `header` as one line, with a space for each fold (section 5.2).
 fn push_unfolded(lines: &mut Vec<u8>, header: &httparse::Header) {
     lines.extend_from_slice(header.name.as_bytes());
-    lines.push(b':');
-    for piece in header.value.split(|&byte| byte == b'\n') {
+    lines.extend_from_slice(b": ");
+    let mut rest = header.value;
+    while let Some(fold) = find_byte(rest, b'\n') {
+        lines.extend_from_slice(rest[..fold].trim_ascii());
         lines.push(b' ');
-        lines.extend_from_slice(piece.trim_ascii());
+        rest = &rest[fold + 1..];
     }
+    lines.extend_from_slice(rest.trim_ascii());
     lines.push(b'\n');
 }
 

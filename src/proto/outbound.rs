@@ -95,9 +95,16 @@ impl OutboundRequest {
         self.asks_to_close |= is_name(name, b"connection") && list_has(value, "close");
         // Framing that disagreed with the body would let a second request hide in it.
         if !is_name(name, b"content-length") && !is_name(name, b"transfer-encoding") {
-            push_all(&mut self.headers, [name.as_bytes(), b": ", value, b"\r\n"]);
+            self.add_valid_header(name.as_bytes(), value);
         }
         Ok(())
+    }
+
+    /// For a header that a parser has checked already, and that is not one of framing.
+    #[inline(always)]
+    pub fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
+        debug_assert!(is_token(name) && is_header_value(value));
+        push_all(&mut self.headers, [name, b": ", value, b"\r\n"]);
     }
 
     pub fn asks_to_close(&self) -> bool {
@@ -153,7 +160,9 @@ pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
 
 #[inline(always)]
 fn push_all<const N: usize>(out: &mut Vec<u8>, parts: [&[u8]; N]) {
-    parts.iter().for_each(|part| out.extend_from_slice(part));
+    for part in parts {
+        out.extend_from_slice(part);
+    }
 }
 
 fn push_escaped(out: &mut String, text: &str, plain: &ByteSet) {

@@ -71,10 +71,35 @@ pub(crate) fn list_has(value: &[u8], member: &str) -> bool {
 
 /// The names and values in header lines that are known to be well-formed.
 pub(crate) fn header_lines(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    block.split(|&byte| byte == b'\n').filter_map(|line| {
-        let colon = line.iter().position(|&byte| byte == b':')?;
-        Some((&line[..colon], line[colon + 1..].trim_ascii()))
+    let mut rest = block;
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            let end = find_byte(rest, b'\n').map_or(rest.len(), |at| at + 1);
+            let (line, colon) = (&rest[..end], find_byte(rest, b':'));
+            rest = &rest[end..];
+            if let Some(colon) = colon.filter(|&colon| colon < end) {
+                return Some((&line[..colon], line[colon + 1..].trim_ascii()));
+            }
+        }
+        None
     })
+}
+
+/// Where `wanted` first is. It looks at eight bytes at a time: XOR turns a match into zero, and
+/// taking one from each byte sets the top bit of the first that was zero.
+#[inline(always)]
+pub(crate) fn find_byte(bytes: &[u8], wanted: u8) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut at = 0;
+    while let Some(word) = bytes[at..].first_chunk() {
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(at + zeros.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    bytes[at..].iter().position(|&byte| byte == wanted).map(|more| at + more)
 }
 
 /// The first value under `name` in such lines.
@@ -99,4 +124,19 @@ pub(crate) fn push_decimal(out: &mut Vec<u8>, number: u64) {
         push_decimal(out, number / 10);
     }
     out.push(b'0' + (number % 10) as u8);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_byte_is_found_at_any_place_among_any_others() {
+        for other in (0..=255).filter(|&other| other != b':') {
+            for at in 0..20 {
+                let mut bytes = [other; 20];
+                assert_eq!(super::find_byte(&bytes[..at], b':'), None);
+                (bytes[at], bytes[19]) = (b':', b':');
+                assert_eq!(super::find_byte(&bytes, b':'), Some(at));
+            }
+        }
+    }
 }

@@ -29,10 +29,8 @@ impl Endpoint {
         Ok(Endpoint { client, origin: Rc::new(origin) })
     }
 
-    /// A request with no headers, not even `Host`. `method` and `target` are known to be valid, and
-    /// are sent as they are.
-    pub fn request(&self, method: &str, target: String) -> RequestBuilder {
-        let request = OutboundRequest::verbatim(method.to_owned(), target);
+    /// Begins a call that sends `request` as it is.
+    pub fn request(&self, request: OutboundRequest) -> RequestBuilder {
         RequestBuilder(Ok(CallOptions::new(&self.client, self.origin.clone(), request)))
     }
 

@@ -30,16 +30,13 @@ impl RequestBuilder {
     ///
     /// `Host` replaces the URL's, and `User-Agent` the default. `Content-Length` and
     /// `Transfer-Encoding` are the client's to write, and are ignored.
-    pub fn header(mut self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
-        self.add_header(name, value.as_ref());
-        self
-    }
-
-    /// The same, for a loop.
-    pub(crate) fn add_header(&mut self, name: &str, value: &[u8]) {
-        if let Ok(Err(fault)) = self.0.as_mut().map(|it| it.request.add_header(name, value)) {
-            self.0 = Err(InvalidRequest.because(format!("the header {name:?} {fault}")));
-        }
+    pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
+        RequestBuilder(self.0.and_then(|mut options| {
+            let added = options.request.add_header(name, value.as_ref());
+            added
+                .map_err(|fault| InvalidRequest.because(format!("the header {name:?} {fault}")))?;
+            Ok(options)
+        }))
     }
 
     /// Adds `name=value` to the URL's query, escaping both.

@@ -26,8 +26,13 @@ impl Response {
 
     /// Every header, in the order sent.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(&self.0.headers);
-        lines.filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
+        self.raw_headers()
+            .filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
+    }
+
+    /// The same, with no time spent on making text of the names.
+    pub(crate) fn raw_headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        header_lines(&self.0.headers)
     }
 
     /// The body, out of its chunks. Any other coding that `Transfer-Encoding` names is still on it.

@@ -34,7 +34,7 @@ impl Relay {
     }
 
     fn respond(&self, lp: &mut Loop, call: &Call, response: &Response, res: Responder) -> Stage {
-        let (status, headers) = (response.status(), Headers::new(response.headers()));
+        let (status, headers) = (response.status(), Headers::new(response.raw_headers()));
         let has_no_body = self.method == Method::Head || matches!(status, 101 | 204 | 304);
         if let Some(fault) = fault(status, &headers, has_no_body) {
             call.abort();
@@ -43,17 +43,20 @@ impl Relay {
             return Stage::Answered;
         }
         let passed_on = headers.all().filter(|(name, _)| headers.is_end_to_end(name));
-        let res = passed_on.fold(res, |res, (name, value)| res.header(name, value));
+        let res = res.with_parsed_headers(passed_on);
         if status == 101 {
             let closing = self.lease.closing_signal(lp);
             let protocol = response.header("upgrade").unwrap_or_default();
             return Stage::Tunnelling(Tunnel::open(lp, res, protocol, call, closing));
         }
-        let res = res.status(status).without_implied_type();
+        let res = res.status(status);
+        if call.has_whole_response() && !has_no_body {
+            res.bytes(response.body());
+            return Stage::Answered;
+        }
         match headers.content_length() {
             Some(length) if has_no_body => res.header("Content-Length", length.to_string()).end(),
             None if has_no_body => res.end(),
-            _ if call.has_whole_response() => res.bytes(response.body()),
             length => {
                 let download = Download::new(res, length, call);
                 // Only a GET's stream is one that its client will open again. The events that answer

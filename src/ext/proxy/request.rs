@@ -6,24 +6,24 @@ use super::RealClient;
 use super::hop::Headers;
 use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
-use crate::proto::Version;
 use crate::proto::syntax::{decimal, is_name, list, push_decimal};
 use crate::proto::url::Target;
+use crate::proto::{OutboundRequest, Version};
 
 /// `None` if `Max-Forwards` says that the request stops here.
 pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilder> {
-    let headers = Headers::new(req.headers());
+    let headers = Headers::new(req.raw_headers());
     let forwards_left = match max_forwards(req, &headers) {
         Some(count) => Some(count.checked_sub(1)?),
         None => None,
     };
     let (authority, target) = split_target(req.target());
     let host = authority.map(str::as_bytes).or_else(|| headers.values(b"host").next());
-    let mut onward = upstream.request(req.method(), target);
+    let mut onward = OutboundRequest::verbatim(req.method().to_owned(), target);
     match host {
-        Some(host) => onward.add_header("Host", host),
+        Some(host) => onward.add_valid_header(b"Host", host),
         // HTTP/1.0 needs none, but the onward request is HTTP/1.1.
-        None => onward.add_header("Host", upstream.authority().as_bytes()),
+        None => onward.add_valid_header(b"Host", upstream.authority().as_bytes()),
     }
     for (name, value) in headers.all() {
         // The server answers `Expect` itself.
@@ -31,14 +31,15 @@ pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilde
             || is_name(name, b"expect")
             || is_name(name, b"max-forwards") && forwards_left.is_some();
         if !is_replaced && !describes_client(name) && headers.is_end_to_end(name) {
-            onward.add_header(name, value);
+            onward.add_valid_header(name, value);
         }
     }
-    forwards_left.inspect(|left| onward.add_header("Max-Forwards", left.to_string().as_bytes()));
+    forwards_left
+        .inspect(|left| onward.add_valid_header(b"Max-Forwards", left.to_string().as_bytes()));
     describe_client(&mut onward, req, &headers, host);
     let via = if req.version() == Version::Http10 { b"1.0 lastcall" } else { b"1.1 lastcall" };
-    onward.add_header("Via", via);
-    Some(with_body(onward, req, &headers))
+    onward.add_valid_header(b"Via", via);
+    Some(with_body(upstream.request(onward), req, &headers))
 }
 
 /// It counts for these two methods alone (RFC 9110, section 7.6.2).
@@ -58,10 +59,10 @@ fn split_target(target: &str) -> (Option<&str>, String) {
 
 /// Whether an application would take this header for its proxy's word on the client. CGI and WSGI
 /// cannot tell `_` from `-`, so neither does this.
-fn describes_client(name: &str) -> bool {
+fn describes_client(name: &[u8]) -> bool {
     let starts_with = |start: &[u8]| {
         let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
-        name.bytes().take(start.len()).map(plain).eq(start.iter().copied())
+        name.len() >= start.len() && name.iter().zip(start).all(|(&byte, &it)| plain(byte) == it)
     };
     is_name(name, b"forwarded")
         || starts_with(b"x-forwarded-")
@@ -70,17 +71,18 @@ fn describes_client(name: &str) -> bool {
 
 /// The address is one and not a list, so it is right from whichever end the application reads.
 fn describe_client<'a>(
-    onward: &mut RequestBuilder,
+    onward: &mut OutboundRequest,
     req: &Request,
     headers: &Headers<'a>,
     mut host: Option<&'a [u8]>,
 ) {
     let client = RealClient::of(req);
     if let Some(ip) = client.ip().map(address_text) {
-        onward.add_header("X-Forwarded-For", &ip);
-        onward.add_header("X-Real-IP", &ip);
+        onward.add_valid_header(b"X-Forwarded-For", &ip);
+        onward.add_valid_header(b"X-Real-IP", &ip);
     }
-    onward.add_header("X-Forwarded-Proto", if client.is_https() { b"https" } else { b"http" });
+    onward
+        .add_valid_header(b"X-Forwarded-Proto", if client.is_https() { b"https" } else { b"http" });
     if RealClient::is_named_by_headers(req) {
         // The nearest proxy's word comes last.
         host = headers.values(b"x-forwarded-host").flat_map(list).last().or(host);
@@ -91,11 +93,11 @@ fn describe_client<'a>(
         };
         for (name, value) in headers.all().filter(|&(name, _)| !is_settled(name)) {
             if name.get(.."x-forwarded-".len()).is_some_and(|it| is_name(it, b"x-forwarded-")) {
-                onward.add_header(name, value);
+                onward.add_valid_header(name, value);
             }
         }
     }
-    host.inspect(|host| onward.add_header("X-Forwarded-Host", host));
+    host.inspect(|host| onward.add_valid_header(b"X-Forwarded-Host", host));
 }
 
 /// The usual kind is written by hand, at a fraction of the cost of `to_string`.
@@ -129,7 +131,7 @@ fn with_body(onward: RequestBuilder, req: &Request, headers: &Headers) -> Reques
 /// The protocols that the client asks for (RFC 9110, section 7.8). Those that carry HTTP requests are
 /// left out: inside such a tunnel a client could send any path with any `X-Forwarded-For`.
 fn upgrade(req: &Request, headers: &Headers) -> Option<Vec<u8>> {
-    if !headers.connection_lists("upgrade") || req.version() == Version::Http10 {
+    if !headers.connection_lists(b"upgrade") || req.version() == Version::Http10 {
         return None;
     }
     let carries_http = |protocol: &[u8]| {

@@ -33,6 +33,7 @@ pub(super) struct Tunnel {
     is_winding_up: Cell<bool>,
     /// Nothing more will be added for the client.
     is_output_complete: Cell<bool>,
+    has_added_close: Cell<bool>,
     has_upstream_ended: Cell<bool>,
     client_end: Cell<Option<Handle>>,
     callbacks: CallbackQueue,
@@ -53,6 +54,7 @@ impl Tunnel {
             frames: protocol.eq_ignore_ascii_case("websocket").then(RefCell::default),
             is_winding_up: Cell::new(false),
             is_output_complete: Cell::new(false),
+            has_added_close: Cell::new(false),
             has_upstream_ended: Cell::new(false),
             client_end: Cell::new(None),
             callbacks: lp.callback_queue().clone(),
@@ -99,6 +101,7 @@ impl Tunnel {
         let can_close = self.is_winding_up.get() && frames.is_at_boundary();
         if can_close && !self.is_output_complete.replace(true) && !frames.has_closed {
             self.to_client.borrow_mut().buffer.extend_from_slice(Frames::GOING_AWAY);
+            self.has_added_close.set(true);
         }
     }
 }
@@ -234,7 +237,9 @@ impl ClientEnd {
             in_kernel + (tunnel.to_client.borrow().len() + tunnel.call.unsent_bytes()) as u64;
         self.undelivered.take_if(|(before, _)| left < *before);
         let (_, since) = self.undelivered.get_or_insert((left, now));
-        since.after(if left == 0 { GOODBYE } else { LONGEST_LAST_STALL })
+        // A client that has vanished without a word never acknowledges the close frame.
+        let dispensable = if tunnel.has_added_close.get() { Frames::GOING_AWAY.len() } else { 0 };
+        since.after(if left <= dispensable as u64 { GOODBYE } else { LONGEST_LAST_STALL })
     }
 }
 
