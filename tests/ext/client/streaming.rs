@@ -47,7 +47,8 @@ fn stream(lp: &mut Loop, request: RequestBuilder) -> (Call, Rc<RefCell<Heard>>) 
 #[test]
 fn pieces_pass_both_ways_before_either_body_has_ended_and_have_no_size_limit() {
     let upstream = Upstream::start(|peer| {
-        (peer.head(), peer.send("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nab"));
+        peer.head();
+        peer.send("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nab");
         (peer.bytes(12), peer.send("cd"), peer.answer(OK)).0
     });
     let mut rig = Rig::with(|limits| limits.max_body_bytes = 2);

@@ -59,7 +59,9 @@ fn an_event_stream_that_begins_during_the_close_ends_too() {
     for what in [Closing::Server, Closing::Proxy] {
         let (meet_test, meet_script) = meeting();
         let upstream = Upstream::start(move |peer| {
-            (peer.request(), meet_test(), meet_test());
+            peer.request();
+            meet_test();
+            meet_test();
             (peer.send(&format!("{EVENTS}\r\ndata: 1\n\n")), peer.expect_close())
         });
         let front = Front::new(&upstream.url);

@@ -60,7 +60,8 @@ fn each_side_holds_the_other_back() {
         switch(peer, "chat", b"");
         let all = bytes();
         let rest = fill(peer.socket(), &all);
-        (meet_test(), meet_test());
+        meet_test();
+        meet_test();
         (peer.bytes(all.len()) == all, peer.send_bytes(rest))
     });
     let (front, all) = (Front::new(&upstream.url), bytes());
@@ -144,7 +145,9 @@ fn another_protocol_is_waited_for_and_counts_as_cut_if_the_close_is_forced() {
 fn an_upgrade_that_comes_too_late_gets_503_and_its_call_ends() {
     let (meet_test, meet_script) = meeting();
     let upstream = Upstream::start(move |peer| {
-        (peer.head(), meet_test(), meet_test());
+        peer.head();
+        meet_test();
+        meet_test();
         (peer.send("HTTP/1.1 101 \r\nUpgrade: chat\r\n\r\n"), peer.expect_close())
     });
     let front = Front::new(&upstream.url);
