@@ -42,12 +42,12 @@ mutants: ## Break the shutdown and the state machine, and list what no test noti
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)
 drill: export DRILL_TARGET = $(or $(value TARGET),/)
-drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/] [SHUTDOWNS=20]
+drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/] [SHUTDOWNS=20] [ARGS=--json]
 	$(if $(value SERVER),,cargo build --release -p lastcall -p twin --no-default-features \
 		--features cli,axum,lossless \
 		--bin lastcall --bin twin-hyper-lossless --bin twin-hyper --bin twin-axum)
 	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
-		$(PATIENCE_MS:%=--patience-ms=%) -- "$$DRILL_SERVER"
+		$(PATIENCE_MS:%=--patience-ms=%) $(ARGS) -- "$$DRILL_SERVER"
 
 .PHONY: demo demo-svg timeline
 demo: ## Shut a real server down under three clients, draw what happened, and write a page that plays it: [HTML=target/demo.html]

@@ -4,9 +4,12 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Once;
 
+use serde_json::Value;
+
 const DRILL: &str = env!("CARGO_BIN_EXE_drill");
 /// Requests that are in flight nearly all the time, so that the signal is sure to meet some.
 const SLOW: &str = "--target=/slow?ms=300";
+const NODE_SERVERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers");
 
 /// Where the servers are. Cargo builds only this package's binaries for its tests.
 fn servers() -> &'static Path {
@@ -50,6 +53,40 @@ impl Run {
 
     fn number(&self, heading: &str) -> f64 {
         self.column(heading)[0].trim_end_matches(" ms").parse().unwrap()
+    }
+
+    /// One shutdown of a server in `faulty.mjs`, reported as JSON.
+    fn of_node(way: &str, options: &[&str]) -> Run {
+        let script = format!("{NODE_SERVERS}/faulty.mjs");
+        Run::of(&[options, &["--json", "--shutdowns=1", "--", "node", &script, way]].concat())
+    }
+
+    fn json(&self) -> Value {
+        let json = serde_json::from_str::<Value>(&self.stdout);
+        json.unwrap_or_else(|error| panic!("{error}: {self:?}"))["servers"][0].take()
+    }
+
+    /// Each cause with its count. Every page that one names must exist.
+    fn failures(&self) -> Vec<(String, u64)> {
+        let failure = |failure: &Value| {
+            for page in failure["lessons"].as_array().unwrap() {
+                let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..");
+                assert!(checkout.join(page.as_str().unwrap()).is_file(), "{page}");
+            }
+            (failure["cause"].as_str().unwrap().to_owned(), failure["requests"].as_u64().unwrap())
+        };
+        self.json()["failures"].as_array().unwrap().iter().map(failure).collect()
+    }
+
+    #[track_caller]
+    fn expect_only(&self, cause: &str, requests: u64) {
+        assert_eq!(self.failures(), [(cause.to_owned(), requests)], "{self:?}");
+        assert_eq!((self.code, &self.json()["verdict"]), (Some(1), &"failed".into()));
+    }
+
+    #[track_caller]
+    fn expect_pass(&self) {
+        assert_eq!((self.code, &self.json()["verdict"]), (Some(0), &"passed".into()), "{self:?}");
     }
 
     #[track_caller]
@@ -151,6 +188,7 @@ fn error_statuses_are_answers_but_are_shown() {
     let run = Run::of(&["./lastcall", "--shutdowns=1", "--target=/missing"]);
     assert!(run.number("Answered") > 0.0);
     assert_eq!(run.number("4xx/5xx"), run.number("Answered"));
+    assert!(run.code == Some(0) && run.stdout.contains("Check --target"), "{run:?}");
 }
 
 #[test]
@@ -158,6 +196,7 @@ fn a_server_that_does_not_exit_is_killed_and_fails() {
     let run = Run::of(&["./lastcall; sleep 600", "--patience-ms=5000", SLOW]);
     assert_eq!(run.code, Some(1), "{run:?}");
     assert_eq!(run.column("Exit codes"), ["hung x1"]);
+    assert!(run.stdout.contains("Never exited: 0 requests"), "{run:?}");
 }
 
 #[test]
@@ -175,6 +214,13 @@ fn a_command_that_never_listens_is_asked_about_its_port() {
 fn bad_options_are_named() {
     Run::of(&["--target=health"]).expect_error("must start with /");
     Run::of(&["--shutdowns=0"]).expect_error("--shutdowns");
+    Run::of(&["--header=Accept"]).expect_error("needs a colon");
+    Run::of(&["--header=Content-Length: 1"]).expect_error("frames the body itself");
+    Run::of(&["--method=G T"]).expect_error("invalid HTTP method");
+    Run::of(&["--body-file=missing"]).expect_error("cannot read missing");
+    Run::of(&["--body-file=/dev/zero"]).expect_error("larger than 64 MiB");
+    Run::of(&["--ready-interval-ms=5"]).expect_error("--ready-path");
+    Run::of(&["--", "./no-such-server", "now"]).expect_error("cannot start");
 }
 
 #[test]
@@ -193,4 +239,129 @@ fn over_tls_a_lossless_server_passes_and_one_that_is_killed_fails() {
     let killed = format!("trap 'kill -KILL $!' TERM; {server} & wait");
     let run = Run::of(&[&killed, "--ca-cert=drill.pem", "--shutdowns=2", SLOW]);
     assert!(run.code == Some(1) && run.number("Lost") > 0.0, "{run:?}");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn each_fault_is_told_from_the_others() {
+    Run::of_node("polite", &[]).expect_pass();
+    Run::of_node("queue", &[]).expect_only("accept_queue_reset", 32);
+    Run::of_node("idle", &[]).expect_only("idle_closed", 16);
+    Run::of_node("cut", &[]).expect_only("cut_in_flight", 32);
+    Run::of_node("truncate", &[]).expect_only("body_truncated", 32);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn what_the_drills_own_kill_loses_is_blamed_on_the_hang() {
+    let run = Run::of_node("deaf", &["--patience-ms=5000"]);
+    run.expect_only("never_exited", run.json()["lost"].as_u64().unwrap());
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_loss_before_the_signal_is_not_blamed_on_the_shutdown() {
+    let run = Run::of_node("crash", &["--method=POST"]);
+    assert!(run.failures().iter().any(|(cause, _)| cause == "lost_before_signal"), "{run:?}");
+}
+
+/// Its closes cross the clients' requests, which at first looks like a cut.
+#[test]
+#[cfg(target_os = "linux")]
+fn stock_hyper_loses_only_requests_that_it_has_not_read() {
+    let run = Run::of(&["./twin-hyper", "--json"]);
+    let causes = Vec::from_iter(run.failures().into_iter().map(|(cause, _)| cause));
+    assert_eq!(causes, ["accept_queue_reset", "idle_closed"], "{run:?}");
+}
+
+#[test]
+fn the_text_names_the_cause_the_cure_and_the_lesson() {
+    let run = Run::of(&["SHUTDOWN_TIMEOUT_MS=1 ./twin-hyper", "--shutdowns=3", SLOW]);
+    for text in ["Cut in flight: ", "`lastcall run -- COMMAND`", "docs/lessons/03-in-flight.md"] {
+        assert!(run.stdout.contains(text), "{text}: {run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_5xx_that_only_the_shutdown_brings_fails_unless_it_invites_a_retry() {
+    Run::of_node("500", &[]).expect_only("server_error", 32);
+    Run::of_node("503", &[]).expect_only("server_error", 32);
+    Run::of_node("500-then-502", &[]).expect_only("server_error", 32);
+    let run = Run::of_node("retry-after", &[]);
+    run.expect_pass();
+    assert_eq!(run.json()["error_statuses"], 32);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_server_that_answers_5xx_all_along_neither_passes_nor_fails() {
+    let run = Run::of_node("always-500", &[]);
+    assert_eq!((run.code, run.failures()), (Some(2), vec![]), "{run:?}");
+    assert_eq!(run.json()["verdict"], "inconclusive");
+    assert!(run.json()["warning"].as_str().unwrap().contains("500 before the signal"));
+}
+
+#[test]
+#[ignore = "needs node"]
+fn the_method_the_headers_and_the_body_arrive() {
+    let file = servers().join("drill-body.txt");
+    std::fs::write(&file, "from a file").unwrap();
+    for (expected, options) in [
+        ("POST shop 7 {}", &["--body", "{}"][..]),
+        ("PUT shop 7 from a file", &["-X", " put", "--body-file=drill-body.txt"]),
+        ("DELETE shop 7 ", &["--method=delete"]),
+    ] {
+        let server = format!("EXPECTED='{expected}' node '{NODE_SERVERS}/faulty.mjs' picky");
+        let usual = [&server, "--json", "--shutdowns=1", "-H", "host:shop", "-H", "X-Key : 7 "];
+        let run = Run::of(&[&usual, options].concat());
+        run.expect_pass();
+        assert_eq!(run.json()["error_statuses"], 0, "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn only_the_first_process_option_exposes_npm_start() {
+    let npm = ["--json", "--shutdowns=1", "--", "npm", "start", "--prefix", NODE_SERVERS];
+    Run::of(&npm).expect_pass();
+    let run = Run::of(&[&["--first-process"], &npm[..]].concat());
+    run.expect_only("left_behind", run.json()["lost"].as_u64().unwrap());
+    Run::of_node("polite", &["--first-process"]).expect_pass();
+}
+
+#[test]
+fn a_first_process_that_is_a_shell_must_exec() {
+    let run = |script| Run::of(&[script, "--first-process", "--json", "--shutdowns=1", SLOW]);
+    run("exec ./lastcall").expect_pass();
+    let left = run("./lastcall; true");
+    left.expect_only("left_behind", left.json()["lost"].as_u64().unwrap());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn behind_a_balancer_a_server_needs_a_drain_delay() {
+    let run = |server| Run::of(&[server, "--ready-path=/readyz", "--json", "--shutdowns=1"]);
+    let options = ["--ready-path=/readyz", "--ready-interval-ms=5000", "--json", "--shutdowns=1"];
+    Run::of(&[&["./lastcall"], &options[..]].concat()).expect_only("refused_while_ready", 32);
+    // The balancer has stopped sending by the time that the listener closes, so even hyper passes.
+    for server in ["DRAIN_DELAY_MS=2000 ./lastcall", "DRAIN_DELAY_MS=2000 ./twin-hyper"] {
+        let run = run(server);
+        run.expect_pass();
+        assert_eq!(run.json()["refused"], 0);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_delay_is_no_use_if_the_path_never_flips() {
+    let server = "DRAIN_DELAY_MS=300 ./lastcall";
+    Run::of(&[server, "--ready-path=/livez", "--json", "--shutdowns=1"])
+        .expect_only("refused_while_ready", 32);
+}
+
+#[test]
+fn a_path_that_is_never_ready_is_named() {
+    let run = Run::of(&["./lastcall", "--ready-path=/missing", "--patience-ms=3000"]);
+    run.expect_error("/missing was not ready within 3s: it gave 404");
 }

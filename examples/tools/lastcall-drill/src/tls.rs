@@ -1,5 +1,6 @@
 //! The clients' side of TLS.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,15 +30,13 @@ impl Tls {
         Ok(Tls(Arc::new(config).into()))
     }
 
-    /// `None` if the connection ended first. A certificate that is not trusted is an error.
-    pub async fn shake_hands(&self, stream: TcpStream) -> Result<Option<TlsStream<TcpStream>>> {
-        // Or the request would wait for the handshake's last message to be acknowledged.
-        stream.set_nodelay(true)?;
+    /// The inner error says how the connection ended. An untrusted certificate is the outer one.
+    pub async fn shake_hands(&self, stream: TcpStream) -> Result<io::Result<TlsStream<TcpStream>>> {
         match self.0.connect("localhost".try_into()?, stream).await {
             Err(error) if error.get_ref().is_some_and(|it| it.is::<rustls::Error>()) => {
                 Err(error).context("the TLS handshake failed")
             }
-            result => Ok(result.ok()),
+            result => Ok(result),
         }
     }
 }

@@ -1,0 +1,5 @@
+//! The `lastcall-drill` command.
+
+fn main() -> std::process::ExitCode {
+    lastcall_drill::main("lastcall-drill", &[])
+}
