@@ -14,6 +14,7 @@ pub enum Aim {
     AtMostBestPeer,
     /// Ahead of the best file server, or tied with it.
     LevelWithPeers,
+    AheadOfPeers,
 }
 
 /// For the cost of one unit of work at ten times the size. The fifth is for the processor's caches.
@@ -53,6 +54,8 @@ const AIMS: &[(&str, Aim)] = &[
     ("100 KiB file, sendfile: CPU per request", Aim::LevelWithPeers),
     ("16 MiB file: CPU per request", Aim::LevelWithPeers),
     ("16 MiB file, sendfile: CPU per request", Aim::LevelWithPeers),
+    ("Forwarded: CPU per request", Aim::AheadOfPeers),
+    ("Forwarded: RSS", Aim::AtMost(5120.0)),
 ];
 
 impl Aim {
@@ -67,7 +70,7 @@ impl Aim {
         match self {
             Aim::AtMost(_) => None,
             Aim::Times(_, other) | Aim::AheadOf(other) => Some(other),
-            Aim::AtMostBestPeer | Aim::LevelWithPeers => row.best_peer(),
+            Aim::AtMostBestPeer | Aim::LevelWithPeers | Aim::AheadOfPeers => row.best_peer(),
         }
     }
 
@@ -79,7 +82,7 @@ impl Aim {
             Aim::AtMost(limit) => row.summary(Lastcall)?.median <= limit,
             Aim::Times(factor, _) => ratio()? <= factor,
             Aim::AtMostBestPeer => ratio()? <= 1.0,
-            Aim::AheadOf(_) => verdict()? == Verdict::Ahead,
+            Aim::AheadOf(_) | Aim::AheadOfPeers => verdict()? == Verdict::Ahead,
             Aim::LevelWithPeers => verdict()? != Verdict::Behind,
         })
     }
@@ -109,6 +112,8 @@ mod tests {
     fn a_tie_is_level_and_not_ahead() {
         assert_eq!(is_met(Aim::AheadOf(Hyper), &[7.0, 9.0, 11.0]), Some(false));
         assert_eq!(is_met(Aim::LevelWithPeers, &[9.0, 11.0, 13.0]), Some(true));
+        assert_eq!(is_met(Aim::AheadOfPeers, &[7.0, 9.0, 11.0]), Some(false));
+        assert_eq!(is_met(Aim::AheadOfPeers, &[7.9, 8.0, 8.1]), Some(true));
         assert_eq!(is_met(Aim::AtMostBestPeer, &[9.0, 11.0, 13.0]), Some(false));
         assert_eq!(is_met(Aim::LevelWithPeers, &[11.0, 11.1, 11.2]), Some(false));
     }

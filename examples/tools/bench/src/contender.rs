@@ -36,7 +36,7 @@ pub enum Edition {
 }
 
 impl Contender {
-    pub const ALL: [Contender; 11] = [
+    pub const ALL: [Contender; 12] = [
         Contender::Lastcall,
         Contender::Hyper,
         Contender::HyperFull,
@@ -48,6 +48,7 @@ impl Contender {
         Contender::Peer(Peer::Nginx),
         Contender::Peer(Peer::Lighttpd),
         Contender::Peer(Peer::H2o),
+        Contender::Peer(Peer::Haproxy),
     ];
 
     pub fn name(self) -> &'static str {

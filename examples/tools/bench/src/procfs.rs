@@ -28,13 +28,17 @@ impl CpuTime {
 /// Of every process in a process group, as nginx serves from a child process.
 pub fn cpu_time_of_group(group: u32) -> Result<CpuTime> {
     let mut times = BTreeMap::new();
-    for pid in ids_in("/proc")?.into_iter().filter(|&pid| group_of(pid) == Some(group)) {
+    for pid in members_of(group)? {
         // Unlike the ticks in `stat` this is exact, and it keeps the time of threads that end.
         let clock = clock_getcpuclockid(Pid::from_raw(pid.try_into()?))?;
         times.insert(pid, clock.now()?.into());
     }
     ensure!(!times.is_empty(), "process group {group} is empty");
     Ok(CpuTime(times))
+}
+
+pub fn members_of(group: u32) -> Result<Vec<u32>> {
+    Ok(ids_in("/proc")?.into_iter().filter(|&pid| group_of(pid) == Some(group)).collect())
 }
 
 /// `None` if the process has ended.

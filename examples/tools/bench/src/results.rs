@@ -58,6 +58,7 @@ pub enum Table {
     Scale,
     Footprint,
     Files,
+    Forwarding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -144,7 +145,7 @@ impl Row {
         })
     }
 
-    /// The file server with the best median. `None` in a row that measures none.
+    /// The file server or proxy with the best median. `None` in a row that measures none.
     pub fn best_peer(&self) -> Option<Contender> {
         let sign = if self.is_cost() { 1.0 } else { -1.0 };
         let peers = self.samples.keys().filter(|contender| contender.peer().is_some());

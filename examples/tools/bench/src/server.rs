@@ -12,9 +12,9 @@ use rustix::net::{listen, sockopt};
 
 use crate::client::Client;
 use crate::contender::{Contender, Edition};
-use crate::peers::Mode;
+use crate::peers::{Job, Mode, Peer};
 use crate::procfs;
-use crate::programs::CHECKOUT;
+use crate::programs::{CHECKOUT, FLOOR};
 use crate::rig::{Cores, Rig};
 use crate::tls::Tls;
 use crate::tools::{NODE, search_path};
@@ -96,8 +96,28 @@ impl<'a> Launch<'a> {
             let launch = self.env("ROOT", root.display());
             return launch.env("SENDFILE", u8::from(mode == Mode::Sendfile)).start();
         };
+        self.start_peer(peer, Job::Serve(self.rig.site()?.root(), mode))
+    }
+
+    /// Like [`start`](Self::start), in front of the floor. That runs on the load's core, and in a
+    /// process group of its own, so nothing that it uses is counted.
+    pub fn start_as_proxy(self) -> Result<Running> {
+        let mut floor = self.rig.load_cores(Cores::One).command();
+        floor.arg(self.rig.path_of(FLOOR));
+        let Some(peer) = self.contender.peer() else {
+            let mut run = self.command();
+            run.arg(self.file()?).args(["run", "--"]);
+            return self.probe(run.arg(floor.get_program()).args(floor.get_args()));
+        };
+        let upstream =
+            Server::start(floor.env_clear().env("PATH", search_path()), "/", START_TIMEOUT)?;
+        let proxy = self.start_peer(peer, Job::ForwardTo(upstream.address.port()))?;
+        Ok(Running { _upstream: Some(upstream), ..proxy })
+    }
+
+    fn start_peer(&self, peer: Peer, job: Job) -> Result<Running> {
         let (address, mut command) = (Server::free_address()?, self.command());
-        peer.configure(&mut command, self.rig, address.port(), mode)?;
+        peer.configure(&mut command, self.rig, address.port(), job)?;
         let server = Server::start_on(address, &mut command, "/", START_TIMEOUT)?;
         Ok(self.running(vec![server.process], address))
     }
@@ -153,7 +173,7 @@ impl<'a> Launch<'a> {
 
     fn running(&self, processes: Vec<Process>, address: SocketAddr) -> Running {
         let Launch { contender, cores, .. } = *self;
-        Running { contender, cores, address, startup_time: None, processes }
+        Running { contender, cores, address, startup_time: None, processes, _upstream: None }
     }
 }
 
@@ -194,6 +214,8 @@ pub struct Running {
     /// Until its first response, if it was started by [`Launch::start`].
     pub startup_time: Option<Duration>,
     processes: Vec<Process>,
+    /// What it forwards to, unless it has started that itself.
+    _upstream: Option<Server>,
 }
 
 impl Running {
@@ -204,6 +226,12 @@ impl Running {
 
     pub fn resident_bytes(&self) -> Result<u64> {
         self.groups().map(|pid| procfs::memory(pid, "Rss")).sum()
+    }
+
+    /// Of its largest process. A sum would count twice the pages that a worker shares with its parent.
+    pub fn largest_resident_bytes(&self) -> Result<u64> {
+        let members = self.groups().map(procfs::members_of).collect::<Result<Vec<_>>>()?.concat();
+        members.into_iter().try_fold(0, |most, pid| Ok(procfs::memory(pid, "Rss")?.max(most)))
     }
 
     /// Without the program's own pages, whose number differs from one start to the next.

@@ -25,6 +25,7 @@ pub const CHRT: Tool = Tool::new("chrt", "util-linux");
 pub const NGINX: Tool = Tool { version_flag: "-v", ..Tool::new("nginx", "nginx") };
 pub const LIGHTTPD: Tool = Tool { version_flag: "-v", ..Tool::new("lighttpd", "lighttpd") };
 pub const H2O: Tool = Tool::new("h2o", "h2o");
+pub const HAPROXY: Tool = Tool { version_flag: "-v", ..Tool::new("haproxy", "haproxy") };
 
 impl Tool {
     const fn new(program: &'static str, package: &'static str) -> Tool {

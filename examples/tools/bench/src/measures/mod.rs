@@ -4,6 +4,7 @@ mod anatomy;
 mod broadcast;
 mod files;
 mod footprint;
+mod forward;
 mod latency;
 mod overload;
 mod scale;
@@ -50,6 +51,7 @@ const TWINS_AND_MAY: &[Contender] = &[Hyper, HyperFull, Axum, May];
 const ROUTERS: &[Contender] = &[HyperFull, Axum];
 const FILE_SERVERS: &[Contender] =
     &[Contender::Peer(Peer::Nginx), Contender::Peer(Peer::Lighttpd), Contender::Peer(Peer::H2o)];
+const PROXIES: &[Contender] = &[Contender::Peer(Peer::Nginx), Contender::Peer(Peer::Haproxy)];
 
 pub static ALL: &[Measure] = &[
     load("instructions", NATIVE, anatomy::instructions).with(&[WRK, VALGRIND]).once().takes(4.0),
@@ -82,6 +84,10 @@ pub static ALL: &[Measure] = &[
     load("small-file", FILE_SERVERS, files::small),
     load("medium-file", FILE_SERVERS, files::medium).takes(1.2),
     load("large-file", FILE_SERVERS, files::large).takes(2.0),
+    Measure {
+        prepare: || programs::FLOOR.build(),
+        ..load("forward", PROXIES, forward::to_the_floor)
+    },
 ];
 
 /// A measure that needs no tool.

@@ -32,5 +32,6 @@ pub fn text(row: &Row, aim: Aim) -> String {
         Aim::AheadOf(other) => format!("ahead of {}", other.name()),
         Aim::AtMostBestPeer => "≤ the best".to_owned(),
         Aim::LevelWithPeers => "level with the best".to_owned(),
+        Aim::AheadOfPeers => "ahead of the best".to_owned(),
     }
 }

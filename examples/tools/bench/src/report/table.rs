@@ -24,7 +24,8 @@ pub fn figures(results: &Results) -> String {
         + &section("Latency", Table::Latency, one_figure)
         + &section("Growth", Table::Scale, one_figure)
         + &section("Memory, size, start and exit", Table::Footprint, one_figure)
-        + &section("Files", Table::Files, files)
+        + &section("Files", Table::Files, |rows| among_peers("Serving files", rows))
+        + &section("Forwarding", Table::Forwarding, |rows| among_peers("As a proxy", rows))
 }
 
 fn one_figure(rows: &[&Row]) -> String {
@@ -40,8 +41,8 @@ fn cpu_and_rate(rows: &[&Row]) -> String {
     markdown(["Work", "Server", "CPU per request", RATIO, "Requests", RATIO], lines.collect())
 }
 
-fn files(rows: &[&Row]) -> String {
-    let (mut headings, mut lines) = side_by_side("Serving files", rows);
+fn among_peers(title: &'static str, rows: &[&Row]) -> String {
+    let (mut headings, mut lines) = side_by_side(title, rows);
     headings.push("lastcall ÷ the best");
     for (line, row) in lines.iter_mut().zip(rows) {
         line.push(row.best_peer().map(|best| comparison(row, best)).unwrap_or_default());
