@@ -132,7 +132,7 @@ pub use http::{
     Extensions, FileBody, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request,
     Responder, Router, Server, Upgraded, WriteError, handler, testing, with_state,
 };
-pub use lifecycle::{Config, CriticalSection, Lifecycle, Setting, ShutdownTrigger};
+pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
 pub use net::Listener;

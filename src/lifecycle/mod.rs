@@ -25,7 +25,7 @@ mod units;
 mod watchdog;
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -34,6 +34,7 @@ pub use config::Config;
 pub use critical::CriticalSection;
 use inherited::Listeners;
 pub use settings::Setting;
+pub use signals::ReloadHold;
 use supervision::Supervision;
 pub use triggers::ShutdownTrigger;
 
@@ -83,6 +84,7 @@ struct Shared {
     alarm: OnceCell<Alarm>,
     sections: critical::Sections,
     reload_hooks: RefCell<Vec<signals::ReloadHook>>,
+    reload_holds: Cell<usize>,
 }
 
 impl Lifecycle {
@@ -109,6 +111,7 @@ impl Lifecycle {
             alarm: OnceCell::new(),
             sections: Default::default(),
             reload_hooks: RefCell::default(),
+            reload_holds: Cell::new(0),
             config,
         }));
         lifecycle.listen_for_triggers(lp)?;

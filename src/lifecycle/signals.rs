@@ -4,8 +4,8 @@
 //! which is to die on the spot, so an application that has its own use for one keeps it.
 
 use std::cell::RefCell;
-use std::io;
 use std::rc::Rc;
+use std::{fmt, io};
 
 use super::watchdog::STOP_BY_DEFAULT;
 use super::{Lifecycle, status};
@@ -13,6 +13,26 @@ use crate::event_loop::{Loop, Signal};
 use crate::shutdown::ShutdownReason;
 
 pub(super) type ReloadHook = Rc<RefCell<dyn FnMut(&mut Loop)>>;
+
+/// Keeps a reload from counting as finished until it is dropped. See [`Lifecycle::hold_reload`].
+#[must_use = "the reload is held open only until this is dropped"]
+pub struct ReloadHold(Lifecycle);
+
+impl Drop for ReloadHold {
+    fn drop(&mut self) {
+        let shared = &self.0.0;
+        shared.reload_holds.set(shared.reload_holds.get() - 1);
+        if shared.reload_holds.get() == 0 {
+            shared.supervision.announce_readiness(&shared.shutdown);
+        }
+    }
+}
+
+impl fmt::Debug for ReloadHold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReloadHold").finish_non_exhaustive()
+    }
+}
 
 impl Lifecycle {
     /// Calls `callback` on each SIGHUP, which then no longer starts the shutdown. This is the time
@@ -51,16 +71,23 @@ impl Lifecycle {
         Ok(())
     }
 
+    /// For an [`on_reload`](Self::on_reload) callback whose work ends later. systemd is told that
+    /// the reload is over, and so `systemctl reload` returns, only once the hold is dropped.
+    pub fn hold_reload(&self) -> ReloadHold {
+        self.0.reload_holds.set(self.0.reload_holds.get() + 1);
+        ReloadHold(self.clone())
+    }
+
     fn reload(&self, lp: &mut Loop) {
         if self.shutdown_reason().is_some() {
             return log::warn!("SIGHUP: not reloading: this process is shutting down");
         }
         log::info!("SIGHUP: reloading");
         self.0.supervision.announce_reload(self.shutdown());
+        let _until_the_hooks_have_run = self.hold_reload();
         // A copy, as a hook may add another.
         let hooks = self.0.reload_hooks.borrow().clone();
         hooks.iter().for_each(|hook| hook.borrow_mut()(lp));
-        self.0.supervision.announce_readiness(self.shutdown());
     }
 
     pub(super) fn listen_for_signals(&self, lp: &mut Loop) -> io::Result<()> {

@@ -1,4 +1,5 @@
 //! What a child process inherits: descriptors, ignored and blocked signals, and a process group.
+//! And finding the children that have exited.
 
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
@@ -57,4 +58,31 @@ pub(crate) fn process_group() -> libc::pid_t {
 pub(crate) fn join_process_group(group: libc::pid_t) -> io::Result<()> {
     // SAFETY: takes no pointer.
     super::check(unsafe { libc::setpgid(0, group) })
+}
+
+/// Gives the child a session, and so a process group, of its own. Our terminal then sends it no
+/// signal: not Ctrl-C, and not the SIGTTIN or SIGTTOU that stop a background job that uses it.
+pub(crate) fn start_session(command: &mut Command) {
+    // SAFETY: takes no pointer.
+    let start = || super::check(unsafe { libc::setsid() });
+    // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
+    unsafe { command.pre_exec(start) };
+}
+
+/// A child of ours that has exited and is not yet reaped. It is left that way.
+pub(crate) fn exited_child() -> Option<u32> {
+    let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: the pointer is valid for the write, and all zeroes is a valid `siginfo_t`.
+    let pid = unsafe {
+        libc::waitid(libc::P_ALL, 0, info.as_mut_ptr(), options);
+        info.assume_init().si_pid()
+    };
+    u32::try_from(pid).ok().filter(|&pid| pid != 0)
+}
+
+/// Reaps a child that has exited, and throws its status away.
+pub(crate) fn reap(child: u32) {
+    // SAFETY: the pointer may be null.
+    unsafe { libc::waitpid(child as libc::pid_t, ptr::null_mut(), libc::WNOHANG) };
 }

@@ -5,6 +5,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::process::{self, Command};
 
 use libc::c_int;
 
@@ -17,6 +19,27 @@ pub(crate) const NO_DELAY_IS_INHERITED: bool = true;
 
 /// Opens a folder only to look up names in it, which needs no permission to list it.
 pub(super) const OPEN_TO_SEARCH: c_int = libc::O_PATH;
+
+/// Has the kernel send the child SIGKILL when the thread that starts it ends.
+pub(crate) fn die_with_parent(command: &mut Command) {
+    let parent = process::id();
+    let ask = move || {
+        // SAFETY: takes no pointer.
+        super::check(unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong)
+        })?;
+        // The parent may have died before we asked.
+        if parent_id() == parent { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::ESRCH)) }
+    };
+    // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
+    unsafe { command.pre_exec(ask) };
+}
+
+/// Makes this process, and not PID 1, the new parent of each descendant whose own parent dies.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    super::check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) })
+}
 
 /// Makes a listener refuse new connections while it keeps its accept queue and its half-done
 /// handshakes, both of which closing it would reset.

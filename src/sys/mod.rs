@@ -23,12 +23,14 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use libc::c_int;
 
 pub(crate) use child::{
-    join_process_group, keep_nohup, pass_descriptors, process_group, reset_signals,
+    exited_child, join_process_group, keep_nohup, pass_descriptors, process_group, reap,
+    reset_signals, start_session,
 };
 pub(crate) use descriptors::{open_device, raise_descriptor_limit, set_nonblocking};
 pub(crate) use platform::*;
 pub(crate) use signals::{
-    Disposition, kill_group, original_disposition, signal_child, terminate, unblock_signal,
+    Disposition, is_group_empty, kill_group, original_disposition, signal_child, terminate,
+    terminate_group, unblock_signal,
 };
 pub(crate) use stderr::Stderr;
 pub(crate) use time_request::TimeRequest;

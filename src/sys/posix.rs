@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::process::Command;
 
 /// mio promises another event only after `WouldBlock`.
 pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = false;
@@ -12,6 +13,14 @@ pub(crate) const NO_DELAY_IS_INHERITED: bool = false;
 
 /// Not every system has `O_SEARCH`, so a folder on the way to a file must be readable.
 pub(super) const OPEN_TO_SEARCH: libc::c_int = libc::O_RDONLY;
+
+/// POSIX has no such call, so a child outlives a parent that is killed.
+pub(crate) fn die_with_parent(_: &mut Command) {}
+
+/// POSIX has no such call, so orphans go to PID 1.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
 
 /// POSIX has no such call. A connection that arrives between the last `accept` and the `close`
 /// is reset.

@@ -61,6 +61,21 @@ pub(crate) fn kill_group(leader: u32) -> io::Result<()> {
     super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGKILL) })
 }
 
+/// Sends SIGTERM to the process group that `leader` began, and wakes any member that is stopped.
+pub(crate) fn terminate_group(leader: u32) -> io::Result<()> {
+    let group = -one_process(leader)?;
+    // SAFETY: takes no pointer.
+    let send = |signal| super::check(unsafe { libc::kill(group, signal) });
+    send(libc::SIGTERM).inspect(|()| _ = send(libc::SIGCONT))
+}
+
+/// A member that has exited counts until it is reaped.
+pub(crate) fn is_group_empty(leader: u32) -> bool {
+    // SAFETY: takes no pointer. Signal 0 is not sent, and only asks whether one could be.
+    let asked = one_process(leader).and_then(|pid| super::check(unsafe { libc::kill(-pid, 0) }));
+    asked.is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
+}
+
 /// Signals the process group that `child` leads, or `child` alone if it has left that.
 pub(crate) fn signal_child(child: u32, signal: c_int) -> io::Result<()> {
     let pid = one_process(child)?;

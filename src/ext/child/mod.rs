@@ -16,15 +16,20 @@
 //! ```
 
 mod ending;
+mod group;
+mod orphans;
 mod pipes;
 mod process;
 mod stopping;
 
 use std::cell::{Cell, RefCell};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::rc::Rc;
 use std::{fmt, io};
 
+pub use group::ProcessGroup;
+pub use orphans::reap_orphans;
 use pipes::Pipes;
 use process::{Process, Status};
 
@@ -65,6 +70,10 @@ impl Child {
     /// # Errors
     /// If it cannot be started. The error names the program.
     pub fn spawn(lp: &mut Loop, command: &mut Command) -> io::Result<Child> {
+        Child::spawn_as_given(lp, command.process_group(0))
+    }
+
+    fn spawn_as_given(lp: &mut Loop, command: &mut Command) -> io::Result<Child> {
         let program = command.get_program().to_string_lossy().into_owned();
         let started = ending::watch(lp, |lp| Child::start(lp, command, &program));
         started.map_err(|why| io::Error::new(why.kind(), format!("cannot start {program}: {why}")))

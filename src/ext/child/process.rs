@@ -4,8 +4,9 @@
 //! reap only by pid, which leaves other code's children alone, and never signal afterwards.
 
 use std::cell::{Cell, RefCell};
-use std::os::unix::process::CommandExt;
+use std::collections::BTreeSet;
 use std::process::{self, Command, ExitStatus};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -14,6 +15,12 @@ use crate::{Signal, sys};
 /// A process that is inside a device's driver may not die at once, even of SIGKILL.
 const LONGEST_WAIT_TO_REAP: Duration = Duration::from_millis(250);
 const REAP_INTERVAL: Duration = Duration::from_millis(1);
+
+/// The pids whose status a [`Process`], on any thread, has yet to collect.
+pub(super) fn awaited() -> MutexGuard<'static, BTreeSet<u32>> {
+    static AWAITED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+    AWAITED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Status {
@@ -37,8 +44,12 @@ pub(super) struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> io::Result<Process> {
-        sys::reset_signals(command.process_group(0));
-        Ok(Process { child: RefCell::new(command.spawn()?), status: None.into() })
+        sys::reset_signals(command);
+        // Locked first, or a quick child could be taken for an orphan.
+        let mut awaited = awaited();
+        let child = command.spawn()?;
+        awaited.insert(child.id());
+        Ok(Process { child: RefCell::new(child), status: None.into() })
     }
 
     pub fn pid(&self) -> u32 {
@@ -50,6 +61,9 @@ impl Process {
         if self.status.get().is_none() {
             let ended = self.child.borrow_mut().try_wait().transpose();
             self.status.set(ended.map(|it| it.map_or(Status::ReapedElsewhere, Status::Known)));
+            if self.status.get().is_some() {
+                awaited().remove(&self.pid());
+            }
         }
         self.status.get()
     }
@@ -69,6 +83,14 @@ impl Process {
             while self.reap().is_none() && began.elapsed() < LONGEST_WAIT_TO_REAP {
                 thread::sleep(REAP_INTERVAL);
             }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.status.get().is_none() {
+            awaited().remove(&self.pid());
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::{Exit, Loop, Signal};
 /// How long before the limit each signal is sent, unless that is over half of the time left. What
 /// remains after SIGKILL is for reaping the child, and answering whoever waited for it.
 const TERM_AHEAD: Duration = Duration::from_secs(1);
-const KILL_AHEAD: Duration = Duration::from_millis(250);
+pub(super) const KILL_AHEAD: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Step {
