@@ -1,4 +1,4 @@
-//! The `lastcall` command: it serves a folder, or demo routes to watch, load and shut down.
+//! The `lastcall` command: it serves a folder or demo routes, or stands in front of another server.
 
 #[cfg(feature = "tls")]
 mod any_certificate;
@@ -8,6 +8,8 @@ mod greeting;
 mod logging;
 mod probe;
 mod routes;
+mod run;
+mod serving;
 
 use std::cell::Cell;
 use std::error::Error;
@@ -15,13 +17,13 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use cli::{Command, Options};
-use lastcall::logging::access_log;
 use lastcall::metrics::Metrics;
-use lastcall::{Exit, Handler, Lifecycle, Loop, Server, ShutdownReason};
+use lastcall::{Exit, Lifecycle, Loop, Server, ShutdownReason};
 
 fn main() -> Exit {
     match cli::parse(std::env::args_os().skip(1)) {
-        Ok(Command::Serve(options)) => serve(*options),
+        Ok(Command::Serve(options)) => serve(*options, start),
+        Ok(Command::Run(options)) => serve(*options, run::start),
         Ok(Command::Probe { target, config }) => match probe::run(&target, &config) {
             Ok(answer) => print(io::stdout(), &answer, Exit::SUCCESS),
             Err(error) => print(io::stderr(), &format!("lastcall probe: {error}"), Exit::FAILURE),
@@ -32,7 +34,9 @@ fn main() -> Exit {
     }
 }
 
-fn serve(options: Options) -> Exit {
+type Started = Result<Server, Box<dyn Error>>;
+
+fn serve(options: Options, start: fn(&mut Loop, &Lifecycle, &Options) -> Started) -> Exit {
     logging::init(&options.log_filter, options.log_format);
     let has_started = Rc::new(Cell::new(false));
     let exit = Lifecycle::run_with(options.config.clone(), |lp, lifecycle| {
@@ -57,28 +61,15 @@ fn serve(options: Options) -> Exit {
     exit
 }
 
-fn start(
-    lp: &mut Loop,
-    lifecycle: &Lifecycle,
-    options: &Options,
-) -> Result<Server, Box<dyn Error>> {
+fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Options) -> Started {
     lifecycle.enable_hot_restart(lp)?;
     lifecycle.enable_tls(lp)?;
     lifecycle.enable_proxies()?;
     let metrics = Metrics::new();
     let routes = routes::all(lifecycle, &metrics, options.site.clone().map(|site| site.files));
     let routes = if options.faults { faults::mount(routes) } else { routes };
-    let server = match options.plan_with_headers() {
-        Some(plan) => lifecycle.serve(lp, routes.with_plan(plan))?,
-        None => lifecycle.serve(lp, routes)?,
-    };
-    metrics.watch_server(lp, server);
-    if let Some(shedder) = lifecycle.shedder() {
-        metrics.watch_shedder(shedder);
-    }
-    if options.logs_requests {
-        server.on_complete(lp, access_log);
-    }
+    let server = serving::listen(lp, lifecycle, options, routes)?;
+    serving::measure(lp, lifecycle, server, &metrics);
     Ok(server)
 }
 

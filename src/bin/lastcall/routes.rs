@@ -17,9 +17,14 @@ const FILLER_BYTES: usize = 256 * 1024;
 /// The methods of a GET route.
 pub const READING: &str = "GET, HEAD, OPTIONS";
 
-/// A balancer may check a probe with OPTIONS, so that gets the same answer as GET.
 pub fn all(lifecycle: &Lifecycle, metrics: &Metrics, root: Option<Files>) -> Router {
-    root.map_or_else(demos, |files| Router::new().fallback(files))
+    let routes = root.map_or_else(demos, |files| Router::new().fallback(files));
+    with_status(routes, lifecycle, metrics)
+}
+
+/// A balancer may check a probe with OPTIONS, so that gets the same answer as GET.
+pub fn with_status(routes: Router, lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
+    routes
         .get("/readyz", lifecycle.readiness())
         .options("/readyz", lifecycle.readiness())
         .get("/livez", alive)

@@ -1,9 +1,9 @@
-//! Sorting the words of a command line into flags, their values, and one operand.
+//! Sorting the words of a command line into flags, their values, and one operand or a command.
 //!
 //! Words stay `OsString`s, as a folder's name need not be UTF-8.
 
 use std::ffi::{OsStr, OsString};
-use std::iter::Peekable;
+use std::iter::{Peekable, once};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -13,11 +13,13 @@ use super::suggestion;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Serve,
+    Run,
     Probe,
     Help,
     Version,
 }
 
+#[derive(Clone)]
 pub struct Flag {
     pub setting: Setting,
     pub value: OsString,
@@ -28,19 +30,38 @@ pub struct Arguments {
     pub flags: Vec<Flag>,
     /// The folder to serve, or what to probe.
     pub operand: Option<OsString>,
+    /// The application to run, and its own arguments.
+    pub command: Vec<OsString>,
 }
 
-pub fn read(words: impl Iterator<Item = OsString>) -> Result<Arguments, String> {
-    let mut words = words.peekable();
-    let is_probe = words.next_if(|first| first.eq_ignore_ascii_case("probe")).is_some();
-    let action = if is_probe { Action::Probe } else { Action::Serve };
-    let mut arguments = Arguments { action, flags: Vec::new(), operand: None };
+pub fn read(words: Vec<OsString>) -> Result<Arguments, String> {
+    let begins_with = |verb| words.first().is_some_and(|first| first.eq_ignore_ascii_case(verb));
+    if begins_with("probe") {
+        return sort(Action::Probe, &words[1..]);
+    }
+    if begins_with("run") {
+        let arguments = sort(Action::Run, &words[1..])?;
+        // With nothing to run, the word can still be the name of a folder to serve.
+        let lacks_command = arguments.action == Action::Run && arguments.command.is_empty();
+        if !lacks_command || words.contains(&"--".into()) || !Path::new(&words[0]).is_dir() {
+            return Ok(arguments);
+        }
+    }
+    sort(Action::Serve, &words)
+}
+
+fn sort(action: Action, words: &[OsString]) -> Result<Arguments, String> {
+    let mut words = words.iter().cloned().peekable();
+    let mut arguments = Arguments { action, flags: Vec::new(), operand: None, command: Vec::new() };
     while let Some(word) = words.next() {
         match word.as_bytes() {
             b"-h" | b"--help" => return Ok(Arguments { action: Action::Help, ..arguments }),
             b"-V" | b"--version" => return Ok(Arguments { action: Action::Version, ..arguments }),
+            b"--" if action == Action::Run => arguments.command.extend(&mut words),
             b"--" => words.try_for_each(|word| arguments.add_operand(word))?,
             _ if is_flag(&word) => arguments.add_flag(&word, &mut words)?,
+            // From the command's name on, the flags are its own.
+            _ if action == Action::Run => arguments.command.extend(once(word).chain(&mut words)),
             _ => arguments.add_operand(word)?,
         }
     }

@@ -9,9 +9,11 @@ Examples:
   lastcall public --listen :8080    For other machines too
   lastcall dist --spa --access-log  A single-page app, with a line for each request
   lastcall                          Demo routes, to watch a shutdown that drops no request
+  lastcall run -- node app.js       Give another server that shutdown, and deploys by SIGHUP
   lastcall probe                    Ask a running server whether it is ready
 
 Usage: lastcall [FOLDER] [--SETTING [VALUE]]...
+       lastcall run [--SETTING [VALUE]]... [--] COMMAND [ARGUMENT]...
        lastcall probe [PATH or URL] [--SETTING [VALUE]]...
 
 Each setting is a flag and an environment variable, and the flag wins.
@@ -25,10 +27,17 @@ const CONCLUSION: &str = "
   -h, --help
   -V, --version
 
-probe asks for /readyz, at the address that PORT or LISTEN gives. It exits 0 for
-a status from 200 to 399 within 3 s, and otherwise 1. With TLS_CERT it speaks
-HTTPS, and checks the certificate only for a whole URL.
+run starts COMMAND with PORT, and {port} in its arguments, set to a private port,
+and forwards every request there. A stop signal drains first, and only then stops
+COMMAND. SIGHUP starts a second copy, and switches to it once it is ready. Each
+copy has RESTART_TIMEOUT_MS to become ready. DEADLINE_MS and MAX_BODY_BYTES are
+off unless set. If COMMAND exits by itself, its exit code is ours.
 
+probe asks for /readyz, at the address that STATUS_LISTEN, PORT or LISTEN gives.
+It exits 0 for a status from 200 to 399 within 3 s, and otherwise 1. With TLS_CERT
+it speaks HTTPS, and checks the certificate only for a whole URL.
+
+Without run:
 Routes: /readyz, /livez, /metrics
 With no folder, also: /, /slow?ms=N, POST /echo, /bytes?n=N, /events
 Stop it with SIGTERM, SIGQUIT, SIGHUP or Ctrl-C; a second Ctrl-C forces the exit.
@@ -43,6 +52,7 @@ Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 enum Group {
     Everyday,
     Files,
+    Run,
     Network,
     Stopping,
     Limits,
@@ -54,6 +64,7 @@ impl Group {
         match setting.name() {
             "PORT" | "LISTEN_HOST" | "LISTEN" | ROOT | HEADERS | "ACCESS_LOG" => Group::Everyday,
             _ if setting.is_for_files() => Group::Files,
+            _ if setting.is_for_run() => Group::Run,
             "TLS_CERT" | "TLS_KEY" | "TRUSTED_PROXIES" | "PROXY_PROTOCOL" => Group::Network,
             "DRAIN_DELAY_MS"
             | "SHUTDOWN_TIMEOUT_MS"
@@ -71,6 +82,7 @@ impl Group {
         match self {
             Group::Everyday => "Everyday",
             Group::Files => "Serving a folder",
+            Group::Run => "Running an application",
             Group::Network => "HTTPS and proxies",
             Group::Stopping => "Stopping and restarting",
             Group::Limits => "Timeouts and limits",

@@ -13,8 +13,10 @@ use log::Level;
 
 use super::arguments::Flag;
 use super::header::Header;
-use super::settings::{Field, ROOT, Setting};
+use super::settings::{Field, ROOT, STATUS_LISTEN, Setting};
 use super::suggestion;
+
+const RUN_EXAMPLE: &str = "lastcall run -- node app.js";
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -26,9 +28,21 @@ pub struct Options {
     pub logs_requests: bool,
     pub faults: bool,
     pub site: Option<Site>,
+    pub application: Application,
+    pub status_listen: Option<String>,
     headers: Vec<Header>,
     /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
+}
+
+/// What `lastcall run` runs.
+#[derive(Clone, Default)]
+pub struct Application {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub ready_path: Option<String>,
+    /// Whether `MAX_BODY_BYTES` was given.
+    pub has_body_limit: bool,
 }
 
 /// The folder to serve.
@@ -39,9 +53,16 @@ pub struct Site {
 }
 
 impl Options {
+    fn new() -> Options {
+        Options { log_filter: "info".into(), ..Options::default() }
+    }
+
     /// `folder` is the one that was given with no flag.
     pub(super) fn gather(flags: &[Flag], folder: Option<&OsStr>) -> Outcome<Options> {
-        let mut options = Options { log_filter: "info".into(), ..Options::default() };
+        if let Some(name) = first_flag(flags, Setting::is_for_run) {
+            return Err(format!("{name} needs an application, as in `{RUN_EXAMPLE}`").into());
+        }
+        let mut options = Options::new();
         if let Some(folder) = folder {
             if let Some(root) = values_of(ROOT, flags).last() {
                 return Err(format!("give one folder, not both {folder:?} and {root:?}").into());
@@ -49,6 +70,7 @@ impl Options {
             options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
         }
         let settings = Setting::all().filter(|it| it.name() != ROOT || folder.is_none());
+        let settings = settings.filter(|it| !it.is_for_run());
         // Those for files go in last, when it is known whether there is a folder.
         let (for_files, others): (Vec<_>, Vec<_>) = settings.partition(|it| it.is_for_files());
         options.set_all(&others, flags)?;
@@ -58,6 +80,40 @@ impl Options {
         options.remark_on_host(flags);
         options.remark_on_caching(flags);
         Ok(options)
+    }
+
+    pub(super) fn gather_for_run(flags: &[Flag], command: Vec<OsString>) -> Outcome<Options> {
+        if command.is_empty() {
+            return Err(format!("run needs the command of a server, as in `{RUN_EXAMPLE}`").into());
+        }
+        if let Some(name) = first_flag(flags, Setting::is_for_routes) {
+            return Err(
+                format!("{name} does not go with run: every path is the application's").into()
+            );
+        }
+        let mut options = Options::new();
+        // The application has a deadline and a body limit of its own.
+        options.config.limits.deadline = None;
+        options.application.has_body_limit = is_given("MAX_BODY_BYTES", flags);
+        options.application.command = command;
+        options.set_all(&Vec::from_iter(Setting::all().filter(|it| !it.is_for_routes())), flags)?;
+        options.config.check()?;
+        options.remark_on_listen(flags);
+        options.remark_on_host(flags);
+        Ok(options)
+    }
+
+    /// The settings of the server that has the probes, which under `run` is a server of its own.
+    pub(super) fn gather_for_probe(flags: &[Flag]) -> Outcome<Config> {
+        let (for_run, others): (Vec<_>, Vec<_>) =
+            flags.iter().cloned().partition(|it| it.setting.is_for_run());
+        let mut options = Options::gather(&others, None)?;
+        let status_listen = Vec::from_iter(Setting::all().filter(|it| it.name() == STATUS_LISTEN));
+        options.set_all(&status_listen, &for_run)?;
+        if let Some(addresses) = options.status_listen {
+            (options.config.listen, options.config.proxy_protocol) = (addresses, false);
+        }
+        Ok(options.config)
     }
 
     /// Headers in a plan are also on the errors that come before any handler, such as a 413.
@@ -71,8 +127,7 @@ impl Options {
         for &setting in settings.iter().filter(|it| !has_flag(it.name(), flags)) {
             let Some(value) = variable(setting.name()) else { continue };
             match self.set(setting, &value) {
-                // A name such as LISTING may be in the environment for another program.
-                Err(why) if setting.is_for_files() => {
+                Err(why) if self.may_be_for_another_program(setting) => {
                     self.remarks.push((Level::Warn, format!("ignoring a variable: {why}")));
                 }
                 outcome => outcome?,
@@ -84,6 +139,12 @@ impl Options {
             values[overridden..].iter().try_for_each(|value| self.set(setting, value))?;
         }
         Ok(())
+    }
+
+    /// A name such as `LISTING` may be. So may the logging settings that an application shares.
+    fn may_be_for_another_program(&self, setting: Setting) -> bool {
+        let is_for_logs = matches!(setting.name(), "RUST_LOG" | "LOG_FORMAT" | "ACCESS_LOG");
+        setting.is_for_files() || (is_for_logs && !self.application.command.is_empty())
     }
 
     fn set(&mut self, setting: Setting, value: &OsStr) -> Outcome {
@@ -185,6 +246,10 @@ fn is_given(name: &str, flags: &[Flag]) -> bool {
 
 fn has_flag(name: &str, flags: &[Flag]) -> bool {
     flags.iter().any(|flag| flag.setting.name() == name)
+}
+
+fn first_flag(flags: &[Flag], fits: fn(Setting) -> bool) -> Option<&'static str> {
+    flags.iter().map(|flag| flag.setting).find(|&setting| fits(setting)).map(Setting::name)
 }
 
 fn values_of<'a>(name: &str, flags: &'a [Flag]) -> Vec<&'a OsStr> {

@@ -8,6 +8,9 @@ use super::Options;
 pub const ROOT: &str = "ROOT";
 /// With the program's name in it, so that no deployment has this variable for something else.
 pub const HEADERS: &str = "LASTCALL_HEADERS";
+pub const READY_PATH: &str = "READY_PATH";
+pub const STATUS_LISTEN: &str = "STATUS_LISTEN";
+const FAULTS: &str = "FAULTS";
 
 /// Flags beside the one that a setting's name gives.
 const ALIASES: [(&str, &str); 4] =
@@ -121,6 +124,31 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         field: Field::Headers,
     },
     OwnSetting {
+        name: READY_PATH,
+        default: "",
+        help: "Wait until this path of the application answers 200 to 399, not only until it accepts",
+        field: Field::Text {
+            accepts: "a path such as /healthz",
+            store: |options, text| {
+                let is_path = text.starts_with('/') && text.bytes().all(|it| it.is_ascii_graphic());
+                is_path.then(|| options.application.ready_path = Some(text.into()))
+            },
+        },
+    },
+    OwnSetting {
+        name: STATUS_LISTEN,
+        default: "",
+        help: "Serve /readyz, /livez and /metrics at these addresses, written as for LISTEN",
+        field: Field::Text {
+            accepts: "addresses such as 9090 or :9090",
+            store: |options, text| {
+                Config::default().set("LISTEN", text).ok()?;
+                options.status_listen = Some(text.into());
+                Some(())
+            },
+        },
+    },
+    OwnSetting {
         name: "RUST_LOG",
         default: "info",
         help: "What to log on stderr: off, error, warn, info or debug",
@@ -147,7 +175,7 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         field: Field::Switch(|options| &mut options.logs_requests),
     },
     OwnSetting {
-        name: "FAULTS",
+        name: FAULTS,
         default: "0",
         help: "Mount /panic and /block?ms=N, with which any client can stop the process",
         field: Field::Switch(|options| &mut options.faults),
@@ -211,6 +239,16 @@ impl Setting {
             self,
             Setting::Own(OwnSetting { field: Field::Headers | Field::FileList { .. }, .. })
         )
+    }
+
+    /// Whether it means something only to `lastcall run`.
+    pub fn is_for_run(self) -> bool {
+        matches!(self.name(), READY_PATH | STATUS_LISTEN)
+    }
+
+    /// Whether it shapes our own routes, which `lastcall run` does not have.
+    pub fn is_for_routes(self) -> bool {
+        self.is_for_files() || matches!(self.name(), ROOT | FAULTS)
     }
 
     /// Whether it means something only when there is a folder to serve.
