@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use super::folder::FILE_SETTINGS;
+use super::run::RUN_SETTINGS;
 use crate::support::assert_has;
 use crate::support::client::{Client, post};
 use crate::support::process::{Process, lastcall, output_of};
@@ -52,7 +53,8 @@ fn the_manual_has_every_setting_with_the_default_that_help_gives() {
 fn a_bad_value_for_any_setting_exits_2_and_names_it() {
     // A DSN is secret, so its errors are worded and tested apart. Any text is a path.
     let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE", "TLS_CERT", "TLS_KEY"];
-    let is_apart = |name: &str| apart.contains(&name) || FILE_SETTINGS.contains(&name);
+    let groups = [&apart[..], &FILE_SETTINGS[..], &RUN_SETTINGS[..]];
+    let is_apart = |name: &str| groups.iter().any(|group| group.contains(&name));
     for (name, _) in settings_in_help().into_iter().filter(|(name, _)| !is_apart(name)) {
         let flag = format!("--{}", name.to_lowercase().replace('_', "-"));
         for command in [lastcall().env(&name, "a=b"), lastcall().args([&flag, "a=b"])] {

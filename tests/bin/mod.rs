@@ -5,5 +5,6 @@ mod folder;
 mod headers;
 mod options;
 mod probe;
+mod run;
 mod scarcity;
 mod typing;

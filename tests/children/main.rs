@@ -1,6 +1,7 @@
 //! Child processes on a loop in this process. They need a handler for SIGCHLD, which would interrupt
 //! other tests' system calls, so they have a process to themselves. Each test has a loop of its own.
 
+mod groups;
 mod running;
 mod stopping;
 #[path = "../support/mod.rs"]

@@ -10,5 +10,5 @@ pub mod rig;
 mod settings;
 mod signals;
 #[cfg(target_os = "linux")]
-mod systemd;
+pub mod systemd;
 mod watchdog;

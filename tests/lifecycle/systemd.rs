@@ -13,7 +13,7 @@ use crate::support::process::{Process, lastcall, lastcall_under, signal};
 use crate::support::{PATIENCE, assert_has, uninterrupted};
 
 /// Runs `command` with `socket` as descriptor 3. It gets there by way of the shell's stdin.
-fn activate(command: &Command, socket: impl Into<OwnedFd>) -> Process {
+pub fn activate(command: &Command, socket: impl Into<OwnedFd>) -> Process {
     let mut shell = Command::new("/bin/sh");
     shell.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     shell
@@ -21,22 +21,22 @@ fn activate(command: &Command, socket: impl Into<OwnedFd>) -> Process {
     Process::spawn_with_stdin(shell.arg(command.get_program()), socket.into().into())
 }
 
-struct Manager(UnixDatagram);
+pub struct Manager(UnixDatagram);
 
 impl Manager {
-    fn of(command: &mut Command, folder: &Folder) -> Manager {
+    pub fn of(command: &mut Command, folder: &Folder) -> Manager {
         command.env("NOTIFY_SOCKET", folder.join("notify"));
         Manager(UnixDatagram::bind(folder.join("notify")).unwrap())
     }
 
-    fn next(&self) -> String {
+    pub fn next(&self) -> String {
         let mut message = [0; 256];
         self.0.set_read_timeout(Some(PATIENCE)).unwrap();
         let length = uninterrupted(|| self.0.recv(&mut message)).expect("a notification");
         String::from_utf8_lossy(&message[..length]).into()
     }
 
-    fn expect_silence(&self) {
+    pub fn expect_silence(&self) {
         self.0.set_nonblocking(true).unwrap();
         assert!(self.0.recv(&mut [0; 256]).is_err(), "a notification came");
         self.0.set_nonblocking(false).unwrap();

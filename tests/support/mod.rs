@@ -8,6 +8,7 @@ pub mod client;
 pub mod faults;
 pub mod folder;
 pub mod forks;
+pub mod load;
 pub mod process;
 pub mod pty;
 

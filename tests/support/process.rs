@@ -73,6 +73,11 @@ impl Process {
         self.running.child.id()
     }
 
+    /// The log so far.
+    pub fn text(&self) -> String {
+        self.running.log.text()
+    }
+
     /// The most memory that it has had resident.
     pub fn peak_kib(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();

@@ -1,14 +1,13 @@
 //! A rolling restart of three processes behind HAProxy, with the recipe's configuration.
 
-use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Instant;
 
 use super::recipe::{read, scratch};
-use crate::support::client::{Client, Response, get, post};
+use crate::support::client::Client;
+use crate::support::load::{Load, OnRefusal, Tally};
 use crate::support::process::{Process, lastcall};
 use crate::support::{PATIENCE, assert_has, ms, number};
 
@@ -16,13 +15,6 @@ use crate::support::{PATIENCE, assert_has, ms, number};
 const ANY_PORT: &str = "127.0.0.2:0";
 const SERVERS: [(&str, &str); 3] =
     [("a", "127.0.0.1:3801"), ("b", "127.0.0.1:3802"), ("c", "127.0.0.1:3803")];
-const CLIENTS: usize = 8;
-
-#[derive(Default)]
-struct Tally {
-    answered: usize,
-    errors: Vec<String>,
-}
 
 fn start_server(address: &str, drain_delay_ms: u64) -> (Process, SocketAddr) {
     let shutdown_ms = number(&read("lastcall@.service"), "SHUTDOWN_TIMEOUT_MS");
@@ -53,37 +45,10 @@ fn start_proxy(name: &str, servers: &[(Process, SocketAddr)]) -> (Process, Socke
     (proxy, front)
 }
 
-/// Takes the connection, and puts it back if it can be used again.
-fn ask(kept: &mut Option<Client>, front: SocketAddr, request: &str) -> io::Result<Response> {
-    let mut client = kept.take().map_or_else(|| Client::try_connect(front), Ok)?;
-    client.stream.get_mut().write_all(request.as_bytes())?;
-    let response = Response::read(&mut client.stream)?;
-    *kept = (!response.closes()).then_some(client);
-    Ok(response)
-}
-
-/// Asks until `running` is dropped, as it is when the test fails too.
-fn start_client(front: SocketAddr, running: &Arc<()>) -> JoinHandle<Tally> {
-    let running = Arc::downgrade(running);
-    let exchanges = [(get("/slow?ms=10"), "slow result\n"), (post("/echo", "order"), "order")];
-    thread::spawn(move || {
-        let (mut tally, mut kept) = (Tally::default(), None);
-        for (request, body) in exchanges.iter().cycle().take_while(|_| running.strong_count() > 0) {
-            match ask(&mut kept, front, request) {
-                Ok(it) if it.status == 200 && it.text() == *body => tally.answered += 1,
-                Ok(it) => tally.errors.push(format!("status {}", it.status)),
-                Err(error) => tally.errors.push(error.to_string()),
-            }
-        }
-        tally
-    })
-}
-
 fn roll(name: &str, drain_delay_ms: u64) -> Tally {
     let mut servers = Vec::from(SERVERS.map(|_| start_server(ANY_PORT, drain_delay_ms)));
     let (mut proxy, front) = start_proxy(name, &servers);
-    let running = Arc::new(());
-    let clients: Vec<_> = (0..CLIENTS).map(|_| start_client(front, &running)).collect();
+    let load = Load::start(front, OnRefusal::CountAnError);
     for (name, _) in SERVERS {
         let (old, address) = servers.remove(0);
         old.signal("TERM");
@@ -93,12 +58,7 @@ fn roll(name: &str, drain_delay_ms: u64) -> Tally {
         servers.push(start_server(&address.to_string(), drain_delay_ms));
         proxy.wait_for(&format!("lastcall/{name} is UP"));
     }
-    drop(running);
-    let mut total = Tally::default();
-    for tally in clients.into_iter().map(|client| client.join().unwrap()) {
-        total.answered += tally.answered;
-        total.errors.extend(tally.errors);
-    }
+    let total = load.stop();
     println!("{name}: {} answered, {} errors", total.answered, total.errors.len());
     assert!(total.answered > 0, "there was no load");
     total

@@ -120,6 +120,13 @@ impl Supervisor {
         self.current.replace(Some(instance.clone()));
         let (this, ended) = (self.clone(), instance.clone());
         instance.group.on_exit(move |lp, status| this.note_exit(lp, &ended, &status));
+        // A copy that has served counts in a shutdown, even if a deploy has replaced it.
+        let lifecycle = self.lifecycle.clone();
+        instance.stopped.on_open(move |lp, exit| {
+            if exit != Exit::SUCCESS && lifecycle.shutdown_reason().is_some() {
+                lp.set_exit_code(Exit::FAILURE);
+            }
+        });
     }
 }
 
@@ -208,18 +215,18 @@ impl Supervisor {
         for instance in self.instances.borrow().iter() {
             instance.stop(lp, self.timeout());
         }
-        if let Some(current) = self.current.take() {
-            let this = self.clone();
-            current
-                .stopped
-                .on_open(move |lp, exit| lp.set_exit_code(this.exit.get().unwrap_or(exit)));
-        }
-        self.close_when_all_have_gone(closing);
+        self.close_when_all_have_gone(lp, closing);
     }
 
-    fn close_when_all_have_gone(self: &Rc<Self>, closing: Closing) {
-        let Some(next) = self.instances.borrow().first().cloned() else { return closing.ok() };
-        let this = self.clone();
-        next.stopped.on_open(move |_, _| this.close_when_all_have_gone(closing));
+    fn close_when_all_have_gone(self: &Rc<Self>, lp: &mut Loop, closing: Closing) {
+        if let Some(next) = self.instances.borrow().first() {
+            let this = self.clone();
+            next.stopped.on_open(move |lp, _| this.close_when_all_have_gone(lp, closing));
+            return;
+        }
+        // Last, as the application's own code says more than a 1 of ours.
+        let stopped = self.current.take().and_then(|it| it.stopped.value().copied());
+        lp.set_exit_code(self.exit.get().or(stopped).unwrap_or(Exit::SUCCESS));
+        closing.ok();
     }
 }

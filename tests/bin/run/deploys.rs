@@ -1,0 +1,207 @@
+//! SIGHUP.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::{APP, GATED, READY, Running, run, run_script};
+use crate::lifecycle::rig::{eventually, has_ended, is_gone};
+use crate::support::folder::Folder;
+use crate::support::load::{Load, OnRefusal};
+use crate::support::{assert_has, number};
+
+const FAILED: &str = "the deploy failed, and the old copy goes on serving";
+
+/// Returns the pid of the new copy.
+fn begin_deploy(running: &mut Running) -> u32 {
+    running.log.signal("HUP");
+    number(&running.log.wait_for("started the application"), "pid") as u32
+}
+
+#[test]
+fn the_old_copy_finishes_its_requests_while_the_new_one_serves() {
+    let folder = Folder::new();
+    let mut running = Running::start(run(&folder).arg(APP));
+    let (old, mut client) = (running.answering_pid(), running.held_request());
+    let new = begin_deploy(&mut running);
+    running.log.wait_for(READY);
+    assert_eq!(running.answering_pid(), new);
+    folder.flag("release");
+    assert_eq!(client.response().text(), old.to_string());
+    running.log.wait_for(&format!("stopped the application (pid {old})"));
+    assert!(is_gone(old));
+    assert_eq!(client.get("/pid").text(), new.to_string());
+    drop(client);
+    running.stop();
+}
+
+#[test]
+fn deploys_under_load_lose_and_refuse_nothing() {
+    let folder = Folder::new();
+    let mut running = Running::start(&mut run_script(&folder, r#""$APP" & wait"#));
+    let load = Load::start(running.address, OnRefusal::CountAnError);
+    for _ in 0..10 {
+        load.wait_for_answers();
+        begin_deploy(&mut running);
+        running.log.wait_for("stopped the application");
+    }
+    assert_eq!(load.stop().errors, [""; 0]);
+    running.stop();
+}
+
+#[test]
+fn a_new_copy_that_dies_or_hangs_or_is_not_ready_leaves_the_old_one_serving() {
+    for (flag, cause) in [
+        ("broken", "ended before it was ready (exit status: 3)"),
+        ("stuck", "accepts no connection"),
+        ("sick", "answers 500"),
+    ] {
+        let folder = Folder::new();
+        let mut command = run_script(&folder, &format!("sleep 600 & {GATED}"));
+        let mut running =
+            Running::start(command.env("READY_PATH", "/health").env("RESTART_TIMEOUT_MS", "5s"));
+        let old = running.answering_pid();
+        folder.flag(flag);
+        let failed = begin_deploy(&mut running);
+        assert_has(&running.log.wait_for(FAILED), cause);
+        running.log.wait_for(&format!("stopped the application (pid {failed})"));
+        assert_eq!(running.answering_pid(), old);
+
+        fs::remove_file(folder.join(flag)).unwrap();
+        let new = begin_deploy(&mut running);
+        running.log.wait_for(READY);
+        assert_eq!(running.answering_pid(), new);
+        running.stop();
+    }
+}
+
+#[test]
+fn sighups_during_a_deploy_make_one_more_after_it() {
+    let folder = Folder::new();
+    let mut running = Running::start(&mut run_script(&folder, GATED));
+    folder.flag("wait");
+    let second = begin_deploy(&mut running);
+    for _ in 0..2 {
+        running.log.signal("HUP");
+        running.log.wait_for("the deploy waits");
+    }
+    fs::remove_file(folder.join("wait")).unwrap();
+    running.log.wait_for(&format!("stopped the application (pid {second})"));
+    assert_ne!(running.answering_pid(), second);
+    assert_eq!(running.stop().matches("started the application").count(), 3);
+}
+
+#[test]
+fn sigterm_during_a_deploy_stops_every_copy_and_loses_nothing() {
+    let folder = Folder::new();
+    let mut running = Running::start(&mut run_script(&folder, GATED));
+    let on_first = running.held_request();
+    begin_deploy(&mut running);
+    running.log.wait_for(READY);
+    let on_second = running.held_request();
+    folder.flag("wait");
+    let third = begin_deploy(&mut running);
+    running.log.signal("TERM");
+    eventually(|| has_ended(third));
+    folder.flag("release");
+    assert_eq!([on_first, on_second].map(|mut it| it.response().status), [200; 2]);
+    running.log.expect_exit(0);
+}
+
+#[test]
+fn an_old_copy_that_never_drains_or_stops_is_killed() {
+    let folder = Folder::new();
+    let mut command = run_script(&folder, r#"trap "" TERM; exec "$APP""#);
+    let mut running = Running::start(command.env("SHUTDOWN_TIMEOUT_MS", "500"));
+    let mut client = running.held_request();
+    let new = begin_deploy(&mut running);
+    running.log.wait_for("still has requests");
+    running.log.wait_for("was sent SIGKILL");
+    assert_eq!(client.response().status, 502);
+    assert_eq!(running.answering_pid(), new);
+    running.log.signal("TERM");
+    running.log.expect_exit(1);
+}
+
+#[test]
+fn an_old_copy_that_fails_during_the_shutdown_makes_the_exit_code_1() {
+    let folder = Folder::new();
+    let script = r#"[ -e second ] || trap "exit 5" TERM; "$APP" & wait"#;
+    let mut running = Running::start(&mut run_script(&folder, script));
+    let mut client = running.held_request();
+    folder.flag("second");
+    begin_deploy(&mut running);
+    running.log.wait_for(READY);
+    running.log.signal("TERM");
+    running.log.wait_for("shutting down");
+    folder.flag("release");
+    assert_eq!(client.response().status, 200);
+    drop(client);
+    running.log.expect_exit(1);
+}
+
+#[test]
+fn a_new_copy_starts_in_the_folder_that_a_swapped_link_leads_to() {
+    let (folder, script) = (Folder::new(), r#"echo "in $(basename "$(pwd -P)")"; exec "$APP""#);
+    let current = folder.join("current");
+    ["one", "two"].into_iter().for_each(|it| fs::create_dir(folder.join(it)).unwrap());
+    symlink("one", &current).unwrap();
+    let mut running =
+        Running::start(run_script(&folder, script).current_dir(&current).env("PWD", &current));
+    fs::remove_file(&current).and_then(|()| symlink("two", &current)).unwrap();
+    running.log.signal("HUP");
+    running.log.wait_for("in two");
+    running.stop();
+}
+
+#[test]
+fn sigusr2_is_declined() {
+    let folder = Folder::new();
+    let mut running = Running::start(run(&folder).arg(APP));
+    let pid = running.answering_pid();
+    running.log.signal("USR2");
+    assert_has(&running.log.wait_for("SIGUSR2: not restarting"), "SIGHUP deploys");
+    assert_eq!(running.answering_pid(), pid);
+    running.stop();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn systemd_hears_ready_only_when_a_start_or_a_deploy_is_over() {
+    let folder = Folder::new();
+    let mut command = run_script(&folder, GATED);
+    let manager = crate::lifecycle::systemd::Manager::of(&mut command, &folder);
+    let expect_ready_after_the_wait = |running: &mut Running| {
+        // Its answer shows that the loop has gone on to a later turn.
+        running.log.signal("USR2");
+        running.log.wait_for("SIGUSR2");
+        manager.expect_silence();
+        fs::remove_file(folder.join("wait")).unwrap();
+        assert_eq!(manager.next(), "READY=1");
+    };
+    folder.flag("wait");
+    let mut running = Running::early(&mut command);
+    expect_ready_after_the_wait(&mut running);
+    folder.flag("wait");
+    begin_deploy(&mut running);
+    assert_has(&manager.next(), "RELOADING=1");
+    expect_ready_after_the_wait(&mut running);
+    running.stop();
+}
+
+#[test]
+#[cfg(feature = "tls")]
+#[ignore = "needs openssl"]
+fn over_tls_sighup_reloads_the_certificate_and_then_deploys() {
+    use crate::ext::tls::authority::{Authority, serve_https};
+
+    let ca = Authority::new();
+    let (log, address) = serve_https(ca.configure(run(&ca.0)).arg(APP));
+    let (mut running, mut client) = (Running { log, address }, ca.connect(address));
+    assert_eq!(client.get("/header/x-forwarded-proto").text(), "https");
+    running.log.signal("HUP");
+    running.log.wait_for("reloaded the TLS certificate");
+    let new = number(&running.log.wait_for(READY), "pid");
+    assert_eq!(client.get("/pid").text(), new.to_string());
+    drop(client);
+    running.stop();
+}

@@ -1,0 +1,85 @@
+//! `lastcall run`. The application is `plain-app`, often behind a shell that finds it in `$APP`.
+//!
+//! It shares our log, which ends only when every process that holds it has. So each wait for the
+//! exit also shows that no process is left behind.
+
+mod deploys;
+mod real;
+mod settings;
+mod starting;
+mod stopping;
+
+use std::env;
+use std::net::SocketAddr;
+use std::process::Command;
+
+use crate::support::client::{Client, Response, sent};
+use crate::support::folder::Folder;
+use crate::support::process::{Process, lastcall};
+
+pub const RUN_SETTINGS: [&str; 2] = ["READY_PATH", "STATUS_LISTEN"];
+
+const APP: &str = env!("CARGO_BIN_EXE_plain-app");
+const READY: &str = "is ready, and gets the requests";
+
+/// It waits while there is a flag `wait`, and fails if there is a flag `broken`.
+const GATED: &str =
+    r#"while [ -e wait ]; do sleep 0.02; done; [ -e broken ] && exit 3; exec "$APP""#;
+
+/// With times that a busy machine cannot use up.
+fn in_folder(mut command: Command, folder: &Folder) -> Command {
+    command.current_dir(&folder.0).env("APP", APP).env("PATH", env::var_os("PATH").unwrap());
+    command.env("SHUTDOWN_TIMEOUT_MS", "10m").env("RESTART_TIMEOUT_MS", "10m");
+    command.env("IDLE_GRACE_MS", "20s").arg("run");
+    command
+}
+
+fn run(folder: &Folder) -> Command {
+    in_folder(lastcall(), folder)
+}
+
+fn run_script(folder: &Folder, script: &str) -> Command {
+    let mut command = run(folder);
+    command.args(["sh", "-c", script]);
+    command
+}
+
+struct Running {
+    log: Process,
+    address: SocketAddr,
+}
+
+impl Running {
+    /// Once we listen, which the application may not yet.
+    fn early(command: &mut Command) -> Running {
+        let (log, address) = Process::serve(command);
+        Running { log, address }
+    }
+
+    fn start(command: &mut Command) -> Running {
+        let mut running = Running::early(command);
+        running.log.wait_for(READY);
+        running
+    }
+
+    fn get(&self, target: &str) -> Response {
+        Client::connect(self.address).get(target)
+    }
+
+    fn answering_pid(&self) -> u32 {
+        self.get("/pid").text().parse().unwrap()
+    }
+
+    /// A request that the application answers, with its pid, once there is a flag `release`.
+    fn held_request(&mut self) -> Client {
+        let client = sent(self.address, "/held");
+        self.log.wait_for("holding a request");
+        client
+    }
+
+    /// Asserts exit code 0, and returns the log.
+    fn stop(self) -> String {
+        self.log.signal("TERM");
+        self.log.expect_exit(0)
+    }
+}
