@@ -365,3 +365,14 @@ fn a_path_that_is_never_ready_is_named() {
     let run = Run::of(&["./lastcall", "--ready-path=/missing", "--patience-ms=3000"]);
     run.expect_error("/missing was not ready within 3s: it gave 404");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs node"]
+fn the_cure_that_it_names_cures_a_server_with_no_shutdown_code() {
+    assert_eq!(Run::of_node("plain", &["--body=order"]).code, Some(1));
+    let script = format!("{NODE_SERVERS}/faulty.mjs");
+    let cured = ["./lastcall", "run", "--", "node", &script, "plain"];
+    let options = ["--body=order", "--first-process", "--json", "--shutdowns=2", "--"];
+    Run::of(&[&options[..], &cured].concat()).expect_pass();
+}

@@ -51,6 +51,7 @@ const ways = {
     for (const res of held) res.writeHead(200, { "Content-Length": 10 }).write("half");
     setImmediate(exit);
   }),
+  plain: (req, res) => res.end("ok"),
   deaf: (req, res) => res.end("ok"),
   crash: (req, res) => (req.method === "POST" ? req.socket.destroy() : ways.polite(req, res)),
   500: lastAnswers(500),
@@ -67,5 +68,5 @@ const ways = {
   },
 };
 
-process.on("SIGTERM", () => (stopping = true));
+if (process.argv[2] !== "plain") process.on("SIGTERM", () => (stopping = true));
 server.on("request", ways[process.argv[2]]).listen(process.env.PORT, "127.0.0.1");
