@@ -166,7 +166,7 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "RESTART_TIMEOUT_MS",
-        help: "How long the successor of a hot restart has to become ready",
+        help: "How long a new process, of a hot restart or of run, has to become ready",
         field: Field::Budget(|config| &mut config.restart_timeout),
     },
 ];
