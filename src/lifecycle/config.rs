@@ -109,6 +109,8 @@ impl Config {
     pub(super) fn warnings(&self, drain_share: Duration) -> impl Iterator<Item = &'static str> {
         let Limits { deadline, headers_timeout, request_timeout, .. } = self.limits;
         let in_kubernetes = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        // A server with no limit at all means to stream its bodies.
+        let has_body_limit = self.limits.max_body_bytes != u64::MAX;
         let checks = [
             (
                 deadline.is_some_and(|it| it.saturating_add(self.drain_delay) > drain_share),
@@ -120,7 +122,7 @@ impl Config {
                 "HEADERS_TIMEOUT_MS is above REQUEST_TIMEOUT_MS, which also covers the head",
             ),
             (
-                self.limits.max_body_bytes > self.limits.max_buffered_bytes,
+                has_body_limit && self.limits.max_body_bytes > self.limits.max_buffered_bytes,
                 "MAX_BODY_BYTES is above MAX_BUFFERED_BYTES, so a body that large cannot be buffered",
             ),
             (

@@ -41,8 +41,6 @@ pub struct Application {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub ready_path: Option<String>,
-    /// Whether `MAX_BODY_BYTES` was given.
-    pub has_body_limit: bool,
 }
 
 /// The folder to serve.
@@ -94,7 +92,7 @@ impl Options {
         let mut options = Options::new();
         // The application has a deadline and a body limit of its own.
         options.config.limits.deadline = None;
-        options.application.has_body_limit = is_given("MAX_BODY_BYTES", flags);
+        options.config.limits.max_body_bytes = u64::MAX;
         options.application.command = command;
         options.set_all(&Vec::from_iter(Setting::all().filter(|it| !it.is_for_routes())), flags)?;
         options.config.check()?;

@@ -15,7 +15,6 @@ struct Shared {
     upstream: RefCell<Proxy>,
     state: Cell<State>,
     held: WaitQueue<(Request<'static>, Responder)>,
-    has_body_limit: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -28,11 +27,11 @@ enum State {
 
 impl Front {
     /// It holds requests until it is first [switched](Self::switch_to).
-    pub fn new(first: Proxy, config: &Config, has_body_limit: bool) -> Front {
+    pub fn new(first: Proxy, config: &Config) -> Front {
         let (most, longest) = (config.limits.max_connections, config.restart_timeout);
         let held = WaitQueue::new("a request that waits for the application", most, longest);
         let (upstream, state) = (RefCell::new(first), Cell::new(State::Holding));
-        Front(Rc::new(Shared { upstream, state, held, has_body_limit }))
+        Front(Rc::new(Shared { upstream, state, held }))
     }
 
     pub fn switch_to(&self, lp: &mut Loop, upstream: Proxy) {
@@ -63,8 +62,7 @@ impl Front {
 
 impl Handler for Front {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        let plan = self.0.upstream.borrow_mut().plan(lp, head);
-        if self.0.has_body_limit { plan } else { plan.max_body_bytes(u64::MAX) }
+        self.0.upstream.borrow_mut().plan(lp, head)
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {

@@ -42,7 +42,7 @@ impl Supervisor {
             lifecycle: lifecycle.clone(),
             launcher: Launcher::new(&app.command),
             ready_path: app.ready_path.clone(),
-            front: Front::new(first_upstream.proxy.clone(), lifecycle.config(), app.has_body_limit),
+            front: Front::new(first_upstream.proxy.clone(), lifecycle.config()),
             first_upstream,
             current: RefCell::default(),
             instances: RefCell::default(),
