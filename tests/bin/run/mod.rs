@@ -31,7 +31,24 @@ fn in_folder(mut command: Command, folder: &Folder) -> Command {
     command.current_dir(&folder.0).env("APP", APP).env("PATH", env::var_os("PATH").unwrap());
     command.env("SHUTDOWN_TIMEOUT_MS", "10m").env("RESTART_TIMEOUT_MS", "10m");
     command.env("IDLE_GRACE_MS", "20s").arg("run");
+    #[cfg(all(target_os = "linux", lastcall_posix))]
+    adopt_orphans(&mut command);
     command
+}
+
+/// The portable build leaves orphans to PID 1, and that of a test container may never reap them.
+#[cfg(all(target_os = "linux", lastcall_posix))]
+#[allow(unsafe_code)]
+fn adopt_orphans(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    let adopt = || {
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+        Ok(())
+    };
+    // SAFETY: between `fork` and `exec` it neither locks nor allocates.
+    unsafe { command.pre_exec(adopt) };
 }
 
 fn run(folder: &Folder) -> Command {

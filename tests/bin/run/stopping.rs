@@ -146,7 +146,7 @@ const WAIT_FOR_AN_ORPHAN: &str =
     r#"orphan=$(sleep 0.1 >&- & echo $!); while kill -0 "$orphan" 2>&-; do sleep 0.02; done"#;
 
 #[test]
-#[cfg(all(target_os = "linux", not(lastcall_posix)))]
+#[cfg(target_os = "linux")]
 fn orphans_are_reaped_and_the_applications_status_is_still_ours() {
     let folder = Folder::new();
     let script = format!("{WAIT_FOR_AN_ORPHAN}; (true &); exit 9");
