@@ -35,6 +35,7 @@ pub(super) type Peer = Option<(IpAddr, u16)>;
 pub(super) struct RequestHead {
     pub method: Method,
     other_method: String,
+    version: Version,
     pub target: String,
     path_len: usize,
     pub is_path_escaped: bool,
@@ -45,7 +46,7 @@ pub(super) struct RequestHead {
 
 impl RequestHead {
     pub fn fill(&mut self, head: &Head) {
-        self.method = head.method;
+        (self.method, self.version) = (head.method, head.version);
         if head.method == Method::Other {
             head.method_name.clone_into(&mut self.other_method);
         }
@@ -114,7 +115,7 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) fn version(&self) -> Version {
-        if self.head.headers.starts_with(b"0") { Version::Http10 } else { Version::Http11 }
+        self.head.version
     }
 
     /// The path and query as the client sent them.

@@ -20,8 +20,7 @@ pub(crate) struct Head<'a> {
     pub target: &'a str,
     pub path: &'a str,
     pub is_path_escaped: bool,
-    /// The header lines as they came, after the end of the request line. That starts at the
-    /// version's last digit, so whoever keeps these bytes has the version at no cost.
+    /// The header lines as they came.
     pub headers: &'a [u8],
     pub version: Version,
     pub framing: Framing,
@@ -52,7 +51,7 @@ impl<'a> Head<'a> {
         }
         let (path, is_path_escaped) = checked_path(target, method)?;
         let control = ControlHeaders::of(parsed.headers, version, known_host)?;
-        let headers = &input[method_name.len() + target.len() + "  HTTP/1.".len()..len];
+        let headers = &input[method_name.len() + target.len() + "  HTTP/1.1".len()..len];
         Ok(Some(Head {
             method,
             method_name,

@@ -1,8 +1,9 @@
 //! The method and the version, told apart once so that nothing later compares or copies their names.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Version {
     Http10,
+    #[default]
     Http11,
 }
 
