@@ -9,5 +9,6 @@ mod image;
 #[cfg(target_os = "linux")]
 mod manager;
 mod recipe;
+mod run;
 mod systemd;
 mod units;
