@@ -3,9 +3,12 @@
 use std::io::{ErrorKind, Read, Write};
 use std::thread;
 
+use lastcall::Handler;
+use lastcall::proxy::Proxy;
+
 use super::{Front, meeting};
 use crate::ext::client::rig::{OK, Upstream, refusing};
-use crate::support::client::{Response, get, read_chunk, sent};
+use crate::support::client::{Response, get, post, read_chunk, sent};
 use crate::support::{PATIENCE, assert_has, ms};
 
 const CHUNKED: &str = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
@@ -227,5 +230,33 @@ fn a_dead_or_garbled_upstream_gives_a_502_that_says_so() {
         ("HTTP/1.1 200 \r\nTransfer-Encoding: gzip, chunked\r\n\r\n", "transfer coding"),
     ] {
         expect(&Upstream::start(move |peer| peer.answer(answer)).url, cause);
+    }
+}
+
+/// So does a bulkhead with a request that has to wait, and `lastcall run` with an early one.
+#[test]
+fn an_upload_keeps_its_body_when_a_middleware_passes_it_on_later() {
+    let body = "x".repeat(5000);
+    let chunked = "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
+    for (request, framing, sent) in [
+        (post("/", &body), "Content-Length: 5000", body.as_str()),
+        (format!("{chunked}2\r\nhi\r\n0\r\n\r\n"), "chunked", "2\r\nhi\r\n0\r\n\r\n"),
+    ] {
+        let size = sent.len();
+        let upstream = Upstream::start(move |peer| {
+            let head = peer.head();
+            assert_has(&head, framing);
+            (peer.bytes(size), peer.send(OK)).0
+        });
+        let delayed = |proxy: Proxy| {
+            proxy.wrap(|lp, req, res, next| {
+                let (req, next) = (req.to_owned(), next.clone());
+                lp.set_immediate(move |lp| res.answer_with(|res| next.call(lp, &req, res)));
+                Ok(())
+            })
+        };
+        let front = Front::start(&upstream.url, |_, _| {}, |listener| listener, delayed);
+        assert_eq!(front.connect().send(request).response().text(), "ok");
+        assert_eq!(upstream.finished(), sent.as_bytes());
     }
 }
