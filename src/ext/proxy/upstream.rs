@@ -73,8 +73,12 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Upstream { leases, closing, endpoint, on_closed, .. } = &*self.upstream;
         leases.set(leases.get() - 1);
-        if leases.get() == 0 && closing.get().is_some_and(|it| it.signal().is_aborted()) {
-            endpoint.close_idle_connections();
+        if !closing.get().is_some_and(|it| it.signal().is_aborted()) {
+            return;
+        }
+        // At once, as whatever replaces this upstream needs the descriptors.
+        endpoint.close_idle_connections();
+        if leases.get() == 0 {
             on_closed.take().into_iter().for_each(|callback| self.callbacks.defer(callback));
         }
     }

@@ -92,3 +92,25 @@ fn close_waits_for_a_request_and_then_closes_the_kept_connections() {
     upstream.finished();
     front.close(Closing::Proxy)();
 }
+
+/// Its clients are by now using as many descriptors for the next upstream.
+#[test]
+fn a_closing_proxy_keeps_no_connection_while_it_waits_for_another() {
+    let (meet_test, meet_script) = meeting();
+    let upstream = Upstream::start(move |peer| {
+        let is_slow = peer.request().contains("/slow");
+        if is_slow {
+            (meet_test(), meet_test());
+        }
+        (peer.send(OK), peer.expect_close(), is_slow).2
+    });
+    let front = Front::new(&upstream.url);
+    let mut slow = sent(front.address, "/slow");
+    meet_script();
+    assert_eq!(front.connect().get("/").text(), "ok");
+    let has_closed = front.close(Closing::Proxy);
+    assert!(!upstream.finished());
+    meet_script();
+    assert_eq!(slow.response().text(), "ok");
+    has_closed();
+}
