@@ -21,6 +21,7 @@
 //! For the PROXY protocol, see [`Listener::with_proxy_protocol`].
 
 mod boundary;
+mod descriptors;
 mod download;
 mod forwarded;
 mod handler;
@@ -38,6 +39,7 @@ mod upstream;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub use descriptors::connections_that_fit;
 pub use handler::Proxy;
 pub use limits::ProxyLimits;
 pub use real_client::RealClient;
