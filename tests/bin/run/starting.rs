@@ -2,32 +2,40 @@
 
 use std::fs;
 
-use super::{APP, GATED, READY, Running, run, run_script};
+use super::{APP, GATED, READY, Running, in_folder, run, run_script};
 use crate::lifecycle::rig::eventually;
 use crate::support::assert_has;
-use crate::support::client::{Client, post, sent};
+use crate::support::client::{Client, get, post, sent};
 use crate::support::folder::Folder;
-use crate::support::process::Process;
+use crate::support::process::{Process, lastcall_under};
 
-/// A GET and a POST that we hold, as SIGUSR1's report shows.
-fn early_clients(running: &mut Running) -> [Client; 2] {
-    let mut poster = Client::connect(running.address);
-    poster.send(post("/echo", "order"));
-    let clients = [sent(running.address, "/early"), poster];
+/// Too large to be kept with its head, so it is streamed.
+fn upload() -> String {
+    "upload".repeat(1000)
+}
+
+/// A GET and two POSTs that we hold, as SIGUSR1's report shows.
+fn early_clients(running: &mut Running) -> [Client; 3] {
+    let clients =
+        [get("/early"), post("/echo", "order"), post("/echo", &upload())].map(|request| {
+            let mut client = Client::connect(running.address);
+            client.send(request);
+            client
+        });
     eventually(|| {
         running.log.signal("USR1");
         running.log.wait_for("SIGUSR1: pid");
         let log = running.log.text();
-        let is_whole = |report: &str| report.matches("alive: a request that waits").count() == 2;
+        let is_whole = |report: &str| report.matches("alive: a request that waits").count() == 3;
         log.split("SIGUSR1: pid").any(is_whole)
     });
     clients
 }
 
-fn expect_answers(clients: [Client; 2]) {
+fn expect_answers(clients: [Client; 3]) {
     assert_eq!(
         clients.map(|mut it| it.response().text().to_owned()),
-        ["the app's /early", "order"]
+        ["the app's /early", "order", &upload()]
     );
 }
 
@@ -97,7 +105,7 @@ fn a_start_that_fails_refuses_the_held_clients_and_exits_with_its_code() {
     let mut running = Running::early(&mut run_script(&folder, GATED));
     let clients = early_clients(&mut running);
     fs::remove_file(folder.join("wait")).unwrap();
-    assert_eq!(clients.map(|mut it| it.response().status), [503; 2]);
+    assert_eq!(clients.map(|mut it| it.response().status), [503; 3]);
     assert_has(&running.log.expect_exit(3), "ended before it was ready (exit status: 3)");
 }
 
@@ -132,4 +140,19 @@ fn a_command_that_cannot_start_gets_advice() {
         assert_has(&log, &format!("cannot start {program}: "));
         assert_has(&log, advice);
     }
+}
+
+#[test]
+fn a_crowd_that_could_take_every_descriptor_waits_its_turn() {
+    let folder = Folder::new();
+    folder.flag("wait");
+    let limited = lastcall_under(&["sh", "-c", r#"ulimit -n 128 && exec "$0" "$@""#]);
+    let mut running = Running::early(in_folder(limited, &folder).args(["sh", "-c", GATED]));
+    running.log.wait_for("MAX_CONNECTIONS is 32, not 16384");
+    let crowd = Vec::from_iter((0..125).map(|_| sent(running.address, "/early")));
+    fs::remove_file(folder.join("wait")).unwrap();
+    for mut client in crowd {
+        assert_eq!(client.response().status, 200);
+    }
+    running.stop();
 }

@@ -100,7 +100,8 @@ fn a_closing_proxy_keeps_no_connection_while_it_waits_for_another() {
     let upstream = Upstream::start(move |peer| {
         let is_slow = peer.request().contains("/slow");
         if is_slow {
-            (meet_test(), meet_test());
+            meet_test();
+            meet_test();
         }
         (peer.send(OK), peer.expect_close(), is_slow).2
     });
