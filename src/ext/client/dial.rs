@@ -15,6 +15,7 @@ use super::{Client, ClientError};
 use crate::Loop;
 use crate::event_loop::Watch;
 use crate::net::Transport;
+use crate::sys::files::OpenFailure;
 use crate::util::Moment;
 
 /// With the connect timeout, this bounds how many sockets one call has open.
@@ -32,6 +33,7 @@ pub(super) struct Dial {
     attempts: Vec<Attempt>,
     /// What became of each address that has failed.
     failures: Vec<String>,
+    has_met_shortage: bool,
 }
 
 struct Attempt {
@@ -51,6 +53,7 @@ impl Dial {
             next_start: Moment::NEVER,
             attempts: Vec::new(),
             failures: Vec::new(),
+            has_met_shortage: false,
         }
     }
 
@@ -82,7 +85,9 @@ impl Dial {
             }
         }
         if self.attempts.is_empty() {
-            return Err(Connect.because(self.failures.join("; ")));
+            let mut error = Connect.because(self.failures.join("; "));
+            error.is_shortage = self.has_met_shortage;
+            return Err(error);
         }
         Ok(None)
     }
@@ -121,6 +126,7 @@ impl Dial {
     }
 
     fn failed(&mut self, address: SocketAddr, error: &io::Error) {
+        self.has_met_shortage |= OpenFailure::of(error) == OpenFailure::Shortage;
         self.failures.push(format!("{address}: {error}"));
     }
 }

@@ -60,7 +60,12 @@ impl ClientErrorKind {
     }
 
     pub(super) fn because(self, detail: impl fmt::Display) -> ClientError {
-        ClientError { kind: self, detail: detail.to_string(), call: String::new() }
+        ClientError {
+            kind: self,
+            detail: detail.to_string(),
+            call: String::new(),
+            is_shortage: false,
+        }
     }
 }
 
@@ -73,6 +78,8 @@ pub struct ClientError {
     detail: String,
     /// Empty if the request never got as far as a call.
     call: String,
+    /// No socket could be made, as this process is short of descriptors or memory.
+    pub(crate) is_shortage: bool,
 }
 
 impl ClientError {

@@ -10,7 +10,7 @@ const SPARE: usize = 64;
 /// The most connections, up to `wanted`, that leave each a second descriptor for its upstream. It
 /// first raises the process's soft limit on descriptors, as far as that is needed and allowed.
 ///
-/// A server that accepts more can spend every descriptor on clients, and then answers them all 502.
+/// A server that accepts more can spend every descriptor on clients, and then answers them all 503.
 ///
 /// ```
 /// let mut limits = lastcall::Limits::default();

@@ -100,6 +100,11 @@ impl CallListener for Relay {
         let is_whole = result.is_ok();
         let failure = result.err().filter(|it| !matches!(it.kind(), ClientErrorKind::Aborted(_)));
         match (self.stage, failure) {
+            // A drain accepts past `max_connections`. The upstream has seen nothing of this request.
+            (Stage::Waiting(res), Some(error)) if error.is_shortage => {
+                let refusal = HttpError::unavailable("the proxy has too many connections");
+                res.error(refusal.because(error.to_string()));
+            }
             (Stage::Waiting(res), Some(error)) => res.error(error),
             (Stage::Streaming(download), failure) => {
                 failure.inspect(|error| log::warn!(target: "lastcall::client", "{error}"));

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use crate::support::client::{Client, Response, sent};
 use crate::support::folder::Folder;
-use crate::support::process::{Process, lastcall};
+use crate::support::process::{Process, lastcall, lastcall_under};
 
 pub const RUN_SETTINGS: [&str; 2] = ["READY_PATH", "STATUS_LISTEN"];
 
@@ -53,6 +53,10 @@ fn adopt_orphans(command: &mut Command) {
 
 fn run(folder: &Folder) -> Command {
     in_folder(lastcall(), folder)
+}
+
+fn run_with_128_descriptors(folder: &Folder) -> Command {
+    in_folder(lastcall_under(&["sh", "-c", r#"ulimit -n 128 && exec "$0" "$@""#]), folder)
 }
 
 fn run_script(folder: &Folder, script: &str) -> Command {

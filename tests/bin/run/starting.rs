@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use super::{APP, GATED, READY, Running, in_folder, run, run_script};
+use super::{APP, GATED, READY, Running, run, run_script, run_with_128_descriptors};
 use crate::lifecycle::rig::eventually;
 use crate::support::assert_has;
 use crate::support::client::{Client, get, post, sent};
 use crate::support::folder::Folder;
-use crate::support::process::{Process, lastcall_under};
+use crate::support::process::Process;
 
 /// Too large to be kept with its head, so it is streamed.
 fn upload() -> String {
@@ -146,8 +146,7 @@ fn a_command_that_cannot_start_gets_advice() {
 fn a_crowd_that_could_take_every_descriptor_waits_its_turn() {
     let folder = Folder::new();
     folder.flag("wait");
-    let limited = lastcall_under(&["sh", "-c", r#"ulimit -n 128 && exec "$0" "$@""#]);
-    let mut running = Running::early(in_folder(limited, &folder).args(["sh", "-c", GATED]));
+    let mut running = Running::early(run_with_128_descriptors(&folder).args(["sh", "-c", GATED]));
     running.log.wait_for("MAX_CONNECTIONS is 32, not 16384");
     let crowd = Vec::from_iter((0..125).map(|_| sent(running.address, "/early")));
     fs::remove_file(folder.join("wait")).unwrap();

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use super::{APP, READY, Running, in_folder, run, run_script};
+use super::{APP, READY, Running, in_folder, run, run_script, run_with_128_descriptors};
 use crate::lifecycle::rig::{eventually, is_gone};
-use crate::support::client::Client;
+use crate::support::client::{Client, sent};
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall_under, signal};
 use crate::support::pty::Pty;
@@ -164,4 +164,17 @@ fn as_pid_1_we_reap_orphans_and_drain() {
     let children = format!("/proc/{0}/task/{0}/children", running.log.id());
     let ours = std::fs::read_to_string(children).unwrap().trim().parse().unwrap();
     assert_has(&expect_drain(running, &folder, |_| signal(ours, "TERM")), "(pid 1)");
+}
+
+#[test]
+fn a_queue_that_outnumbers_the_descriptors_is_answered_or_asked_to_try_again() {
+    let folder = Folder::new();
+    let running = Running::start(run_with_128_descriptors(&folder).arg(APP));
+    let crowd = || Vec::from_iter((0..125).map(|_| sent(running.address, "/slow?ms=100")));
+    for mut client in running.log.signal_with("TERM", crowd) {
+        let response = client.response();
+        let may_retry = response.status == 503 && response.header("retry-after").is_some();
+        assert!(response.status == 200 || may_retry, "{response:?}");
+    }
+    running.log.expect_exit(0);
 }
