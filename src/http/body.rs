@@ -29,6 +29,12 @@ impl Body<'_> {
         matches!(self.0, Storage::Unread)
     }
 
+    /// A copy to keep. An unread body stays unread, or a handler that is called later would take a
+    /// streamed body for an empty one.
+    pub(super) fn to_shared(&self) -> Body<'static> {
+        if self.is_unread() { Body::UNREAD } else { Body::from(self).into_shared().into() }
+    }
+
     pub(super) fn into_shared(self) -> Rc<Vec<u8>> {
         match self.0 {
             Storage::Borrowed(bytes) => Rc::new(bytes.to_vec()),

@@ -102,7 +102,7 @@ impl<'a> Request<'a> {
     pub fn to_owned(&self) -> Request<'static> {
         Request {
             head: Cow::Owned(self.head().clone()),
-            body: Body::from(&self.body).into_shared().into(),
+            body: self.body.to_shared(),
             peer: self.peer,
             pattern: self.pattern.to_string().into(),
             mount: self.mount.to_string().into(),

@@ -55,11 +55,7 @@ impl Handler for Proxy {
     fn plan(&mut self, _: &mut Loop, head: &Request) -> Plan {
         // A small body that came with its head goes with it too, and can be sent a second time.
         let is_at_hand = !head.body().is_unread() && head.body().len() <= SMALLEST_SHARE_BYTES;
-        if is_at_hand {
-            return Plan::buffer();
-        }
-        Upload::expect(head);
-        Plan::stream()
+        if is_at_hand { Plan::buffer() } else { Plan::stream() }
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
@@ -67,7 +63,7 @@ impl Handler for Proxy {
             return answer_as_last_hop(req, res);
         };
         let onward = onward.signal(&res.signal()).silence_timeout(self.0.silence_timeout);
-        let upload = Upload::is_expected(req).then(|| Upload::new(&res));
+        let upload = req.body().is_unread().then(|| Upload::new(&res));
         let call = onward.stream(lp, Relay::new(self.0.lease(lp), req, res, upload.clone()));
         upload.inspect(|upload| upload.pipe_to(call));
         Ok(())

@@ -4,7 +4,6 @@ use std::net::IpAddr;
 
 use super::RealClient;
 use super::hop::Headers;
-use super::upload::Upload;
 use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
 use crate::proto::syntax::{decimal, is_name, list, push_decimal};
@@ -114,7 +113,7 @@ fn address_text(ip: IpAddr) -> Vec<u8> {
 }
 
 fn with_body(onward: RequestBuilder, req: &Request, headers: &Headers) -> RequestBuilder {
-    if Upload::is_expected(req) {
+    if req.body().is_unread() {
         let is_chunked = headers.values(b"transfer-encoding").next().is_some();
         match headers.content_length() {
             None if !is_chunked => {}

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::client::Call;
 use crate::http::budget::Charge;
-use crate::{BodyReader, Request, Responder};
+use crate::{BodyReader, Responder};
 
 /// With this much waiting for the upstream, the client is held back. A server that is short of
 /// memory lowers it.
@@ -16,19 +16,7 @@ pub(super) struct Upload {
     charge: Rc<Charge>,
 }
 
-/// Marks a request whose body is streamed. The body cannot be left to say so: in the copy of a
-/// request that has had to wait, an unread body looks like an empty one.
-struct Expected;
-
 impl Upload {
-    pub fn expect(head: &Request) {
-        head.extensions().insert(Expected);
-    }
-
-    pub fn is_expected(req: &Request) -> bool {
-        req.body().is_unread() || req.extensions().get::<Expected>().is_some()
-    }
-
     pub fn new(res: &Responder) -> Upload {
         Upload { body: res.request_body(), charge: Rc::new(res.charge()) }
     }
