@@ -75,5 +75,5 @@ fn with_the_recipes_drain_delay_no_request_fails() {
 #[ignore = "needs haproxy"]
 fn with_no_drain_delay_requests_fail_until_the_health_checks_notice() {
     let errors = roll("no-delay", 0).errors;
-    assert!(errors.iter().any(|error| error == "status 503"), "{errors:?}");
+    assert!(errors.iter().any(|error| error.starts_with("status 503")), "{errors:?}");
 }
