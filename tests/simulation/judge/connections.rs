@@ -156,7 +156,7 @@ impl Judge<'_> {
     /// Why a connection may end while it is still owed something.
     pub(super) fn reasons_to_cut(&self, exchange: &Exchange) -> [Explanation; 5] {
         let Exchange { client, over_at, plan, .. } = *exchange;
-        let (lag, limits) = (client.longest_lag, &self.scenario.config.limits);
+        let (lag, limits) = (apparent_lag(client.longest_lag), &self.scenario.config.limits);
         let is_resumable =
             matches!(plan.answer, Answer::Part | Answer::Events { .. }) && plan.upload.is_none();
         let can_resume =
@@ -172,4 +172,11 @@ impl Judge<'_> {
             ("cut: forced, with a slow reader", self.was_cut_off_by(over_at) && !lag.is_zero()),
         ]
     }
+}
+
+/// Only Linux tells how much output a client has taken. Elsewhere the server sees a slow reader move
+/// only when the socket is writable again, which can take any number of reads.
+fn apparent_lag(lag: Duration) -> Duration {
+    let sees_every_read = cfg!(all(target_os = "linux", not(lastcall_posix)));
+    if sees_every_read || lag.is_zero() { lag } else { Duration::MAX }
 }

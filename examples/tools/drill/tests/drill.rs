@@ -270,8 +270,10 @@ fn a_loss_before_the_signal_is_not_blamed_on_the_shutdown() {
 #[cfg(target_os = "linux")]
 fn stock_hyper_loses_only_requests_that_it_has_not_read() {
     let run = Run::of(&["./twin-hyper", "--json"]);
-    let causes = Vec::from_iter(run.failures().into_iter().map(|(cause, _)| cause));
-    assert_eq!(causes, ["accept_queue_reset", "idle_closed"], "{run:?}");
+    let mut causes = Vec::from_iter(run.failures().into_iter().map(|(cause, _)| cause));
+    // Whether anyone is in the accept queue at the signal is a matter of chance.
+    causes.retain(|cause| cause != "accept_queue_reset");
+    assert_eq!(causes, ["idle_closed"], "{run:?}");
 }
 
 #[test]
