@@ -9,7 +9,7 @@ use super::{READY, Running, run};
 use crate::support::folder::Folder;
 use crate::support::load::{Load, OnRefusal};
 
-const DEFAULT_ROUNDS: usize = 10;
+const DEFAULT_ROUNDS: usize = 100;
 
 const EXPRESS: &str = "node express.js";
 const UVICORN: &str =
