@@ -205,6 +205,16 @@ impl Client {
         Err(self.failure("the server closes the connection", came))
     }
 
+    /// A reset that comes just after the last byte has destroyed nothing, but only by luck.
+    pub fn expect_no_reset(&mut self) -> Verdict {
+        match self.read_more(Instant::now()) {
+            Err(end) if end.kind() == ErrorKind::ConnectionReset => {
+                Err(self.failure("an orderly close after the body", self.describe(&end)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the server sends something, or closes, within `time`.
     pub fn hears_within(&mut self, time: Duration) -> bool {
         let peeked =

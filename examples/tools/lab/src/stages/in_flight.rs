@@ -86,6 +86,7 @@ fn slow_reader(server: &Server, sent_behind: &[u8]) -> Verdict {
     server.signal(Signal::TERM);
     server.expect_refusal()?;
     client.send(sent_behind)?.expect_body(&head, &body)?;
+    client.expect_no_reset()?;
     drop(client);
     server.expect_exit(0)
 }
