@@ -24,7 +24,8 @@ const TIME_TO_DIE: Duration = Duration::from_secs(5);
 pub struct Family {
     /// Children that we had before we started any, such as the `tee` of `lab > >(tee log)`.
     strangers: Vec<i32>,
-    starting: Arc<Mutex<()>>,
+    /// An interrupt takes this lock, and keeps it until the grader has died.
+    interrupt: Arc<Mutex<()>>,
 }
 
 impl Family {
@@ -32,15 +33,15 @@ impl Family {
     pub fn adopt() -> Result<Family> {
         Process::myself().context("the checks need Linux, with /proc")?;
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        let mut family = Family { strangers: Vec::new(), starting: Arc::default() };
+        let mut family = Family { strangers: Vec::new(), interrupt: Arc::default() };
         family.strangers = family.members();
 
         let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
         let doomed = family.clone();
         thread::spawn(move || {
             for signal in signals.forever() {
-                let _no_more = doomed.hold_interrupts();
-                doomed.kill();
+                let _to_the_end = doomed.hold_interrupts();
+                doomed.kill_members();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });
@@ -49,7 +50,7 @@ impl Family {
 
     /// Held while a command starts, so that an interrupt cannot miss it.
     pub fn hold_interrupts(&self) -> MutexGuard<'_, ()> {
-        self.starting.lock().unwrap()
+        self.interrupt.lock().unwrap()
     }
 
     /// Those that are still running.
@@ -66,8 +67,15 @@ impl Family {
         found.split_off(1)
     }
 
-    /// Goes round until none is left, since one may fork while the others die.
+    /// Ends a check's server. During an interrupt it never returns, so that the student is not
+    /// told of a failure when it was the interrupt that killed the server.
     pub fn kill(&self) {
+        let _killing = self.hold_interrupts();
+        self.kill_members();
+    }
+
+    /// Goes round until none is left, since one may fork while the others die.
+    fn kill_members(&self) {
         watch(TIME_TO_DIE, || {
             let members = self.members();
             signal(&members, Signal::KILL);

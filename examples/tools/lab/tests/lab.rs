@@ -3,12 +3,12 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use process_rig::{Process, Signal};
+use process_rig::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -283,13 +283,17 @@ fn nothing_is_left_running() {
 }
 
 #[test]
-fn nothing_is_left_running_after_ctrl_c() {
+fn ctrl_c_leaves_nothing_running_and_fails_no_check() {
+    /// Two of the grader's threads race to see the server die, so one round proves little.
+    const ROUNDS: usize = 40;
     let folder = tempfile::tempdir().unwrap();
     let (runaway, any_is_left) = runaway(folder.path());
     // The shell's parent is the grader.
     let script = format!("{runaway}; kill -INT $PPID; sleep 600");
-    let lab = Process::spawn(Command::new(LAB).arg(script)).unwrap();
-    let status = lab.wait(Duration::from_secs(60)).unwrap().status;
-    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&status), Some(Signal::INT.0));
-    assert!(!any_is_left());
+    for _ in 0..ROUNDS {
+        let output = Command::new(LAB).arg(&script).output().unwrap();
+        assert_eq!(output.status.signal(), Some(Signal::INT.0), "{}", text(&output));
+        assert!(!text(&output).contains("FAIL"), "{}", text(&output));
+        assert!(!any_is_left());
+    }
 }
