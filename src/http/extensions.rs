@@ -37,7 +37,12 @@ impl Extensions {
     pub fn insert<T: Any>(&self, value: T) {
         // Dropped after the borrow, as its destructor may come back here.
         let _replaced = self.remove::<T>();
-        self.values().borrow_mut().push(Rc::new(value));
+        self.push(Rc::new(value));
+    }
+
+    /// Stores a value of a type that it does not hold yet.
+    pub(super) fn push(&self, value: Rc<dyn Any>) {
+        self.values().borrow_mut().push(value);
     }
 
     /// The value of type `T`, if there is one.

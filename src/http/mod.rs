@@ -31,7 +31,7 @@ pub use file::FileBody;
 pub(crate) use handler::with_veto;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
-#[cfg(feature = "websocket")]
+#[allow(unused_imports, reason = "only an optional capability listens")]
 pub(crate) use panic_policy::PanicNotice;
 pub use panic_policy::PanicPolicy;
 pub use plan::Plan;

@@ -71,7 +71,7 @@ pub(crate) struct PanicNotice {
 
 impl PanicNotice {
     /// It is called there and then, so it must not call the application.
-    #[cfg_attr(not(feature = "websocket"), expect(dead_code, reason = "no capability uses it"))]
+    #[allow(dead_code, reason = "only an optional capability listens")]
     pub fn on_panic(&self, listener: impl FnOnce() + 'static) {
         match self.has_panicked.get() {
             true => listener(),

@@ -1,7 +1,9 @@
 //! What a listener's connections go through before their first request.
 
-use std::net::{IpAddr, SocketAddr};
+use std::any::Any;
+use std::net::IpAddr;
 use std::panic::RefUnwindSafe;
+use std::rc::Rc;
 use std::sync::Arc;
 #[cfg(feature = "tls")]
 use std::sync::{Mutex, PoisonError};
@@ -34,21 +36,15 @@ impl Handshakes {
 pub(crate) trait Preamble: Send + Sync + RefUnwindSafe {
     fn is_sent_by(&self, peer: Option<IpAddr>) -> bool;
 
-    /// The header at the start of `input` and its length, or `None` if more must come first.
-    fn parse(&self, input: &[u8]) -> Result<Option<(ProxyHeader, usize)>, &'static str>;
+    /// The header at the start of `input`, or `None` if more must come first.
+    fn parse(&self, input: &[u8]) -> Result<Option<ParsedPreamble>, &'static str>;
 }
 
-/// What a proxy has said of a connection by the PROXY protocol. It is in
-/// [`Request::connection`](crate::Request::connection).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ProxyHeader {
-    /// The client. `None` for the proxy's own health check, or a client that has no IP address.
-    pub source: Option<SocketAddr>,
-    /// The address that the client connected to.
-    pub destination: Option<SocketAddr>,
-    /// Whether the proxy says that the client spoke TLS to it.
-    pub was_tls: bool,
+/// A whole preamble.
+pub(crate) struct ParsedPreamble {
+    /// What it says, for the connection's extensions. Only the one who parsed it knows the type.
+    pub value: Rc<dyn Any>,
+    pub length: usize,
 }
 
 /// The configuration for the next handshake. Clones share it, so it can change under a listener.

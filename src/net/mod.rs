@@ -18,12 +18,11 @@ mod until_empty;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
-pub use handshake::ProxyHeader;
 #[cfg(feature = "tls")]
 pub use handshake::Session;
 #[cfg(feature = "tls")]
 pub(crate) use handshake::TlsConfig;
-pub(crate) use handshake::{Handshakes, Preamble};
+pub(crate) use handshake::{Handshakes, ParsedPreamble, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;

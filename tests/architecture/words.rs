@@ -4,13 +4,14 @@ use super::source::Library;
 
 const CORE: [&str; 6] = ["probe", "event_loop", "net", "proto", "http", "shutdown"];
 
-const CAPABILITIES: [&str; 15] = [
+const CAPABILITIES: [&str; 16] = [
     "bulkhead",
     "cookie",
     "cors",
     "lifecycle",
     "metric",
     "pidfile",
+    "proxy",
     "reporter",
     "restart",
     "sentry",
@@ -30,6 +31,16 @@ fn the_core_names_no_capability() {
         let code = code.to_lowercase().replace('_', "");
         let named = CAPABILITIES.iter().find(|name| code.contains(**name));
         assert_eq!(named, None, "in {}", file.path);
+    }
+}
+
+#[test]
+fn no_capabilitys_feature_changes_the_core() {
+    for file in Library::read().0.iter().filter(|file| CORE.contains(&file.folder())) {
+        let features = file.code.split("feature = \"").skip(1);
+        let features: Vec<&str> = features.filter_map(|rest| rest.split('"').next()).collect();
+        // The one transport may be encrypted.
+        assert!(features.iter().all(|&it| it == "tls"), "{features:?} in {}", file.path);
     }
 }
 

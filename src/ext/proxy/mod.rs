@@ -37,16 +37,17 @@ mod upload;
 mod upstream;
 
 use std::net::IpAddr;
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub use descriptors::connections_that_fit;
 pub use handler::Proxy;
 pub use limits::ProxyLimits;
+pub use protocol::ProxyHeader;
 pub use real_client::RealClient;
 pub use trusted::TrustedProxies;
 
-use crate::net::Preamble;
-pub use crate::net::ProxyHeader;
+use crate::net::{ParsedPreamble, Preamble};
 use crate::{Handler, Listener, Plan};
 
 impl TrustedProxies {
@@ -78,7 +79,8 @@ impl Preamble for TrustedProxies {
         self.trusts_peer(peer)
     }
 
-    fn parse(&self, input: &[u8]) -> Result<Option<(ProxyHeader, usize)>, &'static str> {
-        protocol::parse(input)
+    fn parse(&self, input: &[u8]) -> Result<Option<ParsedPreamble>, &'static str> {
+        let parsed = protocol::parse(input)?;
+        Ok(parsed.map(|(header, length)| ParsedPreamble { value: Rc::new(header), length }))
     }
 }

@@ -3,7 +3,6 @@
 use std::net::{IpAddr, SocketAddr};
 use std::str;
 
-use super::ProxyHeader;
 use crate::proto::syntax::decimal;
 
 const V1_START: &[u8] = b"PROXY ";
@@ -27,6 +26,19 @@ const SSL_EXTENSION: u8 = 0x20;
 const MISSING: &str = "a connection from a trusted proxy must begin with a PROXY protocol header";
 const MALFORMED: &str = "the PROXY protocol header is not valid";
 const TOO_LONG: &str = "the PROXY protocol header is too long";
+
+/// What a proxy has said of a connection by the PROXY protocol. It is in
+/// [`Request::connection`](crate::Request::connection).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProxyHeader {
+    /// The client. `None` for the proxy's own health check, or a client that has no IP address.
+    pub source: Option<SocketAddr>,
+    /// The address that the client connected to.
+    pub destination: Option<SocketAddr>,
+    /// Whether the proxy says that the client spoke TLS to it.
+    pub was_tls: bool,
+}
 
 type Parsed = Result<Option<(ProxyHeader, usize)>, &'static str>;
 

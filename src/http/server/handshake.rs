@@ -66,10 +66,10 @@ impl ActiveConnection<'_> {
         let Some(pending) = &mut self.conn.handshakes else { return Ok(true) };
         let Some(preamble) = &pending.preamble else { return Ok(true) };
         let parsed = preamble.parse(self.work.input.unread()).map_err(Failure::LeftOut)?;
-        let Some((header, length)) = parsed else { return Ok(false) };
+        let Some(parsed) = parsed else { return Ok(false) };
         pending.preamble = None;
-        self.work.input.consume(length);
-        self.conn.extensions.insert(header);
+        self.work.input.consume(parsed.length);
+        self.conn.extensions.push(parsed.value);
         self.conn.protocol.end_handshake(self.now());
         Ok(true)
     }
