@@ -1,29 +1,24 @@
 //! One WebSocket as the loop sees it, from its first event to the close of its socket.
-//!
-//! Closing a socket with unread input sends a reset, which can destroy our close frame. So it
-//! goes in stages: the frame, the client's reply, FIN, and then reading until the client hangs up.
-//! A client that has yet to receive every message is waited for as a slow reader of a response is.
+
+mod closing;
+mod deadlines;
 
 use std::io;
 use std::rc::Rc;
-use std::time::Duration;
 
 use tungstenite::Message as Received;
 use tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::event::code;
 use super::incoming::{Incoming, Input};
-use super::patience::{SHORTEST_RECHECK, Wait};
-use super::{Closed, Event, Group, Message, OnEvent, WebSocket};
+use super::patience::Wait;
+use super::{Event, Group, Message, OnEvent, WebSocket};
 use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
 use crate::util::Moment;
-use crate::{AbortListener, AbortSignal, Exit, Loop, Ready, Upgraded};
+use crate::{AbortListener, AbortSignal, Loop, Ready, Upgraded};
 
 const MESSAGES_PER_TURN: usize = 64;
-
-/// The bound on a close whose client earns more time by sending.
-const LONGEST_CLOSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
@@ -336,196 +331,5 @@ impl Connection {
             self.stream.holder.stalled_since.set(Moment::NEVER);
         }
         has_taken_more
-    }
-}
-
-/// Closing.
-impl Connection {
-    fn go_away(&self) {
-        self.socket.queue_close(code::GOING_AWAY, "the server is shutting down");
-    }
-
-    /// Closes without waiting for a reply.
-    fn fail(&mut self, lp: &mut Loop, code: u16, reason: &str) {
-        self.socket.queue_close(code, reason);
-        self.finish(lp, false);
-    }
-
-    /// Gives the application its last event.
-    fn finish(&mut self, lp: &mut Loop, is_clean: bool) {
-        if self.stage > Stage::Talking {
-            return;
-        }
-        self.stage = Stage::Finishing;
-        self.report_dropped(lp);
-        self.socket.queue_close(code::ABNORMAL, "the connection ended with no close frame");
-        let closed = self.socket.0.outgoing.borrow().closed().cloned();
-        if let Some(closed) = closed {
-            log::debug!("a WebSocket closed with {} {:?}", closed.code, closed.reason);
-            self.tell(lp, Event::Closed(&Closed { is_clean, ..closed }));
-        }
-        self.on_event = None;
-    }
-
-    fn end(&mut self, lp: &mut Loop) {
-        self.report_undelivered(lp);
-        self.finish(lp, false);
-        lp.destroy(self.socket.0.source);
-    }
-
-    fn report_undelivered(&self, lp: &mut Loop) {
-        let bytes = self.undelivered();
-        if bytes == 0 {
-            return;
-        }
-        let what = format!("gave up on a WebSocket with {bytes} bytes of messages undelivered");
-        self.report_loss(lp, log::Level::Debug, &what);
-    }
-
-    /// Exit code 0 would say that the shutdown cut nothing short.
-    fn report_loss(&self, lp: &mut Loop, usual_level: log::Level, what: &str) {
-        if self.stream.drain_signal().is_aborted() || self.stream.force_signal().is_aborted() {
-            log::error!("{what}");
-            lp.set_exit_code(Exit::FAILURE);
-        } else {
-            log::log!(usual_level, "{what}");
-        }
-    }
-
-    fn notice_drain(&mut self, lp: &mut Loop) {
-        let is_news = self.leaves_at.is_none() && self.stream.drain_signal().is_aborted();
-        if is_news && !self.is_kept_open() {
-            self.leaves_at = Some(self.group.take_place_in_window(lp));
-            if let Some(wait) = self.wait.as_mut().filter(|_| self.closed_by.is_some()) {
-                wait.until = wait.until.min(lp.clock.read().after(self.group.close_timeout(lp)));
-            }
-        }
-    }
-
-    fn is_kept_open(&mut self) -> bool {
-        let awaited = self.socket.0.keep_open.awaited().filter(|_| self.socket.is_open());
-        let Some(signal) = awaited else { return false };
-        if self.kept_open_by.as_ref().is_none_or(AbortSignal::is_aborted) {
-            let socket = self.socket.clone();
-            signal.on_abort(move |_, _| socket.request_flush());
-            self.kept_open_by = Some(signal);
-        }
-        true
-    }
-
-    /// The application may close the socket from anywhere, and this is where that starts the clock.
-    fn notice_close(&mut self, lp: &mut Loop) {
-        if self.closed_by.is_none() && !self.socket.is_open() {
-            let timeout = self.group.close_timeout(lp);
-            self.closed_by = Some(lp.clock.read().after(timeout.max(LONGEST_CLOSE)));
-            self.wait_for_reply(lp, timeout);
-        }
-    }
-}
-
-/// Time. A deadline is set from the clock itself, as the application's callbacks may have taken
-/// long since the loop last looked at it.
-impl Connection {
-    fn check_time(&mut self, lp: &mut Loop) {
-        let now = lp.clock.cached();
-        if self.closed_by.is_none() && !self.socket.is_open() {
-            return;
-        }
-        match self.wait {
-            Some(wait) if now < wait.until => {}
-            Some(wait) if self.closed_by.is_some() => self.close_is_late(lp, wait),
-            Some(wait) => self.pong_is_late(lp, wait),
-            None if self.next_ping <= now => self.ping(lp),
-            None => {}
-        }
-        if self.leaves_at.is_some_and(|at| at <= now) {
-            self.go_away();
-        }
-    }
-
-    fn plan_ping(&mut self, lp: &Loop) {
-        let interval = self.group.limits.ping_interval.filter(|interval| !interval.is_zero());
-        self.next_ping = lp.clock.read().after_timeout(interval);
-    }
-
-    fn ping(&mut self, lp: &Loop) {
-        self.socket.queue(OpCode::Control(Control::Ping), &[]);
-        self.plan_ping(lp);
-        self.wait_for_reply(lp, self.group.limits.ping_timeout);
-    }
-
-    /// To the frame that was queued last.
-    fn wait_for_reply(&mut self, lp: &Loop, timeout: Duration) {
-        let asked_at = self.socket.0.outgoing.borrow().last_frame_at();
-        let (now, delivered) = (lp.clock.read(), self.delivered());
-        self.wait =
-            Some(Wait { until: now.after(timeout), asked_at, delivered, progressed_at: now });
-    }
-
-    /// Any byte does for a pong, which may be stuck behind a long message.
-    fn heard_from_client(&mut self, lp: &Loop) {
-        if self.closed_by.is_none() {
-            self.wait = None;
-        } else if self.stage > Stage::Talking && self.leaves_at.is_none() {
-            // It may look for our close frame only once it has sent all of its message.
-            self.extend_close(lp);
-        }
-    }
-
-    fn extend_close(&mut self, lp: &Loop) {
-        if let (Some(wait), Some(closed_by)) = (&mut self.wait, self.closed_by) {
-            let until = lp.clock.read().after(self.group.close_timeout(lp)).min(closed_by);
-            wait.until = wait.until.max(until);
-        }
-    }
-
-    fn pong_is_late(&mut self, lp: &mut Loop, wait: Wait) {
-        let (now, delivered) = (lp.clock.read(), self.delivered());
-        // While we read nothing, its taking our output is the only sign of life to be had.
-        let shows_life = self.has_stopped_reading && delivered > wait.delivered;
-        if self.waits_for_resume() && delivered > wait.asked_at {
-            // It has the ping, and it is our doing that the pong is unread.
-            self.wait = None;
-        } else if wait.is_catching_up(delivered) || shows_life {
-            let until = now.after(self.group.limits.ping_timeout);
-            self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
-        } else {
-            self.fail(lp, code::INTERNAL_ERROR, "no answer to a ping");
-        }
-    }
-
-    fn close_is_late(&mut self, lp: &mut Loop, wait: Wait) {
-        let (now, delivered) = (lp.clock.read(), self.delivered());
-        let until = now.after(self.group.close_timeout(lp).max(SHORTEST_RECHECK));
-        // A slow reader's kernel reopens its window only now and then, so one look proves nothing.
-        let stalled_at = wait.progressed_at.after(self.group.limits.write_timeout);
-        if wait.is_catching_up(delivered) {
-            self.wait = Some(Wait { until, delivered, progressed_at: now, ..wait });
-        } else if self.undelivered() > 0 && now < stalled_at {
-            self.wait = Some(Wait { until: until.min(stalled_at), ..wait });
-        } else if self.waits_for_resume() {
-            self.stop_waiting_for_resume(lp);
-        } else {
-            self.end(lp);
-        }
-    }
-
-    /// How much of the stream the client has acknowledged.
-    fn delivered(&self) -> u64 {
-        // The FIN counts as a byte.
-        let fin = u64::from(self.stage == Stage::Lingering);
-        let unacknowledged = self.stream.unacknowledged_bytes().saturating_sub(fin);
-        self.socket.0.outgoing.borrow().written().saturating_sub(unacknowledged)
-    }
-
-    /// The bytes of messages that are still in our queue or the kernel's.
-    fn undelivered(&self) -> u64 {
-        self.socket.0.outgoing.borrow().messages_end().saturating_sub(self.delivered())
-    }
-
-    fn set_deadline(&mut self, lp: &mut Loop) {
-        let leaves_at = self.leaves_at.filter(|_| self.socket.is_open()).unwrap_or(Moment::NEVER);
-        let due = self.wait.map_or(self.next_ping, |wait| wait.until).min(leaves_at);
-        lp.poller.wake_by(self.watch, due);
     }
 }
