@@ -2,11 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-
 use super::manager::Manager;
-use crate::lifecycle::rig::load;
 use crate::support::client::Client;
 
 const INSTANCES: [&str; 2] = ["lastcall-core@1", "lastcall-core@2"];
@@ -27,17 +23,11 @@ fn with_the_units() -> Manager {
 fn two_instances_share_a_socket_and_restart_under_load_with_no_loss() {
     let manager = with_the_units();
     manager.systemctl(&format!("start {}", INSTANCES.join(" ")));
-    let (stop, address) = (AtomicBool::new(false), manager.address);
-    thread::scope(|scope| {
-        let kinds = [("/", true), ("/slow?ms=100", true), ("/slow?ms=20", false), ("/", false)];
-        let stop = &stop;
-        let clients =
-            kinds.map(|(it, reuses)| scope.spawn(move || load(address, it, reuses, stop)));
-        // Owned here, so that a failure ends the manager, and with it the clients.
-        let manager = manager;
+    manager.expect_no_loss_during(|manager| {
         for instance in INSTANCES {
             manager.systemctl(&format!("stop {instance}"));
-            assert_eq!(Client::connect(address).get("/").status, 200, "the other serves alone");
+            let status = Client::connect(manager.address).get("/").status;
+            assert_eq!(status, 200, "the other serves alone");
             assert_eq!(manager.property(instance, "ActiveState"), "inactive");
             assert_eq!(manager.property(instance, "Result"), "success");
             manager.systemctl(&format!("start {instance}"));
@@ -45,8 +35,5 @@ fn two_instances_share_a_socket_and_restart_under_load_with_no_loss() {
         for instance in INSTANCES.repeat(2) {
             manager.systemctl(&format!("restart {instance}"));
         }
-        stop.store(true, Ordering::Relaxed);
-        let answered = clients.map(|it| it.join().unwrap().expect("no loss and no refusal"));
-        println!("answered: {answered:?}");
     });
 }

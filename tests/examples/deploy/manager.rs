@@ -8,9 +8,11 @@ use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fs, thread};
 
 use super::recipe::{read, scratch};
+use crate::lifecycle::rig::load;
 use crate::support::process::{Process, output_of};
 
 /// Makes a control group for the manager to take for the root, and removes it afterwards.
@@ -93,6 +95,22 @@ impl Manager {
         let output = fs::OpenOptions::new().write(true).open(format!("/proc/{}/fd/1", self.init));
         output.unwrap().write_all(b"skipped to here\n").unwrap();
         self.log.wait_for("skipped to here");
+    }
+
+    /// Does `work` while four kinds of client keep asking.
+    pub fn expect_no_loss_during(self, work: impl FnOnce(&mut Manager)) {
+        let (stop, address) = (&AtomicBool::new(false), self.address);
+        thread::scope(|scope| {
+            let kinds = [("/", true), ("/slow?ms=100", true), ("/slow?ms=20", false), ("/", false)];
+            let clients =
+                kinds.map(|(it, reuses)| scope.spawn(move || load(address, it, reuses, stop)));
+            // Owned here, so that a failure ends the manager, and with it the clients.
+            let mut manager = self;
+            work(&mut manager);
+            stop.store(true, Ordering::Relaxed);
+            let answered = clients.map(|it| it.join().unwrap().expect("no loss and no refusal"));
+            println!("answered: {answered:?}");
+        });
     }
 
     pub fn count_processes(&self, unit: &str) -> usize {

@@ -3,11 +3,9 @@
 #![cfg(target_os = "linux")]
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 
 use super::manager::Manager;
-use crate::lifecycle::rig::{eventually, last_pid_in, load, unfinished};
+use crate::lifecycle::rig::{eventually, last_pid_in, unfinished};
 use crate::support::client::{Client, get, sent};
 
 /// Long enough that a manager which did not wait for it would kill it first.
@@ -103,16 +101,9 @@ fn a_stop_waits_for_the_first_of_three_generations() {
 #[ignore = "needs systemd, and root to make namespaces and a control group"]
 fn reloads_and_restarts_under_load_lose_nothing() {
     let manager = activated("under-load");
-    let (stop, address) = (AtomicBool::new(false), manager.address);
-    thread::scope(|scope| {
-        let kinds = [("/", true), ("/slow?ms=100", true), ("/slow?ms=20", false), ("/", false)];
-        let stop = &stop;
-        let clients =
-            kinds.map(|(it, reuses)| scope.spawn(move || load(address, it, reuses, stop)));
-        // Owned here, so that a failure ends the manager, and with it the clients.
-        let mut manager = manager;
+    manager.expect_no_loss_during(|manager| {
         for _ in 0..5 {
-            reload(&mut manager);
+            reload(manager);
             manager.systemctl("restart lastcall");
             // With no wait, the restart meets the handover at whatever step it has reached.
             manager.systemctl("reload lastcall");
@@ -121,9 +112,6 @@ fn reloads_and_restarts_under_load_lose_nothing() {
             manager.systemctl("reset-failed lastcall");
             manager.skip_log();
         }
-        stop.store(true, Ordering::Relaxed);
-        let answered = clients.map(|it| it.join().unwrap().expect("no loss and no refusal"));
-        println!("answered: {answered:?}");
     });
 }
 
