@@ -77,5 +77,5 @@ impl Handler for Front {
 
 /// The application has not seen the request, so it is safe to send it again.
 fn refuse(res: Responder) {
-    res.status(503).header("Retry-After", "1").text("the application is not ready\n");
+    res.error(HttpError::unavailable("the application is not ready"));
 }
