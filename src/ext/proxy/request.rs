@@ -1,12 +1,10 @@
 //! The request that the upstream gets, made from the one that the client sent.
 
-use std::net::IpAddr;
-
 use super::RealClient;
 use super::hop::Headers;
 use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
-use crate::proto::syntax::{decimal, is_name, list, push_decimal};
+use crate::proto::syntax::{decimal, is_name, list};
 use crate::proto::url::Target;
 use crate::proto::{OutboundRequest, Version};
 
@@ -77,9 +75,9 @@ fn describe_client<'a>(
     mut host: Option<&'a [u8]>,
 ) {
     let client = RealClient::of(req);
-    if let Some(ip) = client.ip().map(address_text) {
-        onward.add_valid_header(b"X-Forwarded-For", &ip);
-        onward.add_valid_header(b"X-Real-IP", &ip);
+    if let Some(ip) = client.ip().map(|ip| ip.to_canonical().to_string()) {
+        onward.add_valid_header(b"X-Forwarded-For", ip.as_bytes());
+        onward.add_valid_header(b"X-Real-IP", ip.as_bytes());
     }
     onward
         .add_valid_header(b"X-Forwarded-Proto", if client.is_https() { b"https" } else { b"http" });
@@ -98,18 +96,6 @@ fn describe_client<'a>(
         }
     }
     host.inspect(|host| onward.add_valid_header(b"X-Forwarded-Host", host));
-}
-
-/// The usual kind is written by hand, at a fraction of the cost of `to_string`.
-fn address_text(ip: IpAddr) -> Vec<u8> {
-    let IpAddr::V4(ip) = ip.to_canonical() else { return ip.to_string().into_bytes() };
-    let mut text = Vec::with_capacity("255.255.255.255.".len());
-    for octet in ip.octets() {
-        push_decimal(&mut text, octet.into());
-        text.push(b'.');
-    }
-    text.pop();
-    text
 }
 
 fn with_body(onward: RequestBuilder, req: &Request, headers: &Headers) -> RequestBuilder {
