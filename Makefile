@@ -31,13 +31,15 @@ soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SE
 	SEEDS=$(or $(SEEDS),100000) SEED=$(SEED) cargo test --no-default-features --test simulation -- --nocapture every_seed
 
 # Each round tries only what the rounds before it have missed. Status 2 says that a mutant was
-# missed, and 3 that one made the tests hang, which counts as caught.
+# missed, and 3 that one made the tests hang, which counts as caught. The skipped tests start an
+# example, which Cargo does not build for a single test target.
 MUTANTS = cargo mutants --no-shuffle --timeout 60 $(ARGS)
 KEEP_GOING = || [ $$? = 2 -o $$? = 3 ] && cat target/mutants.out/timeout.txt >> target/mutants.out/caught.txt
 mutants: ## Break the shutdown and the state machine, and list what no test notices; needs cargo-mutants: [ARGS=--in-place]
 	$(MUTANTS) --no-default-features -C --test=simulation -- -- every_seed $(KEEP_GOING)
 	$(MUTANTS) --iterate --no-default-features -C --lib -- -- proto:: $(KEEP_GOING)
-	$(MUTANTS) --iterate -C --test=main -- -- http:: shutdown:: lifecycle::reporting $(KEEP_GOING)
+	$(MUTANTS) --iterate -C --test=main -- -- http:: shutdown:: lifecycle::reporting \
+		--skip reporting::a_collector $(KEEP_GOING)
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)
