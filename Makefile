@@ -35,11 +35,13 @@ soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SE
 # example, which Cargo does not build for a single test target.
 MUTANTS = cargo mutants --no-shuffle --timeout 60 $(ARGS)
 KEEP_GOING = || [ $$? = 2 -o $$? = 3 ] && cat target/mutants.out/timeout.txt >> target/mutants.out/caught.txt
-mutants: ## Break the shutdown and the state machine, and list what no test notices; needs cargo-mutants: [ARGS=--in-place]
+mutants: ## Break the shutdown and the state machine, and list what no test notices; needs cargo-mutants and openssl: [ARGS=--in-place]
 	$(MUTANTS) --no-default-features -C --test=simulation -- -- every_seed $(KEEP_GOING)
 	$(MUTANTS) --iterate --no-default-features -C --lib -- -- proto:: $(KEEP_GOING)
 	$(MUTANTS) --iterate -C --test=main -- -- http:: shutdown:: lifecycle::reporting \
 		--skip reporting::a_collector $(KEEP_GOING)
+	$(MUTANTS) --iterate --features tls -C --test=main -C --test=children -- -- --include-ignored \
+		ext::tls::handshakes a_child_that_outlasts ext::trace bin::scarcity $(KEEP_GOING)
 
 # Through the environment and unexpanded, so that quotes and `$PORT` arrive as they were typed.
 drill: export DRILL_SERVER = $(value SERVER)

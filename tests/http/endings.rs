@@ -140,3 +140,21 @@ fn a_handler_that_loses_its_client_during_the_last_answers_counts_as_cut_short()
     rig.tell(Server::close_all_connections);
     assert_eq!(rig.finish(), 1);
 }
+
+#[test]
+fn a_handler_that_outlived_its_request_counts_even_if_it_lets_go_during_the_last_answers() {
+    let rig = Rig::new();
+    let mut peer = rig.send(get("/hold"));
+    let responder = rig.take_held();
+    rig.advance(5000);
+    assert_eq!(peer.response().status, 504);
+    // A stream keeps the last answers going, and ends in time.
+    let _subscriber = rig.send(get("/hold"));
+    let writer = rig.take_held().stream();
+    rig.close();
+    rig.tell(Server::close_all_connections);
+    drop(responder);
+    rig.advance(0);
+    writer.end();
+    assert_eq!(rig.finish(), 1);
+}

@@ -249,3 +249,12 @@ fn a_request_shows_that_the_last_response_was_delivered() {
     conn.read_head(b"G", &mut Default::default(), &Limits::default(), at(25_000)).unwrap();
     assert_times_out(&conn, 35_000, Timeout::Headers);
 }
+
+#[test]
+fn a_handshake_has_the_headers_timeout_even_in_a_drain_and_the_grace_counts_from_its_end() {
+    let (mut conn, limits) = (waiting_in(State::New), Limits::default());
+    conn.begin_handshake();
+    assert_eq!(first_timeout(&conn, &limits, Draining), Some((at(10_000), Timeout::Headers)));
+    conn.end_handshake(at(3_000));
+    assert_eq!(first_timeout(&conn, &limits, Draining), Some((at(3_250), Timeout::IdleGrace)));
+}
