@@ -61,6 +61,9 @@ pub struct Config {
     /// How long the successor of a [hot restart](crate::Lifecycle::enable_hot_restart) has to
     /// become ready. 30 s by default.
     pub restart_timeout: Duration,
+    /// How long a process that has been replaced, as by a hot restart, may take to finish its
+    /// requests. No supervisor is waiting for it, so this is an hour by default.
+    pub replaced_timeout: Duration,
     pub(super) derived: Derived,
 }
 
@@ -82,6 +85,7 @@ impl Default for Config {
             trace_file: None,
             pid_file: None,
             restart_timeout: Duration::from_secs(30),
+            replaced_timeout: Duration::from_secs(3600),
             derived: Derived::default(),
         }
     }

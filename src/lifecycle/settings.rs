@@ -169,6 +169,11 @@ static SETTINGS: &[Setting] = &[
         help: "How long a new process, of a hot restart or of run, has to become ready",
         field: Field::Budget(|config| &mut config.restart_timeout),
     },
+    Setting {
+        name: "REPLACED_TIMEOUT_MS",
+        help: "How long the old process, of a hot restart or of run, has to finish its requests",
+        field: Field::Budget(|config| &mut config.replaced_timeout),
+    },
 ];
 
 impl Setting {

@@ -72,7 +72,8 @@ impl Group {
             | "FATAL_TIMEOUT_MS"
             | "WATCHDOG"
             | "PID_FILE"
-            | "RESTART_TIMEOUT_MS" => Group::Stopping,
+            | "RESTART_TIMEOUT_MS"
+            | "REPLACED_TIMEOUT_MS" => Group::Stopping,
             name if name.ends_with("_MS") || name.starts_with("MAX_") => Group::Limits,
             _ => Group::Observing,
         }
