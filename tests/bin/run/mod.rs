@@ -17,7 +17,7 @@ use crate::support::client::{Client, Response, sent};
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall, lastcall_under};
 
-pub const RUN_SETTINGS: [&str; 2] = ["READY_PATH", "STATUS_LISTEN"];
+pub const RUN_SETTINGS: [&str; 4] = ["READY_PATH", "CHDIR", "ALLOW_EXPOSED", "STATUS_LISTEN"];
 
 const APP: &str = env!("CARGO_BIN_EXE_plain-app");
 const READY: &str = "is ready, and gets the requests";

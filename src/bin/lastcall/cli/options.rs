@@ -42,6 +42,9 @@ pub struct Application {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub ready_path: Option<String>,
+    /// Absolute, with its symbolic links unresolved, as a deploy may point one at a new release.
+    pub folder: Option<PathBuf>,
+    pub may_be_exposed: bool,
 }
 
 /// The folder to serve.
@@ -156,6 +159,11 @@ impl Options {
             Field::Folder => {
                 let site = Site::open(OsStr::from_bytes(value.as_bytes().trim_ascii()));
                 self.site = Some(site.map_err(|_| bad("the path of a folder that exists"))?);
+            }
+            Field::WorkingFolder => {
+                let folder = path::absolute(value).ok().filter(|it| it.is_dir());
+                let folder = folder.ok_or_else(|| bad("the path of a folder that exists"))?;
+                self.application.folder = Some(folder);
             }
             Field::Headers => {
                 for line in text.lines().filter(|line| !line.trim().is_empty()) {

@@ -10,6 +10,8 @@ pub const ROOT: &str = "ROOT";
 pub const HEADERS: &str = "LASTCALL_HEADERS";
 pub const READY_PATH: &str = "READY_PATH";
 pub const STATUS_LISTEN: &str = "STATUS_LISTEN";
+const CHDIR: &str = "CHDIR";
+const ALLOW_EXPOSED: &str = "ALLOW_EXPOSED";
 const FAULTS: &str = "FAULTS";
 
 /// Flags beside the one that a setting's name gives.
@@ -32,6 +34,7 @@ pub struct OwnSetting {
 /// What kind of value a setting takes, and where that goes.
 pub enum Field {
     Folder,
+    WorkingFolder,
     /// One a line. The flag can be repeated.
     Headers,
     Switch(fn(&mut Options) -> &mut bool),
@@ -134,6 +137,18 @@ static OWN_SETTINGS: &[OwnSetting] = &[
                 is_path.then(|| options.application.ready_path = Some(text.into()))
             },
         },
+    },
+    OwnSetting {
+        name: CHDIR,
+        default: "",
+        help: "The application's working folder, whose links are followed afresh at each deploy",
+        field: Field::WorkingFolder,
+    },
+    OwnSetting {
+        name: ALLOW_EXPOSED,
+        default: "0",
+        help: "Start even if the application listens on a public address that cannot be confined to loopback",
+        field: Field::Switch(|options| &mut options.application.may_be_exposed),
     },
     OwnSetting {
         name: STATUS_LISTEN,
@@ -243,7 +258,7 @@ impl Setting {
 
     /// Whether it means something only to `lastcall run`.
     pub fn is_for_run(self) -> bool {
-        matches!(self.name(), READY_PATH | STATUS_LISTEN)
+        matches!(self.name(), READY_PATH | CHDIR | ALLOW_EXPOSED | STATUS_LISTEN)
     }
 
     /// Whether it shapes our own routes, which `lastcall run` does not have.
