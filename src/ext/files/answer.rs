@@ -79,7 +79,7 @@ impl Answer<'_> {
     fn send_body(self, part: Option<Range<u64>>, defaults: &Defaults, res: Responder) {
         let mut res = defaults.add(res, "Content-Type", self.media_type.as_bytes());
         if let Some(encoding) = self.encoding {
-            res = res.header("Content-Encoding", encoding);
+            res = defaults.add(res, "Content-Encoding", encoding.as_bytes());
         }
         match self.found.content {
             Content::Sized { bytes, length, .. } => bytes.send(part.unwrap_or(0..length), res),
@@ -100,7 +100,7 @@ struct Defaults {
 impl Defaults {
     /// Asking is cheapest now, while the response has few headers.
     fn beside(res: &Responder) -> Defaults {
-        let names = ["Content-Type", "ETag", "Last-Modified", "Accept-Ranges"];
+        let names = ["Content-Type", "Content-Encoding", "ETag", "Last-Modified", "Accept-Ranges"];
         Defaults { overruled: names.into_iter().filter(|name| res.has_header(name)).collect() }
     }
 

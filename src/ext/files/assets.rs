@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Bound;
+use std::path::Path;
 
 use super::conditions::Version;
 use super::entry::{Bytes, Content, Entry, Found, Listed, Listing};
-use super::path;
 
 /// In the order of their paths, so that those in one folder are together.
 #[derive(Clone)]
@@ -28,8 +28,8 @@ impl Assets {
         Assets(by_path)
     }
 
-    pub fn find(&self, path: &str) -> Entry {
-        match self.0.get(path) {
+    pub fn find(&self, path: &Path) -> Entry {
+        match path.to_str().and_then(|path| self.0.get(path)) {
             Some(&Asset { bytes, version }) => {
                 let (length, bytes) = (bytes.len() as u64, Bytes::InProgram(bytes));
                 Entry::File(Found {
@@ -42,7 +42,7 @@ impl Assets {
         }
     }
 
-    pub fn list(&self, folder: &str) -> Listing {
+    pub fn list(&self, folder: &Path) -> Listing {
         let describe = |(rest, asset): (&str, &Asset)| match rest.split_once('/') {
             Some((folder, _)) => Listed { name: folder.into(), size: None, modified: None },
             None => {
@@ -57,8 +57,8 @@ impl Assets {
     }
 
     /// The assets in `folder` at any depth, with their paths from there.
-    fn below(&self, folder: &str) -> impl Iterator<Item = (&'static str, &Asset)> {
-        let prefix = path::join(folder, "");
+    fn below(&self, folder: &Path) -> impl Iterator<Item = (&'static str, &Asset)> {
+        let prefix = folder.join("").to_string_lossy().into_owned();
         let from_prefix = self.0.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
         from_prefix.map_while(move |(&path, asset)| Some((path.strip_prefix(&prefix)?, asset)))
     }

@@ -47,7 +47,7 @@ struct Cache {
 pub(super) struct CacheKey(OsString);
 
 impl CacheKey {
-    pub fn new(root: &Path, path: &str) -> CacheKey {
+    pub fn new(root: &Path, path: &Path) -> CacheKey {
         CacheKey([root.as_os_str(), "/./".as_ref(), path.as_ref()].join(&OsString::new()))
     }
 }

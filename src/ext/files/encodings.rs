@@ -1,10 +1,12 @@
 //! Choosing between a file and the compressed copies beside it (RFC 9110, section 12.5.3).
 
 use std::cmp::Reverse;
+use std::path::Path;
 use std::str;
 
 use super::entry::{Entry, Found};
 use super::open_file::FileTime;
+use super::path::with_ending;
 use crate::proto::syntax::list;
 use crate::{HttpError, Request};
 
@@ -18,13 +20,13 @@ pub(super) struct Chosen {
 
 pub(super) fn choose(
     req: &Request,
-    path: &str,
+    path: &Path,
     plain: Found,
-    find: impl Fn(&str) -> Result<Entry, HttpError>,
+    find: impl Fn(&Path) -> Result<Entry, HttpError>,
 ) -> Chosen {
     for (encoding, ending) in accepted(req) {
         // If a copy cannot be opened, the plain file will do.
-        let Ok(Entry::File(found)) = find(&format!("{path}{ending}")) else { continue };
+        let Ok(Entry::File(found)) = find(&with_ending(path, ending)) else { continue };
         if !is_older(&found, &plain) {
             return Chosen { found, encoding: Some(encoding) };
         }

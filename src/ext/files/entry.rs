@@ -1,5 +1,6 @@
 //! What a path leads to.
 
+use std::ffi::OsString;
 use std::io::Read;
 use std::rc::Rc;
 
@@ -50,7 +51,7 @@ impl Listing {
 
 /// One line of a folder's listing.
 pub(super) struct Listed {
-    pub name: String,
+    pub name: OsString,
     /// `None` for a folder.
     pub size: Option<u64>,
     /// In seconds since 1970.

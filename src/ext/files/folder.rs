@@ -4,9 +4,9 @@
 //! So no open here follows one. A path with a symlink in it is resolved to one without, and that
 //! is checked and opened in the same way.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::Instant;
@@ -15,7 +15,7 @@ use super::cache::{self, CacheKey};
 use super::conditions::is_real_date;
 use super::entry::{Entry, Found, Listed, Listing};
 use super::open_file::OpenFile;
-use super::path::{is_hidden, join};
+use super::path::is_hidden;
 use crate::HttpError;
 use crate::sys::files::OpenFailure;
 
@@ -54,7 +54,7 @@ impl Folder {
         })
     }
 
-    pub fn find(&self, path: &str, now: Instant) -> Result<Entry, HttpError> {
+    pub fn find(&self, path: &Path, now: Instant) -> Result<Entry, HttpError> {
         let key = CacheKey::new(&self.root, path);
         if let Some(found) = cache::get(&key, now) {
             return Ok(Entry::File(found));
@@ -71,31 +71,28 @@ impl Folder {
     }
 
     /// Reading the names follows symlinks, so each is shown only if it can then be opened as usual.
-    pub fn list(&self, path: &str) -> Result<Listing, HttpError> {
+    pub fn list(&self, path: &Path) -> Result<Listing, HttpError> {
         let gone = || HttpError::new(404, "the folder has gone");
         let refusal = |error| failure(path, &error).unwrap_or_else(gone);
         let mut names = fs::read_dir(self.root.join(path)).map_err(refusal)?;
         let mut entries = Vec::new();
         for entry in names.by_ref().take(Listing::MAX_NAMES) {
             let name = entry.map_err(refusal)?.file_name();
-            match name.to_str() {
-                Some(name) => entries.extend(self.describe(path, name).map_err(refusal)?),
-                None => log::debug!("{name:?} in {path:?} is not listed: its name is not UTF-8"),
-            }
+            entries.extend(self.describe(path, name).map_err(refusal)?);
         }
         Ok(Listing { entries, is_cut: names.next().is_some() })
     }
 
     /// `None` for what would not be served. A shortage is an error, or the list would look whole.
-    fn describe(&self, folder: &str, name: &str) -> io::Result<Option<Listed>> {
-        let (size, metadata) = match self.open(&join(folder, name)) {
+    fn describe(&self, folder: &Path, name: OsString) -> io::Result<Option<Listed>> {
+        let (size, metadata) = match self.open(&folder.join(&name)) {
             Ok(Opened::File(file, _)) => (Some(file.metadata.len()), file.metadata),
             Ok(Opened::Folder(folder)) => (None, folder.metadata),
             Err(error) if OpenFailure::of(&error) == OpenFailure::Shortage => return Err(error),
             Ok(Opened::Refused(_)) | Err(_) => return Ok(None),
         };
         let modified = u64::try_from(metadata.mtime()).ok().filter(|&time| is_real_date(time));
-        Ok(Some(Listed { name: name.into(), size, modified }))
+        Ok(Some(Listed { name, size, modified }))
     }
 
     fn read(&self, file: OpenFile, reached: Reached, key: CacheKey) -> io::Result<Found> {
@@ -107,8 +104,8 @@ impl Folder {
         cached.map_or_else(|| file.into_found(self.sendfile), Ok)
     }
 
-    fn open(&self, path: &str) -> io::Result<Opened> {
-        match open_beneath(&self.root, Path::new(path), Reached::Directly) {
+    fn open(&self, path: &Path) -> io::Result<Opened> {
+        match open_beneath(&self.root, path, Reached::Directly) {
             Err(error) if OpenFailure::of(&error) == OpenFailure::MaybeSymlink => {
                 self.open_through_symlinks(path)
             }
@@ -116,7 +113,7 @@ impl Folder {
         }
     }
 
-    fn open_through_symlinks(&self, path: &str) -> io::Result<Opened> {
+    fn open_through_symlinks(&self, path: &Path) -> io::Result<Opened> {
         let root = fs::canonicalize(&self.root)?;
         let target = fs::canonicalize(root.join(path))?;
         let start = if self.follows_outside_links { Path::new("/") } else { &root };
@@ -124,7 +121,7 @@ impl Folder {
             return Ok(Opened::Refused("a symlink leads outside the root"));
         };
         // A hidden folder is fine, as Kubernetes and pnpm keep the real files in one.
-        let is_dotfile = rest.file_name().is_some_and(|name| is_hidden(name.as_bytes()));
+        let is_dotfile = rest.file_name().is_some_and(is_hidden);
         Ok(match open_beneath(start, rest, Reached::ThroughSymlink)? {
             Opened::File(..) if is_dotfile => Opened::Refused("a symlink leads to a dotfile"),
             opened => opened,
@@ -142,7 +139,7 @@ fn open_beneath(root: &Path, path: &Path, reached: Reached) -> io::Result<Opened
 }
 
 /// `None` if the client is to be told only that there is no such file.
-fn failure(path: &str, error: &io::Error) -> Option<HttpError> {
+fn failure(path: &Path, error: &io::Error) -> Option<HttpError> {
     log::debug!("{path:?} is not served: {error}");
     match OpenFailure::of(error) {
         OpenFailure::Missing | OpenFailure::MaybeSymlink => None,

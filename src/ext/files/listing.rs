@@ -24,7 +24,9 @@ tr > :first-child { text-align: left; white-space: pre-wrap; overflow-wrap: anyw
 /// `request_path` is as the client wrote it. Links are relative, so they work behind any prefix.
 pub(super) fn page(request_path: &str, is_root: bool, listing: Listing) -> String {
     let Listing { mut entries, is_cut } = listing;
-    entries.sort_by_cached_key(|it| (it.size.is_some(), it.name.to_lowercase(), it.name.clone()));
+    entries.sort_by_cached_key(|it| {
+        (it.size.is_some(), it.name.to_string_lossy().to_lowercase(), it.name.clone())
+    });
     let title = url::decode(request_path);
     let mut page = format!("{HEAD}\n<title>{0}</title>\n<h1>{0}</h1>\n", Html(&title));
     page += "<table>\n<tr><th>Name<th>Size<th>Modified (UTC)\n";
@@ -41,7 +43,8 @@ pub(super) fn page(request_path: &str, is_root: bool, listing: Listing) -> Strin
 }
 
 fn row(entry: &Listed) -> String {
-    let (link, name) = (path::escape_name(&entry.name), Html(&entry.name));
+    let name = entry.name.to_string_lossy();
+    let (link, name) = (path::escape_name(&entry.name), Html(&name));
     let slash = if entry.size.is_none() { "/" } else { "" };
     let size = entry.size.map(size_text).unwrap_or_default();
     let modified = entry.modified.map(date_text).unwrap_or_default();

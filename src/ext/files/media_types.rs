@@ -1,7 +1,14 @@
-//! A file's content type, by its extension.
+//! A file's content type, by its name.
+
+use std::path::Path;
 
 use crate::ConfigError;
 use crate::proto::syntax::{is_header_value, is_token};
+
+const UNKNOWN: &str = "application/octet-stream";
+
+/// Apple looks for it at the top of a site as well as in `.well-known`.
+const APPLE_APP_LINKS: &str = "apple-app-site-association";
 
 /// Those that the application has added, each as its ending, in lower case with the dot, and its type.
 #[derive(Clone, Debug, Default)]
@@ -26,11 +33,19 @@ impl MediaTypes {
         Ok(())
     }
 
-    pub fn of(&self, path: &str) -> &str {
-        let path = path.to_ascii_lowercase();
-        match self.0.iter().rfind(|(ending, _)| path.ends_with(ending)) {
-            Some((_, added)) => added,
-            None => built_in(path.rsplit_once('.').map_or("", |(_, extension)| extension)),
+    /// With the encoding, for a kind of file that is always compressed.
+    pub fn of(&self, path: &Path) -> (&str, Option<&'static str>) {
+        let mut path = path.to_string_lossy().into_owned();
+        path.make_ascii_lowercase();
+        if let Some((_, added)) = self.0.iter().rfind(|(ending, _)| path.ends_with(ending)) {
+            return (added, None);
+        }
+        let name = path.rsplit('/').next().unwrap_or_default();
+        match name.rsplit_once('.') {
+            Some((_, "svgz")) => (by_extension("svg"), Some("gzip")),
+            Some((_, extension)) => (by_extension(extension), None),
+            None if name == APPLE_APP_LINKS => (by_extension("json"), None),
+            None => (path.rsplit_once(".well-known/").map_or(UNKNOWN, |it| well_known(it.1)), None),
         }
     }
 }
@@ -41,8 +56,24 @@ fn is_media_type(text: &str) -> bool {
     is_token(kind.as_bytes()) && is_token(subtype.as_bytes()) && is_header_value(text.as_bytes())
 }
 
+/// For the files in `.well-known` that have no extension, and whose readers check the type.
+fn well_known(path: &str) -> &'static str {
+    match path {
+        "openid-configuration" | "oauth-authorization-server" | "oauth-protected-resource" => {
+            "application/json"
+        }
+        "matrix/client" | "matrix/server" | "nodeinfo" | "web-identity" | "webauthn" => {
+            "application/json"
+        }
+        "webfinger" => "application/jrd+json",
+        "host-meta" => "application/xrd+xml",
+        "atproto-did" => by_extension("txt"),
+        _ => UNKNOWN,
+    }
+}
+
 /// Matching bytes compiles to a tree of single letters, where text would be compared row by row.
-fn built_in(extension: &str) -> &'static str {
+fn by_extension(extension: &str) -> &'static str {
     match extension.as_bytes() {
         // Pages, scripts and text
         b"html" | b"htm" | b"shtml" => "text/html; charset=utf-8",
@@ -158,6 +189,6 @@ fn built_in(extension: &str) -> &'static str {
         b"cer" => "application/pkix-cert",
         b"crl" => "application/pkix-crl",
         b"sig" => "application/pgp-signature",
-        _ => "application/octet-stream",
+        _ => UNKNOWN,
     }
 }

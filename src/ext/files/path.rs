@@ -1,6 +1,9 @@
 //! From a request's path to a file's, and back for a redirect.
 
+use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use crate::HttpError;
 use crate::proto::syntax::ByteSet;
@@ -12,60 +15,60 @@ static URL_TEXT: ByteSet = ByteSet::alphanumeric_and(b"-._~!$&'()*+,;=:@/?%");
 /// What means nothing special anywhere in a URL.
 static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 
-/// Decodes `path` into names with one `/` between them, none of which can lead out of a folder.
-/// A backslash is a letter like any other, as it is to the file system.
-pub(super) fn decode(path: &str) -> Result<String, HttpError> {
-    let mut decoded = String::with_capacity(path.len());
-    for name in segments(path).map(url::decode) {
-        if name == "." || name == ".." {
-            return Err(HttpError::new(400, "the path has a . or .. segment"));
+/// Decodes `path` into names with one `/` between them, none of which can lead out of a folder. As
+/// to the file system, a name is any bytes, and a backslash is a letter like any other.
+///
+/// `None` if a name has `%2F` or `%00` in it, which no file's has.
+pub(super) fn decode(path: &str) -> Result<Option<PathBuf>, HttpError> {
+    let mut decoded = Vec::with_capacity(path.len());
+    for segment in segments(path) {
+        decoded.extend((!decoded.is_empty()).then_some(b'/'));
+        let start = decoded.len();
+        decoded.extend(url::unescape(segment));
+        match &decoded[start..] {
+            b"." | b".." => return Err(HttpError::new(400, "the path has a . or .. segment")),
+            name if name.contains(&b'/') || name.contains(&0) => return Ok(None),
+            _ => {}
         }
-        if name.bytes().any(|byte| matches!(byte, b'/' | 0)) {
-            return Err(HttpError::new(400, "no file's name has %2F or %00 in it"));
-        }
-        push(&mut decoded, &name);
     }
-    Ok(decoded)
+    Ok(Some(OsString::from_vec(decoded).into()))
 }
 
-pub(super) fn join(folder: &str, name: &str) -> String {
-    let mut path = folder.to_owned();
-    push(&mut path, name);
-    path
+/// `app.js` and `.gz` make `app.js.gz`.
+pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    [path.as_os_str(), ending.as_ref()].join(OsStr::new("")).into()
 }
 
-fn push(path: &mut String, name: &str) {
-    if !path.is_empty() {
-        path.push('/');
-    }
-    path.push_str(name);
+pub(super) fn is_root(path: &Path) -> bool {
+    path.as_os_str().is_empty()
 }
 
-pub(super) fn is_hidden(path: &[u8]) -> bool {
-    path.split(|&byte| byte == b'/').any(|name| name.starts_with(b".") && name != b".well-known")
+pub(super) fn is_hidden(path: impl AsRef<OsStr>) -> bool {
+    let mut names = path.as_ref().as_bytes().split(|&byte| byte == b'/');
+    names.any(|name| name.starts_with(b".") && name != b".well-known")
 }
 
 /// Where to send a client that asked for a folder as if it were a file. It is relative, as a proxy
 /// may have taken a prefix off the path. The `./` keeps a name with a colon from reading as a scheme.
 pub(super) fn with_final_slash(target: &str) -> String {
     let Target { path, query, .. } = Target::split(target);
-    let name = escape(segments(path).last().unwrap_or_default(), &URL_TEXT);
+    let name = escape(segments(path).last().unwrap_or_default().as_bytes(), &URL_TEXT);
     let mark = if query.is_empty() { "" } else { "?" };
-    format!("./{name}/{mark}{}", escape(query, &URL_TEXT))
+    format!("./{name}/{mark}{}", escape(query.as_bytes(), &URL_TEXT))
 }
 
 /// A file's name as one segment of a URL.
-pub(super) fn escape_name(name: &str) -> String {
-    escape(name, &UNRESERVED)
+pub(super) fn escape_name(name: &OsStr) -> String {
+    escape(name.as_bytes(), &UNRESERVED)
 }
 
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|segment| !segment.is_empty())
 }
 
-fn escape(text: &str, kept: &ByteSet) -> String {
+fn escape(text: &[u8], kept: &ByteSet) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for byte in text.bytes() {
+    for &byte in text {
         if kept.has_all(&[byte]) {
             escaped.push(char::from(byte));
         } else {

@@ -1,5 +1,7 @@
 //! Naming sets of files, as `/assets/` and `*.woff2` do.
 
+use std::path::Path;
+
 /// Each has no `/` at either end, like the paths that it is compared with.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Patterns(Vec<String>);
@@ -14,8 +16,8 @@ impl Patterns {
         }
     }
 
-    pub fn matches(&self, path: &str) -> bool {
-        self.0.iter().any(|pattern| matches(pattern, path))
+    pub fn matches(&self, path: &Path) -> bool {
+        self.0.iter().any(|pattern| matches(pattern, &path.to_string_lossy()))
     }
 }
 

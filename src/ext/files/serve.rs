@@ -1,5 +1,7 @@
 //! Choosing what answers a request: its file, a listing, a redirect or a page that stands in.
 
+use std::path::{Path, PathBuf};
+
 use super::answer::{self, Answer, Lifetime};
 use super::encodings::{self, Chosen};
 use super::entry::{Entry, Found};
@@ -13,8 +15,8 @@ const METHODS: &str = "GET, HEAD, OPTIONS";
 /// What a request's path stands for.
 enum Resource {
     /// With the file's own path, which may be longer than the request's.
-    File(String, Found),
-    Listing(String),
+    File(PathBuf, Found),
+    Listing(PathBuf),
     /// A folder, asked for as if it were a file.
     LacksSlash,
     Nothing,
@@ -44,7 +46,7 @@ impl Handler for Files {
                 self.prepare(lp, req, &path, found).send(lifetime, req, res)
             }
             Resource::Listing(path) => {
-                let page = listing::page(req.path(), path.is_empty(), self.store.list(&path)?);
+                let page = listing::page(req.path(), path::is_root(&path), self.store.list(&path)?);
                 answer::uncached(res).html(page);
                 Ok(())
             }
@@ -60,15 +62,16 @@ impl Handler for Files {
 
 impl Files {
     fn resolve(&self, lp: &Loop, req: &Request) -> Result<Resource, HttpError> {
-        let path = path::decode(req.wildcard().unwrap_or(req.route_path()))?;
-        match req.path().ends_with('/') {
-            true => self.resolve_folder(lp, path),
-            false => self.resolve_file(lp, path),
+        match path::decode(req.wildcard().unwrap_or(req.route_path()))? {
+            Some(path) if req.path().ends_with('/') => self.resolve_folder(lp, path),
+            Some(path) => self.resolve_file(lp, path),
+            None if self.options.single_page => Ok(Resource::Nothing),
+            None => Err(HttpError::new(400, "no file's name has %2F or %00 in it")),
         }
     }
 
-    fn resolve_folder(&self, lp: &Loop, path: String) -> Result<Resource, HttpError> {
-        let index = path::join(&path, INDEX);
+    fn resolve_folder(&self, lp: &Loop, path: PathBuf) -> Result<Resource, HttpError> {
+        let index = path.join(INDEX);
         if let Entry::File(found) = self.store.find(lp, &index)? {
             return Ok(Resource::File(index, found));
         }
@@ -79,15 +82,15 @@ impl Files {
         Ok(Resource::Nothing)
     }
 
-    fn resolve_file(&self, lp: &Loop, path: String) -> Result<Resource, HttpError> {
+    fn resolve_file(&self, lp: &Loop, path: PathBuf) -> Result<Resource, HttpError> {
         let otherwise = match self.store.find(lp, &path)? {
             Entry::File(found) => return Ok(Resource::File(path, found)),
             Entry::Folder => Resource::LacksSlash,
             Entry::Missing => Resource::Nothing,
         };
         // Before a folder of that name: site generators put `blog.html` beside `blog/`.
-        if self.options.clean_urls && !path.is_empty() {
-            let page = path + ".html";
+        if self.options.clean_urls && !path::is_root(&path) {
+            let page = path::with_ending(&path, ".html");
             if let Entry::File(found) = self.store.find(lp, &page)? {
                 return Ok(Resource::File(page, found));
             }
@@ -99,27 +102,32 @@ impl Files {
         if self.options.single_page {
             res = res.header("Vary", "Accept");
             if is_navigation(req) {
-                if let Entry::File(app) = self.store.find(lp, INDEX)? {
-                    return self.prepare(lp, req, INDEX, app).send(Lifetime::NoCache, req, res);
+                if let Entry::File(app) = self.store.find(lp, INDEX.as_ref())? {
+                    return self.prepare(lp, req, INDEX.as_ref(), app).send(
+                        Lifetime::NoCache,
+                        req,
+                        res,
+                    );
                 }
             }
         }
         if self.options.not_found_page {
-            if let Entry::File(page) = self.store.find(lp, NOT_FOUND_PAGE)? {
-                self.prepare(lp, req, NOT_FOUND_PAGE, page).send_whole(res.status(404));
+            if let Entry::File(page) = self.store.find(lp, NOT_FOUND_PAGE.as_ref())? {
+                self.prepare(lp, req, NOT_FOUND_PAGE.as_ref(), page).send_whole(res.status(404));
                 return Ok(());
             }
         }
         Err(HttpError::new(404, "no file has this path"))
     }
 
-    fn prepare(&self, lp: &Loop, req: &Request, path: &str, found: Found) -> Answer<'_> {
-        let varies = self.options.precompressed;
+    fn prepare(&self, lp: &Loop, req: &Request, path: &Path, found: Found) -> Answer<'_> {
+        let (media_type, own_encoding) = self.options.media_types.of(path);
+        let varies = self.options.precompressed && own_encoding.is_none();
         let Chosen { found, encoding } = match varies {
             true => encodings::choose(req, path, found, |path| self.store.find(lp, path)),
-            false => Chosen { found, encoding: None },
+            false => Chosen { found, encoding: own_encoding },
         };
-        Answer { found, media_type: self.options.media_types.of(path), encoding, varies }
+        Answer { found, media_type, encoding, varies }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where the files are: on a disk, or in the program.
 
+use std::path::Path;
+
 use super::assets::Assets;
 use super::entry::{Entry, Listing};
 use super::folder::Folder;
@@ -13,8 +15,8 @@ pub(super) enum Store {
 }
 
 impl Store {
-    pub fn find(&self, lp: &Loop, path: &str) -> Result<Entry, HttpError> {
-        if is_hidden(path.as_bytes()) {
+    pub fn find(&self, lp: &Loop, path: &Path) -> Result<Entry, HttpError> {
+        if is_hidden(path) {
             log::debug!("{path:?} is not served: a name in it starts with a dot");
             return Ok(Entry::Missing);
         }
@@ -25,12 +27,12 @@ impl Store {
     }
 
     /// What [`find`](Self::find) would serve from the folder at `path`.
-    pub fn list(&self, path: &str) -> Result<Listing, HttpError> {
+    pub fn list(&self, path: &Path) -> Result<Listing, HttpError> {
         let mut listing = match self {
             Store::Folder(folder) => folder.list(path)?,
             Store::Assets(assets) => assets.list(path),
         };
-        listing.entries.retain(|entry| !is_hidden(entry.name.as_bytes()));
+        listing.entries.retain(|entry| !is_hidden(&entry.name));
         Ok(listing)
     }
 }

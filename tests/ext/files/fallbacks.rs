@@ -18,7 +18,9 @@ fn nothing_does_by_default() {
 fn a_single_page_answers_navigations_and_nothing_else() {
     in_both_stores(&["index.html", "assets/a.js"], |files| {
         let mut visitor = Visitor::of(Router::new().mount("/app", files.single_page(true)));
-        for target in ["/app/users/jane.doe", "/app/users/", "/app/assets/"] {
+        for target in
+            ["/app/users/jane.doe", "/app/users/", "/app/assets/", "/app/a%2Fb", "/app/%E9%"]
+        {
             let page = visitor.ask("GET", target, &PAGE);
             assert_eq!((page.status(), &*page.text()), (200, "index.html"), "{target}");
             assert_eq!(page.header("content-type"), Some("text/html; charset=utf-8"));

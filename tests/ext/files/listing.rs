@@ -40,6 +40,25 @@ fn names_stay_text_and_their_links_lead_to_them() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_is_not_utf_8_is_listed_and_served() {
+    use std::os::unix::ffi::OsStrExt;
+    let site = Site::with(&["100%", "caf\u{fffd}/a.txt"]);
+    let folder = site.root.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("a.txt"), "Latin-1").unwrap();
+    let files = site.files().listing(true);
+    let routes = lastcall::Router::new().route("GET", "/below/{*path}", files.clone());
+    let mut visitor = Visitor::of(routes.fallback(files));
+    assert_eq!(links(&mut visitor, "/"), ["./caf%E9/", "./caf%EF%BF%BD/", "./100%25"]);
+    visitor.expect_redirect("/caf%E9", "./caf%E9/");
+    assert_eq!(links(&mut visitor, "/caf%E9/"), ["../", "./a.txt"]);
+    visitor.expect_text("/caf%E9/a.txt", "Latin-1");
+    visitor.expect_text("/below/caf%E9/a.txt", "Latin-1");
+    visitor.expect_text("/100%", "100%");
+}
+
+#[test]
 fn only_what_would_be_served_is_listed_with_its_size_and_date() {
     let site = Site::with(&["../outside/secret"]);
     site.write("image", [0; 1536]);

@@ -35,11 +35,29 @@ fn the_type_follows_the_extension_in_any_case() {
         ("film.mkv", "video/x-matroska"),
         ("a.unheard-of", "application/octet-stream"),
         ("html", "application/octet-stream"),
+        ("apple-app-site-association", "application/json"),
+        (".well-known/apple-app-site-association", "application/json"),
+        (".well-known/matrix/server", "application/json"),
+        (".well-known/webfinger", "application/jrd+json"),
+        ("webfinger", "application/octet-stream"),
         ("site.css/readme", "application/octet-stream"),
     ] {
         site.write(name, "");
         assert_eq!(visitor.get(&format!("/{name}")).header("content-type"), Some(media_type));
     }
+}
+
+#[test]
+fn a_compressed_drawing_says_so_and_is_not_compressed_twice() {
+    let site = Site::with(&["logo.SVGZ", "logo.SVGZ.br"]);
+    let describe = |files| {
+        let response = Visitor::of(files).ask("GET", "/logo.SVGZ", &[("Accept-Encoding", "br")]);
+        assert_eq!(response.text(), "logo.SVGZ");
+        ["content-type", "content-encoding"].map(|it| response.header(it).unwrap_or("-")).join(" ")
+    };
+    assert_eq!(describe(site.files()), "image/svg+xml gzip");
+    assert_eq!(describe(site.files().precompressed(true)), "image/svg+xml gzip");
+    assert_eq!(describe(site.files().media_type("svgz", "a/b").unwrap()), "a/b -");
 }
 
 #[test]
@@ -90,7 +108,8 @@ fn no_spelling_of_a_path_leaves_the_root() {
     let mut visitor = site.visitor();
     visitor
         .expect_status(400, &["/../secret", "/docs/../../secret", "/%2E%2e/secret", "/./docs/a"]);
-    visitor.expect_status(400, &["/..%2Fsecret", "/docs%2fa", "/docs/a%00.png", "/%C0%AE%C0%AE/a"]);
+    visitor.expect_status(400, &["/..%2Fsecret", "/docs%2fa", "/docs/a%00.png"]);
+    visitor.expect_status(404, &["/%C0%AE%C0%AE/secret", "/%%32%65%%32%65/secret"]);
     let absolute = format!("/{}", site.root.with_file_name("secret").display());
     visitor.expect_status(404, &["/..\\secret", "/docs%5Ca", &absolute.replace(' ', "%20")]);
 }
