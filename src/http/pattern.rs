@@ -2,6 +2,9 @@
 //!
 //! Both sides are split at `/` before anything is decoded, so `%2F` never acts as a separator.
 
+use super::HttpError;
+use crate::proto::url;
+
 pub(super) enum Segment<'a> {
     Literal(&'a str),
     /// One segment that is not empty.
@@ -60,4 +63,30 @@ pub(super) fn capture<'a>(pattern: &str, path: &'a str, name: &str) -> Option<&'
 pub(super) fn capture_rest<'a>(pattern: &str, path: &'a str) -> Option<&'a str> {
     let Segment::Rest(name) = segments(pattern).next_back()? else { return None };
     capture(pattern, path, name)
+}
+
+/// Who judges a wildcard that cannot be decoded.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wildcard {
+    /// The router, as for any other parameter.
+    Text,
+    /// The handler, which may be a folder or a proxy, and have no need of text.
+    Path,
+}
+
+/// Refuses a matching `path` if one of its parameters cannot be decoded.
+#[cold]
+pub(super) fn check_values(pattern: &str, path: &str, wildcard: Wildcard) -> Result<(), HttpError> {
+    segments(pattern).zip(path.split('/')).try_for_each(|(segment, text)| match segment {
+        Segment::Param(name) => check_value(name, text),
+        Segment::Rest(name) if wildcard == Wildcard::Text => {
+            check_value(name, capture(pattern, path, name).unwrap_or(text))
+        }
+        _ => Ok(()),
+    })
+}
+
+pub(super) fn check_value(name: &str, text: &str) -> Result<(), HttpError> {
+    let Some(fault) = url::decoding_fault(text) else { return Ok(()) };
+    Err(HttpError::new(400, format!("{name} cannot be {text:?}: {fault}")))
 }

@@ -146,10 +146,16 @@ impl<'a> Request<'a> {
 
     /// The decoded value of `{name}` or `{*name}` in the pattern of the route, or of a mount.
     ///
-    /// It is the client's text: it may have `/` or `..` in it.
+    /// It is the client's text: it may have `/` or `..` in it. A [`Router`](crate::Router) answers 400
+    /// to a parameter that cannot be decoded, but for the wildcard of a [`route`](crate::Router::route).
+    /// That one is decoded as a [query](Self::query_pairs) is, but that `+` stays.
     pub fn param(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.encoded_param(name).map(url::decode)
+    }
+
+    fn encoded_param(&self, name: &str) -> Option<&str> {
         let in_route = pattern::capture(&self.pattern, self.route_path(), name);
-        in_route.or_else(|| pattern::capture(&self.mount, self.path(), name)).map(url::decode)
+        in_route.or_else(|| pattern::capture(&self.mount, self.path(), name))
     }
 
     /// What the route's `{*wildcard}` matched, still percent-encoded, whatever its name.
@@ -163,9 +169,10 @@ impl<'a> Request<'a> {
     /// A 400 that names the parameter; a 500 if the route has none of that name.
     pub fn parse_param<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, HttpError> {
         let text = self
-            .param(name)
+            .encoded_param(name)
             .ok_or_else(|| HttpError::internal(format!("the route has no {{{name}}}")))?;
-        parse(name, &text)
+        pattern::check_value(name, text)?;
+        parse(name, &url::decode(text))
     }
 
     /// The first decoded value of `name` in the query.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::pattern::Wildcard;
 use super::route_tree::{RouteTree, WHOLE_SERVER};
 use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern};
 use crate::Loop;
@@ -11,6 +12,7 @@ use crate::proto::syntax::is_token;
 struct Route {
     kind: Kind,
     pattern: String,
+    wildcard: Wildcard,
     handler: Box<dyn Handler>,
 }
 
@@ -39,28 +41,33 @@ impl Route {
         }
     }
 
-    /// Calls `use_handler` with a request that knows the route's parameters.
+    /// Calls `use_handler` with a request that knows the route's parameters, if they can be decoded.
+    /// If they cannot, no other route is tried: that could be a way round this one's guard.
     fn enter<T>(
         &mut self,
         req: &Request,
         use_handler: impl FnOnce(&mut dyn Handler, &Request) -> T,
-    ) -> T {
+    ) -> Result<T, HttpError> {
+        if req.head().is_path_escaped {
+            pattern::check_values(&self.pattern, req.route_path(), self.wildcard)?;
+        }
         let handler = &mut *self.handler;
-        match self.kind {
+        Ok(match self.kind {
             Kind::Endpoint { has_params: false, .. } => use_handler(handler, req),
             Kind::Endpoint { .. } => use_handler(handler, &req.routed_by(&self.pattern)),
             Kind::Mount => use_handler(handler, &req.mounted_at(&self.pattern)),
-        }
+        })
     }
 }
 
 /// A handler that picks another by the request's method and path.
 ///
 /// In a pattern, `{name}` matches one segment and a final `{*name}` matches the rest of the path;
-/// [`Request::param`] gives their values. The most specific pattern wins, whatever the order they
-/// were added in. A GET route also answers HEAD. An unknown path gets 404, and a known path with
-/// another method gets 405 with `Allow`. That goes for OPTIONS too, unless it has a route. Its pattern
-/// may also be `*`, which is how a client asks about the server as a whole.
+/// [`Request::param`] gives their values, and one that cannot be decoded gets 400. The most specific
+/// pattern wins, whatever the order they were added in. A GET route also answers HEAD. An unknown
+/// path gets 404, and a known path with another method gets 405 with `Allow`. That goes for OPTIONS
+/// too, unless it has a route. Its pattern may also be `*`, which is how a client asks about the
+/// server as a whole.
 ///
 /// ```
 /// use lastcall::Router;
@@ -92,7 +99,7 @@ macro_rules! method_shortcuts {
             F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
             R: HandlerResult,
         {
-            self.add($method.into(), pattern, Box::new(closure))
+            self.add($method.into(), pattern, Wildcard::Text, Box::new(closure))
         }
     )*};
 }
@@ -112,14 +119,16 @@ impl Router {
         options "OPTIONS",
     }
 
-    /// Adds a route for any method, with any kind of handler.
+    /// Adds a route for any method, with any kind of handler. That handler is the judge of a
+    /// `{*wildcard}` that cannot be decoded, as it may have a use for the bytes. To get the usual 400,
+    /// read it with [`Request::parse_param`].
     ///
     /// # Panics
     /// If the method or the pattern is not valid, or the route is already there.
     #[track_caller]
     pub fn route(mut self, method: &str, pattern: &str, handler: impl Handler) -> Router {
         self.has_planners = true;
-        self.add(method.to_ascii_uppercase(), pattern, Box::new(handler))
+        self.add(method.to_ascii_uppercase(), pattern, Wildcard::Path, Box::new(handler))
     }
 
     /// Gives `handler` every request for `prefix` and the paths below it, unless a route of this
@@ -144,7 +153,12 @@ impl Router {
         let pattern = prefix.strip_suffix('/').unwrap_or(prefix).to_owned();
         let below = format!("{pattern}/{{*rest}}");
         let places = [pattern.clone(), below.clone()];
-        let route = Route { kind: Kind::Mount, pattern, handler: Box::new(handler) };
+        let route = Route {
+            kind: Kind::Mount,
+            pattern,
+            wildcard: Wildcard::Path,
+            handler: Box::new(handler),
+        };
         if let Some(fault) = pattern::fault(&below).or_else(|| self.insert(route, &places).err()) {
             panic!("cannot mount at {prefix}: {fault}");
         }
@@ -160,13 +174,19 @@ impl Router {
     }
 
     #[track_caller]
-    fn add(mut self, method: String, pattern: &str, handler: Box<dyn Handler>) -> Router {
+    fn add(
+        mut self,
+        method: String,
+        pattern: &str,
+        wildcard: Wildcard,
+        handler: Box<dyn Handler>,
+    ) -> Router {
         let kind = Kind::Endpoint {
             method: Method::of(&method),
             method_name: method.clone(),
             has_params: pattern.contains('{'),
         };
-        let route = Route { kind, pattern: pattern.into(), handler };
+        let route = Route { kind, pattern: pattern.into(), wildcard, handler };
         let is_whole_server = method == "OPTIONS" && pattern == WHOLE_SERVER;
         let fault = pattern::fault(pattern)
             .filter(|_| !is_whole_server)
@@ -238,11 +258,12 @@ impl Handler for Router {
         if !self.has_planners && !head.body().is_unread() {
             return Plan::buffer();
         }
-        if let Some(found) = self.find(head) {
-            return self.routes[found].enter(head, |handler, head| handler.plan(lp, head));
-        }
-        match self.miss(head) {
-            Ok(fallback) => fallback.plan(lp, head),
+        let plan = match self.find(head) {
+            Some(found) => self.routes[found].enter(head, |handler, head| handler.plan(lp, head)),
+            None => self.miss(head).map(|fallback| fallback.plan(lp, head)),
+        };
+        match plan {
+            Ok(plan) => plan,
             Err(error) if head.body().is_unread() => Plan::refuse(error),
             // With no upload to spare, it goes through `call`, so that middleware sees it.
             Err(_) => Plan::buffer(),
@@ -251,7 +272,9 @@ impl Handler for Router {
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         match self.find(req) {
-            Some(found) => self.routes[found].enter(req, |handler, req| handler.call(lp, req, res)),
+            Some(found) => {
+                self.routes[found].enter(req, |handler, req| handler.call(lp, req, res))?
+            }
             None => self.miss(req)?.call(lp, req, res),
         }
     }

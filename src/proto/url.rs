@@ -27,8 +27,8 @@ impl<'a> Target<'a> {
     }
 }
 
-/// The path of a target that can be routed, and whether it has escapes. The query is not checked:
-/// browsers send a `%` there as it was typed.
+/// The path of a target that can be routed, and whether it has escapes. What they stand for is the
+/// handler's to judge: browsers send a `%` as it was typed, and a file's name need not be UTF-8.
 #[inline(always)]
 pub(super) fn checked_path(target: &str, method: Method) -> Result<(&str, bool), Refusal> {
     let bytes = target.as_bytes();
@@ -49,7 +49,10 @@ fn checked_unusual_path(target: &str, method: Method) -> Result<&str, Refusal> {
     if authority.is_some_and(|host| host.is_empty() || !is_host(host.as_bytes())) {
         return Err(Malformed("the host in the request target is not valid"));
     }
-    check_escapes(path).map(|()| path)
+    if path.contains('#') {
+        return Err(Malformed("the request target has a #fragment"));
+    }
+    Ok(path)
 }
 
 fn split_absolute(url: &str) -> Option<(&str, &str)> {
@@ -58,17 +61,12 @@ fn split_absolute(url: &str) -> Option<(&str, &str)> {
     is_http.then(|| rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash)))
 }
 
-fn check_escapes(path: &str) -> Result<(), Refusal> {
-    if path.contains('#') {
-        return Err(Malformed("the request target has a #fragment"));
+/// Why a piece of a path does not stand for any text, if it does not.
+pub(crate) fn decoding_fault(text: &str) -> Option<&'static str> {
+    if text.split('%').skip(1).any(|after| hex_pair(after.as_bytes()).is_none()) {
+        return Some("a % in it is not followed by two hex digits");
     }
-    if path.split('%').skip(1).any(|after| hex_pair(after.as_bytes()).is_none()) {
-        return Err(Malformed("a % in the path is not followed by two hex digits"));
-    }
-    match String::from_utf8(unescape(path).collect()) {
-        Ok(_) => Ok(()),
-        Err(_) => Err(Malformed("the path is not UTF-8 once decoded")),
-    }
+    String::from_utf8(unescape(text).collect()).is_err().then_some("it is not UTF-8 once decoded")
 }
 
 fn hex_pair(bytes: &[u8]) -> Option<u8> {

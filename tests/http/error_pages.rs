@@ -153,7 +153,7 @@ fn the_innermost_renderer_is_used() {
 fn the_renderer_is_found_behind_the_lifecycles_shedder() {
     let mut app = App::new(&[("SHED_DELAY_MS", "100")]);
     let server = app.lifecycle.serve(&mut app.lp, Router::new().render_errors(page)).unwrap();
-    let response = TestClient::for_server(server).get(&mut app.lp, "/%zz").unwrap();
+    let response = TestClient::for_server(server).get(&mut app.lp, "/#fragment").unwrap();
     assert_eq!(response.text(), "400||-");
 }
 

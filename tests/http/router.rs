@@ -83,6 +83,48 @@ fn an_unknown_path_gets_404_or_the_fallback() {
 }
 
 #[test]
+fn a_parameter_that_cannot_be_decoded_gets_400_and_no_other_route() {
+    let routes = || {
+        let echo = || handler(|_, req, res| res.text(req.path()));
+        let parsing =
+            handler(|_, req, res| req.parse_param::<String>("a").map(|text| res.text(text)));
+        router(ROUTES)
+            .get("/text/{*a}", |_, _, res| res.end())
+            .route("GET", "/parsed/{*a}", parsing)
+            .mount("/teams/{a}", echo())
+            .fallback(echo())
+    };
+    for (bad, cause) in [("caf%E9", "not UTF-8"), ("100%", "two hex digits")] {
+        for start in ["/users/", "/text/x/", "/parsed/x/", "/teams/"] {
+            // The larger body is still to be read when the route is chosen.
+            for body in [&[][..], &[0; 100_000]] {
+                let response = ask_with(routes(), &format!("GET {start}{bad}"), &[], body);
+                let text = response.text();
+                assert_eq!(response.status(), 400, "{start}{bad}");
+                assert!(text.starts_with("a cannot be") && text.contains(cause), "{text}");
+            }
+        }
+        for path in [format!("/{bad}"), format!("/teams/7/{bad}")] {
+            assert_eq!(ask(routes(), &format!("GET {path}")).text(), path);
+        }
+    }
+    assert_eq!(ask(routes(), "GET /files/caf%E9/100%").text(), "caf\u{fffd}/100%");
+}
+
+#[test]
+fn no_bad_escape_leads_round_a_guard() {
+    let guarded =
+        || handler(|_, _, res| res.end()).wrap(|_, _, _, _| Err(HttpError::new(403, "no")));
+    for path in ["/admin/%FF", "/%61dmin/%", "/admin/%C0%AE%C0%AE/x", "/k%65ys/%zz/%E9"] {
+        let routes = Router::new()
+            .mount("/admin", guarded())
+            .route("GET", "/keys/{*rest}", guarded())
+            .fallback(handler(|_, _, res| res.end()));
+        assert_eq!(ask(routes, &format!("GET {path}")).status(), 403, "{path}");
+    }
+}
+
+#[test]
 fn another_method_gets_405_with_allow() {
     for (line, allow) in [
         ("GET /jobs", "POST"),

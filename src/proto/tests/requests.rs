@@ -29,6 +29,7 @@ fn serves_these_heads() {
         ("GET / HTTP/1.0\r\n\r\n", "GET", "/"),
         ("\r\n\r\nGET /a?b=%zz HTTP/1.1\r\nhOsT:\t a:80 \r\n\r\n", "GET", "/a"),
         ("GET /bare-lf HTTP/1.1\nHost: a\n\n", "GET", "/bare-lf"),
+        ("GET /caf%E9/%zz/100% HTTP/1.1\r\nHost: a\r\n\r\n", "GET", "/caf%E9/%zz/100%"),
         ("GET /caf%C3%a9/é HTTP/1.1\r\nHost: [::1]:80\r\n\r\n", "GET", "/caf%C3%a9/é"),
         ("GET HTTP://b:1/c?d HTTP/1.1\r\nHost: [::1]\r\n\r\n", "GET", "/c"),
         ("GET https://b?/d HTTP/1.1\r\nHost: 10.0.0.1\r\n\r\n", "GET", "/"),
@@ -61,9 +62,6 @@ fn refuses_these_request_lines() {
         (b"GET http:/// HTTP/1.1", 400, "host"),
         (b"GET http://me@a/ HTTP/1.1", 400, "host"),
         (b"GET /a#b HTTP/1.1", 400, "fragment"),
-        (b"GET /%zz HTTP/1.1", 400, "hex digits"),
-        (b"GET /%4 HTTP/1.1", 400, "hex digits"),
-        (b"GET /%ff HTTP/1.1", 400, "UTF-8"),
     ] {
         assert_refused([line, b"\r\nHost: a\r\n\r\n"].concat(), status, cause);
     }
