@@ -76,6 +76,10 @@ impl Plan {
 
     /// Adds a header to the response, whoever gives it. Unlike one that middleware adds, it is also on
     /// a refusal that comes before the handler is called, such as a 413.
+    ///
+    /// It is a default: a header of the same name from middleware, the handler or its error takes its
+    /// place. But `Set-Cookie`, `Vary`, `Link`, `Content-Security-Policy` and
+    /// `Access-Control-Expose-Headers` add up, so there both are sent if they differ.
     pub fn header(self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Plan {
         self.choose(|choices| choices.headers.push((name.into(), value.into())))
     }

@@ -50,7 +50,7 @@ impl Responder {
         Rc::downgrade(&self.slot)
     }
 
-    /// Sets the status, which is 200 otherwise. One outside 200 to 599 makes the response a 500.
+    /// Sets the status, which is 200 otherwise. One outside 200 to 999 makes the response a 500.
     pub fn status(self, status: u16) -> Responder {
         self.slot.response.borrow_mut().set_status(status);
         self
@@ -61,7 +61,8 @@ impl Responder {
     ///
     /// `Content-Type` replaces the type that the body implies, and `Connection: close` closes
     /// the connection afterwards. `Content-Length`, `Transfer-Encoding` and `Date` are the
-    /// server's to write, and are ignored, but an answer to HEAD that has no body may give its length.
+    /// server's to write, and are ignored, but a 304, or an answer to HEAD that has no body, may give a
+    /// length.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
         let value = value.as_ref();
         self.slot.response.borrow_mut().add_header(name, value);
@@ -99,6 +100,12 @@ impl Responder {
     /// answer given after that.
     pub fn signal(&self) -> AbortSignal {
         self.slot.extras().abort.signal()
+    }
+
+    /// Like [`signal`](Self::signal), but it fires only once no answer can be delivered. A client that
+    /// has closed its sending side may still be reading, so that alone does not fire it.
+    pub fn close_signal(&self) -> AbortSignal {
+        self.slot.closed().signal()
     }
 
     /// Keeps `value` until the handler has let go of this responder, however the request ended.

@@ -33,6 +33,10 @@ const BODY_HEADERS: [&str; 8] = [
     "last-modified",
 ];
 
+/// Each line of these adds to the others, so a handler's does not replace a default.
+const CUMULATIVE_HEADERS: [&str; 5] =
+    ["set-cookie", "vary", "link", "content-security-policy", "access-control-expose-headers"];
+
 /// A body that is not copied whole into the output buffer.
 pub(super) enum BodySource {
     Large(LargeBody),
@@ -84,13 +88,15 @@ impl Drop for Producer {
 pub(super) struct Response {
     status: Option<u16>,
     pub header_lines: Vec<u8>,
+    /// So many of the first header lines give way to a later one of the same name.
+    default_lines: usize,
     /// The header lines have a `Content-Type`, so the one that the body implies is left out.
     has_own_type: bool,
     implied_type: MediaType,
     pub small_body: Vec<u8>,
     pub source: Option<BodySource>,
     pub closes: bool,
-    /// The handler's own `Content-Length`, which counts only in an answer to HEAD.
+    /// The handler's own `Content-Length`, which counts only in an answer to HEAD, or a 304.
     pub declared_length: Option<u64>,
     /// What makes this response unfit to send.
     pub fault: Option<String>,
@@ -112,7 +118,7 @@ impl Response {
 
     pub fn set_status(&mut self, status: u16) {
         self.status = Some(status);
-        if !(200..600).contains(&status) {
+        if !(200..1000).contains(&status) {
             self.fault = Some(format!("{status} is not a final status"));
         }
     }
@@ -129,6 +135,9 @@ impl Response {
 
     #[inline(always)]
     pub fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
+        if self.default_lines > 0 {
+            self.remove_defaults_replaced_by(name, value);
+        }
         if is_name(name, b"connection") {
             self.closes |= list_has(value, "close");
         } else if is_name(name, b"content-length") {
@@ -147,16 +156,29 @@ impl Response {
         }
     }
 
+    fn remove_defaults_replaced_by(&mut self, name: &[u8], value: &[u8]) {
+        let is_replaced = |old_name: &[u8], old_value: &[u8]| {
+            old_name.eq_ignore_ascii_case(name)
+                && (old_value == value || !is_among(&CUMULATIVE_HEADERS, name))
+        };
+        let mut defaults = header_lines(&self.header_lines).take(self.default_lines);
+        if defaults.any(|(name, value)| is_replaced(name, value)) {
+            drop(defaults);
+            self.remove_headers_where(is_replaced);
+        }
+    }
+
     fn remove_headers(&mut self, names: &[&str]) {
-        self.remove_headers_where(|name, _| {
-            names.iter().any(|unwanted| name.eq_ignore_ascii_case(unwanted.as_bytes()))
-        });
+        self.remove_headers_where(|name, _| is_among(names, name));
     }
 
     fn remove_headers_where(&mut self, is_unwanted: impl Fn(&[u8], &[u8]) -> bool) {
-        for (name, value) in header_lines(&std::mem::take(&mut self.header_lines)) {
+        let (lines, default_lines) = (std::mem::take(&mut self.header_lines), self.default_lines);
+        for (index, (name, value)) in header_lines(&lines).enumerate() {
             if !is_unwanted(name, value) {
                 push_line(&mut self.header_lines, name, value);
+            } else if index < default_lines {
+                self.default_lines -= 1;
             }
         }
     }
@@ -185,6 +207,7 @@ impl Response {
             self.remove_lifetime();
         }
         self.has_own_type = false;
+        self.make_headers_defaults();
         self.add_headers(error.headers());
         self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
         self.error = Some(error.clone());
@@ -215,6 +238,16 @@ impl Response {
 
     pub fn add_headers(&mut self, headers: &[(Cow<'static, str>, String)]) {
         headers.iter().for_each(|(name, value)| self.add_header(name, value.as_bytes()));
+    }
+
+    /// For a response that has no header yet.
+    pub fn add_defaults(&mut self, headers: &[(Cow<'static, str>, String)]) {
+        self.add_headers(headers);
+        self.make_headers_defaults();
+    }
+
+    fn make_headers_defaults(&mut self) {
+        self.default_lines = header_lines(&self.header_lines).count();
     }
 
     /// Whether its body comes from a `BodyWriter`, which pushes it, and is not pulled by the server.
@@ -248,10 +281,14 @@ impl Response {
     /// For a response that has been encoded, and so has lost its source, fault and error already.
     pub fn clear(&mut self) {
         (self.status, self.has_own_type, self.closes) = (None, false, false);
-        self.declared_length = None;
+        (self.declared_length, self.default_lines) = (None, 0);
         self.header_lines.clear();
         self.small_body.clear();
     }
+}
+
+fn is_among(names: &[&str], name: &[u8]) -> bool {
+    names.iter().any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
 }
 
 fn push_line(lines: &mut Vec<u8>, name: &[u8], value: &[u8]) {

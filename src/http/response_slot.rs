@@ -31,6 +31,8 @@ pub(super) struct ResponseSlot {
 
 pub(super) struct Extras {
     pub abort: AbortController,
+    /// Fires with `abort`, unless the cause is only that the client has stopped sending.
+    closed: OnceCell<AbortController>,
     /// Dropped with the slot, and so never before the responder.
     pub held: RefCell<Vec<Box<dyn Any>>>,
     pub incoming: OnceCell<Rc<IncomingBody>>,
@@ -118,7 +120,12 @@ impl ResponseSlot {
         }
         self.is_awaited.set(false);
         self.extras().abandoned.replace(Some(work));
+        self.closed().abort(reason);
         self.abort(reason);
+    }
+
+    pub fn closed(&self) -> &AbortController {
+        self.extras().closed.get_or_init(|| AbortController::with_queue(&self.outbox.callbacks))
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -149,8 +156,8 @@ impl ResponseSlot {
     pub fn extras(&self) -> &Extras {
         self.extras.get_or_init(|| {
             let abort = AbortController::with_queue(&self.outbox.callbacks);
-            let (held, incoming, abandoned, has_panicked) = Default::default();
-            Box::new(Extras { abort, held, incoming, abandoned, has_panicked })
+            let (closed, held, incoming, abandoned, has_panicked) = Default::default();
+            Box::new(Extras { abort, closed, held, incoming, abandoned, has_panicked })
         })
     }
 }

@@ -264,7 +264,8 @@ impl Connection {
             true => BodyEncoding::Omitted,
             false => head.framing(self.version),
         };
-        let encoding = if self.is_head_request { BodyEncoding::Omitted } else { framing };
+        let has_no_body = self.is_head_request || head.status == 304;
+        let encoding = if has_no_body { BodyEncoding::Omitted } else { framing };
         if encoding == BodyEncoding::UntilClose {
             self.close_after(CloseReason::HandlerAsked);
         }

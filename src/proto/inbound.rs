@@ -157,13 +157,27 @@ impl ResponseReader {
     /// The length of the head that `input` starts with, if it has ended.
     fn parse_head(&mut self, input: &[u8]) -> Result<Option<usize>, BadResponse> {
         let input = with_known_version(input);
-        let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+        match self.parse_head_into(&input, &mut [const { MaybeUninit::uninit() }; MAX_HEADERS]) {
+            // Only the head's size limits their number.
+            Err(BadResponse::Malformed(Refusal::TooManyHeaders)) => {
+                let most = input.len() / "a:\n".len();
+                self.parse_head_into(&input, &mut Box::new_uninit_slice(most))
+            }
+            parsed => parsed,
+        }
+    }
+
+    fn parse_head_into<'a>(
+        &mut self,
+        input: &'a [u8],
+        slots: &mut [MaybeUninit<httparse::Header<'a>>],
+    ) -> Result<Option<usize>, BadResponse> {
         let mut head = httparse::Response::new(&mut []);
         let parsed = httparse::ParserConfig::default()
             .allow_multiple_spaces_in_response_status_delimiters(true)
             .allow_spaces_after_header_name_in_responses(true)
             .allow_obsolete_multiline_headers_in_responses(true)
-            .parse_response_with_uninit_headers(&mut head, &input, &mut slots);
+            .parse_response_with_uninit_headers(&mut head, input, slots);
         let httparse::Status::Complete(len) = parsed.map_err(explain)? else { return Ok(None) };
         match head.code.unwrap_or_default() {
             101 if self.may_switch => self.accept_head(&head, len)?,

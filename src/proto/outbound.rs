@@ -75,6 +75,15 @@ impl OutboundRequest {
             && matches!(self.body, OutboundBody::Whole(_))
     }
 
+    /// Whether its method is one that servers look for a body with.
+    pub fn expects_body(&self) -> bool {
+        matches!(self.method(), "POST" | "PUT" | "PATCH")
+    }
+
+    pub fn has_body(&self) -> bool {
+        !matches!(&self.body, OutboundBody::Whole(body) if body.is_empty())
+    }
+
     pub fn add_query(&mut self, name: &str, value: &str) {
         self.target.push(if self.target.contains('?') { '&' } else { '?' });
         push_form_field(&mut self.target, name, value);
@@ -117,10 +126,9 @@ impl OutboundRequest {
         let (body, framing) = match &self.body {
             OutboundBody::Streamed(framing) => (&[][..], Some(*framing)),
             OutboundBody::Whole(body) => {
-                // Some servers answer 411 to these methods without a length, even one of zero.
-                let needs_length = matches!(self.method(), "POST" | "PUT" | "PATCH");
+                // Some servers answer 411 if it is missing, even if it would be zero.
                 let length = Framing::Length(body.len() as u64);
-                (&body[..], (needs_length || !body.is_empty()).then_some(length))
+                (&body[..], (self.expects_body() || self.has_body()).then_some(length))
             }
         };
         let (method, target) = (self.method.as_bytes(), self.target.as_bytes());

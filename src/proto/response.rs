@@ -36,7 +36,7 @@ impl ResponseHead<'_> {
     /// How the head says the body is framed, whether or not one is sent.
     pub(super) fn framing(&self, version: Version) -> BodyEncoding {
         match (self.status, self.length, version) {
-            (..200 | 204 | 304, _, _) => BodyEncoding::Omitted,
+            (..200 | 204, _, _) | (304, None, _) => BodyEncoding::Omitted,
             (_, Some(length), _) => BodyEncoding::Length(length),
             (_, None, Version::Http11) => BodyEncoding::Chunked,
             (_, None, Version::Http10) => BodyEncoding::UntilClose,

@@ -26,6 +26,15 @@ fn headers_are_on_every_response_and_on_errors() {
 }
 
 #[test]
+fn an_errors_own_header_is_not_doubled() {
+    let (_server, address) = Process::serve(lastcall().args(["-H", "Allow: nothing"]));
+    let response = Client::connect(address).send(post("/", "x")).response();
+    let allowed = Vec::from_iter(response.headers.iter().filter(|(name, _)| name == "Allow"));
+    assert_eq!(allowed.len(), 1, "{response:?}");
+    assert_has(&allowed[0].1, "GET");
+}
+
+#[test]
 fn a_header_may_be_attached_to_its_flag_as_curl_allows() {
     let (_server, address) = Process::serve(lastcall().args(["-HA: b=c", "-H=D: e"]));
     let response = Client::connect(address).get("/");

@@ -71,7 +71,7 @@ fn cr_or_lf_in_a_header_is_an_error_and_never_a_second_header() {
 
 #[test]
 fn a_status_that_is_not_final_and_a_dropped_responder_are_500() {
-    let statuses = [0, 100, 199, 600].map(|status| answered_with(|res| res.status(status).end()));
+    let statuses = [0, 100, 199, 1000].map(|status| answered_with(|res| res.status(status).end()));
     for (response, ending) in statuses.into_iter().chain([answered_with(drop)]) {
         assert_eq!((response.status, ending), (500, Ending::Failed));
     }

@@ -193,7 +193,7 @@ impl RunningCall {
                 Stage::Exchanging(exchange) => {
                     exchange.note(mem::take(&mut ready));
                     match self.exchange(lp) {
-                        Err(error) if error.kind() == Closed && self.may_retry => {
+                        Err(error) if error.kind() == Closed && self.can_retry() => {
                             self.call.begin(self.handle, &self.options.request);
                             self.dial(lp)
                         }
@@ -211,20 +211,27 @@ impl RunningCall {
     }
 
     fn reuse_or_dial(&mut self, lp: &mut Loop, ready: &mut Ready) -> Stage {
-        let Stage::Reusing(Kept { mut transport, .. }) =
+        let Stage::Reusing(Kept { mut transport, fresh_until, .. }) =
             mem::replace(&mut self.stage, Stage::Unconnected)
         else {
             return self.dial(lp);
         };
         // The server may be closing it just now. That looks the same as a server that ran the
-        // request and died, so only a request that can safely run twice is sent again. For any
-        // other it is worth a system call to see whether a FIN has come since the poll.
+        // request and died, so only a request that can safely run twice is sent again. Any other
+        // needs a fresh connection, and is worth a system call to see whether a FIN has come since
+        // the poll.
         self.may_retry = self.options.request.is_repeatable();
-        let is_in_doubt = mem::take(ready).readable || !self.may_retry;
-        if is_in_doubt && !is_quiet(&mut transport) {
+        let is_too_old = !self.can_retry() && fresh_until <= lp.clock.cached();
+        let is_in_doubt = mem::take(ready).readable || !self.can_retry();
+        if is_too_old || is_in_doubt && !is_quiet(&mut transport) {
             return self.dial(lp);
         }
         self.begin_exchange(lp, transport)
+    }
+
+    /// A close with no answer may be the server's reply to our own FIN.
+    fn can_retry(&self) -> bool {
+        self.may_retry && !self.call.is_half_closed()
     }
 
     fn dial(&mut self, lp: &mut Loop) -> Stage {

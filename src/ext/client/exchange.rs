@@ -19,6 +19,10 @@ const READ_BYTES: usize = 64 * 1024;
 /// How long before the server's own `Keep-Alive: timeout=` a connection is given up.
 const IDLE_MARGIN: Duration = Duration::from_secs(1);
 
+/// A server skips a body that its application has not read, but only so much of it: gunicorn's limit
+/// is 64 KiB. This is the largest request that we count on it to skip.
+const SKIPPABLE_BYTES: u64 = 32 * 1024;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
     Waiting,
@@ -35,6 +39,10 @@ pub(super) enum Piece {
 pub(super) struct Exchange {
     transport: Transport,
     reader: ResponseReader,
+    /// Of the response, once its head has come.
+    status: u16,
+    sent_bytes: u64,
+    has_sent_fin: bool,
     has_write_failed: bool,
     began: Moment,
     last_moved: Moment,
@@ -47,7 +55,16 @@ impl Exchange {
         if options.may_switch {
             reader.allow_switch();
         }
-        Exchange { transport, reader, has_write_failed: false, began: now, last_moved: now }
+        Exchange {
+            transport,
+            reader,
+            status: 0,
+            sent_bytes: 0,
+            has_sent_fin: false,
+            has_write_failed: false,
+            began: now,
+            last_moved: now,
+        }
     }
 
     pub fn note(&mut self, ready: Ready) {
@@ -69,7 +86,10 @@ impl Exchange {
         let (transport, mut output) = (&mut self.transport, call.output());
         while !self.has_write_failed && transport.ready.writable && transport.has_unsent(&output) {
             match transport.send(&mut output) {
-                Ok(Some(_)) => self.last_moved = now,
+                Ok(Some(count)) => {
+                    self.sent_bytes += count as u64;
+                    self.last_moved = now;
+                }
                 Ok(None) => {}
                 // That decides nothing: the server may have refused the request and closed. The
                 // read finds either its answer or the end of the connection.
@@ -81,7 +101,11 @@ impl Exchange {
         }
         // A stream may be quiet for a long time, and should then hold no memory.
         *output = Default::default();
-        if call.take_wish_to_finish() {
+        drop(output);
+        if call.is_half_closed()
+            && call.has_sent_all()
+            && !mem::replace(&mut self.has_sent_fin, true)
+        {
             self.has_write_failed |= transport.finish().is_err();
         }
         call.take_has_written()
@@ -110,7 +134,8 @@ impl Exchange {
             return Ok(Some((Piece::Body(mem::take(&mut self.reader.response_mut().body)), flow)));
         }
         let response = Response(self.reader.take_response());
-        if response.status() == 101 {
+        self.status = response.status();
+        if self.status == 101 {
             call.switch_protocol();
         }
         Ok(Some((Piece::Head(response), flow)))
@@ -134,17 +159,27 @@ impl Exchange {
 
     /// The connection, if the response is over and the server will take another request.
     pub fn into_reusable(self, watch: Watch, options: &CallOptions, now: Moment) -> Option<Kept> {
-        let Exchange { mut transport, reader, has_write_failed, .. } = self;
+        let is_spent = self.has_write_failed || self.has_sent_fin || self.may_hold_body(options);
+        let Exchange { mut transport, reader, .. } = self;
         let is_fit = reader.keeps_alive()
             && !options.request.asks_to_close()
-            && !has_write_failed
+            && !is_spent
             && !transport.has_unsent(&Default::default())
             // What the last read may have left will raise no further event.
             && (!transport.ready.readable || is_quiet(&mut transport));
-        let theirs = reader.idle_timeout().unwrap_or(Duration::MAX);
-        let safe = theirs.saturating_sub(IDLE_MARGIN).max(theirs / 2);
-        let expires = now.after(safe.min(options.client.limits().idle_timeout));
-        is_fit.then_some(Kept { transport, watch, expires })
+        let limits = options.client.limits();
+        let theirs = reader.idle_timeout().map(|it| it.saturating_sub(IDLE_MARGIN).max(it / 2));
+        let expires = now.after(theirs.unwrap_or(Duration::MAX).min(limits.idle_timeout));
+        let fresh_until = now.after(theirs.unwrap_or(limits.unrepeatable_idle_timeout));
+        is_fit.then_some(Kept { transport, watch, expires, fresh_until })
+    }
+
+    /// Whether the request's body may still lie unread at the server. That could then close the
+    /// connection under the next request, though it has promised not to, or take the body for one.
+    /// TCP does not tell what the other end has read, so this goes by the signs.
+    fn may_hold_body(&self, options: &CallOptions) -> bool {
+        let was_taken = options.request.expects_body() && matches!(self.status, 200..300);
+        options.request.has_body() && (!was_taken || self.sent_bytes > SKIPPABLE_BYTES)
     }
 
     fn ended(&self, cause: &dyn Display) -> ClientError {

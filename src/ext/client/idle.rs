@@ -14,6 +14,8 @@ pub(super) struct Kept {
     pub transport: Transport,
     pub watch: Watch,
     pub expires: Moment,
+    /// After this it is fit only for a request that can be sent again.
+    pub fresh_until: Moment,
 }
 
 /// Oldest first.

@@ -21,6 +21,9 @@ pub struct ClientLimits {
     /// How long a connection is kept for another call. 4 s by default, which is below the 5 s
     /// after which Node closes its end.
     pub idle_timeout: Duration,
+    /// The same for a call that cannot be sent again, such as a POST, unless the server has said how
+    /// long it keeps a connection. 1 s by default, which is below gunicorn's 2 s.
+    pub unrepeatable_idle_timeout: Duration,
     /// How long the addresses of a name are used before a pool looks it up again. 30 s by default.
     pub dns_ttl: Duration,
     /// Calls in progress to one host and port; more fail at once. 256 by default.
@@ -40,6 +43,7 @@ impl Default for ClientLimits {
             response_timeout: Duration::from_secs(10),
             total_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(4),
+            unrepeatable_idle_timeout: Duration::from_secs(1),
             dns_ttl: Duration::from_secs(30),
             max_calls_per_host: 256,
             max_idle_per_host: 16,

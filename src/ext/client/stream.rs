@@ -62,8 +62,6 @@ enum Sending {
     Body(Framing),
     /// The bytes of another protocol.
     Raw,
-    /// Nothing, and a FIN is to follow the output.
-    Finishing,
     Nothing,
 }
 
@@ -78,6 +76,8 @@ struct Shared {
     source: Cell<Option<Handle>>,
     output: RefCell<OutputQueue>,
     sending: Cell<Sending>,
+    /// A FIN is to follow the request.
+    is_half_closed: Cell<bool>,
     has_written: Cell<bool>,
     is_waking: Cell<bool>,
     is_paused: Cell<bool>,
@@ -95,7 +95,7 @@ impl Call {
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), WriteError> {
         let (bytes, mut output) = (bytes.as_ref(), self.output());
         let next = match self.0.sending.get() {
-            Sending::Finishing | Sending::Nothing => return Err(WriteError::Closed),
+            Sending::Nothing => return Err(WriteError::Closed),
             Sending::Body(Framing::Length(left)) => {
                 let left = left.checked_sub(bytes.len() as u64).ok_or(WriteError::Closed)?;
                 Sending::Body(Framing::Length(left))
@@ -131,8 +131,15 @@ impl Call {
             Sending::Body(Framing::Length(0)) | Sending::Nothing => return,
             Sending::Body(Framing::Length(_)) => self.abort(),
             Sending::Body(Framing::Chunked) => self.output().buffer.extend_from_slice(LAST_CHUNK),
-            Sending::Raw | Sending::Finishing => self.0.sending.set(Sending::Finishing),
+            Sending::Raw => self.half_close(),
         }
+        self.wake();
+    }
+
+    /// Sends FIN once the whole request has left, and goes on reading. Some servers answer all the
+    /// same, and others take it for a client that has left. The request is not sent a second time.
+    pub fn half_close(&self) {
+        self.0.is_half_closed.set(true);
         self.wake();
     }
 
@@ -175,6 +182,7 @@ impl Call {
             source: Cell::new(None),
             output: RefCell::default(),
             sending: Cell::new(Sending::Nothing),
+            is_half_closed: Cell::new(false),
             has_written: Cell::new(false),
             is_waking: Cell::new(false),
             is_paused: Cell::new(false),
@@ -213,12 +221,8 @@ impl Call {
         self.0.sending.set(Sending::Raw);
     }
 
-    pub(super) fn take_wish_to_finish(&self) -> bool {
-        let is_finishing = self.0.sending.get() == Sending::Finishing;
-        if is_finishing {
-            self.0.sending.set(Sending::Nothing);
-        }
-        is_finishing
+    pub(super) fn is_half_closed(&self) -> bool {
+        self.0.is_half_closed.get()
     }
 
     pub(super) fn take_has_written(&self) -> bool {

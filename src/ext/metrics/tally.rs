@@ -10,8 +10,8 @@ use crate::{Completion, Handle, Loop, Server};
 pub(super) const TIME_BOUNDS_MS: [u64; 13] =
     [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000];
 
-/// No response has a status above 599.
-pub(super) const STATUSES: usize = 600;
+/// A status has three digits.
+pub(super) const STATUSES: usize = 1000;
 
 pub(super) struct Tally {
     pub server: Server,

@@ -21,6 +21,7 @@
 //! For the PROXY protocol, see [`Listener::with_proxy_protocol`].
 
 mod boundary;
+mod claims;
 mod descriptors;
 mod download;
 mod forwarded;

@@ -1,6 +1,7 @@
 //! The request that the upstream gets, made from the one that the client sent.
 
 use super::RealClient;
+use super::claims::{PassesFrom, passes_from};
 use super::hop::Headers;
 use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
@@ -28,7 +29,12 @@ pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilde
         let is_replaced = is_name(name, b"host")
             || is_name(name, b"expect")
             || is_name(name, b"max-forwards") && forwards_left.is_some();
-        if !is_replaced && !describes_client(name) && headers.is_end_to_end(name) {
+        let passes = match passes_from(name) {
+            PassesFrom::Anyone => !is_replaced && headers.is_end_to_end(name),
+            PassesFrom::TrustedProxy => RealClient::is_named_by_headers(req),
+            PassesFrom::Nobody => false,
+        };
+        if passes {
             onward.add_valid_header(name, value);
         }
     }
@@ -55,18 +61,6 @@ fn split_target(target: &str) -> (Option<&str>, String) {
     (authority, [path, target.find('?').map_or("", |at| &target[at..])].concat())
 }
 
-/// Whether an application would take this header for its proxy's word on the client. CGI and WSGI
-/// cannot tell `_` from `-`, so neither does this.
-fn describes_client(name: &[u8]) -> bool {
-    let starts_with = |start: &[u8]| {
-        let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
-        name.len() >= start.len() && name.iter().zip(start).all(|(&byte, &it)| plain(byte) == it)
-    };
-    is_name(name, b"forwarded")
-        || starts_with(b"x-forwarded-")
-        || name.len() == "x-real-ip".len() && starts_with(b"x-real-ip")
-}
-
 /// The address is one and not a list, so it is right from whichever end the application reads.
 fn describe_client<'a>(
     onward: &mut OutboundRequest,
@@ -84,16 +78,6 @@ fn describe_client<'a>(
     if RealClient::is_named_by_headers(req) {
         // The nearest proxy's word comes last.
         host = headers.values(b"x-forwarded-host").flat_map(list).last().or(host);
-        let is_settled = |name| {
-            is_name(name, b"x-forwarded-for")
-                || is_name(name, b"x-forwarded-proto")
-                || is_name(name, b"x-forwarded-host")
-        };
-        for (name, value) in headers.all().filter(|&(name, _)| !is_settled(name)) {
-            if name.get(.."x-forwarded-".len()).is_some_and(|it| is_name(it, b"x-forwarded-")) {
-                onward.add_valid_header(name, value);
-            }
-        }
     }
     host.inspect(|host| onward.add_valid_header(b"X-Forwarded-Host", host));
 }

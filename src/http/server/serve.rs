@@ -245,7 +245,7 @@ impl Shared {
         let slot = ResponseSlot::new(self.spare_slot.take(), &self.outbox, connection);
         streamed_body.into_iter().for_each(|body| slot.set_request_body(body));
         if let headers @ [_, ..] = plan.headers() {
-            slot.response.borrow_mut().add_headers(headers);
+            slot.response.borrow_mut().add_defaults(headers);
         }
         let res = Responder::new(&slot);
         let result = match self.run_handler(lp, |handler, lp| handler.call(lp, request, res)) {
@@ -335,6 +335,7 @@ impl ActiveConnection<'_> {
             first_lines: cache.lines(status, response.media_type()),
             headers: &response.header_lines,
             length: match (source, response.declared_length) {
+                (_, declared) if status == 304 => declared,
                 (Some(source), _) => source.length(),
                 (None, Some(length)) if small_body.is_empty() && is_head => Some(length),
                 (None, _) => Some(small_body.len() as u64),

@@ -15,6 +15,7 @@ fn frames_a_response_to_suit_its_request() {
         (GET, 200, None, Chunked, "200 OK|Transfer-Encoding: chunked"),
         (GET, 204, Some(5), Omitted, "204 No Content"),
         (GET, 304, None, Omitted, "304 Not Modified"),
+        (GET, 304, Some(5), Omitted, "304 Not Modified|Content-Length: 5"),
         (HEAD, 404, Some(5), Omitted, "404 Not Found|Content-Length: 5"),
         (HEAD, 200, None, Omitted, "200 OK|Transfer-Encoding: chunked"),
         (OLD, 200, Some(5), Length(5), "200 OK|Connection: close|Content-Length: 5"),

@@ -60,6 +60,50 @@ fn a_connection_that_the_server_has_closed_costs_a_post_nothing() {
     }
 }
 
+/// Answers with `status`, and with the number of the connection in `X-Number`.
+fn numbering(status: &'static str) -> Upstream<()> {
+    Upstream::start(move |peer| {
+        while peer.has_input() {
+            let number = peer.number;
+            peer.answer(&format!(
+                "HTTP/1.1 {status}\r\nX-Number: {number}\r\nContent-Length: 0\r\n\r\n"
+            ));
+        }
+    })
+}
+
+#[test]
+fn a_connection_that_may_hold_an_unread_body_is_not_kept() {
+    for (method, size, status, next) in [
+        ("POST", 30_000, "200 OK", "0"),
+        ("POST", 0, "413 Large", "0"),
+        ("POST", 9, "413 Large", "1"),
+        ("POST", 9, "302 Found", "1"),
+        ("PUT", 40_000, "200 OK", "1"),
+        ("GET", 9, "200 OK", "1"),
+    ] {
+        let (mut rig, upstream) = (Rig::new(), numbering(status));
+        rig.send(rig.client.request(method, &upstream.url).body("x".repeat(size))).unwrap();
+        let response = rig.get(&upstream.url).unwrap();
+        assert_eq!(response.header("x-number"), Some(next), "{method} of {size}: {status}");
+    }
+}
+
+#[test]
+fn a_post_takes_an_old_connection_only_on_the_servers_word() {
+    for (method, status, next) in [
+        ("GET", "200 OK", "0"),
+        ("POST", "200 OK", "1"),
+        ("POST", "200 OK\r\nKeep-Alive: timeout=600", "0"),
+    ] {
+        let mut rig = Rig::with(|limits| limits.unrepeatable_idle_timeout = ms(0));
+        let upstream = numbering(status);
+        rig.get(&upstream.url).unwrap();
+        let response = rig.send(rig.client.request(method, &upstream.url)).unwrap();
+        assert_eq!(response.header("x-number"), Some(next), "{method}: {status}");
+    }
+}
+
 #[test]
 fn a_connection_that_is_unfit_or_has_no_room_is_closed() {
     for (response, connection, room) in [

@@ -20,7 +20,7 @@ pub type Outcome = Result<Response, ClientError>;
 pub fn limits(change: impl FnOnce(&mut ClientLimits)) -> ClientLimits {
     let mut limits = ClientLimits::default();
     (limits.connect_timeout, limits.response_timeout) = (PATIENCE, PATIENCE);
-    limits.idle_timeout = HOUR;
+    (limits.idle_timeout, limits.unrepeatable_idle_timeout) = (HOUR, HOUR);
     change(&mut limits);
     limits
 }
@@ -71,7 +71,6 @@ pub struct Peer {
 
 impl Peer {
     /// Waits for the client to send something, or to close.
-    #[cfg(target_os = "linux")]
     pub fn has_input(&mut self) -> bool {
         self.stream.fill_buf().is_ok_and(|input| !input.is_empty())
     }

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use lastcall::Router;
 use lastcall::proxy::{Proxy, ProxyLimits, TrustedProxies};
+use lastcall::{Handler, Plan, Router};
 
 use super::Front;
 use crate::ext::client::rig::{OK, Upstream};
@@ -15,7 +15,9 @@ const CLIENT: &str =
 
 const FORGED: &str = "GET / HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 10.0.0.1, 192.0.2.7\r\n\
     x-forwarded-proto: https\r\nX-Forwarded-Host: b\r\nX-Forwarded-Port: 443\r\nX_Forwarded_For: 1\r\n\
-    Forwarded: for=1\r\nX-Real-IP: 1\r\nx_real_ip: 1\r\n\r\n";
+    Forwarded: for=1\r\nX-Real-IP: 1\r\nx_real_ip: 1\r\nX.Real.IP: 1\r\nSCRIPT_NAME: /x\r\n\
+    Path_Info: /x\r\nRemote-User: ann\r\nRemote_User: root\r\nX_Forwarded_Ssl: on\r\n\
+    Transfer_Encoding: chunked\r\n\r\n";
 
 /// The request as the upstream gets it.
 fn forwarded(request: &str) -> String {
@@ -76,9 +78,9 @@ fn a_trusted_proxy_can() {
     let trusted: TrustedProxies = "127.0.0.1".parse().unwrap();
     let front = Front::start(&upstream.url, |_, _| {}, |it| it, move |it| trusted.around(it));
     front.connect().send(FORGED).response();
-    let expected = "GET / HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.7\r\nX-Real-IP: 192.0.2.7\r\n\
-        X-Forwarded-Proto: https\r\nX-Forwarded-Port: 443\r\nX-Forwarded-Host: b\r\n\
-        Via: 1.1 lastcall\r\n\r\n";
+    let expected = "GET / HTTP/1.1\r\nHost: a\r\nX-Forwarded-Port: 443\r\nRemote-User: ann\r\n\
+        X-Forwarded-For: 192.0.2.7\r\nX-Real-IP: 192.0.2.7\r\nX-Forwarded-Proto: https\r\n\
+        X-Forwarded-Host: b\r\nVia: 1.1 lastcall\r\n\r\n";
     assert_eq!(upstream.finished(), expected);
 }
 
@@ -90,6 +92,43 @@ fn and_so_can_its_proxy_header() {
         Front::start(&upstream.url, |_, _| {}, move |it| it.with_proxy_protocol(&trusted), |it| it);
     front.connect().send("PROXY TCP6 2001:db8::1 ::1 1 2\r\n").send(FORGED).response();
     assert_has(&upstream.finished(), "Host: a\r\nX-Forwarded-For: 2001:db8::1\r\n");
+}
+
+#[test]
+fn a_name_with_an_underscore_that_claims_nothing_passes() {
+    let headers = "api_key: 1\r\nX_Request_Id: 2\r\nscript_names: 3\r\n";
+    assert_has(&forwarded(&format!("GET / HTTP/1.1\r\nHost: a\r\n{headers}\r\n")), headers);
+}
+
+#[test]
+fn only_its_size_limits_a_responses_headers() {
+    for (count, status, links) in [(5000, 200, 5000), (8000, 502, 0)] {
+        let answer = OK.replace("OK", &format!("OK{}", "\r\nLink: <a>".repeat(count)));
+        let upstream = Upstream::start(move |peer| peer.answer(&answer));
+        let response = Front::new(&upstream.url).connect().get("/");
+        let found = response.headers.iter().filter(|(name, _)| name == "Link").count();
+        assert_eq!((response.status, found), (status, links));
+    }
+}
+
+#[test]
+fn the_upstreams_header_replaces_the_plans_unless_they_add_up() {
+    let upstream = Upstream::start(|peer| {
+        peer.answer(
+            "HTTP/1.1 204 \r\ncache-control: private\r\ncache-control: no-store\r\nVary: A\r\n\
+            Vary: C\r\nSet-Cookie: b=2\r\n\r\n",
+        )
+    });
+    let plan = Plan::buffer().header("Cache-Control", "max-age=60").header("X", "1");
+    let plan = plan.header("Vary", "A").header("Vary", "B").header("Set-Cookie", "a=1");
+    let front = Front::start(&upstream.url, |_, _| {}, |it| it, |it| it.with_plan(plan));
+    let headers = front.connect().get("/").headers;
+    assert_eq!(
+        Vec::from_iter(headers[1..].iter().map(|(name, value)| format!("{name}: {value}")))
+            .join("|"),
+        "X: 1|Vary: B|Set-Cookie: a=1|cache-control: private|cache-control: no-store|Vary: A|\
+        Vary: C|Set-Cookie: b=2"
+    );
 }
 
 #[test]
@@ -132,7 +171,8 @@ fn a_response_with_no_body_leaves_both_connections_fit() {
         ("HEAD", "200 OK\r\nContent-Length: 7", Some("7")),
         ("HEAD", "200 OK\r\nTransfer-Encoding: chunked", None),
         ("GET", "204 No Content\r\nContent-Length: 7", None),
-        ("GET", "304 Not Modified\r\nContent-Length: 7", None),
+        ("GET", "304 Not Modified\r\nContent-Length: 7", Some("7")),
+        ("GET", "304 Not Modified", None),
     ] {
         let upstream = Upstream::start(move |peer| {
             [&format!("HTTP/1.1 {head}\r\n\r\n"), OK].map(|response| peer.answer(response))
