@@ -8,9 +8,11 @@
 //! # Ok::<(), lastcall::ConfigError>(())
 //! ```
 
-mod origin;
+pub(crate) mod origin;
 
 use std::time::Duration;
+
+use origin::Origins;
 
 use crate::content_type::excerpt;
 use crate::proto::syntax::{is_token, list};
@@ -29,18 +31,12 @@ const REQUEST_HEADERS: &str = "Access-Control-Request-Headers";
 #[must_use]
 pub struct Cors {
     origins: Origins,
+    /// Never with any origin, or every site could act as the user who is logged in.
+    allows_credentials: bool,
     methods: Names,
     headers: Names,
     exposed_headers: Vec<String>,
     max_age: Duration,
-}
-
-/// Credentials cannot go with `Any`, or every site could act as the user who is logged in.
-#[derive(Clone, Debug)]
-enum Origins {
-    Any,
-    Listed(Vec<String>),
-    ListedWithCredentials(Vec<String>),
 }
 
 impl Cors {
@@ -52,9 +48,7 @@ impl Cors {
     /// # Errors
     /// If an entry is not an origin. That includes `null`, which any page can take as its own.
     pub fn new(origins: impl IntoIterator<Item: AsRef<str>>) -> Result<Cors, ConfigError> {
-        let (stars, others): (Vec<_>, _) = entries(origins).partition(|entry| entry == "*");
-        let listed = normalize_all(others)?;
-        Ok(Cors::of(if stars.is_empty() { Origins::Listed(listed) } else { Origins::Any }))
+        Origins::new(origins).map(Cors::of)
     }
 
     /// Like [`new`](Self::new), but their pages may also send the user's cookies.
@@ -64,12 +58,13 @@ impl Cors {
     pub fn with_credentials(
         origins: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Cors, ConfigError> {
-        Ok(Cors::of(Origins::ListedWithCredentials(normalize_all(entries(origins).collect())?)))
+        Ok(Cors { allows_credentials: true, ..Cors::of(Origins::listed(origins)?) })
     }
 
     fn of(origins: Origins) -> Cors {
         let (methods, headers, exposed_headers) = (Names::Any, Names::Any, Vec::new());
-        Cors { origins, methods, headers, exposed_headers, max_age: DEFAULT_MAX_AGE }
+        let max_age = DEFAULT_MAX_AGE;
+        Cors { origins, allows_credentials: false, methods, headers, exposed_headers, max_age }
     }
 
     /// Passes a preflight only for these methods. By default any method passes.
@@ -117,13 +112,7 @@ impl Cors {
 
     /// The value for `Access-Control-Allow-Origin`.
     fn allowed_origin(&self, req: &Request) -> Option<&str> {
-        match &self.origins {
-            Origins::Any => Some("*"),
-            Origins::Listed(listed) | Origins::ListedWithCredentials(listed) => {
-                let origin = req.header("origin")?;
-                listed.iter().map(String::as_str).find(|it| *it == origin)
-            }
-        }
+        self.origins.allowing(req.header("origin"))
     }
 
     fn add_headers(&self, mut plan: Plan, req: &Request) -> Plan {
@@ -132,7 +121,7 @@ impl Cors {
             plan = plan.header("Vary", "Origin");
         }
         let Some(origin) = self.allowed_origin(req) else { return plan };
-        if matches!(self.origins, Origins::ListedWithCredentials(_)) {
+        if self.allows_credentials {
             plan = plan.header("Access-Control-Allow-Credentials", "true");
         }
         if !self.exposed_headers.is_empty() {
@@ -234,10 +223,6 @@ fn refusal(kind: &str, name: &str) -> HttpError {
 
 fn entries(written: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {
     written.into_iter().map(|it| it.as_ref().trim().to_owned()).filter(|it| !it.is_empty())
-}
-
-fn normalize_all(origins: Vec<String>) -> Result<Vec<String>, ConfigError> {
-    origins.iter().map(|written| origin::normalize(written)).collect()
 }
 
 #[track_caller]

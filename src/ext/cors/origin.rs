@@ -2,6 +2,7 @@
 
 use std::net::Ipv6Addr;
 
+use super::entries;
 use crate::ConfigError;
 use crate::proto::syntax::{ByteSet, decimal};
 
@@ -11,13 +12,40 @@ static HOST_NAME: ByteSet = ByteSet::alphanumeric_and(b"-._");
 const ACCEPTED: &str = "a scheme, a whole host name in ASCII and perhaps a port, with no path, \
                         such as https://admin.example.com:8443";
 
-/// In lower case, with no final slash and no default port.
-pub(super) fn normalize(written: &str) -> Result<String, ConfigError> {
-    parse(&written.to_ascii_lowercase())
-        .ok_or_else(|| ConfigError::new("a CORS origin", written, ACCEPTED))
+/// Some origins, or all.
+#[derive(Clone, Debug)]
+pub(crate) enum Origins {
+    Any,
+    Listed(Vec<String>),
 }
 
-fn parse(origin: &str) -> Option<String> {
+impl Origins {
+    /// An entry `*` stands for all.
+    pub fn new(written: impl IntoIterator<Item: AsRef<str>>) -> Result<Origins, ConfigError> {
+        let (stars, others): (Vec<_>, _) = entries(written).partition(|entry| entry == "*");
+        let listed = Origins::listed(others)?;
+        Ok(if stars.is_empty() { listed } else { Origins::Any })
+    }
+
+    /// An entry `*` is an error.
+    pub fn listed(written: impl IntoIterator<Item: AsRef<str>>) -> Result<Origins, ConfigError> {
+        let normalize =
+            |it: String| parse(&it).ok_or_else(|| ConfigError::new("an origin", &it, ACCEPTED));
+        entries(written).map(normalize).collect::<Result<_, _>>().map(Origins::Listed)
+    }
+
+    /// The entry that allows `origin`.
+    pub fn allowing(&self, origin: Option<&str>) -> Option<&str> {
+        match self {
+            Origins::Any => Some("*"),
+            Origins::Listed(all) => all.iter().map(String::as_str).find(|&it| Some(it) == origin),
+        }
+    }
+}
+
+/// In lower case, with no final slash and no default port.
+pub(crate) fn parse(written: &str) -> Option<String> {
+    let origin = &written.to_ascii_lowercase();
     let (scheme, authority) = origin.strip_suffix('/').unwrap_or(origin).split_once("://")?;
     let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
         Some((host, port)) => (host, Some(u16::try_from(decimal(port.as_bytes())?).ok()?)),

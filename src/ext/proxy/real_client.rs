@@ -47,6 +47,19 @@ impl RealClient {
         request.extensions().get::<RealClient>().is_some()
     }
 
+    /// The host and port that the client named, which a trusted proxy may have moved out of `Host`.
+    #[cfg(feature = "websocket")]
+    pub(crate) fn host_asked_for<'a>(request: &'a Request) -> Option<&'a str> {
+        let lines = request.headers().filter(|(it, _)| it.eq_ignore_ascii_case("x-forwarded-host"));
+        // The nearest proxy's word comes last.
+        match lines.flat_map(|(_, value)| crate::proto::syntax::list(value)).last() {
+            Some(host) if RealClient::is_named_by_headers(request) => {
+                std::str::from_utf8(host).ok()
+            }
+            _ => request.host(),
+        }
+    }
+
     fn find(request: &Extensions, connection: &Extensions, peer: Option<SocketAddr>) -> RealClient {
         request.get().map_or_else(|| RealClient::of_connection(connection, peer), |client| *client)
     }

@@ -38,7 +38,7 @@ pub(super) fn offers(req: &Request, protocol: &str) -> bool {
 }
 
 /// A list may be spread over several lines.
-fn values<'a>(req: &'a Request, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
+pub(super) fn values<'a>(req: &'a Request, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
     req.headers().filter(move |(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
 

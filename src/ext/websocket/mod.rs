@@ -26,6 +26,7 @@ mod frames;
 mod handshake;
 mod incoming;
 mod limits;
+mod origin;
 mod outgoing;
 mod patience;
 mod socket;
@@ -38,8 +39,9 @@ pub use event::{Closed, Event, Message};
 pub use limits::WebSocketLimits;
 pub use socket::{SendError, WebSocket};
 
+use crate::cors::origin::Origins;
 use crate::http::PanicNotice;
-use crate::{HttpError, Loop, Request, Responder};
+use crate::{ConfigError, HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
 
@@ -48,6 +50,7 @@ type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
 #[derive(Clone)]
 pub struct Endpoint {
     protocols: Vec<String>,
+    other_origins: Origins,
     /// Clones share the one reference, so that they do not count as connections.
     #[expect(clippy::redundant_allocation, reason = "the two count different things")]
     group: Rc<Rc<Group>>,
@@ -62,10 +65,25 @@ struct Group {
 }
 
 impl Endpoint {
-    /// An endpoint with no subprotocols.
+    /// An endpoint with no subprotocols, for this server's own pages and for clients that are not
+    /// browsers.
     pub fn new(limits: WebSocketLimits) -> Endpoint {
         let group = Rc::new(Group { limits, places_taken: Cell::new(0) });
-        Endpoint { protocols: Vec::new(), group: Rc::new(group) }
+        let other_origins = Origins::Listed(Vec::new());
+        Endpoint { protocols: Vec::new(), other_origins, group: Rc::new(group) }
+    }
+
+    /// Also lets in the pages of these origins, such as `https://admin.example.com`, in place of any
+    /// given before. They are written as for [`Cors::new`](crate::cors::Cors::new). With `*`, every
+    /// site that a user visits can open a socket, with that user's cookies.
+    ///
+    /// # Errors
+    /// If an entry is not an origin.
+    pub fn allow_origins(
+        self,
+        origins: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Endpoint, ConfigError> {
+        Ok(Endpoint { other_origins: Origins::new(origins)?, ..self })
     }
 
     /// Adds a subprotocol. The first added that the client offers is chosen. A client that offers
@@ -83,8 +101,7 @@ impl Endpoint {
     /// Answers a handshake, and then calls `on_event` for all that happens on the socket. If the
     /// request is refused, with a status and its cause, `on_event` is dropped uncalled.
     ///
-    /// Browsers let any page open a WebSocket to any site, with that site's cookies. If those
-    /// grant anything, check the `Origin` header first.
+    /// A page from another origin gets 403, unless that is [allowed](Self::allow_origins).
     pub fn accept(
         &self,
         req: &Request,
@@ -95,6 +112,9 @@ impl Endpoint {
             Ok(key) => vec![("Sec-WebSocket-Accept".into(), key)],
             Err(refusal) => return res.error(refusal),
         };
+        if let Err(refusal) = origin::check(req, &self.other_origins) {
+            return res.error(refusal);
+        }
         if self.connections() >= self.group.limits.max_connections {
             return res.error(HttpError::unavailable("too many WebSockets are open"));
         }

@@ -53,7 +53,7 @@ fn what_is_no_origin_is_named_at_the_start() {
     let others = ["null", "example.com", "://a", "https://", "https://*.a", "https://bücher.de"];
     for written in paths.into_iter().chain(others) {
         let error = Cors::new(["*", written]).unwrap_err().to_string();
-        assert_has(&error, &format!("a CORS origin cannot be {written:?}"));
+        assert_has(&error, &format!("an origin cannot be {written:?}"));
     }
     assert_has(&Cors::with_credentials(["*"]).unwrap_err().to_string(), "cannot be \"*\"");
 }

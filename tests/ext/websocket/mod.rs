@@ -7,6 +7,7 @@ mod flow;
 mod frames;
 mod handshake;
 mod memory;
+mod origins;
 mod pausing;
 mod shutdown;
 mod site;
