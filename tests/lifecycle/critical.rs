@@ -23,15 +23,20 @@ fn updater_app(folder: &Folder) -> Command {
 }
 
 /// Sends the first half of the firmware.
-pub fn begin_update(address: SocketAddr) -> Client {
+fn begin_upload(address: SocketAddr) -> Client {
     let mut client = Client::connect(address);
     let head = format!("PUT /firmware HTTP/1.1\r\nHost: x\r\nContent-Length: {FIRMWARE_BYTES}");
     client.send(head).send("\r\n\r\n").send(vec![7; FIRMWARE_BYTES / 2]);
     client
 }
 
-pub fn finish_upload(client: &mut Client) {
+fn finish_upload(mut client: Client) -> Client {
     client.send(vec![7; FIRMWARE_BYTES / 2]);
+    client
+}
+
+pub fn begin_update(address: SocketAddr) -> Client {
+    finish_upload(begin_upload(address))
 }
 
 /// The log says so at once, and then every second.
@@ -50,7 +55,6 @@ fn an_update_outlives_a_stop_signal_to_the_whole_group_with_its_progress_stream_
         let kill = format!("kill -s {signal} -- -{}", server.id());
         assert!(output_of(Command::new("/bin/sh").args(["-c", &kill])).status.success());
         wait_in_section(&mut server, 1);
-        finish_upload(&mut client);
         folder.flag("go");
 
         assert_eq!(client.response().text(), "exit status: 0");
@@ -63,6 +67,20 @@ fn an_update_outlives_a_stop_signal_to_the_whole_group_with_its_progress_stream_
 }
 
 #[test]
+fn an_upload_that_a_stop_signal_finds_half_way_is_installed() {
+    let folder = Folder::new();
+    folder.flag("go");
+    let (mut server, address) = Process::serve(&mut updater_app(&folder));
+    let client = begin_upload(address);
+    server.wait_for("receiving an image");
+    server.signal("TERM");
+    wait_in_section(&mut server, 1);
+    assert!(!server.text().contains("updating as"));
+    assert_eq!(finish_upload(client).response().text(), "exit status: 0");
+    server.expect_exit(0);
+}
+
+#[test]
 fn an_update_outlives_a_panic_elsewhere() {
     let folder = Folder::new();
     let (mut server, address) = Process::serve(&mut updater_app(&folder));
@@ -70,7 +88,6 @@ fn an_update_outlives_a_panic_elsewhere() {
     server.wait_for("updating as");
     assert_eq!(sent(address, "/panic").response().status, 500);
     wait_in_section(&mut server, 1);
-    finish_upload(&mut client);
     folder.flag("go");
     assert_eq!(client.response().text(), "exit status: 0");
     server.expect_exit(1);
@@ -101,7 +118,6 @@ fn a_hot_restart_waits_for_the_section() {
     server.wait_for("updating as");
     server.signal("USR2");
     server.wait_for("the restart waits for a critical section");
-    finish_upload(&mut client);
     folder.flag("go");
     assert_eq!(client.response().text(), "exit status: 0");
     drop(client);

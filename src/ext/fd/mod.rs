@@ -19,6 +19,7 @@
 
 mod lines;
 mod readable;
+mod spool;
 mod state;
 mod upload;
 mod writable;
@@ -28,6 +29,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 pub use readable::Readable;
+pub use spool::spool;
 pub use upload::Upload;
 pub use writable::Writable;
 

@@ -90,19 +90,20 @@ impl Writable {
         self.wake_writers();
     }
 
-    /// Writes all of a request's body, or of a form's file, no faster than the descriptor takes it, and
-    /// then [ends](Self::end). It sets both of `upload`'s listeners. If this stream fails, the rest of
-    /// the upload is discarded.
+    /// Writes all of `upload`, no faster than the descriptor takes it, and [ends](Self::end) once the
+    /// whole request has arrived. It sets `upload`'s listeners. If this stream fails, the rest of the
+    /// upload is discarded.
     ///
     /// If the upload is cut short, it calls `on_incomplete` and does **not** end, since a child
-    /// process would take that for the end of a whole upload. Kill the child there.
+    /// process would take that for the end of a whole upload. Kill the child there. For a program
+    /// that must never see a part of an upload, use [`spool`](super::spool).
     pub fn pipe_from<U: Upload>(
         &self,
         upload: &U,
         on_incomplete: impl FnOnce(&mut Loop, HttpError) + 'static,
     ) {
         let (for_data, for_end) = (self.clone(), self.clone());
-        let on_data = move |upload: &U, data: &[u8]| {
+        let on_data = move |_: &mut Loop, upload: &U, data: &[u8]| {
             for_data.push(data);
             if for_data.is_full() {
                 let upload = upload.clone();

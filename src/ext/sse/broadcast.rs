@@ -140,6 +140,25 @@ impl Broadcast {
     /// Answers `res` with the events after the request's `Last-Event-ID`, or from now on if it has
     /// none.
     pub fn subscribe(&self, lp: &mut Loop, req: &Request, res: Responder) {
+        self.add_subscriber(lp, req, res);
+    }
+
+    /// Like [`subscribe`](Self::subscribe), but ends that stream when `signal` fires, as at the end of
+    /// a login.
+    pub fn subscribe_until(
+        &self,
+        lp: &mut Loop,
+        req: &Request,
+        res: Responder,
+        signal: &AbortSignal,
+    ) {
+        let stream = self.add_subscriber(lp, req, res);
+        let (signal, ended) = (signal.clone(), stream.signal());
+        let listener = signal.on_abort(move |_, _| stream.end());
+        ended.on_abort(move |_, _| signal.remove_listener(listener));
+    }
+
+    fn add_subscriber(&self, lp: &mut Loop, req: &Request, res: Responder) -> EventStream {
         let mut hub = self.0.borrow_mut();
         let stream = EventStream::open(lp, res, &hub.options);
         let seen = match last_event_id(req) {
@@ -150,7 +169,7 @@ impl Broadcast {
                 Some(hub.log.latest)
             }
         };
-        let ended = stream.signal();
+        let (ended, opened) = (stream.signal(), stream.clone());
         let callbacks = lp.callback_queue().clone();
         let subscriber = Subscriber { stream, seen, is_waiting: false, callbacks, hold: None };
         let key = hub.subscribers.insert(subscriber);
@@ -159,6 +178,7 @@ impl Broadcast {
         ended.on_abort(move |_, _| {
             drop(weak.upgrade().and_then(|hub| hub.borrow_mut().subscribers.remove(key)));
         });
+        opened
     }
 
     /// Sends `event` to every subscriber, with the broadcast's own id in place of any that it has.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::event::code;
 use super::{Endpoint, Event, Message, SendError, WebSocket};
 use crate::fd::{Readable, Writable};
-use crate::{Loop, Request, Responder};
+use crate::{AbortSignal, Loop, Request, Responder};
 
 impl Endpoint {
     /// Like [`accept`](Self::accept), and then joins the socket to a device, such as a serial port
@@ -25,11 +25,34 @@ impl Endpoint {
     /// });
     /// ```
     pub fn bridge(&self, req: &Request, res: Responder, device: (Readable, Writable)) {
-        let ((from_device, to_device), patience) = (device, self.group.limits.write_timeout);
+        self.join(req, res, device, None);
+    }
+
+    /// Like [`bridge`](Self::bridge), until `signal` fires, as at the end of a login. From then on
+    /// nothing more passes either way, and the socket closes with 1008.
+    pub fn bridge_until(
+        &self,
+        req: &Request,
+        res: Responder,
+        device: (Readable, Writable),
+        signal: &AbortSignal,
+    ) {
+        self.join(req, res, device, Some(signal.clone()));
+    }
+
+    fn join(
+        &self,
+        req: &Request,
+        res: Responder,
+        (from_device, to_device): (Readable, Writable),
+        until: Option<AbortSignal>,
+    ) {
+        let patience = self.group.limits.write_timeout;
         self.accept(req, res, move |lp, socket, event| match event {
             Event::Open => {
                 send_all(&from_device, socket);
                 close_on_failure(&to_device, socket);
+                until.iter().for_each(|signal| close_on(signal, &to_device, socket));
             }
             Event::Writable => from_device.resume(),
             Event::Message(Message::Text(text)) => write(&to_device, text.as_bytes(), socket),
@@ -75,6 +98,16 @@ fn close_on_failure(device: &Writable, socket: &WebSocket) {
             socket.close(code::INTERNAL_ERROR, &format!("cannot write: {error}"));
         }
     });
+}
+
+fn close_on(signal: &AbortSignal, device: &Writable, socket: &WebSocket) {
+    let (signal, to_end, socket) = (signal.clone(), device.clone(), socket.clone());
+    let listener = signal.on_abort(move |_, _| {
+        socket.close(code::POLICY, "access to the device has ended");
+        // A client can ignore a close frame, and go on sending.
+        to_end.end();
+    });
+    device.on_close(move |_, _| signal.remove_listener(listener));
 }
 
 /// A device is stuck if it takes nothing for a whole `patience`.

@@ -4,7 +4,7 @@
 
 use super::manager::Manager;
 use super::recipe::read;
-use crate::lifecycle::critical::{UPDATER, begin_update, finish_upload, wait_in_section};
+use crate::lifecycle::critical::{UPDATER, begin_update, wait_in_section};
 use crate::support::client::sent;
 use crate::support::folder::Folder;
 
@@ -47,7 +47,6 @@ fn a_stop_waits_for_an_update_and_leaves_the_updater_alone() {
         manager.log.wait_for("updating as");
         manager.systemctl("stop --no-block updater");
         wait_in_section(&mut manager.log, 3);
-        finish_upload(&mut client);
         folder.flag("go");
         assert_eq!(client.response().text(), "exit status: 0", "{shipped}");
         drop(client);

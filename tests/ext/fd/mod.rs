@@ -2,6 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
+mod uploads;
+
 use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};

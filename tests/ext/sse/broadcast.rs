@@ -1,9 +1,11 @@
 //! The same events to many clients.
 
+use std::cell::OnceCell;
 use std::io::BufRead;
+use std::rc::Rc;
 
-use lastcall::Router;
 use lastcall::sse::{Broadcast, BroadcastLimits, Event};
+use lastcall::{AbortController, AbortReason, Router};
 
 use super::subscriber::{Subscriber, get_after};
 use crate::http::rig::Rig;
@@ -94,4 +96,24 @@ fn a_stalled_subscriber_delays_nobody_and_is_told_of_its_gap() {
     assert_eq!(lines.find(|(got, next)| got != next).unwrap().0, "event: gap");
     news.send(Event::new("new"));
     assert_eq!(read(&mut stalled), read(&mut keen));
+}
+
+#[test]
+fn a_signal_ends_the_streams_that_were_given_it_and_no_other() {
+    let (news, login) = (Broadcast::new(BroadcastLimits::default()), Rc::new(OnceCell::new()));
+    let (served, ended) = (news.clone(), login.clone());
+    let rig = Rig::with_routes(Router::new().get("/", move |lp, req, res| match ended.get() {
+        Some(login) => served.subscribe_until(lp, req, res, &AbortController::signal(login)),
+        None => served.subscribe(lp, req, res),
+    }));
+    let mut other = join(&rig).0;
+    let login = login.get_or_init(|| AbortController::new(&rig.lp()));
+    let mut client = join(&rig).0;
+    news.send(Event::new("before"));
+    login.abort(AbortReason::Cancelled);
+    rig.until(|| news.subscribers() == 1);
+    news.send(Event::new("after"));
+    assert_eq!((read(&mut client).1, client.next()), ("data: before".into(), None));
+    assert_eq!([read(&mut other).1, read(&mut other).1], ["data: before", "data: after"]);
+    assert_eq!(join(&rig).0.next(), None);
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 
 use lastcall::websocket::{Endpoint, WebSocketLimits};
-use lastcall::{Router, fd};
+use lastcall::{AbortController, AbortReason, Router, fd};
 
 use super::frames::*;
 use crate::http::rig::{FLOOD_BYTES, Peer, Rig};
@@ -116,4 +116,29 @@ fn after_the_close_a_slow_device_is_waited_for_and_a_stuck_one_is_let_go() {
         rig.advance(30_000);
         rig.lp().active_handles().is_empty()
     });
+}
+
+#[test]
+fn after_its_signal_nothing_passes_though_the_client_ignores_the_close() {
+    let (Pty { port, mut device }, endpoint) = (Pty::open(), Endpoint::new(Default::default()));
+    let (port, login) = (Cell::new(Some(port)), std::rc::Rc::new(Cell::new(None)));
+    let made = login.clone();
+    let rig = Rig::with_routes(Router::new().get("/", move |lp, req, res| {
+        let (login, port) = (AbortController::new(lp), fd::duplex(lp, port.take().unwrap()));
+        endpoint.bridge_until(req, res, port.unwrap(), &login.signal());
+        made.set(Some(login));
+    }));
+    let mut peer = rig.send(opening("/"));
+    assert_eq!(peer.response().status, 101);
+    peer.send(frame(TEXT, "before"));
+    rig.until(|| device.read(&mut [0; 16]).is_ok_and(|count| count == "before".len()));
+
+    login.take().unwrap().abort(AbortReason::Cancelled);
+    expect_close(&mut peer.stream, 1008);
+    device.write_all(b"secret").unwrap();
+    peer.send([frame(TEXT, "after"), close(1008, "")].concat());
+    peer.expect_eof();
+    rig.close();
+    rig.finish();
+    assert_eq!(device.read(&mut [0; 16]).unwrap_or(0), 0);
 }

@@ -115,6 +115,10 @@ impl FilePart {
         self.upload.fail(error.into());
     }
 
+    pub(crate) fn on_form_end(&self, listener: impl FnOnce(&mut Loop, Outcome) + 'static) {
+        self.upload.ended.on_open(|lp, form| listener(lp, form.map(drop)));
+    }
+
     pub(super) fn deliver(&self, lp: &mut Loop, data: &[u8]) {
         self.state.size.set(self.state.size.get() + data.len() as u64);
         if let Some(mut listener) = self.state.on_data.take() {

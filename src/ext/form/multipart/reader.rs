@@ -92,6 +92,14 @@ impl Multipart {
         self.0.ended.on_open(listener);
         self.0.start();
     }
+
+    pub(crate) fn pause(&self) {
+        self.0.pause();
+    }
+
+    pub(crate) fn resume(&self) {
+        self.0.resume();
+    }
 }
 
 impl fmt::Debug for Multipart {

@@ -4,10 +4,11 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use lastcall::child::Child;
-use lastcall::fd::{Readable, Writable};
+use lastcall::fd::{self, Readable, Writable};
 use lastcall::mio::Interest;
+use lastcall::pool::{Pool, PoolLimits};
 use lastcall::sse::{Broadcast, Event};
-use lastcall::{Handler, Lifecycle, Loop, Plan, Router, Signal, handler};
+use lastcall::{Handler, HttpError, Lifecycle, Loop, Plan, Router, handler};
 
 fn context(
     lp: &mut Loop,
