@@ -6,9 +6,13 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use lastcall::cookie::{Cookie, SameSite};
-use lastcall::{HttpError, Loop, Plan, Request, Responder};
+use lastcall::proxy::RealClient;
+use lastcall::{
+    AbortController, AbortReason, AbortSignal, HttpError, Loop, Plan, Request, Responder,
+};
 use subtle::ConstantTimeEq;
 
+pub const PASSWORD_VARIABLE: &str = "ADMIN_PASSWORD";
 const COOKIE: &str = "__Host-session";
 const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// A further login ends the oldest session.
@@ -24,7 +28,17 @@ pub struct Sessions {
 
 struct Session {
     token: String,
-    ends: Instant,
+    ended: AbortSignal,
+    closed: AbortController,
+}
+
+/// The gate checks a request only as it begins. Whatever goes on after that must listen to this.
+pub struct SessionEnd(AbortSignal);
+
+impl SessionEnd {
+    pub fn of(req: &Request) -> Result<AbortSignal, HttpError> {
+        Ok(req.extensions().require::<SessionEnd>()?.0.clone())
+    }
 }
 
 impl Sessions {
@@ -35,22 +49,47 @@ impl Sessions {
     /// Looks only at the head, so a stranger's upload is refused before any of it is read.
     pub fn gate(self: &Rc<Self>) -> impl Fn(&mut Loop, &Request) -> Plan + use<> {
         let sessions = self.clone();
-        move |lp, head| {
-            let is_theirs = |session: &Session| session.is_of(head) && lp.now() < session.ends;
+        move |_, head| {
             if !is_from_our_page(head) {
-                Plan::refuse(HttpError::new(403, "only this device's own page may call it"))
-            } else if !sessions.open.borrow().iter().any(is_theirs) {
-                Plan::refuse(HttpError::new(401, "log in first"))
-            } else {
-                Plan::buffer()
+                return Plan::refuse(HttpError::new(
+                    403,
+                    "only this device's own page may call it",
+                ));
             }
+            let open = sessions.open.borrow();
+            let Some(session) = open.iter().find(|it| it.is_of(head) && !it.ended.is_aborted())
+            else {
+                return Plan::refuse(HttpError::new(401, "log in first"));
+            };
+            head.extensions().insert(SessionEnd(session.ended.clone()));
+            Plan::buffer()
         }
     }
 }
 
 impl Session {
+    fn new(lp: &mut Loop, token: String) -> Session {
+        let (closed, expired) =
+            (AbortController::new(lp), AbortSignal::timeout(lp, SESSION_LIFETIME));
+        Session { token, ended: AbortSignal::any(lp, [&closed.signal(), &expired]), closed }
+    }
+
     fn is_of(&self, req: &Request) -> bool {
         req.cookie(COOKIE).is_some_and(|token| is_same_secret(&token, &self.token))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.closed.abort(AbortReason::Cancelled);
+    }
+}
+
+/// It goes before the page too, so that nobody is asked for a password that would travel in the clear.
+pub fn require_https(_: &mut Loop, head: &Request) -> Plan {
+    match RealClient::of(head).is_https() {
+        true => Plan::buffer(),
+        false => Plan::refuse(HttpError::new(403, "open this address with https://")),
     }
 }
 
@@ -69,7 +108,7 @@ type Handled = Result<(), HttpError>;
 
 pub fn log_in(sessions: &Rc<Sessions>, lp: &mut Loop, req: &Request, res: Responder) -> Handled {
     if sessions.paused_until.get() > Some(lp.now()) {
-        return Err(HttpError::new(429, "wait a second").header("Retry-After", "1"));
+        return Err(HttpError::new(429, "wait a second, and try again").header("Retry-After", "1"));
     }
     if !is_same_secret(req.form()?.require("password")?, &sessions.password) {
         sessions.paused_until.set(Some(lp.now() + PAUSE_AFTER_FAILURE));
@@ -78,7 +117,7 @@ pub fn log_in(sessions: &Rc<Sessions>, lp: &mut Loop, req: &Request, res: Respon
     let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
     res.set_cookie(Cookie::new(COOKIE, &token).same_site(SameSite::Strict))?.status(204).end();
     let mut open = sessions.open.borrow_mut();
-    open.push_front(Session { token, ends: lp.now() + SESSION_LIFETIME });
+    open.push_front(Session::new(lp, token));
     open.truncate(MAX_SESSIONS);
     Ok(())
 }

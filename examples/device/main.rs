@@ -18,8 +18,7 @@ use lastcall::{
 };
 use serde_json::json;
 
-use firmware::Firmware;
-use login::Sessions;
+use login::{PASSWORD_VARIABLE, SessionEnd, Sessions};
 
 const PAGE: &[(&str, &[u8])] = &[
     ("index.html", include_bytes!("page/index.html")),
@@ -34,24 +33,29 @@ fn main() -> Exit {
 fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     Logger::from_env()?.install()?;
     lifecycle.enable_tls(lp)?;
+    if lifecycle.config().tls_cert.is_none() {
+        return Err(
+            ConfigError::new("TLS_CERT", "", "a certificate, as the login needs HTTPS").into()
+        );
+    }
     let sessions =
-        Rc::new(Sessions::new(required("ADMIN_PASSWORD", "the password to log in with")?));
-    let firmware = Firmware::new(lifecycle, required("UPDATER", "the path of a program")?);
+        Rc::new(Sessions::new(required(PASSWORD_VARIABLE, "the password to log in with")?));
+    let firmware = firmware::routes(lp, lifecycle, required("UPDATER", "the path of a program")?)?;
 
     let behind_login = Router::new()
         .post("/logout", with_state(&sessions, login::log_out))
         .mount("/network", network::routes())
-        .mount("/firmware", firmware.routes())
+        .mount("/firmware", firmware)
         .route("GET", "/serial", serial_console())
         .on_head(sessions.gate());
     let api = Router::new()
         .post("/login", with_state(&sessions, login::log_in))
         .mount("/", behind_login)
         .render_errors(as_json);
+    let admin = Router::new().mount("/api", api).fallback(Files::embedded(PAGE));
     let site = Router::new()
         .get("/readyz", lifecycle.readiness())
-        .mount("/api", api)
-        .fallback(Files::embedded(PAGE))
+        .fallback(admin.on_head(login::require_https))
         // A bug in one request must not end a process that is writing the flash.
         .panic_policy(PanicPolicy::FailRequest)
         .on_head(logging::request_id);
@@ -76,7 +80,7 @@ fn serial_console() -> impl Handler {
     let (endpoint, port) = (Endpoint::new(limits), env::var_os("SERIAL_PORT"));
     handler(move |lp, req, res| {
         let port = port.as_ref().ok_or(HttpError::new(404, "SERIAL_PORT is not set"))?;
-        endpoint.bridge(req, res, fd::open(lp, port)?);
+        endpoint.bridge_until(req, res, fd::open(lp, port)?, &SessionEnd::of(req)?);
         Ok(())
     })
 }

@@ -36,11 +36,28 @@ impl Page {
 
     /// Types `text` into a field, or chooses the file of that name, and submits the field's form.
     pub fn submit(&self, form: &str, field: &str, text: &str) {
-        self.wait_until(form, "element.checkVisibility()");
+        self.wait_until(
+            &format!("{form} button"),
+            "element.checkVisibility() && !element.disabled",
+        );
         let field = self.find(&format!("{form} [name={field}]"));
         self.call(&format!("{field}/clear"), json!({}));
         self.call(&format!("{field}/value"), json!({ "text": text }));
-        self.call(&format!("{}/click", self.find(&format!("{form} button"))), json!({}));
+        self.click(&format!("{form} button"));
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.call(&format!("{}/click", self.find(selector)), json!({}));
+    }
+
+    /// Runs `script` in the page, and returns what it returns, or what that promises.
+    pub fn run(&self, script: &str) -> Value {
+        self.call("/execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    pub fn limit_upload(&self, bytes_per_second: u64) {
+        let link = json!({ "latency": 0, "download_throughput": -1, "upload_throughput": bytes_per_second });
+        self.call("/chromium/network_conditions", json!({ "network_conditions": link }));
     }
 
     #[track_caller]
@@ -50,7 +67,7 @@ impl Page {
     }
 
     #[track_caller]
-    fn wait_until(&self, selector: &str, expression: &str) {
+    pub fn wait_until(&self, selector: &str, expression: &str) {
         let script =
             format!("const element = document.querySelector(arguments[0]); return {expression}");
         let began = Instant::now();
