@@ -16,7 +16,7 @@ pub struct Exit(u8);
 impl Exit {
     /// 0: nothing was cut short.
     pub const SUCCESS: Exit = Exit(0);
-    /// 1: a forced exit, a fatal error, a resource that failed to close, or a failed start.
+    /// 1: work that the shutdown cut short, a fatal error, a resource that failed to close, or a failed start.
     pub const FAILURE: Exit = Exit(1);
     /// 2: bad usage or a bad setting.
     pub const USAGE: Exit = Exit(2);
@@ -88,6 +88,16 @@ impl Loop {
         let exit = exit.into();
         if exit != Exit::SUCCESS {
             self.outcome.exit = exit;
+        }
+    }
+
+    /// Logs that some work was cut short. In a [`Lifecycle`](crate::Lifecycle)'s shutdown that also
+    /// makes the exit code 1, as 0 would say that nothing was lost.
+    #[cold]
+    pub fn report_cut(&mut self, what: impl fmt::Display) {
+        log::error!("{what}");
+        if self.drain_time_left().is_some() {
+            self.set_exit_code(Exit::FAILURE);
         }
     }
 

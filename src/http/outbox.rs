@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -19,13 +20,14 @@ pub struct Drained {
 }
 
 impl Drained {
-    /// How many requests [`close_all_connections`](crate::Server::close_all_connections)
-    /// had to give up on, or that were closed in the drain to free memory.
+    /// How many requests it cut short: those that
+    /// [`close_all_connections`](crate::Server::close_all_connections) gave up on, those closed to
+    /// free memory, and those whose response's body failed.
     pub fn cut_short(self) -> usize {
         self.cut_short
     }
 
-    /// Whether it had to give up on none.
+    /// Whether it cut none.
     pub fn is_clean(self) -> bool {
         self.cut_short == 0
     }
@@ -51,6 +53,8 @@ pub(super) struct Outbox {
     pub server: Handle,
     pub callbacks: CallbackQueue,
     pub drained: Latch<Drained>,
+    /// Since the server began to close.
+    pub cut_short: Cell<usize>,
     /// For upgraded connections, which the server no longer works on.
     pub draining: AbortController,
     pub forcing: AbortController,
@@ -72,6 +76,7 @@ impl Outbox {
             server,
             callbacks: lp.callback_queue().clone(),
             drained: Latch::new(lp.callback_queue()),
+            cut_short: Cell::new(0),
             draining: AbortController::new(lp),
             forcing: AbortController::new(lp),
             detached: Cell::new(0),
@@ -82,6 +87,12 @@ impl Outbox {
             flushes: RefCell::default(),
             is_flush_requested: Cell::new(false),
         }
+    }
+
+    /// For a server that is closing.
+    pub fn report_cut(&self, lp: &mut Loop, what: impl Display) {
+        self.cut_short.set(self.cut_short.get() + 1);
+        lp.report_cut(what);
     }
 
     pub fn command(&self, command: Command) {

@@ -90,8 +90,7 @@ fn a_drain_tells_every_stream_and_waits_for_those_that_go_on() {
     assert_eq!(chunk(&mut endless).unwrap(), "");
 
     let late_writer = rig.take_held().stream();
-    #[expect(deprecated, reason = "the released name must keep working")]
-    late_writer.on_drain(|_, writer| writer.end());
+    late_writer.on_server_close(|_, writer| writer.end());
     assert!(late.response().closes());
     rig.advance(5_000);
     assert!(rig.seen().drained.is_none());

@@ -62,7 +62,11 @@ fn observe(lp: &mut Loop, lifecycle: &Lifecycle, server: Server, shared: &Rc<Wor
     let world = shared.clone();
     server.on_complete(lp, move |lp, done| {
         let (target, status, ending) = (done.target, done.status, done.ending);
-        world.tell(lp, format_args!("the server completes {target:?}: {status:?}, {ending}"));
+        let now =
+            world.tell(lp, format_args!("the server completes {target:?}: {status:?}, {ending}"));
+        if ending == lastcall::Ending::Cut(lastcall::CloseReason::BodyFailed) {
+            world.record().body_failed_at = Some(now);
+        }
         app::id_in(target).inspect(|&id| world.request(id).endings.push(ending));
     });
     let world = shared.clone();

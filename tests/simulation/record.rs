@@ -23,6 +23,8 @@ pub struct Record {
     pub drain_heard_at: Option<Duration>,
     /// When the application let go of each responder, guard and upgraded socket, if it did.
     pub work: Vec<Option<Duration>>,
+    /// The last time that a response ended short because its source had failed.
+    pub body_failed_at: Option<Duration>,
     pub most_buffered: u64,
     pub most_allocated: u64,
     pub ended_at: Duration,

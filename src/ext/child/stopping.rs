@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Child;
 use crate::fd::Readable;
-use crate::{Exit, Loop, Signal};
+use crate::{Loop, Signal};
 
 /// How long before the limit each signal is sent, unless that is over half of the time left. What
 /// remains after SIGKILL is for reaping the child, and answering whoever waited for it.
@@ -51,15 +51,16 @@ impl Child {
         if self.0.process.reap().is_none() {
             self.cut_short_with(lp, Signal::KILL);
         } else if self.0.pipes.outputs().next().is_some() {
-            log::error!("out of time: dropping the unread output of {}", self.0.name);
-            lp.set_exit_code(Exit::FAILURE);
+            lp.report_cut(format_args!(
+                "out of time: dropping the unread output of {}",
+                self.0.name
+            ));
         }
         self.0.pipes.outputs().for_each(Readable::destroy);
     }
 
     fn cut_short_with(&self, lp: &mut Loop, signal: Signal) {
-        log::error!("out of time: sending {signal} to {}", self.0.name);
-        lp.set_exit_code(Exit::FAILURE);
+        lp.report_cut(format_args!("out of time: sending {signal} to {}", self.0.name));
         self.kill(signal);
     }
 }

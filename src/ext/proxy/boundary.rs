@@ -1,5 +1,5 @@
 //! Where an endless stream can stop without cutting a message: between two server-sent events, or
-//! between two WebSocket frames. Neither is parsed any further than that, and no byte is kept.
+//! between two WebSocket messages. Neither is parsed any further than that, and no byte is kept.
 
 pub(super) trait Boundaries {
     fn is_at_boundary(&self) -> bool;
@@ -50,11 +50,16 @@ impl Boundaries for Events {
 }
 
 /// A frame is a head of 2 to 14 bytes, and the payload whose length that gives (RFC 6455, section 5.2).
+/// A message is one or more frames, of which the last has the FIN bit. Control frames may come
+/// between them.
 #[derive(Default)]
 pub(super) struct Frames {
     head: [u8; 14],
     head_len: usize,
     payload_left: u64,
+    needs_more_frames: bool,
+    /// How many boundaries it has come to.
+    pub boundaries: u64,
     /// A close frame has begun.
     pub has_closed: bool,
 }
@@ -62,6 +67,22 @@ pub(super) struct Frames {
 impl Frames {
     /// A server's close frame with code 1001, "going away".
     pub const GOING_AWAY: &[u8] = &[0x88, 2, 0x03, 0xe9];
+
+    fn add_to_head(&mut self, byte: u8) {
+        const FIN: u8 = 0x80;
+        /// The opcode of a close frame, and the lowest of any control frame.
+        const CLOSE: u8 = 8;
+        self.head[self.head_len] = byte;
+        self.head_len += 1;
+        let opcode = self.head[0] & 0x0f;
+        self.has_closed |= opcode == CLOSE;
+        if opcode <= CLOSE {
+            self.needs_more_frames = self.head[0] & FIN == 0;
+        }
+        if let Some(length) = self.payload_length() {
+            (self.head_len, self.payload_left) = (0, length);
+        }
+    }
 
     /// `None` until the head is whole.
     fn payload_length(&self) -> Option<u64> {
@@ -80,23 +101,17 @@ impl Frames {
 
 impl Boundaries for Frames {
     fn is_at_boundary(&self) -> bool {
-        self.head_len == 0 && self.payload_left == 0
+        self.head_len == 0 && self.payload_left == 0 && !self.needs_more_frames
     }
 
     fn step(&mut self, data: &[u8]) -> usize {
-        const CLOSE: u8 = 8;
-        if self.payload_left > 0 {
-            let count = self.payload_left.min(data.len() as u64);
-            self.payload_left -= count;
-            return count as usize;
+        let count = self.payload_left.min(data.len() as u64);
+        self.payload_left -= count;
+        if count == 0 {
+            self.add_to_head(data[0]);
         }
-        self.head[self.head_len] = data[0];
-        self.head_len += 1;
-        self.has_closed |= self.head[0] & 0x0f == CLOSE;
-        if let Some(length) = self.payload_length() {
-            (self.head_len, self.payload_left) = (0, length);
-        }
-        1
+        self.boundaries += u64::from(self.is_at_boundary());
+        count.max(1) as usize
     }
 }
 
@@ -126,10 +141,15 @@ mod tests {
     }
 
     #[test]
+    fn a_message_ends_with_its_last_frame_whatever_comes_between() {
+        assert_stops_after::<Frames>(b"\x01\x02ab\x89\x01p\x00\x00\x80\x02cd");
+    }
+
+    #[test]
     fn a_frame_ends_where_its_length_says() {
         for (head, length) in [
             (&[0x81, 0][..], 0),
-            (&[0x01, 125], 125),
+            (&[0x81, 125], 125),
             (&[0x82, 126, 1, 2], 258),
             (&[0x82, 0xff, 0, 0, 0, 0, 0, 0, 1, 0, 9, 9, 9, 9], 256),
         ] {

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use super::boundary::{Boundaries, Events};
 use crate::client::Call;
-use crate::{AbortListener, AbortSignal, BodyWriter, Responder};
+use crate::{AbortListener, AbortSignal, BodyWriter, Loop, Responder};
 
 pub(super) struct Download {
     writer: BodyWriter,
@@ -25,18 +26,19 @@ impl Download {
         Rc::new(Download { writer, call: call.clone(), events, is_winding_up, closing })
     }
 
-    /// The body has no end of its own, so it ends when the server or the proxy closes.
-    pub fn carry_events(self: &Rc<Self>, closing: AbortSignal, is_encoded: bool) {
+    /// Nothing tells a feed that never ends from an answer that soon will. So when the server or the
+    /// proxy closes, the body has `grace` to end by itself.
+    pub fn carry_events(self: &Rc<Self>, closing: AbortSignal, grace: Duration, is_encoded: bool) {
         self.events.set((!is_encoded).then(Events::default));
         let (for_server, for_proxy) = (Rc::downgrade(self), Rc::downgrade(self));
-        self.writer.on_server_close(move |_, _| wind_up(&for_server));
-        let listener = closing.on_abort(move |_, _| wind_up(&for_proxy));
+        self.writer.on_server_close(move |lp, _| wind_up_after(lp, grace, for_server));
+        let listener = closing.on_abort(move |lp, _| wind_up_after(lp, grace, for_proxy));
         self.closing.set(Some((closing, listener)));
     }
 
     pub fn pass_on(&self, mut data: &[u8]) {
         if let Some(mut events) = self.events.get() {
-            data = events.pass(data, self.is_winding_up.get());
+            data = events.pass(data, self.is_winding_up.get() && !self.call.has_whole_response());
             self.events.set(Some(events));
         }
         // There is room, or the call would be paused. So only a closed body can refuse.
@@ -60,18 +62,24 @@ impl Download {
     }
 
     fn end_if_wound_up(&self) {
-        if self.is_winding_up.get() && self.events.get().is_none_or(|it| it.is_at_boundary()) {
-            self.writer.end();
+        let is_between_events = self.events.get().is_none_or(|it| it.is_at_boundary());
+        if self.is_winding_up.get() && is_between_events && !self.call.has_whole_response() {
+            self.writer.interrupt();
             self.call.abort();
         }
     }
 }
 
-fn wind_up(download: &Weak<Download>) {
-    if let Some(download) = download.upgrade() {
-        download.is_winding_up.set(true);
-        download.end_if_wound_up();
-    }
+/// The other half of a drain's time is for reaching the end of an event, and delivering it.
+fn wind_up_after(lp: &mut Loop, grace: Duration, download: Weak<Download>) {
+    let grace = lp.drain_time_left().map_or(grace, |left| grace.min(left / 2));
+    let timer = lp.set_timeout(grace, move |_| {
+        if let Some(download) = download.upgrade() {
+            download.is_winding_up.set(true);
+            download.end_if_wound_up();
+        }
+    });
+    lp.unref(timer);
 }
 
 impl Drop for Download {

@@ -28,8 +28,9 @@ use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 /// The upstream gets the path and `Host` as the client sent them, with a mount's prefix. The deadline
 /// and the limits on a request's body are those of the server, or of the route's [`Plan`].
 ///
-/// When the server closes, an event stream ends between two events, and a WebSocket is closed with
-/// code 1001 between two frames. All else is waited for.
+/// When the server closes, a WebSocket is closed with code 1001 between two messages. An event stream
+/// that outlasts its [grace](ProxyLimits::event_stream_grace) is interrupted between two events. All
+/// else is waited for.
 #[derive(Clone)]
 pub struct Proxy(Rc<Upstream>);
 
@@ -49,6 +50,13 @@ impl Proxy {
     pub fn close(&self, lp: &mut Loop, callback: impl FnOnce(&mut Loop) + 'static) {
         self.0.close(lp, callback);
     }
+
+    /// Gives up on all that is being forwarded: a request gets 504, and a body ends in a way that
+    /// never looks complete. Call it before you stop the upstream. Otherwise a body that has no
+    /// length would end with the upstream's connection, just as a whole one does.
+    pub fn close_all_connections(&self) {
+        self.0.give_up();
+    }
 }
 
 impl Handler for Proxy {
@@ -64,7 +72,8 @@ impl Handler for Proxy {
         };
         let onward = onward.signal(&res.signal()).silence_timeout(self.0.silence_timeout);
         let upload = req.body().is_unread().then(|| Upload::new(&res));
-        let call = onward.stream(lp, Relay::new(self.0.lease(lp), req, res, upload.clone()));
+        let relay = |lease| Relay::new(lease, req, res, upload.clone());
+        let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
         upload.inspect(|upload| upload.pipe_to(call));
         Ok(())
     }

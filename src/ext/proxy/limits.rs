@@ -17,6 +17,9 @@ pub struct ProxyLimits {
     /// The longest time in which no byte of a request, its response or its tunnel moves. A day by
     /// default, so that a long poll or a quiet stream is the application's to end.
     pub silence_timeout: Duration,
+    /// How long an event stream may go on once the proxy or its server closes, as it may have an
+    /// end of its own. 30 s by default, and in a shutdown at most half of the drain's time.
+    pub event_stream_grace: Duration,
     /// How long a connection is kept for another request. 1 s by default, which is below the 2 s
     /// after which gunicorn closes its end, and Node's 5 s.
     pub idle_timeout: Duration,
@@ -31,6 +34,7 @@ impl Default for ProxyLimits {
         ProxyLimits {
             connect_timeout: Duration::from_secs(30),
             silence_timeout: Duration::from_secs(24 * 60 * 60),
+            event_stream_grace: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(1),
             max_idle: 1024,
             max_head_bytes: 64 * 1024,

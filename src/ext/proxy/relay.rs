@@ -63,7 +63,8 @@ impl Relay {
                 // a POST are a result, and have an end of their own.
                 if length.is_none() && self.method == Method::Get && is_event_stream(&headers) {
                     let is_encoded = headers.values(b"content-encoding").any(is_real_coding);
-                    download.carry_events(self.lease.closing_signal(lp), is_encoded);
+                    let grace = self.lease.upstream.event_stream_grace;
+                    download.carry_events(self.lease.closing_signal(lp), grace, is_encoded);
                 }
                 return Stage::Streaming(download);
             }
@@ -106,6 +107,9 @@ impl CallListener for Relay {
                 res.error(refusal.because(error.to_string()));
             }
             (Stage::Waiting(res), Some(error)) => res.error(error),
+            (Stage::Waiting(res), None) if self.lease.upstream.is_given_up.get() => {
+                res.error(HttpError::new(504, "the upstream was stopped before it answered"));
+            }
             (Stage::Streaming(download), failure) => {
                 failure.inspect(|error| log::warn!(target: "lastcall::client", "{error}"));
                 download.end(is_whole);

@@ -121,9 +121,11 @@ struct ClientEnd {
     handle: Handle,
     watch: Watch,
     ready: Ready,
+    /// As `Tunnel::frames`, for what the client sends.
+    frames: Option<Frames>,
     has_client_finished: bool,
     has_sent_fin: bool,
-    /// Once it is ending: how many bytes have yet to arrive, and since when.
+    /// Once it is ending: how many bytes have yet to arrive, and when any last moved.
     undelivered: Option<(u64, Moment)>,
     /// The server's drain, the proxy's close, and the server's forced close.
     signals: [(AbortSignal, AbortListener); 3],
@@ -146,6 +148,7 @@ impl ClientEnd {
                 (signal, listener)
             });
             Ok(ClientEnd {
+                frames: tunnel.0.frames.is_some().then(Frames::default),
                 socket,
                 tunnel,
                 handle,
@@ -163,12 +166,17 @@ impl ClientEnd {
     fn advance(&mut self, lp: &mut Loop) -> io::Result<bool> {
         let [is_draining, is_closing, is_forced] =
             self.signals.each_ref().map(|(signal, _)| signal.is_aborted());
-        if is_forced || self.socket.holder.is_evicted.get() {
+        if is_forced {
             return Ok(false);
         }
-        self.tunnel.0.is_winding_up.set(is_draining || is_closing);
-        self.tunnel.0.close_if_wound_up();
+        let boundaries = |end: &ClientEnd| end.frames.as_ref().map(|it| it.boundaries);
+        let before = boundaries(self);
         self.read(lp)?;
+        // A client that gets a close frame may drop the rest of the message that it is sending.
+        if (is_draining || is_closing) && (!self.is_in_message() || boundaries(self) > before) {
+            self.tunnel.0.is_winding_up.set(true);
+            self.tunnel.0.close_if_wound_up();
+        }
         self.write(lp.clock.cached())?;
         let deadline = self.deadline(lp.clock.cached());
         // An acknowledgement raises no event, so a tunnel that is ending has to look.
@@ -176,7 +184,30 @@ impl ClientEnd {
         lp.poller.wake_by(self.watch, deadline.min(next_look));
         let is_over =
             self.has_client_finished && self.has_sent_fin && self.tunnel.0.has_upstream_ended.get();
-        Ok(!is_over && deadline > lp.clock.cached())
+        let gives_up = deadline <= lp.clock.cached() || self.socket.holder.is_evicted.get();
+        if gives_up && (is_draining || is_closing) && self.has_unfinished_work() {
+            self.socket.report_cut(lp, "gave up on a tunnel with a message under way");
+        }
+        Ok(!is_over && !gives_up)
+    }
+
+    /// Whether the client has begun a message, and may yet finish it.
+    fn is_in_message(&self) -> bool {
+        let is_open = !self.has_client_finished && !self.tunnel.0.has_upstream_ended.get();
+        is_open && self.frames.as_ref().is_some_and(|it| !it.is_at_boundary())
+    }
+
+    fn undelivered_bytes(&self) -> u64 {
+        let Tunnel { to_client, call, .. } = &*self.tunnel.0;
+        // The FIN counts as a byte, but the rest is safe without it.
+        let in_kernel = self.socket.unacknowledged_bytes().saturating_sub(self.has_sent_fin.into());
+        in_kernel + (to_client.borrow().len() + call.unsent_bytes()) as u64
+    }
+
+    fn has_unfinished_work(&self) -> bool {
+        // A client that has vanished without a word never acknowledges the close frame.
+        let added = if self.tunnel.0.has_added_close.get() { Frames::GOING_AWAY.len() } else { 0 };
+        self.is_in_message() || self.undelivered_bytes() > added as u64
     }
 
     fn read(&mut self, lp: &mut Loop) -> io::Result<()> {
@@ -193,8 +224,15 @@ impl ClientEnd {
                     self.has_client_finished = true;
                     call.end();
                 }
-                // With the upstream gone they are dropped. Unread, they would cause a reset.
-                Some(count) => _ = call.write(&room[..count]),
+                Some(count) => {
+                    // With the upstream gone they are dropped. Unread, they would cause a reset.
+                    _ = call.write(&room[..count]);
+                    let was_in_message = self.is_in_message();
+                    self.frames.iter_mut().for_each(|it| _ = it.pass(&room[..count], false));
+                    if was_in_message || self.is_in_message() {
+                        self.undelivered = None;
+                    }
+                }
             }
         }
         lp.poller.resume(self.watch);
@@ -215,7 +253,7 @@ impl ClientEnd {
         } else if output.len() < before || holder.stalled_since.get() == Moment::NEVER {
             holder.stalled_since.set(now);
         }
-        if is_flushed && is_output_complete.get() && !self.has_sent_fin {
+        if is_flushed && is_output_complete.get() && !self.has_sent_fin && !self.is_in_message() {
             self.has_sent_fin = true;
             self.socket.shutdown_write()?;
         }
@@ -231,15 +269,10 @@ impl ClientEnd {
         if !tunnel.is_output_complete.get() && !has_client_left {
             return Moment::NEVER;
         }
-        // The FIN counts as a byte, but the rest is safe without it.
-        let in_kernel = self.socket.unacknowledged_bytes().saturating_sub(self.has_sent_fin.into());
-        let left =
-            in_kernel + (tunnel.to_client.borrow().len() + tunnel.call.unsent_bytes()) as u64;
+        let left = self.undelivered_bytes();
         self.undelivered.take_if(|(before, _)| left < *before);
-        let (_, since) = self.undelivered.get_or_insert((left, now));
-        // A client that has vanished without a word never acknowledges the close frame.
-        let dispensable = if tunnel.has_added_close.get() { Frames::GOING_AWAY.len() } else { 0 };
-        since.after(if left <= dispensable as u64 { GOODBYE } else { LONGEST_LAST_STALL })
+        let (_, since) = *self.undelivered.get_or_insert((left, now));
+        since.after(if self.has_unfinished_work() { LONGEST_LAST_STALL } else { GOODBYE })
     }
 }
 

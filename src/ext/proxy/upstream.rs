@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::ProxyLimits;
-use crate::client::{ClientError, ClientLimits, Endpoint};
+use crate::client::{Call, ClientError, ClientLimits, Endpoint};
+use crate::util::{Key, Slab};
 use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop};
 
 type OnClosed = Box<dyn FnOnce(&mut Loop)>;
@@ -13,7 +14,10 @@ type OnClosed = Box<dyn FnOnce(&mut Loop)>;
 pub(super) struct Upstream {
     pub endpoint: Endpoint,
     pub silence_timeout: Duration,
-    leases: Cell<usize>,
+    pub event_stream_grace: Duration,
+    /// One for each [`Lease`], with its call once that has begun.
+    calls: RefCell<Slab<Option<Call>>>,
+    pub is_given_up: Cell<bool>,
     /// Made at its first use, as it needs a loop.
     closing: OnceCell<AbortController>,
     on_closed: RefCell<Vec<OnClosed>>,
@@ -34,14 +38,39 @@ impl Upstream {
             ..ClientLimits::default()
         };
         let endpoint = Endpoint::new(url, client_limits)?;
-        let (leases, closing, on_closed) = Default::default();
-        let silence_timeout = limits.silence_timeout;
-        Ok(Upstream { endpoint, silence_timeout, leases, closing, on_closed })
+        Ok(Upstream {
+            endpoint,
+            silence_timeout: limits.silence_timeout,
+            event_stream_grace: limits.event_stream_grace,
+            calls: RefCell::default(),
+            is_given_up: Cell::new(false),
+            closing: OnceCell::new(),
+            on_closed: RefCell::default(),
+        })
     }
 
-    pub fn lease(self: &Rc<Self>, lp: &Loop) -> Lease {
-        self.leases.set(self.leases.get() + 1);
-        Lease { upstream: self.clone(), callbacks: lp.callback_queue().clone() }
+    /// Counts the call that `start` makes, for as long as it holds the lease.
+    pub fn call(
+        self: &Rc<Self>,
+        lp: &mut Loop,
+        start: impl FnOnce(&mut Loop, Lease) -> Call,
+    ) -> Call {
+        let lease = self.lease(lp);
+        let (key, call) = (lease.key, start(lp, lease));
+        if let Some(place) = self.calls.borrow_mut().get_mut(key) {
+            *place = Some(call.clone());
+        }
+        call
+    }
+
+    fn lease(self: &Rc<Self>, lp: &Loop) -> Lease {
+        let key = self.calls.borrow_mut().insert(None);
+        Lease { upstream: self.clone(), key, callbacks: lp.callback_queue().clone() }
+    }
+
+    pub fn give_up(&self) {
+        self.is_given_up.set(true);
+        self.calls.borrow().iter().flat_map(|(_, call)| call).for_each(Call::abort);
     }
 
     pub fn close(self: &Rc<Self>, lp: &Loop, callback: impl FnOnce(&mut Loop) + 'static) {
@@ -58,7 +87,8 @@ impl Upstream {
 
 /// One call's use of the upstream.
 pub(super) struct Lease {
-    upstream: Rc<Upstream>,
+    pub upstream: Rc<Upstream>,
+    key: Key,
     callbacks: CallbackQueue,
 }
 
@@ -71,14 +101,14 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Upstream { leases, closing, endpoint, on_closed, .. } = &*self.upstream;
-        leases.set(leases.get() - 1);
+        let Upstream { calls, closing, endpoint, on_closed, .. } = &*self.upstream;
+        calls.borrow_mut().remove(self.key);
         if !closing.get().is_some_and(|it| it.signal().is_aborted()) {
             return;
         }
         // At once, as whatever replaces this upstream needs the descriptors.
         endpoint.close_idle_connections();
-        if leases.get() == 0 {
+        if calls.borrow().is_empty() {
             on_closed.take().into_iter().for_each(|callback| self.callbacks.defer(callback));
         }
     }

@@ -267,8 +267,7 @@ impl ActiveConnection<'_> {
     pub fn note_cut_short(&mut self, action: &str) {
         let waiting = || self.can_begin_request().then(|| "a request that waits its turn".into());
         if let Some(request) = self.conn.describe(Some(self.work)).or_else(waiting) {
-            self.shared.cut_short += 1;
-            log::warn!("{action} {request}");
+            self.shared.outbox.report_cut(self.lp, format_args!("{action} {request}"));
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::http::response::{BodySource, Producer, Response, SMALL_BODY_BYTES};
 use crate::http::stream::{Flow, OutgoingBody};
 use crate::net::{LargeBody, OutputQueue};
 use crate::proto::{
-    BodyEncoding, CloseReason, LAST_CHUNK, Method, State, frame_chunk, push_chunk_size,
+    BodyEncoding, CloseReason, DrainStage, LAST_CHUNK, Method, State, frame_chunk, push_chunk_size,
 };
 
 /// The most that is produced for one write. It shrinks when the server is short of memory.
@@ -133,8 +133,15 @@ impl ActiveConnection<'_> {
         if self.work.slot.as_ref().is_some_and(|slot| slot.is_aborted()) {
             return self.cut_body(encoding, CloseReason::ClientLeft);
         }
-        if let Some(error) = error {
-            log::error!("{}: the response's body failed: {error}", self.work.record);
+        if self.work.pushed_body().is_some_and(|body| body.flow() == Flow::Interrupted) {
+            log::info!("ending {}: its client can resume", self.work.record);
+            return self.cut_body(encoding, CloseReason::Shutdown);
+        }
+        let cause = error.map_or("its source panicked".into(), |error| error.to_string());
+        let what = format!("{}: the response's body failed: {cause}", self.work.record);
+        match self.shared.shutdown {
+            DrainStage::NotBegun => log::error!("{what}"),
+            _ => self.shared.outbox.report_cut(self.lp, what),
         }
         self.cut_body(encoding, CloseReason::BodyFailed);
     }
@@ -253,7 +260,7 @@ fn take_pushed(
         return Ok(((size + shared_size) as u64, false));
     }
     match body.flow() {
-        Flow::Cut if size == 0 => {
+        Flow::Cut | Flow::Interrupted if size == 0 => {
             return Err(io::Error::other("its writer gave up before the end"));
         }
         Flow::Ended if is_chunked => out.buffer.extend_from_slice(LAST_CHUNK),

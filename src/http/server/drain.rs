@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::driver::Driver;
 use super::state::LastAnswers;
 use crate::event_loop::{AbortReason, Loop};
-use crate::http::outbox::{Command, Drained};
+use crate::http::outbox::{Command, Drained, Outbox};
 use crate::proto::{CloseReason, DrainStage, State};
 
 /// The answers of a forced shutdown get this much time to leave, and again while they need it.
@@ -56,8 +56,8 @@ impl Driver {
     /// Has the loop call every callback that was given to `Server::close`.
     fn report_drained(&self) {
         // A handler may have lost its client since the others were counted, and still be at work.
-        let cut_short = self.shared.cut_short.max(self.shared.outbox.detached.get());
-        self.shared.outbox.drained.open(Drained { cut_short });
+        let Outbox { cut_short, detached, drained, .. } = &*self.shared.outbox;
+        drained.open(Drained { cut_short: cut_short.get().max(detached.get()) });
     }
 
     pub(super) fn force(&mut self, lp: &mut Loop) {
@@ -66,8 +66,9 @@ impl Driver {
         }
         self.begin_drain(lp);
         self.advance_to(DrainStage::Forced);
-        self.shared.cut_short += self.shared.outbox.detached.get();
-        self.shared.outbox.forcing.abort(AbortReason::Shutdown);
+        let Outbox { cut_short, detached, forcing, .. } = &*self.shared.outbox;
+        cut_short.set(cut_short.get() + detached.get());
+        forcing.abort(AbortReason::Shutdown);
         // Even now, a queued client is better served by a 503 than by a reset.
         for index in 0..self.acceptors.len() {
             let Some(acceptor) = self.acceptors[index].take() else { continue };
@@ -85,7 +86,7 @@ impl Driver {
         let timer =
             lp.set_timeout(LAST_ANSWERS_STEP, move |_| outbox.command(Command::CheckLastAnswers));
         lp.unref(timer);
-        let answered = self.shared.cut_short;
+        let answered = self.shared.outbox.cut_short.get();
         self.last_answers = Some(LastAnswers { timer, steps, steps_for_queues, answered });
     }
 
@@ -96,7 +97,7 @@ impl Driver {
         };
         let has_queue = self.acceptors.iter().any(Option::is_some);
         let is_leaving = has_queue || self.connections.iter().any(|(_, conn)| conn.has_last_answer);
-        if has_queue && self.shared.cut_short > answered && steps_for_queues > 0 {
+        if has_queue && self.shared.outbox.cut_short.get() > answered && steps_for_queues > 0 {
             self.wait_for_last_answers(lp, steps, steps_for_queues - 1);
         } else if is_leaving && steps > 1 {
             self.wait_for_last_answers(lp, steps - 1, steps_for_queues);
@@ -107,8 +108,8 @@ impl Driver {
 
     fn close_the_rest(&mut self, lp: &mut Loop) {
         if self.acceptors.iter().any(Option::is_some) {
-            log::warn!("out of time: resetting an unknown number of connections still queued");
-            self.shared.cut_short += 1;
+            let what = "out of time: resetting an unknown number of connections still queued";
+            self.shared.outbox.report_cut(lp, what);
             self.close_listeners(lp);
         }
         self.work_on_all(lp, |conn| conn.close_unfinished());

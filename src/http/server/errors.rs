@@ -19,9 +19,10 @@ impl ActiveConnection<'_> {
         match plan.refusal() {
             Some(error) => self.respond_with_error(error, Ending::Refused),
             None => {
-                self.shared.cut_short += 1;
                 self.note_last_answer();
-                log::warn!("out of time: answering 503 to {} (it never ran)", self.work.record);
+                let what =
+                    format!("out of time: answering 503 to {} (it never ran)", self.work.record);
+                self.shared.outbox.report_cut(self.lp, what);
                 let error = HttpError::unavailable("the server is shutting down");
                 self.respond_with_error(&error, Ending::Refused);
             }

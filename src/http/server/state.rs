@@ -237,8 +237,6 @@ pub(super) struct Shared {
     pub recent_bodies: RecentBodies,
     pub known_host: KnownHost,
     pub head_cache: HeadCache,
-    /// The requests that a forced shutdown has given up on.
-    pub cut_short: usize,
     pub spare_slot: Option<Rc<ResponseSlot>>,
     #[expect(clippy::vec_box, reason = "a connection takes the box, to stay small without it")]
     spare_workspaces: Vec<Box<Workspace>>,
@@ -260,7 +258,6 @@ impl Shared {
             recent_bodies: RecentBodies::default(),
             known_host: KnownHost::default(),
             head_cache: HeadCache::default(),
-            cut_short: 0,
             spare_slot: None,
             spare_workspaces: Vec::new(),
         }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
-use crate::event_loop::{AbortSignal, Loop, Ready};
+use crate::event_loop::{AbortSignal, Exit, Loop, Ready};
 use crate::http::budget::{Charge, Holder};
 use crate::http::outbox::{Command, DetachedWork};
 use crate::net::Transport;
@@ -56,6 +56,14 @@ impl Upgraded {
     /// Fires when the server's close is forced, and the socket should be dropped at once.
     pub fn force_signal(&self) -> AbortSignal {
         self.work.outbox.forcing.signal()
+    }
+
+    /// Like [`Loop::report_cut`], but any close of the server counts as a shutdown.
+    pub fn report_cut(&self, lp: &mut Loop, what: impl fmt::Display) {
+        lp.report_cut(what);
+        if self.drain_signal().is_aborted() || self.force_signal().is_aborted() {
+            lp.set_exit_code(Exit::FAILURE);
+        }
     }
 
     /// Sends FIN, after `close_notify` if it speaks TLS. Reading on until EOF then makes a close

@@ -26,6 +26,8 @@ pub(in crate::http) enum Flow {
     Ended,
     /// By the writer being dropped, or the connection closing.
     Cut,
+    /// Likewise, but its client will ask for the rest.
+    Interrupted,
 }
 
 /// What a writer shares with its connection. No cell is borrowed while application code runs.
@@ -304,13 +306,6 @@ impl BodyWriter {
         self.0.body.may_be_silent.set(true);
     }
 
-    /// The old name of [`on_server_close`](Self::on_server_close). For what Node calls `drain`, see
-    /// [`on_writable`](Self::on_writable).
-    #[deprecated(note = "renamed to `on_server_close`; Node's `drain` is `on_writable`")]
-    pub fn on_drain(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
-        self.on_server_close(callback);
-    }
-
     /// The same as [`Responder::signal`](crate::Responder::signal). It also fires if the request was a HEAD.
     pub fn signal(&self) -> AbortSignal {
         self.0.signal.clone()
@@ -321,9 +316,16 @@ impl BodyWriter {
         self.close(Flow::Ended);
     }
 
-    /// Closes the body as incomplete, as dropping every clone would.
+    /// Closes the body as incomplete, as dropping every clone would. In a shutdown that counts as a
+    /// [cut](Loop::report_cut).
     pub fn abort(&self) {
         self.close(Flow::Cut);
+    }
+
+    /// Like [`abort`](Self::abort), for a client that is built to come back for the rest, as an
+    /// `EventSource` is. It is logged, but is no cut.
+    pub fn interrupt(&self) {
+        self.close(Flow::Interrupted);
     }
 
     fn close(&self, how: Flow) {

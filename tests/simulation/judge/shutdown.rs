@@ -166,11 +166,13 @@ impl Judge<'_> {
         let (code, schedule) = (self.record.exit_code, &self.schedule);
         // A signal in the loop's last turn is never heard.
         let was_heard = schedule.hurried_at < Some(self.record.ended_at);
+        let last_failed_body = self.record.body_failed_at;
         let certain = [
             ("exit 1: a fatal error", schedule.is_fatal),
             ("exit 1: a second Ctrl-C", schedule.is_interrupted && (was_heard || code == 1)),
             ("exit 1: a resource failed", resource_failed == Some(true)),
             ("exit 1: a leftover handle", self.scenario.has_leftover),
+            ("exit 1: a body failed", last_failed_body > Some(schedule.begins_at)),
         ];
         if code == 0 {
             let hidden = certain.iter().find(|(_, applies)| *applies);
@@ -187,6 +189,7 @@ impl Judge<'_> {
                 self.scenario.is_short_of_memory()
                     && self.record.clients.iter().any(stalled_in_drain),
             ),
+            ("exit 1: a body failed at the signal", last_failed_body == Some(schedule.begins_at)),
             ("exit 1: a resource had little time", resource_failed.is_none()),
         ];
         self.explain(format_args!("the exit code is {code}"), &[&certain[..], &possible].concat());

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Connection, Stage};
 use crate::websocket::event::code;
 use crate::websocket::{Closed, Event};
-use crate::{AbortSignal, Exit, Loop};
+use crate::{AbortSignal, Loop};
 
 /// The bound on a close whose client earns more time by sending.
 const LONGEST_CLOSE: Duration = Duration::from_secs(10);
@@ -56,11 +56,9 @@ impl Connection {
         self.report_loss(lp, log::Level::Debug, &what);
     }
 
-    /// Exit code 0 would say that the shutdown cut nothing short.
     pub(super) fn report_loss(&self, lp: &mut Loop, usual_level: log::Level, what: &str) {
         if self.stream.drain_signal().is_aborted() || self.stream.force_signal().is_aborted() {
-            log::error!("{what}");
-            lp.set_exit_code(Exit::FAILURE);
+            self.stream.report_cut(lp, what);
         } else {
             log::log!(usual_level, "{what}");
         }

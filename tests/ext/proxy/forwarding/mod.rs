@@ -24,6 +24,7 @@ struct Front {
     address: SocketAddr,
     jobs: Sender<Job>,
     exit: Receiver<u8>,
+    expected_exit: u8,
 }
 
 impl Front {
@@ -59,7 +60,7 @@ impl Front {
             exited.send(lp.run().unwrap().code()).is_ok()
         });
         let (address, jobs) = start.recv_timeout(PATIENCE).unwrap();
-        Front { address, jobs, exit }
+        Front { address, jobs, exit, expected_exit: 0 }
     }
 
     fn connect(&self) -> Client {
@@ -96,7 +97,7 @@ impl Drop for Front {
     fn drop(&mut self) {
         let _ = self.jobs.send(Box::new(|lp, server, _| server.close(lp, |_, _| {})));
         if !thread::panicking() {
-            assert_eq!(self.exit.recv_timeout(PATIENCE), Ok(0));
+            assert_eq!(self.exit.recv_timeout(PATIENCE), Ok(self.expected_exit));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Upgrades.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 
 use super::bodies::{assert_holds_little, fill};
@@ -87,27 +87,73 @@ fn an_upgrade_can_be_declined_and_one_to_http_2_is_not_asked_for() {
 }
 
 #[test]
-fn a_websocket_is_closed_between_two_frames_and_the_upstream_hears_the_reply() {
+fn a_websocket_is_closed_between_two_messages_and_the_upstream_hears_the_reply() {
     const REPLY: &[u8] = b"\x88\x82\0\0\0\0\x03\xe9";
     for what in [Closing::Server, Closing::Proxy] {
         let (may_go_on, let_go_on) = meeting();
         let upstream = Upstream::start(move |peer| {
-            switch(peer, "websocket", b"\x81\x04ab");
+            switch(peer, "websocket", b"\x01\x02ab");
             may_go_on();
-            peer.send_bytes(b"cd\x81\x04late");
+            peer.send_bytes(b"\x80\x02cd\x81\x04late");
             peer.rest()
         });
         let front = Front::new(&upstream.url);
         let mut client = open(&front, "websocket", "");
-        expect(&mut client.stream, b"\x81\x04ab");
+        expect(&mut client.stream, b"\x01\x02ab");
         let has_closed = front.close(what);
         let_go_on();
-        expect(&mut client.stream, &[b"cd", GOING_AWAY].concat());
+        expect(&mut client.stream, &[b"\x80\x02cd", GOING_AWAY].concat());
         client.send(REPLY);
         client.expect_eof();
         has_closed();
         assert_eq!(upstream.finished(), REPLY);
     }
+}
+
+#[test]
+fn a_message_that_is_arriving_is_waited_for() {
+    const HALVES: [&[u8]; 2] = [b"\x01\x82\0\0\0\0ab", b"\x80\x82\0\0\0\0cd"];
+    for what in [Closing::Server, Closing::Proxy] {
+        let (meet_test, meet_script) = meeting();
+        let upstream = Upstream::start(move |peer| {
+            switch(peer, "websocket", b"");
+            let first = peer.bytes(HALVES[0].len());
+            meet_test();
+            meet_test();
+            peer.send_bytes(b"\x81\x02hi");
+            [first, peer.rest()]
+        });
+        let front = Front::new(&upstream.url);
+        let mut client = open(&front, "websocket", "");
+        client.send(HALVES[0]);
+        meet_script();
+        let has_closed = front.close(what);
+        meet_script();
+        expect(&mut client.stream, b"\x81\x02hi");
+        expect(&mut client.send(HALVES[1]).stream, GOING_AWAY);
+        client.expect_eof();
+        has_closed();
+        assert_eq!(upstream.finished(), HALVES);
+    }
+}
+
+#[test]
+fn a_tunnel_that_is_dropped_in_the_drain_with_bytes_undelivered_counts_as_cut() {
+    let lock = std::sync::Arc::new(std::sync::Mutex::new(()));
+    let (gate, closed_gate) = (lock.clone(), lock.lock().unwrap());
+    let upstream = Upstream::start(move |peer| {
+        switch(peer, "chat", b"");
+        drop(gate.lock());
+        // Until the tunnel is dropped.
+        while peer.socket().write_all(&[0; 65536]).is_ok() {}
+    });
+    let mut front = Front::with(&upstream.url, |limits, _| limits.max_buffered_bytes = 1);
+    front.expected_exit = 1;
+    let _never_read = [(); 16].map(|()| open(&front, "chat", ""));
+    front.ask(|lp, server, _| server.close(lp, |_, _| {}));
+    drop(closed_gate);
+    // The memory bound drops some, and the rest end with their clients.
+    upstream.finished();
 }
 
 #[test]
