@@ -1,6 +1,6 @@
 //! Time that another callback has taken does not come out of a request's. On the real clock.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::thread::sleep;
 use std::time::Instant;
@@ -32,4 +32,24 @@ fn a_deadline_counts_from_the_real_time_after_a_slow_observer() {
     turn_until(&mut lp, |_| timed_out.get().is_some());
     let allowed = timed_out.get().unwrap() - observer_returned.get().unwrap();
     assert!(allowed >= ms(100), "{allowed:?}");
+}
+
+#[test]
+fn a_pipeline_of_slow_requests_holds_up_another_client_for_one_of_them() {
+    let served = Rc::new(RefCell::new(Vec::new()));
+    let record = served.clone();
+    let routes = Router::new().get("/{name}", move |_, req, res| {
+        sleep(ms(5));
+        record.borrow_mut().push(req.path().to_owned());
+        res.end();
+    });
+    let mut lp = Loop::new().unwrap();
+    let listeners = Listener::bind("0").unwrap();
+    let server = Server::start(&mut lp, listeners, Limits::default(), routes).unwrap();
+    let mut clients = [(); 2].map(|()| Client::connect(server.local_addr(&lp).unwrap()));
+    clients[0].send(get("/greedy").repeat(20));
+    clients[1].send(get("/modest"));
+    turn_until(&mut lp, |_| served.borrow().len() == 21);
+    let place = served.borrow().iter().position(|path| path == "/modest");
+    assert!(place.is_some_and(|place| place <= 1), "{place:?}");
 }

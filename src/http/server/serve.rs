@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{io, mem};
 
 use super::state::{ActiveConnection, Shared};
@@ -24,6 +24,8 @@ use crate::util::{Key, Moment};
 const READ_BYTES: usize = 64 * 1024;
 const REQUESTS_PER_TURN: usize = 32;
 const WRITES_PER_TURN: usize = 4;
+/// Handlers may be slow, so after this long it begins no further request in the turn.
+const TIME_PER_TURN: Duration = Duration::from_millis(2);
 
 /// Back-pressure. With this much input waiting its turn we stop reading, and with this much
 /// output unsent we begin no further request; TCP then holds the client back. Like
@@ -58,9 +60,10 @@ impl ActiveConnection<'_> {
         if self.can_read() && self.read().is_err() {
             self.close_now(CloseReason::SocketError);
         }
+        let share_ends = self.now().after(TIME_PER_TURN);
         for _ in 0..REQUESTS_PER_TURN {
             match self.parse() {
-                Ok(true) if !self.work.input.is_empty() => continue,
+                Ok(true) if !self.work.input.is_empty() && self.now() < share_ends => continue,
                 Ok(_) => {}
                 Err(refusal) => self.refuse(refusal),
             }
