@@ -118,6 +118,8 @@ pub mod worker;
 mod content_type;
 #[path = "ext/into_http.rs"]
 mod into_http;
+#[path = "ext/secrets.rs"]
+mod secrets;
 
 // The ready-made process, which wires all of that together.
 mod lifecycle;

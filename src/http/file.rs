@@ -3,14 +3,15 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::time::SystemTime;
+use std::os::unix::fs::MetadataExt;
 
+use super::checksum::Checksum;
 use crate::sys;
 
 /// A regular file, or a part of one, for [`Responder::file`](crate::Responder::file).
 ///
-/// A response that arrives complete has the bytes of one version of the file. If its size or its
-/// modification time changes on the way, the connection ends short of the `Content-Length`.
+/// A response that arrives complete has the bytes of one version of the file. If it is changed
+/// in place on the way, the connection ends short of the `Content-Length`.
 ///
 /// ```
 /// use std::fs::File;
@@ -29,7 +30,38 @@ pub struct FileBody {
     /// What is yet to be sent.
     pub(super) left: Range<u64>,
     pub(super) uses_sendfile: bool,
-    version: (u64, Option<SystemTime>),
+    is_append_only: bool,
+    /// All that is to be sent.
+    part: Range<u64>,
+    stamp: Stamp,
+    /// Of the bytes that have passed through this process.
+    copied: Checksum,
+    second_reading: Option<SecondReading>,
+}
+
+/// What `stat` shows of a change. The times are in seconds and nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Stamp {
+    length: u64,
+    modified: (i64, i64),
+    /// No program can set it, so it shows a write that put the other two back, as `cp -p` does.
+    changed: (i64, i64),
+    names: u64,
+}
+
+/// Whether a file still has the bytes that were read from it.
+enum Verdict {
+    Same,
+    Changed,
+    /// Only reading them again can tell.
+    InDoubt,
+}
+
+/// The response lacks one byte until this has found the same bytes as the first reading.
+#[derive(Debug)]
+struct SecondReading {
+    found: Checksum,
+    last_byte: Option<u8>,
 }
 
 impl FileBody {
@@ -39,13 +71,23 @@ impl FileBody {
             file,
             left: 0..metadata.len(),
             uses_sendfile: false,
-            version: version_of(metadata),
+            is_append_only: false,
+            part: 0..metadata.len(),
+            stamp: Stamp::of(metadata),
+            copied: Checksum::default(),
+            second_reading: None,
         }
     }
 
     /// Only these bytes of it.
     pub fn range(self, range: Range<u64>) -> FileBody {
-        FileBody { left: range, ..self }
+        FileBody { left: range.clone(), part: range, ..self }
+    }
+
+    /// Whether the file may grow on the way, as a log does. The response then has what was there at
+    /// its start. It is off by default, as a file that is still being copied in grows too.
+    pub fn append_only(self, is_append_only: bool) -> FileBody {
+        FileBody { is_append_only, ..self }
     }
 
     /// Lets the kernel send the file with no copy, where it can. That saves CPU, but is only for
@@ -58,19 +100,99 @@ impl FileBody {
         self.left.end.saturating_sub(self.left.start)
     }
 
-    /// Appends the next bytes to `out`, and returns how many. 0 means that the file has shrunk.
+    /// Appends the next bytes to `out`, and returns how many. There are none while the file is being
+    /// read again, which also goes a piece at a time, so that it holds up nobody else.
     pub(super) fn read_piece(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<u64> {
-        let count = sys::files::read_at(&self.file, self.left.start, out, most as usize)? as u64;
-        self.left.start += count;
-        // After the last read, and before its bytes can complete the response.
-        if self.left.is_empty() && version_of(&self.file.metadata()?) != self.version {
-            return Err(io::Error::other("the file changed while it was being sent"));
+        let start = out.len();
+        match self.second_reading.take() {
+            None => self.read_first_time(most, out)?,
+            Some(reading) => self.read_again(reading, most, out)?,
         }
-        Ok(count)
+        Ok((out.len() - start) as u64)
+    }
+
+    fn read_first_time(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<()> {
+        let piece = read_some(&self.file, self.left.clone(), most, out)?;
+        self.left.start += piece.len() as u64;
+        if !self.left.is_empty() {
+            self.copied.add(piece);
+            return Ok(());
+        }
+        // After the last read, and before its bytes can complete the response.
+        let is_all_copied =
+            self.part.start + self.copied.length + piece.len() as u64 == self.part.end;
+        match self.judge(Stamp::of(&self.file.metadata()?), is_all_copied) {
+            Verdict::Same => {}
+            Verdict::Changed => return Err(changed()),
+            Verdict::InDoubt => {
+                self.copied.add(piece);
+                let (found, last_byte) = (Checksum::default(), out.pop());
+                self.second_reading = Some(SecondReading { found, last_byte });
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(&self, now: Stamp, is_all_copied: bool) -> Verdict {
+        let before = self.stamp;
+        let has_grown = self.is_append_only && now.length > before.length;
+        // The change time alone also moves when a file is renamed, replaced or given another owner,
+        // none of which should cost a download.
+        let looks_same = (now.length, now.modified) == (before.length, before.modified);
+        let is_replaced = looks_same && now.names < before.names;
+        // A part must also fit the other parts that its client has, and we never read those.
+        let is_whole = self.part == (0..before.length);
+        match is_all_copied {
+            _ if now == before => Verdict::Same,
+            true if has_grown || is_replaced || looks_same && is_whole => Verdict::InDoubt,
+            // `sendfile` leaves no checksum, and comes with a promise that nothing writes in place.
+            false if is_replaced => Verdict::Same,
+            _ => Verdict::Changed,
+        }
+    }
+
+    fn read_again(
+        &mut self,
+        mut reading: SecondReading,
+        most: u64,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let (start, left) = (out.len(), self.part.start + reading.found.length..self.part.end);
+        reading.found.add(read_some(&self.file, left, most, out)?);
+        out.truncate(start);
+        if reading.found.length < self.copied.length {
+            self.second_reading = Some(reading);
+        } else if reading.found == self.copied {
+            out.extend(reading.last_byte);
+        } else {
+            return Err(changed());
+        }
+        Ok(())
     }
 }
 
-/// Not the change time, which also moves when a deploy renames another file over this one.
-fn version_of(metadata: &Metadata) -> (u64, Option<SystemTime>) {
-    (metadata.len(), metadata.modified().ok())
+/// Appends the start of `range` to `out`, and returns that piece, which is never empty.
+fn read_some<'a>(
+    file: &File,
+    range: Range<u64>,
+    most: u64,
+    out: &'a mut Vec<u8>,
+) -> io::Result<&'a [u8]> {
+    let most = (range.end - range.start).min(most - most % Checksum::BLOCK_BYTES) as usize;
+    let start = out.len();
+    match sys::files::read_at(file, range.start, out, most)? {
+        0 => Err(io::Error::other("the file is shorter than its Content-Length")),
+        _ => Ok(&out[start..]),
+    }
+}
+
+fn changed() -> io::Error {
+    io::Error::other("the file changed while it was being sent")
+}
+
+impl Stamp {
+    fn of(it: &Metadata) -> Stamp {
+        let (modified, changed) = ((it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec()));
+        Stamp { length: it.len(), modified, changed, names: it.nlink() }
+    }
 }

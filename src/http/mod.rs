@@ -2,6 +2,7 @@
 
 mod body;
 pub(crate) mod budget;
+mod checksum;
 mod completion;
 mod error;
 mod error_page;

@@ -3,7 +3,6 @@
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -31,7 +30,7 @@ pub(crate) fn open_beneath(root: &Path, path: &Path) -> io::Result<File> {
         folder = Some(open_at(folder, &next, libc::O_DIRECTORY | super::OPEN_TO_SEARCH)?);
         next = name.into();
     }
-    // Opening a FIFO would otherwise wait for a writer, and a terminal could become ours.
+    // In case the name has just become a FIFO, which would wait for a writer, or a terminal.
     open_at(folder, &next, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY | OPEN_LARGE_FILES)
 }
 
@@ -63,15 +62,6 @@ pub(crate) fn read_at(
     // SAFETY: the kernel has initialised that many bytes past the old length.
     unsafe { buffer.set_len(buffer.len() + count) };
     Ok(count)
-}
-
-pub(crate) fn is_on_read_only_mount(file: &File) -> bool {
-    let mut facts = MaybeUninit::<libc::statvfs>::uninit();
-    // SAFETY: the call fills `facts` if it succeeds, and only then is it read.
-    unsafe {
-        libc::fstatvfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0
-            && facts.assume_init().f_flag & libc::ST_RDONLY != 0
-    }
 }
 
 /// Never waits. If the system cannot tell, the answer is yes.

@@ -59,9 +59,9 @@ impl Version {
         for (place, digit) in tag[1..17].iter_mut().enumerate() {
             *digit = b"0123456789abcdef"[(hash >> (4 * place)) as usize % 16];
         }
-        // A client that was given a date in the future would miss every change until then.
+        // Until its second is over, another edit could leave the file with the same date.
         let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let modified = modified.map(|time| time.min(now())).filter(|&time| is_real_date(time));
+        let modified = modified.filter(|&time| is_real_date(time) && time < now());
         Version { tag, modified: modified.and_then(|time| Some((time, date_text(time)?))) }
     }
 
@@ -78,11 +78,10 @@ impl Version {
         let asked = self.conditions_in(req);
         let is_expected =
             asked.if_match.or_else(|| self.is_unchanged_since(asked.if_unmodified_since?));
+        // Not "no newer", as a file that is rolled back gets an older date.
         let is_cached =
-            asked.if_none_match.or_else(|| self.is_unchanged_since(asked.if_modified_since?));
-        let applies = |_: &&[u8]| {
-            req.method() == "GET" && asked.if_range.is_none_or(|it| self.is_exactly(it))
-        };
+            asked.if_none_match.or_else(|| Some(self.has_date(asked.if_modified_since?)));
+        let applies = |_: &&[u8]| req.method() == "GET" && self.fits_other_parts(&asked);
         match (is_expected, is_cached) {
             (Some(false), _) => Verdict::Failed,
             (_, Some(true)) => Verdict::NotModified,
@@ -119,12 +118,18 @@ impl Version {
         tags == b"*" || list(tags).any(is_ours)
     }
 
-    /// Whether a part of this version would fit the part that the client has.
-    fn is_exactly(&self, tag_or_date: &[u8]) -> bool {
-        match parse_date(tag_or_date) {
-            Some(date) => self.modified.is_some_and(|(modified, _)| modified == date),
-            None => tag_or_date == self.tag,
+    /// Whether a part of this version would fit those that the client has. A date in `If-Range` cannot
+    /// show that, as two versions may have one date (RFC 9110, section 13.1.5).
+    fn fits_other_parts(&self, asked: &Conditions) -> bool {
+        let date = asked.if_unmodified_since.filter(|_| asked.if_match.is_none());
+        match asked.if_range {
+            Some(tag) => tag == self.tag,
+            None => date.is_none_or(|date| self.has_date(date)),
         }
+    }
+
+    fn has_date(&self, date: &[u8]) -> bool {
+        self.modified.is_some_and(|(modified, _)| parse_date(date) == Some(modified))
     }
 
     /// `None` unless both sides have a date.

@@ -13,6 +13,9 @@ use crate::{HttpError, Request};
 /// Each encoding with its files' ending. The one that is usually smallest is first, and wins a tie.
 const ENCODINGS: [(&str, &str); 3] = [("br", ".br"), ("zstd", ".zst"), ("gzip", ".gz")];
 
+/// A deploy writes a file and its copies within about this long, in any order.
+const DEPLOY_SECONDS: i64 = 2;
+
 pub(super) struct Chosen {
     pub found: Found,
     pub encoding: Option<&'static str>,
@@ -27,7 +30,7 @@ pub(super) fn choose(
     for (encoding, ending) in accepted(req) {
         // If a copy cannot be opened, the plain file will do.
         let Ok(Entry::File(found)) = find(&with_ending(path, ending)) else { continue };
-        if !is_older(&found, &plain) {
+        if !is_stale(&found, &plain) {
             return Chosen { found, encoding: Some(encoding) };
         }
         log::debug!("the {ending} copy of {path:?} is not served: it is older than the file");
@@ -64,11 +67,15 @@ fn is_q(name: &str) -> bool {
     name.trim().eq_ignore_ascii_case("q")
 }
 
-/// Then the file was edited after it was compressed, and the copy is stale.
-fn is_older(copy: &Found, plain: &Found) -> bool {
+/// Whether the file was edited, or rolled back, after it was compressed.
+fn is_stale(copy: &Found, plain: &Found) -> bool {
     let Some((copy, plain)) = copy.stamp.zip(plain.stamp) else { return false };
     // Some compressors give the copy its file's time, but without the fraction of a second. Then
     // the change time says when the copy was made.
     let lacks_fraction = copy.modified == FileTime { nanos: 0, ..plain.modified };
-    copy.modified < plain.modified && (!lacks_fraction || copy.changed < plain.modified)
+    let is_edited =
+        copy.modified < plain.modified && (!lacks_fraction || copy.changed < plain.modified);
+    // A file that is put back has its old date, but the change time says when it came.
+    let came_later = plain.changed.seconds.saturating_sub(copy.changed.seconds) > DEPLOY_SECONDS;
+    is_edited || copy.modified > plain.modified && came_later
 }

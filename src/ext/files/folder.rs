@@ -5,7 +5,7 @@
 //! is checked and opened in the same way.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
@@ -17,14 +17,14 @@ use super::entry::{Entry, Found, Listed, Listing};
 use super::open_file::OpenFile;
 use super::path::is_hidden;
 use crate::HttpError;
+use crate::secrets::is_secret;
 use crate::sys::files::OpenFailure;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
     /// Absolute, but with its symlinks left for each request to follow.
     root: PathBuf,
-    /// `None` leaves it to the mount that a file is on.
-    pub sendfile: Option<bool>,
+    pub sendfile: bool,
     pub follows_outside_links: bool,
 }
 
@@ -48,7 +48,7 @@ impl Folder {
             true => path::absolute(root),
             false => Err(ErrorKind::NotADirectory.into()),
         });
-        let folder = |root| Folder { root, sendfile: None, follows_outside_links: false };
+        let folder = |root| Folder { root, sendfile: false, follows_outside_links: false };
         absolute.map(folder).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot serve {}: {error}", root.display()))
         })
@@ -60,7 +60,7 @@ impl Folder {
             return Ok(Entry::File(found));
         }
         let entry = self.open(path).and_then(|opened| match opened {
-            Opened::File(file, reached) => self.read(file, reached, key).map(Entry::File),
+            Opened::File(file, reached) => self.read(path, file, reached, key).map(Entry::File),
             Opened::Folder(_) => Ok(Entry::Folder),
             Opened::Refused(why) => {
                 log::debug!("{path:?} is not served: {why}");
@@ -95,13 +95,19 @@ impl Folder {
         Ok(Some(Listed { name, size, modified }))
     }
 
-    fn read(&self, file: OpenFile, reached: Reached, key: CacheKey) -> io::Result<Found> {
+    fn read(
+        &self,
+        path: &Path,
+        file: OpenFile,
+        reached: Reached,
+        key: CacheKey,
+    ) -> io::Result<Found> {
         // Whether a link may be followed depends on more than the cache's one check would see.
         let cached = match reached {
             Reached::Directly => cache::add(key, &file)?,
             Reached::ThroughSymlink => None,
         };
-        cached.map_or_else(|| file.into_found(self.sendfile), Ok)
+        cached.map_or_else(|| file.into_found(path, self.sendfile), Ok)
     }
 
     fn open(&self, path: &Path) -> io::Result<Opened> {
@@ -130,12 +136,26 @@ impl Folder {
 }
 
 fn open_beneath(root: &Path, path: &Path, reached: Reached) -> io::Result<Opened> {
+    const SPECIAL: Opened = Opened::Refused("it is a FIFO, a socket or a device");
+    // Merely opening one has effects: a FIFO's writer goes ahead and then dies of SIGPIPE, and a
+    // serial port resets its board.
+    let whole_path = root.join(path);
+    if fs::symlink_metadata(&whole_path).is_ok_and(|it| is_special(&it)) {
+        return Ok(SPECIAL);
+    }
     let file = OpenFile::beneath(root, path)?;
-    Ok(match file.metadata.file_type() {
-        kind if kind.is_file() => Opened::File(file, reached),
-        kind if kind.is_dir() => Opened::Folder(file),
-        _ => Opened::Refused("it is a FIFO or a device"),
+    Ok(match &file.metadata {
+        it if is_special(it) => SPECIAL,
+        it if it.is_dir() => Opened::Folder(file),
+        it if is_secret(&whole_path, &file.file, it)? => {
+            Opened::Refused("it is this process's TLS key or trace")
+        }
+        _ => Opened::File(file, reached),
     })
+}
+
+fn is_special(it: &Metadata) -> bool {
+    !(it.is_file() || it.is_dir() || it.is_symlink())
 }
 
 /// `None` if the client is to be told only that there is no such file.

@@ -47,7 +47,8 @@ use store::Store;
 /// On a route that ends in a `{*wildcard}` it looks up the wildcard's part of the path, and
 /// anywhere else the path below its [mount](crate::Router::mount). It sets the content type,
 /// serves `index.html` for a folder, and honours conditional requests and single ranges. Names that
-/// start with a dot are never served, but for `.well-known`.
+/// start with a dot are never served, but for `.well-known`. Nor are this process's TLS keys and its
+/// trace file, under any name.
 ///
 /// Responses say `Cache-Control: no-cache`, so that a browser sees an edit, unless middleware has
 /// set that header or the file is [immutable](Self::immutable).
@@ -163,11 +164,11 @@ impl Files {
     }
 
     /// Whether the kernel sends a folder's large files with no copy. That saves CPU, but a file that
-    /// is then changed in place can arrive with the wrong bytes and no sign of it. By default it is
-    /// done only on a read-only mount.
+    /// is then changed in place can arrive with the wrong bytes and no sign of it. A read-only
+    /// mount is no guarantee, as others may write to the same folder.
     pub fn sendfile(mut self, is_on: bool) -> Files {
         if let Store::Folder(folder) = &mut self.store {
-            folder.sendfile = Some(is_on);
+            folder.sendfile = is_on;
         }
         self
     }

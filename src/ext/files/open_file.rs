@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Cursor, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
@@ -11,8 +12,8 @@ use super::entry::{Bytes, Content, Found};
 use crate::FileBody;
 use crate::sys::files;
 
-/// Below this size a copy costs less than asking whether the mount is read-only.
-const SENDFILE_FROM_BYTES: u64 = 64 * 1024;
+/// How the names of logs end. The start of a log is of use, where half of any other file is not.
+const LOG_ENDINGS: [&str; 6] = [".log", "_log", "log.txt", "syslog", ".jsonl", ".ndjson"];
 
 /// A file under `/proc` claims a size of 0, and one under `/sys` that of a page, which is at most
 /// this. It is also the most that is read from one before the response begins.
@@ -82,7 +83,7 @@ impl OpenFile {
         self.metadata.blocks() == 0 && self.metadata.len() <= MAX_STATUS_BYTES
     }
 
-    pub fn into_found(self, sendfile: Option<bool>) -> io::Result<Found> {
+    pub fn into_found(self, path: &Path, sendfile: bool) -> io::Result<Found> {
         let stamp = Some(Stamp::of(&self.metadata));
         let status = self.may_be_status_file().then(|| self.read_whole(MAX_STATUS_BYTES));
         let content = match status.transpose()?.flatten() {
@@ -93,17 +94,18 @@ impl OpenFile {
                 let (length, version) = (all.len() as u64, Version::new(&all, None));
                 Content::Sized { bytes: Bytes::InMemory(Rc::new(all)), length, version }
             }
-            None => self.into_content_on_disk(sendfile),
+            None => self.into_content_on_disk(path, sendfile),
         };
         Ok(Found { content, stamp })
     }
 
-    fn into_content_on_disk(self, sendfile: Option<bool>) -> Content {
+    fn into_content_on_disk(self, path: &Path, sendfile: bool) -> Content {
         let (length, version) = (self.metadata.len(), self.version());
-        let cannot_change =
-            || length >= SENDFILE_FROM_BYTES && files::is_on_read_only_mount(&self.file);
-        let sendfile = sendfile.unwrap_or_else(cannot_change);
-        let body = FileBody::new(self.file, &self.metadata).sendfile(sendfile);
+        let is_log =
+            LOG_ENDINGS.iter().any(|it| path.as_os_str().as_bytes().ends_with(it.as_bytes()));
+        let body = FileBody::new(self.file, &self.metadata).append_only(is_log);
+        // A log can be checked only if its bytes pass through this process.
+        let body = body.sendfile(sendfile && !is_log);
         Content::Sized { bytes: Bytes::OnDisk(body), length, version }
     }
 }

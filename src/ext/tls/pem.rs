@@ -11,6 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::ResolvesServerCert;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
+use crate::secrets;
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 const BEGIN: &str = "-----BEGIN ";
@@ -18,7 +20,7 @@ const BEGIN: &str = "-----BEGIN ";
 /// Reads a certificate chain and its private key, for a `ServerConfig`'s `with_cert_resolver`.
 ///
 /// The two may be in one file, and the chain in any order. The key may be PKCS#8, PKCS#1 or SEC1,
-/// and must not be encrypted.
+/// and must not be encrypted. From then on, no [`Files`](crate::files::Files) serves it.
 ///
 /// # Errors
 /// The error names the file and what is wrong with it, such as a key that is another certificate's.
@@ -68,6 +70,10 @@ impl<'a> PemFile<'a> {
         // `cat` after a file with no last line feed.
         let text = String::from_utf8_lossy(&bytes).replace(BEGIN, &format!("\n{BEGIN}"));
         file.text = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+        if file.text.contains("PRIVATE KEY-----") {
+            secrets::keep_path(path);
+            secrets::keep_contents(&bytes);
+        }
         if bytes.len() as u64 > MAX_FILE_BYTES {
             Err(file.fault(format_args!("is over {MAX_FILE_BYTES} bytes")))
         } else if file.text.trim().is_empty() {

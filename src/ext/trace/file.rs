@@ -10,6 +10,7 @@ use std::path::{self, Path, PathBuf};
 use std::process;
 
 use super::recorder::Recorder;
+use crate::secrets;
 
 /// `RUST_LOG` filters know these lines as the loop's.
 const LOG: &str = "lastcall::event_loop::tracing";
@@ -41,6 +42,8 @@ impl TraceFile {
     pub fn new(path: &Path, recorder: &Recorder) -> TraceFile {
         // Absolute, in case the program changes its directory.
         let mut this = TraceFile { path: path::absolute(path).unwrap_or(path.into()), live: None };
+        // It tells of other clients and their requests.
+        secrets::keep_path(path);
         // A pipe cannot be written anew, and a link such as /dev/stdout must not be replaced.
         if fs::symlink_metadata(path).is_ok_and(|it| it.is_file()) {
             this.keep_up(|this| this.rewrite(recorder));

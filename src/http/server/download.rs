@@ -211,10 +211,7 @@ impl Download {
         let (size, has_ended) = match &mut self.producer {
             _ if most == 0 => (0, false),
             Producer::Reader(reader) => read_piece(reader, most.min(piece), &mut out.buffer)?,
-            Producer::File(body) => {
-                let size = body.read_piece(most.min(piece), &mut out.buffer)?;
-                (size, size == 0)
-            }
+            Producer::File(body) => (body.read_piece(piece, &mut out.buffer)?, false),
             Producer::Pieces(pieces) => {
                 pieces.next().map_or((0, true), |it| add_piece(it, most, piece, out))
             }

@@ -11,11 +11,14 @@ use lastcall::files::Files;
 
 use super::site::{Site, Visitor, pattern};
 
+/// The file system's clock may be this far behind.
+const TICK: Duration = Duration::from_millis(20);
+
 /// Nothing can set a change time back, so this has to wait for the clock.
-fn let_age(site: &Site) {
+pub fn let_age(site: &Site) {
     site.write("youngest", "");
     let changed = fs::metadata(site.root.join("youngest")).unwrap().ctime() as u64;
-    let old_enough = SystemTime::UNIX_EPOCH + Duration::from_secs(changed + 3);
+    let old_enough = SystemTime::UNIX_EPOCH + Duration::from_secs(changed + 3) + TICK;
     thread::sleep(old_enough.duration_since(SystemTime::now()).unwrap_or_default());
 }
 
@@ -70,6 +73,7 @@ fn a_cached_file_is_answered_as_one_on_disk_is() {
     let site = Site::with(&[]);
     let contents = pattern(100_000);
     site.write("a.bin", &contents);
+    site.set_modified("a.bin", 1_700_000_000);
     let mut visitor = site.visitor();
     let from_disk = visitor.get("/a.bin");
     let_age(&site);

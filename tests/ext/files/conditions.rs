@@ -40,7 +40,7 @@ fn conditions_are_judged_in_the_standard_order() {
         (&[("If-None-Match", "\"a,*,b\"")], 200),
         (&[("If-None-Match", "\"a\""), ("If-Modified-Since", LATER)], 200),
         (&[("If-Modified-Since", MODIFIED)], 304),
-        (&[("If-Modified-Since", LATER)], 304),
+        (&[("If-Modified-Since", LATER)], 200),
         (&[("If-Modified-Since", EARLIER)], 200),
         (&[("If-Modified-Since", "soon")], 200),
         (&[("If-Match", &tag), ("If-Unmodified-Since", EARLIER)], 200),
@@ -61,7 +61,16 @@ fn a_change_changes_the_tag_and_no_date_is_in_the_future() {
     site.set_modified("digits", 10_000_000_000);
     let response = visitor.ask("GET", "/digits", &[("If-None-Match", &tag)]);
     assert_eq!(response.status(), 200);
-    assert!(!response.header("last-modified").unwrap().contains("2286"), "{response:?}");
+    assert_eq!(response.header("last-modified"), None);
+}
+
+#[test]
+fn a_date_is_not_given_out_while_another_edit_could_share_it() {
+    let (site, mut visitor, _) = digits();
+    let now = || std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let second = now();
+    site.set_modified("digits", second);
+    assert!(visitor.get("/digits").header("last-modified").is_none() || now() > second);
 }
 
 #[test]
@@ -117,10 +126,26 @@ fn a_range_with_no_bytes_gets_416_and_the_length() {
 }
 
 #[test]
+fn a_file_that_is_rolled_back_is_neither_unmodified_nor_resumed() {
+    let (site, mut visitor, _) = digits();
+    site.write("digits", "9876543210");
+    site.set_modified("digits", 784_111_776);
+    for (condition, status) in
+        [("If-Modified-Since", 206), ("If-Unmodified-Since", 200), ("If-Range", 200)]
+    {
+        let response =
+            visitor.ask("GET", "/digits", &[("Range", "bytes=5-"), (condition, MODIFIED)]);
+        assert_eq!(response.status(), status, "{condition}");
+    }
+    let resume = [("Range", "bytes=5-"), ("If-Unmodified-Since", EARLIER)];
+    assert_eq!(visitor.ask("GET", "/digits", &resume).status(), 206);
+}
+
+#[test]
 fn if_range_needs_the_very_same_version() {
     let (_site, mut visitor, tag) = digits();
     let weak = format!("W/{tag}");
-    for (version, status) in [(&*tag, 206), (MODIFIED, 206), (&weak, 200), (LATER, 200), ("", 200)]
+    for (version, status) in [(&*tag, 206), (MODIFIED, 200), (&weak, 200), (LATER, 200), ("", 200)]
     {
         let headers = [("Range", "bytes=5-"), ("If-Range", version)];
         assert_eq!(visitor.ask("GET", "/digits", &headers).status(), status, "{version}");

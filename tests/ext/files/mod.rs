@@ -3,6 +3,7 @@
 mod binary;
 mod browser;
 mod cache;
+mod changing;
 mod conditions;
 mod embedded;
 mod fallbacks;
@@ -10,6 +11,7 @@ mod lifetimes;
 mod listing;
 mod paths;
 mod precompressed;
+mod secrets;
 #[cfg(all(target_os = "linux", not(lastcall_posix)))]
 mod sendfile;
 mod sending;

@@ -209,6 +209,31 @@ fn fifos_and_devices_are_missing_and_block_nothing() {
     Visitor::of(Files::folder("/dev").unwrap()).expect_status(404, &["/null", "/zero"]);
 }
 
+/// Linux tells a FIFO's waiting writer of any reader that has come, even one that has gone again.
+#[test]
+#[cfg(all(target_os = "linux", not(lastcall_qemu)))]
+fn a_fifo_is_never_opened_so_its_writer_lives() {
+    use crate::support::process::Process;
+    let site = Site::with(&[]);
+    let fifo = site.root.join("fifo");
+    assert!(output_of(Command::new("mkfifo").arg(&fifo)).status.success());
+    site.link("link", "fifo");
+    let writer = Process::spawn(Command::new("sh").args(["-c", r#"echo news >"$0""#]).arg(&fifo));
+    let is_waiting = || {
+        let status = fs::read_to_string(format!("/proc/{}/stat", writer.id())).unwrap();
+        status.contains("(sh) S")
+    };
+    while !is_waiting() {
+        thread::yield_now();
+    }
+    let mut visitor = Visitor::of(site.files().listing(true));
+    visitor.expect_status(404, &["/fifo", "/link", "/fifo/", "/fifo/a"]);
+    assert!(!visitor.get("/").text().contains("fifo"));
+    assert!(is_waiting());
+    assert_eq!(fs::read_to_string(&fifo).unwrap(), "news\n");
+    writer.expect_exit(0);
+}
+
 #[test]
 fn a_deploy_can_swap_a_root_that_is_a_symlink() {
     let site = Site::with(&["1/a", "2/a"]);

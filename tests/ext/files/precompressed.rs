@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use lastcall::testing::TestResponse;
 
+use super::cache::let_age;
 use super::site::{Site, Visitor, in_both_stores};
 
 const ALL: [&str; 6] = ["a.js", "a.js.gz", "a.js.zst", "a.js.br", "index.html", "index.html.gz"];
@@ -100,4 +101,14 @@ fn an_edit_in_the_same_second_as_the_compression_shows() {
     site.open("a.js").set_modified(edited).unwrap();
     let mut visitor = Visitor::of(site.files().precompressed(true));
     assert_eq!(accepting(&mut visitor, "/a.js", "br").text(), "a.js");
+}
+
+#[test]
+fn a_copy_of_a_release_that_has_been_rolled_back_is_passed_over() {
+    let site = Site::with(&["a.js", "a.js.br", "a.js.gz"]);
+    site.set_modified("a.js.gz", 1_700_000_000);
+    let_age(&site);
+    site.set_modified("a.js", 1_700_000_000);
+    let mut visitor = Visitor::of(site.files().precompressed(true));
+    assert_eq!(accepting(&mut visitor, "/a.js", "br, gzip").text(), "a.js.gz");
 }

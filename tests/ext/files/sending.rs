@@ -15,7 +15,7 @@ pub fn get_range(target: &str, range: &str) -> String {
     format!("GET {target} HTTP/1.1\r\nHost: localhost\r\nRange: bytes={range}\r\n\r\n")
 }
 
-fn serve(files: Files) -> Rig {
+pub fn serve(files: Files) -> Rig {
     Rig::with_routes(Router::new().fallback(files))
 }
 
