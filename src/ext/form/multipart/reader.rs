@@ -32,25 +32,31 @@ impl Request<'_> {
 /// [`on_end`](Self::on_end). The body starts to flow when it has either listener, so set both in one go.
 ///
 /// ```
-/// use std::{fs::File, io::Write, path::Path};
-/// use lastcall::{Handler, Plan, Router, form::Form, handler};
+/// use std::{cell::RefCell, fs, fs::File, io::Write, path::Path, rc::Rc};
+/// use lastcall::{Handler, Plan, Router, handler};
 ///
-/// let save = handler(|lp, req, res| {
-///     let upload = req.multipart(lp, &res)?;
-///     upload.on_file(|_, file| {
-///         let path = Path::new("/var/uploads").join(file.safe_file_name());
-///         let mut out = File::create_new(&path)?;
+/// // The rest of a form can fail after a file has come, so each is a draft until the end.
+/// let draft = |name: &str| Path::new("/var/uploads/.drafts").join(name);
+/// let save = handler(move |lp, req, res| {
+///     let (upload, names) = (req.multipart(lp, &res)?, Rc::new(RefCell::new(Vec::new())));
+///     let begun = names.clone();
+///     upload.on_file(move |_, file| {
+///         let mut out = File::create_new(draft(&file.safe_file_name()))?;
+///         begun.borrow_mut().push(file.safe_file_name());
 ///         file.on_data(move |_, _, data| Ok(out.write_all(data)?));
-///         file.on_end(move |_, size| match size {
-///             Ok(_) => Ok(()),
-///             Err(_) => Ok(std::fs::remove_file(path)?),
-///         });
 ///         Ok(())
 ///     });
-///     upload.on_end(res.and_then(|_, form: Form, res| {
-///         res.text(format!("saved: {}\n", form.require("note")?));
-///         Ok(())
-///     }));
+///     upload.on_end(move |_, form| {
+///         res.answer_with(|res| {
+///             let answer = format!("saved: {}\n", form?.require("note")?);
+///             for name in names.borrow().iter() {
+///                 fs::hard_link(draft(name), Path::new("/var/uploads").join(name))?;
+///             }
+///             res.text(answer);
+///             Ok(())
+///         });
+///         names.take().iter().for_each(|name| _ = fs::remove_file(draft(name)));
+///     });
 ///     Ok(())
 /// });
 /// let plan = Plan::stream().max_body_bytes(256 << 20).min_body_rate(10_000);
