@@ -32,7 +32,6 @@ fn main() -> Exit {
 
 fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>> {
     Logger::from_env()?.install()?;
-    lifecycle.enable_tls(lp)?;
     if lifecycle.config().tls_cert.is_none() {
         return Err(
             ConfigError::new("TLS_CERT", "", "a certificate, as the login needs HTTPS").into()

@@ -1,9 +1,10 @@
 //! A process's settings, and the checks that they make sense together.
 
-use std::env;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::kubernetes;
 use crate::net::address;
 use crate::report::Dsn;
 use crate::{ConfigError, Limits, ShutdownReason};
@@ -12,6 +13,7 @@ use crate::{ConfigError, Limits, ShutdownReason};
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_PORT: u16 = 3800;
 
 /// The settings of a [`Lifecycle`](crate::Lifecycle) and of the server that it starts.
 ///
@@ -27,22 +29,24 @@ pub struct Config {
     /// Comma-separated addresses, as [`Listener::bind`](crate::Listener::bind) takes them.
     /// `127.0.0.1:3800` by default.
     pub listen: String,
-    /// A PEM file with the certificate chain, for a program that calls
-    /// [`enable_tls`](crate::Lifecycle::enable_tls). None by default.
+    /// A PEM file with a certificate chain. With one, the lifecycle's listeners speak TLS unless
+    /// their address has `http://` in front, and SIGHUP reads it again. None by default.
     pub tls_cert: Option<PathBuf>,
     /// A PEM file with that certificate's key, unless the key is in the same file.
     pub tls_key: Option<PathBuf>,
-    /// A list, as [`TrustedProxies`](crate::proxy::TrustedProxies) takes it, for a program that calls
-    /// [`enable_proxies`](crate::Lifecycle::enable_proxies). Empty by default.
+    /// Whose word [`serve`](crate::Lifecycle::serve) takes for who the
+    /// [client](crate::proxy::RealClient) is, as a [list](crate::proxy::TrustedProxies). Empty by default.
     pub trusted_proxies: String,
     /// Whether those proxies begin each connection with a PROXY protocol header. Off by default.
     pub proxy_protocol: bool,
     /// The server's timeouts and size limits.
     pub limits: Limits,
     /// How long to go on accepting after turning not ready, while balancers notice. None by
-    /// default.
+    /// default, but a lifecycle in Kubernetes takes 6 s unless this has been [set](Self::set) or
+    /// the cluster cannot reach its address.
     pub drain_delay: Duration,
-    /// From the signal to the exit. 8 s by default, which is within Docker's 10 s.
+    /// From the signal to the exit. 8 s by default, which is within Docker's 10 s. In Kubernetes
+    /// a lifecycle adds the drain delay to that default.
     pub shutdown_timeout: Duration,
     /// From a fatal error to the exit, if that is sooner. 3 s by default.
     pub fatal_timeout: Duration,
@@ -70,7 +74,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Config {
         Config {
-            listen: format!("{DEFAULT_HOST}:3800"),
+            listen: format!("{DEFAULT_HOST}:{DEFAULT_PORT}"),
             tls_cert: None,
             tls_key: None,
             trusted_proxies: String::new(),
@@ -97,7 +101,25 @@ impl Config {
     /// # Errors
     /// If the drain delay would leave no time for the drain.
     pub fn check(&self) -> Result<(), ConfigError> {
-        self.check_drain_delay(self.shutdown_timeout)
+        let config = self.clone().fit_to_kubernetes();
+        config.check_drain_delay(config.shutdown_timeout)
+    }
+
+    /// Fills in the drain delay and the shutdown's timeout, unless someone has chosen them.
+    pub(super) fn fit_to_kubernetes(mut self) -> Config {
+        if !kubernetes::is_here() || address::are_all_local(&self.listen) {
+            return self;
+        }
+        let (usual, chosen) = (Config::default().shutdown_timeout, &self.derived.chosen);
+        let has_timeout = chosen.contains("SHUTDOWN_TIMEOUT_MS") || self.shutdown_timeout != usual;
+        if self.drain_delay.is_zero() && !chosen.contains("DRAIN_DELAY_MS") {
+            self.drain_delay =
+                kubernetes::drain_delay(has_timeout.then_some(self.shutdown_timeout));
+        }
+        if !has_timeout {
+            self.shutdown_timeout = kubernetes::shutdown_timeout(usual, self.drain_delay);
+        }
+        self
     }
 
     pub(super) fn check_drain_delay(&self, drain_share: Duration) -> Result<(), ConfigError> {
@@ -112,7 +134,6 @@ impl Config {
     /// Settings that work, but probably not as meant.
     pub(super) fn warnings(&self, drain_share: Duration) -> impl Iterator<Item = &'static str> {
         let Limits { deadline, headers_timeout, request_timeout, .. } = self.limits;
-        let in_kubernetes = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         // A server with no limit at all means to stream its bodies.
         let has_body_limit = self.limits.max_body_bytes != u64::MAX;
         let checks = [
@@ -130,12 +151,8 @@ impl Config {
                 "MAX_BODY_BYTES is above MAX_BUFFERED_BYTES, so a body that large cannot be buffered",
             ),
             (
-                in_kubernetes && address::are_all_loopback(&self.listen),
+                kubernetes::is_here() && address::are_all_loopback(&self.listen),
                 "Kubernetes cannot reach a loopback address: set LISTEN_HOST to 0.0.0.0",
-            ),
-            (
-                in_kubernetes && self.drain_delay.is_zero(),
-                "Kubernetes goes on sending requests after SIGTERM: set DRAIN_DELAY_MS",
             ),
         ];
         checks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
@@ -152,12 +169,12 @@ impl Config {
 pub(super) struct Derived {
     /// The host for `PORT`, as it goes before the colon.
     pub host: String,
-    /// What `LISTEN` gave, which `LISTEN_HOST` leaves alone.
-    pub listen: Option<String>,
+    /// The port for `LISTEN_HOST`.
+    pub port: u16,
     /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
     pub default_buffered_bytes: Option<u64>,
-    /// What was wrong with the variable `PROXY_PROTOCOL`, for `enable_proxies` to report.
-    pub proxy_error: Option<ConfigError>,
+    /// The names that have been set, if only to their defaults.
+    pub chosen: BTreeSet<&'static str>,
 }
 
 impl Default for Derived {
@@ -165,9 +182,9 @@ impl Default for Derived {
         let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
         Derived {
             host: DEFAULT_HOST.into(),
-            listen: None,
+            port: DEFAULT_PORT,
             default_buffered_bytes,
-            proxy_error: None,
+            chosen: BTreeSet::new(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The values that two settings decide together, in whichever order those are set.
+//! The values that two settings decide together.
 
 use std::net::SocketAddr;
 
@@ -9,22 +9,14 @@ use crate::net::{Address, address};
 impl Config {
     pub(super) fn set_port(&mut self, port: u16) {
         self.listen = format!("{}:{port}", self.derived.host);
-        self.derived.listen = None;
+        self.derived.port = port;
     }
 
-    /// `None` if `text` is not a host.
+    /// It keeps the port of the address that it replaces. `None` if `text` is not a host.
     pub(super) fn set_host(&mut self, text: &str) -> Option<()> {
         self.derived.host = parse_host(text)?;
-        let is_from_listen = self.derived.listen.as_ref() == Some(&self.listen);
-        if let Some(port) = only_port(&self.listen).filter(|_| !is_from_listen) {
-            self.set_port(port);
-        }
+        self.set_port(only_port(&self.listen).unwrap_or(self.derived.port));
         Some(())
-    }
-
-    pub(super) fn set_addresses(&mut self, addresses: &str) {
-        self.listen = addresses.into();
-        self.derived.listen = Some(addresses.into());
     }
 
     /// A body that is allowed must fit the bound on all of them, unless someone chose that bound.

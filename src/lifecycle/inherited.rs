@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use super::systemd;
 use crate::net::address::{cannot_listen, scheme_of};
 use crate::net::{Address, Listener, ListeningSocket};
-use crate::sys;
+use crate::{Loop, sys};
 
 /// Who made a listener. It stays the same through every handover.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,9 +28,9 @@ pub(super) struct Listeners {
 }
 
 impl Listeners {
-    pub fn take_from_systemd() -> io::Result<Listeners> {
+    pub fn take_from_systemd(lp: &mut Loop) -> io::Result<Listeners> {
         let listeners = Listeners::default();
-        for number in systemd::take_passed_descriptors()? {
+        for number in systemd::take_passed_descriptors(lp)? {
             listeners.inherit(number, Origin::Supervisor)?;
         }
         Ok(listeners)

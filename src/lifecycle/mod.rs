@@ -9,6 +9,7 @@ mod derived;
 mod descriptors;
 mod https;
 mod inherited;
+mod kubernetes;
 mod pid_file;
 mod proxies;
 mod reporting;
@@ -78,8 +79,8 @@ struct Shared {
     supervision: Rc<Supervision>,
     shedder: Option<Shedder>,
     #[cfg(feature = "tls")]
-    tls: OnceCell<crate::tls::Tls>,
-    proxies: OnceCell<TrustedProxies>,
+    tls: RefCell<Option<crate::tls::Tls>>,
+    proxies: Option<TrustedProxies>,
     reporter: OnceCell<Reporter>,
     alarm: OnceCell<Alarm>,
     sections: critical::Sections,
@@ -95,18 +96,20 @@ impl Lifecycle {
     /// them.
     ///
     /// # Errors
-    /// If `config` fails its [check](Config::check), the signals cannot be registered, the
-    /// [trace file](Config::trace_file) cannot be created, or a passed socket is not a listener.
+    /// If `config` fails its [check](Config::check) or its settings for TLS or proxies cannot be
+    /// honoured, the signals cannot be registered, the [trace file](Config::trace_file) cannot be
+    /// created, or a passed socket is not a listener.
     pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
         config.check()?;
+        let config = config.fit_to_kubernetes();
         let lifecycle = Lifecycle(Rc::new(Shared {
             shutdown: Shutdown::new(lp, config.drain_delay, config.shutdown_timeout),
             supervision: Rc::new(Supervision::take_from_env(&config)),
-            listeners: Listeners::take_from_systemd()?,
+            listeners: Listeners::take_from_systemd(lp)?,
             shedder: config.shed_delay.map(Shedder::new),
             #[cfg(feature = "tls")]
-            tls: OnceCell::new(),
-            proxies: OnceCell::new(),
+            tls: RefCell::default(),
+            proxies: proxies::trusted_by(&config)?,
             reporter: OnceCell::new(),
             alarm: OnceCell::new(),
             sections: Default::default(),
@@ -115,6 +118,7 @@ impl Lifecycle {
             config,
         }));
         lifecycle.listen_for_triggers(lp)?;
+        lifecycle.load_certificate(lp)?;
         if let Some(path) = &lifecycle.config().trace_file {
             lp.trace_to_file(path)?;
         }
@@ -130,7 +134,7 @@ impl Lifecycle {
         Ok(lifecycle)
     }
 
-    /// The settings that it was made with.
+    /// The settings that it was made with, and the defaults that it took for Kubernetes.
     pub fn config(&self) -> &Config {
         &self.0.config
     }
@@ -140,8 +144,8 @@ impl Lifecycle {
         self.0.shedder.as_ref()
     }
 
-    /// Serves `handler` on [`Config::listen`] with [`Config::limits`]. Sockets from systemd take
-    /// the place of those addresses. For another address, [`bind`](Self::bind) it, start a
+    /// Serves `handler` on [`Config::listen`], with the limits, the certificate and the proxies of
+    /// the settings. Sockets from systemd take the place of those addresses. For another address, [`bind`](Self::bind) it, start a
     /// [`Server`] and [`manage`](Self::manage) that.
     ///
     /// It raises the process's soft limit on descriptors to fit the connections allowed, or warns.
@@ -161,10 +165,11 @@ impl Lifecycle {
     }
 
     fn start_server(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
+        self.check_https_addresses()?;
         let listeners = self.0.listeners.claim_main(&self.config().listen)?.into_iter();
         let listeners = listeners.map(|it| self.add_tls(self.add_proxy_protocol(it))).collect();
         let limits = self.config().limits.clone();
-        match self.0.proxies.get() {
+        match &self.0.proxies {
             Some(proxies) => Server::start(lp, listeners, limits, proxies.around(handler)),
             None => Server::start(lp, listeners, limits, handler),
         }

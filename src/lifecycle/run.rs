@@ -71,5 +71,10 @@ fn print_if_unlogged(error: &dyn Error) {
 }
 
 fn exit_for(error: &(dyn Error + 'static)) -> Exit {
-    if error.is::<ConfigError>() { Exit::USAGE } else { Exit::FAILURE }
+    let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
+    if error.is::<ConfigError>() || wrapped.is_some_and(|it| it.is::<ConfigError>()) {
+        Exit::USAGE
+    } else {
+        Exit::FAILURE
+    }
 }

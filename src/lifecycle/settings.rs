@@ -1,6 +1,6 @@
 //! The table of settings, which drives the environment, the binary's flags and its `--help`.
 
-use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +9,9 @@ use super::{Config, units};
 use crate::ConfigError;
 use crate::net::address;
 use crate::proto::syntax::decimal;
+use crate::proxy::TrustedProxies;
 use crate::report::Dsn;
+use crate::util::variable;
 
 /// A [`Config`] value that can be set by name. See [`Config::settings`].
 #[derive(Debug)]
@@ -27,8 +29,7 @@ enum Field {
     Addresses,
     Dsn,
     Path(fn(&mut Config) -> &mut Option<PathBuf>),
-    /// Checked by whoever uses it, since a program that does not may have its own use for the name.
-    Text(fn(&mut Config) -> &mut String),
+    Proxies,
     Delay(fn(&mut Config) -> &mut Duration),
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
@@ -39,7 +40,7 @@ enum Field {
     Switch(fn(&mut Config) -> &mut bool),
 }
 
-/// `LISTEN` is after `PORT` so that it wins.
+/// `LISTEN` is after `PORT` and `LISTEN_HOST` so that it wins.
 static SETTINGS: &[Setting] = &[
     Setting { name: "PORT", help: "Port on LISTEN_HOST; 0 picks a free one", field: Field::Port },
     Setting {
@@ -65,7 +66,7 @@ static SETTINGS: &[Setting] = &[
     Setting {
         name: "TRUSTED_PROXIES",
         help: "Addresses and CIDR ranges, or unix, that may say who the client is",
-        field: Field::Text(|config| &mut config.trusted_proxies),
+        field: Field::Proxies,
     },
     Setting {
         name: "PROXY_PROTOCOL",
@@ -74,12 +75,12 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "DRAIN_DELAY_MS",
-        help: "Keep accepting this long after turning not ready",
+        help: "Keep accepting this long after turning not ready; unset, 6 s in Kubernetes",
         field: Field::Delay(|config| &mut config.drain_delay),
     },
     Setting {
         name: "SHUTDOWN_TIMEOUT_MS",
-        help: "From the signal to the exit",
+        help: "From the signal to the exit; unset, the drain delay is added in Kubernetes",
         field: Field::Budget(|config| &mut config.shutdown_timeout),
     },
     Setting {
@@ -177,7 +178,7 @@ static SETTINGS: &[Setting] = &[
 ];
 
 impl Setting {
-    /// Its environment variable, such as `DRAIN_DELAY_MS`.
+    /// Its name, such as `DRAIN_DELAY_MS`, which is also its environment variable.
     pub fn name(&self) -> &'static str {
         self.name
     }
@@ -202,13 +203,18 @@ impl Setting {
         }
     }
 
+    /// The value of the variable that is `name` with `LASTCALL_` in front, unless that is empty.
+    pub fn prefixed_variable(name: &str) -> Option<OsString> {
+        variable::prefixed(name)
+    }
+
     /// Its value in [`Config::default`], as one would write it. Empty if it has none.
     pub fn default_value(&self) -> String {
         let config = &mut Config::default();
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
             Field::Host => DEFAULT_HOST.into(),
-            Field::Addresses | Field::Dsn | Field::Path(_) | Field::Text(_) => String::new(),
+            Field::Addresses | Field::Dsn | Field::Path(_) | Field::Proxies => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -228,7 +234,7 @@ impl Field {
             }
             Field::Dsn => "a DSN",
             Field::Path(_) => "a path",
-            Field::Text(_) => "any text",
+            Field::Proxies => "addresses and ranges",
             Field::Delay(_) => "milliseconds, or a time such as 1.5s",
             Field::Budget(_) => "milliseconds above 0, or a time such as 1.5s",
             Field::Timeout(_) => "milliseconds, a time such as 1.5s, or 0 for none",
@@ -239,11 +245,16 @@ impl Field {
     }
 
     fn error(&self, name: &str, value: &str) -> ConfigError {
-        match (self, value.parse::<Dsn>()) {
+        let exact = match self {
             // It holds a secret, so it is not quoted.
-            (Field::Dsn, Err(why)) => ConfigError(format!("{name} cannot be used: {why}")),
-            _ => ConfigError::new(name, value, self.accepts()),
-        }
+            Field::Dsn => value
+                .parse::<Dsn>()
+                .err()
+                .map(|why| ConfigError(format!("{name} cannot be used: {why}"))),
+            Field::Proxies => value.parse::<TrustedProxies>().err(),
+            _ => None,
+        };
+        exact.unwrap_or_else(|| ConfigError::new(name, value, self.accepts()))
     }
 
     /// `None` if it does not accept `text`.
@@ -258,7 +269,7 @@ impl Field {
             Field::Port => config.set_port(u16::try_from(number?).ok()?),
             Field::Host => config.set_host(text)?,
             Field::Addresses => {
-                config.set_addresses(address::are_well_formed(text).then_some(text)?)
+                config.listen = address::are_well_formed(text).then_some(text)?.into()
             }
             Field::Dsn => {
                 config.sentry_dsn = match text {
@@ -267,7 +278,9 @@ impl Field {
                 }
             }
             Field::Path(field) => *field(config) = (!text.is_empty()).then(|| text.into()),
-            Field::Text(field) => *field(config) = text.into(),
+            Field::Proxies => {
+                config.trusted_proxies = text.parse::<TrustedProxies>().map(|_| text.into()).ok()?
+            }
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
             Field::Timeout(field) => {
@@ -288,17 +301,14 @@ impl Config {
     }
 
     /// This configuration, changed by those of the [settings](Self::settings) that the environment
-    /// has. An empty variable counts as absent.
+    /// has. `LASTCALL_PORT` wins over `PORT`, and so on. An empty variable counts as absent.
     pub fn with_env(mut self) -> Result<Config, ConfigError> {
-        for name in Config::settings().iter().map(Setting::name) {
-            let value = env::var_os(name).unwrap_or_default();
-            if value.is_empty() {
-                continue;
-            }
-            match self.set(name, &value.to_string_lossy()) {
-                // A program that does not enable proxies may have its own use for the name.
-                Err(error) if name == "PROXY_PROTOCOL" => self.derived.proxy_error = Some(error),
-                result => result?,
+        let mut names = Vec::from_iter(SETTINGS.iter().map(Setting::name));
+        // The prefixed ones last, so that `LASTCALL_PORT` wins over a bare `LISTEN` as well.
+        names.sort_by_key(|name| variable::prefixed(name).is_some());
+        for name in names {
+            if let Some(value) = variable::either(name) {
+                self.set(name, &value.to_string_lossy())?;
             }
         }
         Ok(self)
@@ -315,6 +325,7 @@ impl Config {
     /// has a unit, in powers of 1,024: `64k`, `10MB`, `1GiB`.
     ///
     /// `MAX_BODY_BYTES` also raises `MAX_BUFFERED_BYTES` to fit, unless that has been set.
+    /// `LISTEN` replaces an earlier `PORT` and `LISTEN_HOST`, and either of those an earlier `LISTEN`.
     ///
     /// # Errors
     /// If there is no such setting, or it does not accept `value`.
@@ -322,6 +333,8 @@ impl Config {
         let setting = SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name));
         let Setting { name, field, .. } =
             setting.ok_or_else(|| ConfigError(format!("there is no setting called {name}")))?;
-        field.store(self, value.trim()).ok_or_else(|| field.error(name, value))
+        field.store(self, value.trim()).ok_or_else(|| field.error(name, value))?;
+        self.derived.chosen.insert(name);
+        Ok(())
     }
 }

@@ -11,9 +11,10 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::{self, Command};
 use std::time::{Duration, Instant};
 
+use crate::Loop;
 use crate::proto::syntax::decimal;
 use crate::sys::TimeRequest;
-use crate::sys::inherit::take_variable;
+use crate::sys::inherit::{is_passed_listener, take_variable};
 
 const FIRST_PASSED: RawFd = 3;
 
@@ -23,15 +24,29 @@ const SEND_TIMEOUT: Duration = Duration::from_millis(250);
 /// Puts off both the SIGKILL that ends a stop, and systemd's own watchdog. It never shortens either.
 const EXTEND_TIMEOUT: &str = "EXTEND_TIMEOUT_USEC";
 
-/// The sockets that were passed to this very process, if any.
-pub(super) fn take_passed_descriptors() -> io::Result<Range<RawFd>> {
+/// The sockets that were passed to this process, if any.
+///
+/// systemd names the process in `LISTEN_PID`. systemfd may not, so that a tool such as cargo can
+/// stand in between. `LISTEN_FDS` alone may also be a leftover, so then the descriptors must bear
+/// it out.
+pub(super) fn take_passed_descriptors(lp: &mut Loop) -> io::Result<Range<RawFd>> {
     let (pid, count) = (take_variable("LISTEN_PID"), take_variable("LISTEN_FDS"));
     take_variable("LISTEN_FDNAMES");
-    let Some(count) = count.filter(|_| pid.as_deref().is_some_and(is_our_pid)) else {
-        return Ok(0..0);
+    let Some(count) = count else { return Ok(0..0) };
+    let end = |count: u64| FIRST_PASSED.saturating_add(count.try_into().unwrap_or(RawFd::MAX));
+    let passed = number(&count).map(|count| FIRST_PASSED..end(count));
+    let why_not = match (pid, passed) {
+        (Some(pid), _) if !is_our_pid(&pid) => {
+            "LISTEN_PID names another process; if that is a script, have it `exec` this one"
+        }
+        (Some(_), None) => return Err(io::Error::other("LISTEN_FDS is not a number")),
+        (Some(_), Some(passed)) => return Ok(passed),
+        (None, Some(passed)) if passed.clone().all(is_passed_listener) => return Ok(passed),
+        (None, _) => "this process was not passed that many listening sockets",
     };
-    let count = number(&count).ok_or_else(|| io::Error::other("LISTEN_FDS is not a number"))?;
-    Ok(FIRST_PASSED..FIRST_PASSED.saturating_add(count.try_into().unwrap_or(RawFd::MAX)))
+    // The program may have yet to install its logger.
+    lp.set_immediate(move |_| log::warn!("ignoring LISTEN_FDS={count:?}: {why_not}"));
+    Ok(0..0)
 }
 
 pub(super) struct Notifier {

@@ -82,12 +82,18 @@ pub(crate) fn are_well_formed(addresses: &str) -> bool {
         && each.iter().all(|(_, one)| Address::literal(one).is_some() || has_host_and_port(one))
 }
 
-/// Whether all of `addresses` are TCP ones that only this machine could reach.
-pub(crate) fn are_all_loopback(addresses: &str) -> bool {
+/// Whether only this machine could reach any of `addresses`.
+pub(crate) fn are_all_local(addresses: &str) -> bool {
     split(addresses).iter().all(|(_, address)| match Address::literal(address) {
-        Some(address) => address.tcp().is_some_and(|address| address.ip().is_loopback()),
+        Some(address) => address.is_local(),
         None => address.to_ascii_lowercase().starts_with("localhost:"),
     })
+}
+
+/// Whether all of `addresses` are TCP ones that only this machine could reach.
+pub(crate) fn are_all_loopback(addresses: &str) -> bool {
+    let is_path = |(_, one): &(_, &str)| matches!(Address::literal(one), Some(Address::Unix(_)));
+    are_all_local(addresses) && !split(addresses).iter().any(is_path)
 }
 
 /// Whether one of `addresses` is written with `https://`.

@@ -13,6 +13,20 @@ use super::check;
 
 /// Takes ownership of a descriptor that our parent left open, and keeps it from our own children.
 pub(crate) fn take_descriptor(number: RawFd) -> io::Result<OwnedFd> {
+    let flags = flags_of_passed(number)?;
+    // SAFETY: takes no pointer.
+    check(unsafe { libc::fcntl(number, libc::F_SETFD, flags | libc::FD_CLOEXEC) })?;
+    // SAFETY: it is open, and has no other owner: Rust opens all of its own close-on-exec.
+    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Whether our parent left a listener open as `number`. It does not touch the descriptor.
+pub(crate) fn is_passed_listener(number: RawFd) -> bool {
+    // SAFETY: it is open, and nothing in this process owns it, so nothing closes it meanwhile.
+    flags_of_passed(number).is_ok() && is_stream_listener(unsafe { BorrowedFd::borrow_raw(number) })
+}
+
+fn flags_of_passed(number: RawFd) -> io::Result<c_int> {
     // SAFETY: takes no pointer.
     let flags = unsafe { libc::fcntl(number, libc::F_GETFD) };
     check(flags)?;
@@ -20,10 +34,7 @@ pub(crate) fn take_descriptor(number: RawFd) -> io::Result<OwnedFd> {
     if flags & libc::FD_CLOEXEC != 0 || number <= libc::STDERR_FILENO {
         return Err(io::Error::other("it was not passed to this process"));
     }
-    // SAFETY: takes no pointer.
-    check(unsafe { libc::fcntl(number, libc::F_SETFD, flags | libc::FD_CLOEXEC) })?;
-    // SAFETY: it is open, and has no other owner: Rust opens all of its own close-on-exec.
-    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+    Ok(flags)
 }
 
 /// Reads a variable that is meant for this process alone, and keeps it from our children.

@@ -4,6 +4,7 @@ mod config_error;
 mod moment;
 mod slab;
 mod text;
+pub(crate) mod variable;
 
 pub use config_error::ConfigError;
 pub(crate) use moment::Moment;

@@ -16,10 +16,10 @@ fn main() -> Exit {
     env_logger::Builder::new().filter_level(log::LevelFilter::Info).init();
     Lifecycle::run(|lp, lifecycle| match std::env::args().nth(1).as_deref() {
         Some("bulkhead") => bulkhead(lp, lifecycle),
-        Some("proxied") => Ok(lifecycle.enable_proxies()?),
+        Some("self-bound") => self_bound(lp, lifecycle),
         Some("resources") => resources(lp, lifecycle),
         Some("tolerant") => tolerant(lp, lifecycle),
-        _ => Err("name an application: bulkhead, proxied, resources or tolerant".into()),
+        _ => Err("name an application: bulkhead, resources, self-bound or tolerant".into()),
     })
 }
 
@@ -47,6 +47,13 @@ fn resources(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
     });
     lifecycle.on_close("the cache", |_, closing| closing.fail("disk full"));
     lifecycle.serve(lp, Router::new())?;
+    Ok(())
+}
+
+/// It binds its address by itself, where no certificate of the lifecycle's reaches it.
+fn self_bound(lp: &mut Loop, lifecycle: &Lifecycle) -> Started {
+    let server = lastcall::Server::listen(lp, &lifecycle.config().listen, Router::new())?;
+    lifecycle.manage(lp, server);
     Ok(())
 }
 

@@ -55,9 +55,17 @@ fn a_bad_value_for_any_setting_exits_2_and_names_it() {
     let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE", "TLS_CERT", "TLS_KEY"];
     let groups = [&apart[..], &FILE_SETTINGS[..], &RUN_SETTINGS[..]];
     let is_apart = |name: &str| groups.iter().any(|group| group.contains(&name));
-    for (name, _) in settings_in_help().into_iter().filter(|(name, _)| !is_apart(name)) {
+    for (variable, _) in settings_in_help() {
+        let name = variable.trim_start_matches("LASTCALL_");
+        if is_apart(name) {
+            continue;
+        }
         let flag = format!("--{}", name.to_lowercase().replace('_', "-"));
-        for command in [lastcall().env(&name, "a=b"), lastcall().args([&flag, "a=b"])] {
+        for command in [
+            lastcall().env(&variable, "a=b"),
+            lastcall().env(format!("LASTCALL_{name}"), "a=b"),
+            lastcall().args([&flag, "a=b"]),
+        ] {
             let log = Process::spawn(command).expect_exit(2);
             assert_has(&log, &format!("{name} cannot be \"a=b\": it takes "));
         }
@@ -107,15 +115,6 @@ fn each_address_gets_a_start_up_line_with_the_time_and_the_pid() {
     assert!(!line.contains(&format!("{first} ")), "{line}");
     assert_has(&line, &format!("(pid {})", server.id()));
     assert_has(&line.replace(|c: char| c.is_ascii_digit(), "0"), "00:00:00.000Z INFO");
-}
-
-#[test]
-fn under_kubernetes_the_defaults_get_two_warnings() {
-    let (server, _) = Process::serve(lastcall().env("KUBERNETES_SERVICE_HOST", "set"));
-    server.signal("TERM");
-    let log = server.expect_exit(0);
-    assert_has(&log, "set LISTEN");
-    assert_has(&log, "set DRAIN_DELAY_MS");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use super::options::options;
+use crate::lifecycle::rig::Service;
 use crate::support::assert_has;
 use crate::support::client::{Client, Response};
 use crate::support::folder::Folder;
@@ -66,7 +67,8 @@ fn each_switch_is_off_until_its_flag_or_its_variable_turns_it_on() {
         let is_on = |command: &mut Command| navigate(command, target).text().contains(text);
         assert!(!is_on(&mut serving(&site)), "{name}");
         assert!(is_on(serving(&site).arg(flag_of(name))), "{name}");
-        assert!(is_on(serving(&site).env(name, "true")), "{name}");
+        assert!(is_on(serving(&site).env(format!("LASTCALL_{name}"), "true")), "{name}");
+        assert!(!is_on(serving(&site).env(name, "true")), "the bare {name}");
     }
 }
 
@@ -75,9 +77,9 @@ fn a_list_takes_commas_and_repeats_and_its_flags_replace_its_variable() {
     let (site, mut command) = (site(), lastcall());
     command
         .args(["--immutable", "*.one, *.two", "--immutable=*.three"])
-        .env("IMMUTABLE", "/assets/");
+        .env("LASTCALL_IMMUTABLE", "/assets/");
     command.args(["--media-types", "one=a/one, two = a/two,", "--media-types=three=a/three"]);
-    let (_server, address) = Process::serve(command.env("ROOT", site.join("public")));
+    let (_server, address) = Process::serve(command.env("LASTCALL_ROOT", site.join("public")));
     let mut client = Client::connect(address);
     for (target, media_type) in [("/b.one", "a/one"), ("/c.two", "a/two"), ("/d.three", "a/three")]
     {
@@ -89,22 +91,59 @@ fn a_list_takes_commas_and_repeats_and_its_flags_replace_its_variable() {
 }
 
 #[test]
-fn with_no_folder_a_flag_is_an_error_and_a_variable_a_warning() {
+fn with_no_folder_each_is_an_error() {
     for name in FILE_SETTINGS {
-        let cause = format!("{name} needs a folder");
-        assert_has(&Process::spawn(lastcall().args([&flag_of(name), "1"])).expect_exit(2), &cause);
-        assert_has(&Process::serve(lastcall().env(name, "1")).0.wait_for(&cause), "WARN");
+        let variable = format!("LASTCALL_{name}");
+        for command in [lastcall().args([&flag_of(name), "1"]), lastcall().env(variable, "1")] {
+            assert_has(&Process::spawn(command).expect_exit(2), &format!("{name} needs a folder"));
+        }
     }
 }
 
 #[test]
-fn with_a_bad_value_a_flag_is_an_error_and_a_variable_a_warning() {
+fn a_bad_value_is_an_error() {
     let site = site();
     for name in FILE_SETTINGS.into_iter().filter(|&name| name != "IMMUTABLE") {
-        let (flag, cause) = (format!("{}=a=b", flag_of(name)), format!("{name} cannot be \"a=b\""));
-        assert_has(&Process::spawn(serving(&site).arg(flag)).expect_exit(2), &cause);
-        assert_has(&Process::serve(serving(&site).env(name, "a=b")).0.wait_for(&cause), "WARN");
+        let (flag, variable) = (format!("{}=a=b", flag_of(name)), format!("LASTCALL_{name}"));
+        for command in [serving(&site).arg(flag), serving(&site).env(variable, "a=b")] {
+            assert_has(
+                &Process::spawn(command).expect_exit(2),
+                &format!("{name} cannot be \"a=b\""),
+            );
+        }
     }
+}
+
+#[test]
+fn a_bare_variable_publishes_nothing_and_the_log_says_so() {
+    let site = site();
+    let mut command = lastcall();
+    command.env("ROOT", site.join("public")).env("FAULTS", "1").env("LISTING", "its own");
+    let (mut server, address) = Process::serve(&mut command);
+    server.wait_for_all(&["use --root or LASTCALL_ROOT", "variable FAULTS", "variable LISTING"]);
+    for target in ["/about.html", "/panic"] {
+        assert_eq!(Client::connect(address).get(target).status, 404, "{target}");
+    }
+}
+
+#[test]
+fn metrics_are_only_at_the_status_address_which_a_probe_asks_and_a_restart_keeps() {
+    let site = site();
+    let mut service = Service::start(&site, serving(&site).args(["--status-listen", "0"]));
+    let status = service.log.next_address();
+    for _generation in 0..2 {
+        assert_eq!(["/metrics", "/readyz"].map(|it| service.get(it).status), [404, 200]);
+        assert_eq!(Client::connect(status).get("/about.html").status, 404);
+        let metrics = Client::connect(status).get("/metrics");
+        assert!(
+            metrics.text().lines().any(|it| it.contains("requests_total") && it.ends_with(" 1"))
+        );
+        let mut probe = lastcall();
+        probe.args(["probe", "/metrics"]).env("STATUS_LISTEN", status.to_string());
+        Process::spawn(&mut probe).expect_exit(0);
+        service.restart();
+    }
+    service.stop();
 }
 
 #[test]

@@ -28,6 +28,15 @@ fn it_finds_the_server_by_variable_flag_or_url() {
 }
 
 #[test]
+fn it_reads_only_where_the_server_is_and_a_flag_beats_the_status_variable() {
+    let (_server, address) = Process::serve(&mut lastcall());
+    let port = address.port().to_string();
+    let its = [("SENTRY_DSN", "its own"), ("TRUSTED_PROXIES", "*"), ("LOG_FORMAT", "pretty")];
+    expect(lastcall().arg("probe").envs(its).env("LASTCALL_PORT", &port), 0, "answered 200");
+    expect(lastcall().args(["probe", "-p", &port]).env("STATUS_LISTEN", "0"), 0, "answered 200");
+}
+
+#[test]
 fn a_draining_server_is_alive_but_not_ready() {
     let slow_to_stop = ["--drain-delay-ms=600000", "--shutdown-timeout-ms=700000"];
     let (mut server, address) = Process::serve(lastcall().args(slow_to_stop));

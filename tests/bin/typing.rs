@@ -43,7 +43,7 @@ fn a_folder_needs_no_flag_whatever_it_is_called() {
     {
         assert_eq!(visit(&mut typed(&parent, line)).0, "found", "{line}");
     }
-    assert_eq!(visit(typed(&parent, "public").env("ROOT", "missing")).0, "found");
+    assert_eq!(visit(typed(&parent, "public").env("LASTCALL_ROOT", "missing")).0, "found");
 }
 
 #[test]
@@ -53,7 +53,9 @@ fn a_folders_name_need_not_be_utf8() {
     fs::rename(parent.join("public"), parent.0.join(name)).unwrap();
     let command = || typed(&parent, "");
     let attached = OsStr::from_bytes(b"--root=caf\xe9");
-    for command in [command().arg(name), command().arg(attached), command().env("ROOT", name)] {
+    for command in
+        [command().arg(name), command().arg(attached), command().env("LASTCALL_ROOT", name)]
+    {
         assert_eq!(visit(command).0, "found");
     }
 }
@@ -127,6 +129,8 @@ fn a_mistake_gets_one_line_that_says_what_to_type() {
         ("8080 a", "write -p 8080"),
         ("pubilc", "cannot serve pubilc"),
         ("--watchdog maybe", "WATCHDOG cannot be \"maybe\""),
+        ("--listen 0 --host 127.0.0.2", "leave out --host and --port"),
+        ("-p 0 --listen 0", "leave out --host and --port"),
         ("a b", "give one folder"),
         ("a --root b", "give one folder"),
         ("probe /a /b", "give one path or URL"),
@@ -158,23 +162,6 @@ fn a_host_variable_gets_a_hint_unless_the_address_was_chosen() {
         [hints(&[]), hints(&["--host", "127.0.0.1"]), hints(&["--listen", "0"])],
         [true, false, false]
     );
-}
-
-#[test]
-fn a_flag_that_listen_overrules_gets_a_warning() {
-    let folder = Folder::new();
-    for (line, ignored) in [
-        ("--host 127.0.0.2", &["--host"][..]),
-        ("--listen 0 -p 0", &["--port"]),
-        ("--listen 0 -p 0 --host 127.0.0.2", &["--port", "--host"]),
-        ("-p 0 --host 127.0.0.2", &[]),
-        ("--listen 0", &[]),
-    ] {
-        let log = visit(typed(&folder, line).env("LISTEN", "127.0.0.1:0")).1;
-        let mut warned = vec!["--port", "--host"];
-        warned.retain(|flag| log.contains(&format!("WARN  ignoring {flag}")));
-        assert_eq!(warned, ignored, "{line}: {log}");
-    }
 }
 
 #[test]

@@ -1,19 +1,14 @@
 //! What the settings for TLS and proxies do in any build. `ext::tls` has the rest.
 
 use crate::support::assert_has;
-use crate::support::client::Client;
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall};
 
 #[test]
-fn a_program_that_has_not_opted_in_is_left_alone() {
+fn a_program_never_serves_with_a_certificate_that_it_cannot_use() {
     let folder = Folder::new();
-    let settings =
-        [("TLS_CERT", "its own"), ("TRUSTED_PROXIES", "*"), ("PROXY_PROTOCOL", "socks5")];
-    let (app, address) = Process::serve(folder.app().envs(settings));
-    assert_eq!(Client::connect(address).get("/pid").status, 200);
-    app.signal("HUP");
-    app.expect_exit(0);
+    let log = Process::spawn(folder.app().env("TLS_CERT", "absent.pem")).expect_exit(2);
+    assert_has(&log, "TLS_CERT and TLS_KEY cannot be used");
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod critical;
 mod descriptors;
 mod fatal;
 mod https;
+mod kubernetes;
 mod reporting;
 mod restart;
 pub mod rig;

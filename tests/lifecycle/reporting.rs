@@ -36,7 +36,7 @@ fn a_collector_that_takes_500_ms_has_the_report_before_the_worker_exits_1() {
 fn a_panic_in_a_handler_is_answered_and_reported() {
     let collector = Collector::start();
     let (server, address) =
-        Process::serve(unhurried(lastcall().env("FAULTS", "1"), &collector.dsn()));
+        Process::serve(unhurried(lastcall().env("LASTCALL_FAULTS", "1"), &collector.dsn()));
     assert_eq!(Client::connect(address).get("/panic").status, 500);
     assert_has(&collector.accept(), "panic: ");
     assert_has(&server.expect_exit(1), "a report was delivered");

@@ -3,6 +3,7 @@
 use lastcall::{Config, Lifecycle, Loop};
 
 use crate::support::app::{App, assert_logged, log};
+use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall};
 use crate::support::{assert_has, ms};
 
@@ -10,8 +11,8 @@ use crate::support::{assert_has, ms};
 fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
     let others = ["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE"];
-    let opt_in = ["TLS_CERT", "TLS_KEY", "TRUSTED_PROXIES", "PROXY_PROTOCOL"];
-    let is_numeric = |name| !others.contains(&name) && !opt_in.contains(&name);
+    let texts = ["TLS_CERT", "TLS_KEY", "TRUSTED_PROXIES", "PROXY_PROTOCOL"];
+    let is_numeric = |name| !others.contains(&name) && !texts.contains(&name);
     let numeric = Config::settings().iter().filter(|it| is_numeric(it.name()));
     for (setting, number) in numeric.zip(1..) {
         config.set(&setting.name().to_lowercase(), &format!(" {number} ")).unwrap();
@@ -143,7 +144,7 @@ fn with(settings: &[(&str, &str)]) -> Config {
 }
 
 #[test]
-fn port_binds_on_listen_host_in_either_order_and_listen_wins() {
+fn port_binds_on_listen_host_in_either_order_and_the_last_address_wins() {
     for (host, expected) in [
         ("0.0.0.0", "0.0.0.0:80"),
         ("::", "[::]:80"),
@@ -154,9 +155,9 @@ fn port_binds_on_listen_host_in_either_order_and_listen_wins() {
             (("LISTEN_HOST", host), ("PORT", "80"), ("LISTEN", "10.0.0.1:9"));
         assert_eq!(with(&[host]).listen, expected.replace(":80", ":3800"));
         assert_eq!([with(&[host, port]).listen, with(&[port, host]).listen], [expected; 2]);
-        for settings in [[host, port, listen], [port, listen, host]] {
-            assert_eq!(with(&settings).listen, listen.1);
-        }
+        assert_eq!(with(&[host, port, listen]).listen, listen.1);
+        assert_eq!(with(&[port, listen, host]).listen, expected.replace(":80", ":9"));
+        assert_eq!(with(&[port, ("LISTEN", ":1,:2"), host]).listen, expected);
     }
 }
 
@@ -169,7 +170,26 @@ fn the_binary_takes_listen_host_and_port_from_flags_and_variables_alike() {
     command.env("LISTEN_HOST", "127.0.0.2").env("PORT", "1").args(["--port", "0"]);
     assert_eq!(Process::serve(&mut command).1.ip().to_string(), "127.0.0.2");
     let (_server, address) = Process::serve(lastcall().env("LISTEN", "127.0.0.3:0").args(flag));
-    assert_eq!(address.ip().to_string(), "127.0.0.3");
+    assert_eq!(address.ip().to_string(), "127.0.0.2");
+}
+
+#[test]
+fn a_prefixed_variable_wins_over_any_bare_one_in_the_binary_and_the_library() {
+    let folder = Folder::new();
+    for (variables, ip) in [
+        (&[("LISTEN_HOST", "a=b"), ("LASTCALL_LISTEN_HOST", "127.0.0.2")][..], "127.0.0.2"),
+        (&[("LISTEN", "127.0.0.3:0"), ("LASTCALL_LISTEN_HOST", "127.0.0.2")], "127.0.0.2"),
+        (&[("LISTEN", "127.0.0.3:0"), ("LASTCALL_PORT", "0")], "127.0.0.1"),
+        (&[("LISTEN", "127.0.0.3:0"), ("LISTEN_HOST", "127.0.0.2")], "127.0.0.3"),
+        (&[("LASTCALL_LISTEN", ""), ("LISTEN_HOST", "127.0.0.2")], "127.0.0.2"),
+        // What Kubernetes sets for a Service called lastcall.
+        (&[("LASTCALL_PORT", "tcp://127.0.0.4:80")], "127.0.0.1"),
+    ] {
+        for mut command in [lastcall(), folder.app()] {
+            let (_server, address) = Process::serve(command.envs(variables.iter().copied()));
+            assert_eq!(address.ip().to_string(), ip, "{variables:?}");
+        }
+    }
 }
 
 #[test]

@@ -103,9 +103,22 @@ fn a_connection_between_two_generations_under_systemd_socket_activate_is_answere
 }
 
 #[test]
-fn sockets_meant_for_another_process_are_ignored() {
-    let (_server, address) =
-        Process::serve(lastcall().env("LISTEN_PID", "1").env("LISTEN_FDS", "1"));
+fn sockets_that_are_another_processs_or_are_not_there_are_ignored_with_a_warning() {
+    for (pid, why) in [("1", "names another process"), ("", "not passed that many")] {
+        let (server, address) =
+            Process::serve(lastcall().env("LISTEN_PID", pid).env("LISTEN_FDS", "1"));
+        assert_eq!(Client::connect(address).get("/").status, 200);
+        assert_has(&server.text(), why);
+    }
+}
+
+#[test]
+fn a_listener_that_is_passed_with_no_pid_is_used() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let mut command = lastcall_under(&["sh", "-c", r#"LISTEN_FDS=1 exec "$0" 3<&0 </dev/null"#]);
+    let mut server = Process::spawn_with_stdin(&mut command, OwnedFd::from(listener).into());
+    assert_eq!(server.next_address(), address);
     assert_eq!(Client::connect(address).get("/").status, 200);
 }
 

@@ -18,6 +18,6 @@ pub fn app() -> Command {
 
 pub fn binary() -> Command {
     let mut command = patient(lastcall());
-    command.env("FAULTS", "1");
+    command.env("LASTCALL_FAULTS", "1");
     command
 }

@@ -63,13 +63,16 @@ fn serve(options: Options, start: fn(&mut Loop, &Lifecycle, &Options) -> Started
 
 fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Options) -> Started {
     lifecycle.enable_hot_restart(lp)?;
-    lifecycle.enable_tls(lp)?;
-    lifecycle.enable_proxies()?;
     let metrics = Metrics::new();
-    let routes = routes::all(lifecycle, &metrics, options.site.clone().map(|site| site.files));
+    let routes = match &options.site {
+        Some(site) => routes::folder(lifecycle, site.files.clone()),
+        None => routes::demos(lifecycle, &metrics),
+    };
     let routes = if options.faults { faults::mount(routes) } else { routes };
     let server = serving::listen(lp, lifecycle, options, routes)?;
-    serving::measure(lp, lifecycle, server, &metrics);
+    if options.site.is_none() {
+        serving::measure(lp, lifecycle, server, &metrics);
+    }
     Ok(server)
 }
 

@@ -17,26 +17,28 @@ const FILLER_BYTES: usize = 256 * 1024;
 /// The methods of a GET route.
 pub const READING: &str = "GET, HEAD, OPTIONS";
 
-pub fn all(lifecycle: &Lifecycle, metrics: &Metrics, root: Option<Files>) -> Router {
-    let routes = root.map_or_else(demos, |files| Router::new().fallback(files));
-    with_status(routes, lifecycle, metrics)
+pub fn folder(lifecycle: &Lifecycle, files: Files) -> Router {
+    probes(lifecycle).fallback(files)
+}
+
+/// What `STATUS_LISTEN` serves.
+pub fn status(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
+    probes(lifecycle).get("/metrics", metrics.handler()).options("/metrics", allow(READING))
 }
 
 /// A balancer may check a probe with OPTIONS, so that gets the same answer as GET.
-pub fn with_status(routes: Router, lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
-    routes
+fn probes(lifecycle: &Lifecycle) -> Router {
+    Router::new()
         .get("/readyz", lifecycle.readiness())
         .options("/readyz", lifecycle.readiness())
         .get("/livez", alive)
         .options("/livez", alive)
-        .get("/metrics", metrics.handler())
-        .options("/metrics", allow(READING))
         .options("*", |_, _, res| res.status(204).end())
 }
 
-fn demos() -> Router {
+pub fn demos(lifecycle: &Lifecycle, metrics: &Metrics) -> Router {
     let filler = LazyCell::new(|| Rc::new(vec![b'x'; FILLER_BYTES]));
-    Router::new()
+    status(lifecycle, metrics)
         .get("/", |_, _, res| res.text("ok\n"))
         .options("/", allow(READING))
         .get("/slow", slow)

@@ -1,12 +1,13 @@
-//! The main server, whether it serves our own routes or an application's.
+//! The main server, whether it serves our own routes or an application's, and that of `STATUS_LISTEN`.
 
 use std::io;
 
 use lastcall::logging::access_log;
 use lastcall::metrics::Metrics;
-use lastcall::{Handler, Lifecycle, Loop, Server};
+use lastcall::{Handler, Lifecycle, Limits, Loop, Server};
 
 use crate::cli::Options;
+use crate::routes;
 
 pub fn listen(
     lp: &mut Loop,
@@ -14,12 +15,21 @@ pub fn listen(
     options: &Options,
     handler: impl Handler,
 ) -> io::Result<Server> {
+    // First, as the main server takes all of systemd's sockets that are left.
+    let for_status = options.status_listen.as_deref().map(|it| lifecycle.bind(it)).transpose()?;
     let server = match options.plan_with_headers() {
         Some(plan) => lifecycle.serve(lp, handler.with_plan(plan))?,
         None => lifecycle.serve(lp, handler)?,
     };
     if options.logs_requests {
         server.on_complete(lp, access_log);
+    }
+    if let Some(listeners) = for_status {
+        let metrics = Metrics::new();
+        measure(lp, lifecycle, server, &metrics);
+        let routes = routes::status(lifecycle, &metrics);
+        let status = Server::start(lp, listeners, Limits::default(), routes)?;
+        lifecycle.manage(lp, status);
     }
     Ok(server)
 }

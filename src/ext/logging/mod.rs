@@ -29,7 +29,7 @@ mod request_id;
 mod stderr;
 
 use std::sync::OnceLock;
-use std::{env, fmt, io};
+use std::{fmt, io};
 
 pub use access::access_log;
 use backlog::Priority;
@@ -39,6 +39,7 @@ pub use request_id::request_id;
 pub(crate) use stderr::limit_flush;
 
 use crate::ConfigError;
+use crate::util::variable;
 
 /// Set when a [`Logger`] is installed.
 static FORMAT: OnceLock<Format> = OnceLock::new();
@@ -61,15 +62,16 @@ impl Default for Logger {
 }
 
 impl Logger {
-    /// The defaults, changed by `LOG_FORMAT`, and by `RUST_LOG` if that is a plain level.
+    /// The defaults, changed by `LOG_FORMAT`, and by `RUST_LOG` if that is a plain level. With
+    /// `LASTCALL_` in front, either name wins over the bare one.
     ///
     /// # Errors
     /// If `LOG_FORMAT` is neither empty, `text` nor `json`.
     pub fn from_env() -> Result<Logger, ConfigError> {
-        let variable = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let read = |name| variable::either(name).unwrap_or_default().to_string_lossy().into_owned();
         let mut logger = Logger::default();
-        logger.level = variable("RUST_LOG").trim().parse().unwrap_or(logger.level);
-        match variable("LOG_FORMAT").as_str() {
+        logger.level = read("RUST_LOG").trim().parse().unwrap_or(logger.level);
+        match read("LOG_FORMAT").as_str() {
             "" => Ok(logger),
             format => Ok(logger.format(format.parse()?)),
         }

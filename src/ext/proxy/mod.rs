@@ -4,7 +4,7 @@
 //!
 //! [`RealClient`] is the client behind a proxy, from `X-Forwarded-For` or the PROXY protocol.
 //! Anyone can send either, so they are believed only from [`TrustedProxies`]. Under a
-//! [`Lifecycle`](crate::Lifecycle), [`enable_proxies`](crate::Lifecycle::enable_proxies) takes those
+//! [`Lifecycle`](crate::Lifecycle), [`serve`](crate::Lifecycle::serve) takes those
 //! from the settings. Without one:
 //!
 //! ```no_run

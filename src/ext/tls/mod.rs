@@ -1,6 +1,6 @@
 //! HTTPS, by [`rustls`].
 //!
-//! Under a [`Lifecycle`](crate::Lifecycle), [`enable_tls`](crate::Lifecycle::enable_tls) is all that
+//! Under a [`Lifecycle`](crate::Lifecycle), the setting [`TLS_CERT`](crate::Config::tls_cert) is all that
 //! it takes. Without one, give each listener a [`Tls`]:
 //!
 //! ```no_run

@@ -59,12 +59,21 @@ fn the_application_gets_its_variables_and_none_that_would_mislead_it() {
     let ours = [
         ("LISTEN", "0"),
         ("PID_FILE", "pid"),
+        ("LASTCALL_MAX_HEAD_BYTES", "9k"),
         ("LISTEN_FDS", "1"),
         ("LISTEN_PID", "1"),
         ("NOTIFY_SOCKET", "nobody"),
     ];
-    let its = [("ROOT", "/no/such/folder"), ("LOG_FORMAT", "pretty"), ("DATABASE", "main")];
+    let its = [
+        ("ROOT", "/no/such/folder"),
+        ("LOG_FORMAT", "pretty"),
+        ("SENTRY_DSN", "its own"),
+        ("TRUSTED_PROXIES", "*"),
+        ("MAX_CONNECTIONS", "many"),
+        ("DATABASE", "main"),
+    ];
     let log = Running::start(command.envs(ours).envs(its)).stop();
+    assert_has(&log, "LOG_FORMAT to the application: for our own settings");
     its.iter().for_each(|(name, value)| assert_has(&log, &format!("has {name}={value}")));
     ours.iter().for_each(|(name, _)| assert!(!log.contains(&format!("has {name}=")), "{log}"));
 }
@@ -103,8 +112,9 @@ fn the_deadline_and_the_body_limit_are_off_unless_set() {
     assert_eq!(running.get("/slow?ms=5100").status, 200);
     assert!(!running.stop().contains("MAX_BODY_BYTES"));
 
-    let running =
-        Running::start(run(&folder).env("MAX_BODY_BYTES", "4").args(["--deadline-ms=50", APP]));
+    let running = Running::start(
+        run(&folder).env("LASTCALL_MAX_BODY_BYTES", "4").args(["--deadline-ms=50", APP]),
+    );
     assert_eq!(
         Client::connect(running.address).send(post("/echo", "five!")).response().status,
         413

@@ -70,7 +70,7 @@ fn the_whole_group_is_waited_for_and_not_only_its_first_process() {
 fn what_ignores_sigterm_is_killed_at_the_deadline() {
     let folder = Folder::new();
     let mut command = run_script(&folder, r#"(trap "" TERM; exec "$APP") & wait"#);
-    let running = Running::start(command.env("SHUTDOWN_TIMEOUT_MS", "3s"));
+    let running = Running::start(command.env("LASTCALL_SHUTDOWN_TIMEOUT_MS", "3s"));
     running.log.signal("TERM");
     // Whether we had time to log it depends on the machine. That the log ends shows that it died.
     running.log.expect_exit(1);
@@ -93,7 +93,8 @@ fn a_second_ctrl_c_kills_an_application_that_will_not_stop() {
 #[test]
 fn a_request_that_outlasts_the_drain_gets_504_and_exit_code_1() {
     let folder = Folder::new();
-    let mut running = Running::start(run(&folder).env("SHUTDOWN_TIMEOUT_MS", "3s").arg(APP));
+    let mut running =
+        Running::start(run(&folder).env("LASTCALL_SHUTDOWN_TIMEOUT_MS", "3s").arg(APP));
     let mut client = running.held_request();
     running.log.signal("TERM");
     assert_eq!(client.response().status, 504);

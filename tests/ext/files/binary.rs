@@ -17,7 +17,6 @@ fn a_root_replaces_the_demo_routes_and_keeps_the_probes() {
     for (target, text) in [("/", "index.html"), ("/readyz", "ready"), ("/livez", "alive")] {
         assert_eq!(client.get(target).text(), text);
     }
-    assert_has(client.get("/metrics").text(), "# TYPE");
     assert_eq!(client.get("/slow").status, 404);
 }
 
@@ -27,7 +26,8 @@ fn the_debug_log_says_why_a_file_is_refused() {
     site.link("out", "../secret");
     site.link("env", ".env");
     let settings = [("RUST_LOG", "info,lastcall::files=debug")];
-    let (mut server, address) = Process::serve(lastcall().envs(settings).env("ROOT", &site.root));
+    let (mut server, address) =
+        Process::serve(lastcall().envs(settings).env("LASTCALL_ROOT", &site.root));
     let mut client = Client::connect(address);
     for (target, why) in [
         ("/out", "\"out\" is not served: a symlink leads outside the root"),
@@ -43,7 +43,8 @@ fn the_debug_log_says_why_a_file_is_refused() {
 #[test]
 fn a_root_that_is_a_file_exits_2() {
     let site = Site::with(&["file"]);
-    let log = Process::spawn(lastcall().env("ROOT", site.root.join("file"))).expect_exit(2);
+    let log =
+        Process::spawn(lastcall().env("LASTCALL_ROOT", site.root.join("file"))).expect_exit(2);
     assert_has(&log, "it takes the path of a folder");
 }
 
@@ -54,7 +55,7 @@ fn with_no_descriptor_left_the_answer_is_503() {
     site.open("large").set_len(1 << 30).unwrap();
     let limit = format!("ulimit -n {DESCRIPTORS} && exec \"$0\"");
     let mut command = lastcall_under(&["sh", "-c", &limit]);
-    let (_server, address) = Process::serve(command.env("ROOT", &site.root));
+    let (_server, address) = Process::serve(command.env("LASTCALL_ROOT", &site.root));
     // Each download that nobody reads keeps its file open.
     let mut clients = Vec::from_iter((0..DESCRIPTORS / 2).map(|_| Client::connect(address)));
     clients.iter_mut().for_each(|client| assert_eq!(client.get("/livez").status, 200));
@@ -70,7 +71,8 @@ fn with_no_descriptor_left_the_answer_is_503() {
 fn a_listing_is_whole_or_503_as_descriptors_run_out() {
     let site = Site::with(&["report.txt"]);
     let mut command = lastcall_under(&["sh", "-c", "ulimit -n 32 && exec \"$0\""]);
-    let (_server, address) = Process::serve(command.env("ROOT", &site.root).env("LISTING", "1"));
+    let (_server, address) =
+        Process::serve(command.env("LASTCALL_ROOT", &site.root).env("LASTCALL_LISTING", "1"));
     // Each client that stays takes one more descriptor.
     let mut clients = Vec::new();
     loop {
@@ -99,7 +101,7 @@ fn curl_resumes_a_cut_download_and_the_bytes_match() {
         curl
     };
 
-    let (server, address) = Process::serve(lastcall().env("ROOT", &site.root));
+    let (server, address) = Process::serve(lastcall().env("LASTCALL_ROOT", &site.root));
     let mut first = Process::spawn(curl(address).args(["--limit-rate", "2M"]));
     first.wait_for("bytes data]");
     drop(server);
@@ -107,7 +109,7 @@ fn curl_resumes_a_cut_download_and_the_bytes_match() {
     let kept = fs::metadata(&copy).unwrap().len() as usize;
     assert!(code != Some(0) && (1..FLOOD_BYTES).contains(&kept), "{kept} bytes after:\n{log}");
 
-    let (_server, address) = Process::serve(lastcall().env("ROOT", &site.root));
+    let (_server, address) = Process::serve(lastcall().env("LASTCALL_ROOT", &site.root));
     let log = Process::spawn(&mut curl(address)).expect_exit(0);
     assert_has(&log, &format!("Content-Range: bytes {kept}-"));
     assert!(fs::read(&copy).unwrap() == contents);

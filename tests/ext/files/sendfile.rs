@@ -22,7 +22,9 @@ fn uses_sendfile_from(offset: u64, command: &mut Command) -> bool {
         long sendfile64(void) { return sendfile(); }"#;
     let (site, folder) = (Site::with(&["large"]), Folder::new());
     site.open("large").write_all_at(&pattern(200_000), offset).unwrap();
-    command.env("ROOT", &site.root).env("LD_PRELOAD", folder.shared_library(TELLS_AND_FAILS));
+    command
+        .env("LASTCALL_ROOT", &site.root)
+        .env("LD_PRELOAD", folder.shared_library(TELLS_AND_FAILS));
     let (server, address) = Process::serve(command);
     let request = get_range("/large", &format!("{offset}-"));
     assert!(Client::connect(address).send(request).response().body == pattern(200_000));
@@ -33,19 +35,19 @@ fn uses_sendfile_from(offset: u64, command: &mut Command) -> bool {
 #[test]
 fn files_are_copied_unless_the_setting_allows_sendfile() {
     assert!(!uses_sendfile(&mut lastcall()));
-    assert!(uses_sendfile(lastcall().env("SENDFILE", "true")));
+    assert!(uses_sendfile(lastcall().env("LASTCALL_SENDFILE", "true")));
 }
 
 #[test]
 fn sendfile_reaches_past_4_gib() {
-    assert!(uses_sendfile_from(5 << 30, lastcall().env("SENDFILE", "true")));
+    assert!(uses_sendfile_from(5 << 30, lastcall().env("LASTCALL_SENDFILE", "true")));
 }
 
 #[test]
 #[ignore = "needs root"]
 fn a_read_only_mount_gets_sendfile_unless_the_setting_forbids_it() {
-    let script = r#"mount --bind -o ro "$ROOT" "$ROOT" && exec "$0""#;
+    let script = r#"mount --bind -o ro "$LASTCALL_ROOT" "$LASTCALL_ROOT" && exec "$0""#;
     let read_only = || lastcall_under(&["unshare", "--mount", "sh", "-c", script]);
     assert!(uses_sendfile(&mut read_only()));
-    assert!(!uses_sendfile(read_only().env("SENDFILE", "false")));
+    assert!(!uses_sendfile(read_only().env("LASTCALL_SENDFILE", "false")));
 }

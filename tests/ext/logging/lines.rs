@@ -76,7 +76,7 @@ fn requests_are_logged_only_when_asked_for_and_then_at_any_level() {
 #[test]
 fn a_panic_and_its_backtrace_are_json_too() {
     let mut command = lastcall();
-    command.env("LOG_FORMAT", "json").env("FAULTS", "1").env("RUST_BACKTRACE", "1");
+    command.env("LOG_FORMAT", "json").env("LASTCALL_FAULTS", "1").env("RUST_BACKTRACE", "1");
     let (server, address) = Process::serve(&mut command);
     assert_eq!(Client::connect(address).get("/panic").status, 500);
     let log = server.expect_exit(1);

@@ -60,7 +60,7 @@ fn the_binary_counts_requests_connections_and_timeouts() {
 #[test]
 fn a_blocked_loop_shows_as_delay_and_sheds() {
     let (_server, address) =
-        Process::serve(lastcall().env("FAULTS", "1").env("SHED_DELAY_MS", "500"));
+        Process::serve(lastcall().env("LASTCALL_FAULTS", "1").env("SHED_DELAY_MS", "500"));
     let mut client = Client::connect(address);
     client.send(get("/block?ms=600") + &get("/"));
     let statuses = [client.response().status, client.response().status];

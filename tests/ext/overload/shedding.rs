@@ -5,7 +5,7 @@ use crate::support::process::{Process, lastcall};
 
 fn blocked_with(shed_delay: &str, behind: &str) -> (Process, Client) {
     let (server, address) =
-        Process::serve(lastcall().env("FAULTS", "1").env("SHED_DELAY_MS", shed_delay));
+        Process::serve(lastcall().env("LASTCALL_FAULTS", "1").env("SHED_DELAY_MS", shed_delay));
     let mut client = Client::connect(address);
     client.send(get("/block?ms=600") + behind);
     assert_eq!(client.response().status, 200);

@@ -61,8 +61,17 @@ fn settings_that_cannot_work_exit_2() {
     ] {
         assert_has(&Process::spawn(lastcall().env(name, value)).expect_exit(2), error);
         let mut app = crate::support::process::program(env!("CARGO_BIN_EXE_test-app"));
-        assert_has(&Process::spawn(app.arg("proxied").env(name, value)).expect_exit(2), error);
+        assert_has(&Process::spawn(app.arg("tolerant").env(name, value)).expect_exit(2), error);
     }
+}
+
+#[test]
+fn a_program_honours_the_settings_with_no_call_of_its_own() {
+    let mut app = crate::support::process::program(env!("CARGO_BIN_EXE_test-app"));
+    app.arg("tolerant").envs([("TRUSTED_PROXIES", "127.0.0.1"), ("PROXY_PROTOCOL", "1")]);
+    let (mut server, address) = Process::serve(&mut app);
+    assert_eq!(Client::connect(address).send(V1).get("/readyz").status, 200);
+    assert_has(&server.wait_for("GET /readyz"), "192.0.2.1");
 }
 
 #[test]

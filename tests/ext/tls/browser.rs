@@ -43,7 +43,7 @@ fn chromium_loads_a_site_and_its_open_connections_do_not_hold_the_exit() {
     ca.write("site/big", vec![7; 5_000_000]);
     let mut command = ca.lastcall();
     let (mut server, address) =
-        serve_https(command.env("ROOT", ca.path("site")).env("ACCESS_LOG", "1"));
+        serve_https(command.env("LASTCALL_ROOT", ca.path("site")).env("ACCESS_LOG", "1"));
     let _browser = chromium(&ca, &format!("https://localhost:{}/", address.port()));
     assert_has(&server.wait_for("/report"), "/report?true,https:,http/1.1,5000000,true");
     server.signal("TERM");

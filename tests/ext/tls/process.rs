@@ -148,3 +148,14 @@ fn the_probe_speaks_tls_and_checks_the_certificate_only_for_a_url() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_program_speaks_tls_with_no_call_of_its_own_or_does_not_start() {
+    let ca = Authority::new();
+    let app = || ca.configure(crate::support::process::program(env!("CARGO_BIN_EXE_test-app")));
+    let (mut server, address) = serve_https(app().arg("tolerant"));
+    assert_eq!(ca.connect(address).get("/readyz").status, 200);
+    server.signal("HUP");
+    server.wait_for("reloaded the TLS certificate");
+}

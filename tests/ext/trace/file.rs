@@ -22,7 +22,7 @@ fn read(path: &Path) -> Lines {
 
 /// Returns once the process is inside a handler that does not return.
 fn blocked(path: &Path) -> (Process, Client) {
-    let settings = [("FAULTS", "1"), ("SHUTDOWN_TIMEOUT_MS", "100")];
+    let settings = [("LASTCALL_FAULTS", "1"), ("SHUTDOWN_TIMEOUT_MS", "100")];
     let (process, address) = Process::serve(lastcall().env("TRACE_FILE", path).envs(settings));
     let mut client = Client::connect(address);
     assert_eq!(client.get("/").status, 200);

@@ -36,7 +36,7 @@ fn relative_paths_inside_a_swapped_link_lead_to_the_new_release() {
         point(&current, "one");
         let mut command =
             program(if is_from_shell { "./server".into() } else { current.join("server") });
-        command.current_dir(&current).env("ROOT", "public");
+        command.current_dir(&current).env("LASTCALL_ROOT", "public");
         command.env("PWD", if is_from_shell { &current } else { Path::new("/") });
         let mut service = Service::start(&folder, &mut command);
         for pair in releases.windows(2) {

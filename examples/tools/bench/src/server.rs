@@ -93,8 +93,8 @@ impl<'a> Launch<'a> {
     pub fn start_on_site(self, mode: Mode) -> Result<Running> {
         let Some(peer) = self.contender.peer() else {
             let root = self.rig.site()?.root();
-            let launch = self.env("ROOT", root.display());
-            return launch.env("SENDFILE", u8::from(mode == Mode::Sendfile)).start();
+            let launch = self.env("LASTCALL_ROOT", root.display());
+            return launch.env("LASTCALL_SENDFILE", u8::from(mode == Mode::Sendfile)).start();
         };
         self.start_peer(peer, Job::Serve(self.rig.site()?.root(), mode))
     }

@@ -16,7 +16,8 @@ Usage: lastcall [FOLDER] [--SETTING [VALUE]]...
        lastcall run [--SETTING [VALUE]]... [--] COMMAND [ARGUMENT]...
        lastcall probe [PATH or URL] [--SETTING [VALUE]]...
 
-Each setting is a flag and an environment variable, and the flag wins.
+Each setting is a flag and an environment variable, and the flag wins. Every
+variable can have LASTCALL_ in front, and then wins over its bare name.
 A switch needs no value: --access-log is on, and --access-log=0 is off.
 A time is in milliseconds, or like 500ms, 1.5s or 2m. A size is in bytes, or
 like 64k or 10MB. A timeout of 0 is off, except the shutdown's, the fatal one
@@ -32,14 +33,17 @@ and forwards every request there. A stop signal drains first, and only then stop
 COMMAND. SIGHUP starts a second copy, and switches to it once it is ready. Each
 copy has RESTART_TIMEOUT_MS to become ready. DEADLINE_MS and MAX_BODY_BYTES are
 off unless set. If COMMAND exits by itself, its exit code is ours.
+The environment is COMMAND's: the only bare names that run reads are PORT, LISTEN,
+LISTEN_HOST, STATUS_LISTEN, TLS_CERT, TLS_KEY, PROXY_PROTOCOL, PID_FILE, TRACE_FILE
+and DRAIN_DELAY_MS.
 
 probe asks for /readyz, at the address that STATUS_LISTEN, PORT or LISTEN gives.
 It exits 0 for a status from 200 to 399 within 3 s, and otherwise 1. With TLS_CERT
 it speaks HTTPS, and checks the certificate only for a whole URL.
 
 Without run:
-Routes: /readyz, /livez, /metrics
-With no folder, also: /, /slow?ms=N, POST /echo, /bytes?n=N, /events
+Routes: /readyz, /livez
+With no folder, also: /metrics, /, /slow?ms=N, POST /echo, /bytes?n=N, /events
 Stop it with SIGTERM, SIGQUIT, SIGHUP or Ctrl-C; a second Ctrl-C forces the exit.
 With TLS_CERT, SIGHUP reloads the certificate instead.
 SIGUSR1 logs what is in flight.
@@ -110,10 +114,9 @@ fn entry(setting: Setting) -> String {
         (default, true) if default.is_empty() => " [switch]".into(),
         (default, true) => format!(" [switch] [default: {default}]"),
     };
-    format!(
-        "  {}, {}{note}\n      {}\n",
-        setting.flags().join(", "),
-        setting.name(),
-        setting.help()
-    )
+    let variable = match setting.has_bare_variable() {
+        true => setting.name().into(),
+        false => setting.prefixed_name(),
+    };
+    format!("  {}, {variable}{note}\n      {}\n", setting.flags().join(", "), setting.help())
 }

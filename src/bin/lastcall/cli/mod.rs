@@ -1,12 +1,14 @@
 //! The command line. Each setting is a flag and an environment variable, and the flag wins.
 //!
-//! `arguments` sorts the words, `settings` lists what can be set, and `options` sets it.
+//! `arguments` sorts the words, `settings` lists what can be set, `sources` finds the values, and
+//! `options` sets them.
 
 mod arguments;
 mod header;
 mod help;
 mod options;
 mod settings;
+mod sources;
 mod suggestion;
 
 use std::error::Error;
@@ -16,6 +18,7 @@ use arguments::Action;
 pub use help::help;
 use lastcall::Config;
 pub use options::{Application, Options};
+pub use sources::our_variables;
 
 pub const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
 

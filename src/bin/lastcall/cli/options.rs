@@ -1,6 +1,5 @@
 //! What the variables and the flags add up to.
 
-use std::env;
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -15,8 +14,10 @@ use log::Level;
 use super::arguments::Flag;
 use super::header::Header;
 use super::settings::{Field, ROOT, STATUS_LISTEN, Setting};
+use super::sources::{Given, Mode, Source, Value, variable};
 use super::suggestion;
 
+const ADDRESS: [&str; 3] = ["PORT", "LISTEN_HOST", "LISTEN"];
 const RUN_EXAMPLE: &str = "lastcall run -- node app.js";
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -61,26 +62,22 @@ impl Options {
 
     /// `folder` is the one that was given with no flag.
     pub(super) fn gather(flags: &[Flag], folder: Option<&OsStr>) -> Outcome<Options> {
-        if let Some(name) = first_flag(flags, Setting::is_for_run) {
+        let mut given = Given::read(flags, Mode::Serve);
+        if let Some(name) = given.first(Setting::is_for_run) {
             return Err(format!("{name} needs an application, as in `{RUN_EXAMPLE}`").into());
         }
         let mut options = Options::new();
         if let Some(folder) = folder {
-            if let Some(root) = values_of(ROOT, flags).last() {
-                return Err(format!("give one folder, not both {folder:?} and {root:?}").into());
+            if let Some(Value { source: Source::Flag, text, .. }) = given.take(ROOT) {
+                return Err(format!("give one folder, not both {folder:?} and {text:?}").into());
             }
             options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
         }
-        let settings = Setting::all().filter(|it| it.name() != ROOT || folder.is_none());
-        let settings = settings.filter(|it| !it.is_for_run());
-        // Those for files go in last, when it is known whether there is a folder.
-        let (for_files, others): (Vec<_>, Vec<_>) = settings.partition(|it| it.is_for_files());
-        options.set_all(&others, flags)?;
-        options.set_all(&for_files, flags)?;
+        options.set_all(&given)?;
         options.config.check()?;
-        options.remark_on_listen(flags);
-        options.remark_on_host(flags);
-        options.remark_on_caching(flags);
+        options.remark_on_host(&given);
+        options.remark_on_publishing(&given);
+        options.remark_on_caching(&given);
         Ok(options)
     }
 
@@ -88,7 +85,8 @@ impl Options {
         if command.is_empty() {
             return Err(format!("run needs the command of a server, as in `{RUN_EXAMPLE}`").into());
         }
-        if let Some(name) = first_flag(flags, Setting::is_for_routes) {
+        let given = Given::read(flags, Mode::Run);
+        if let Some(name) = given.first(Setting::is_for_routes) {
             return Err(
                 format!("{name} does not go with run: every path is the application's").into()
             );
@@ -98,22 +96,28 @@ impl Options {
         options.config.limits.deadline = None;
         options.config.limits.max_body_bytes = u64::MAX;
         options.application.command = command;
-        options.set_all(&Vec::from_iter(Setting::all().filter(|it| !it.is_for_routes())), flags)?;
+        options.set_all(&given)?;
         options.config.check()?;
-        options.remark_on_listen(flags);
-        options.remark_on_host(flags);
+        options.remark_on_host(&given);
+        options.remark_on_applications_variables(&given);
         options.leave_descriptors_for_forwarding()?;
         Ok(options)
     }
 
-    /// The settings of the server that has the probes, which under `run` is a server of its own.
+    /// The settings of the server to ask: that of `STATUS_LISTEN`, unless a flag names the other.
     pub(super) fn gather_for_probe(flags: &[Flag]) -> Outcome<Config> {
-        let (for_run, others): (Vec<_>, Vec<_>) =
-            flags.iter().cloned().partition(|it| it.setting.is_for_run());
-        let mut options = Options::gather(&others, None)?;
-        let status_listen = Vec::from_iter(Setting::all().filter(|it| it.name() == STATUS_LISTEN));
-        options.set_all(&status_listen, &for_run)?;
-        if let Some(addresses) = options.status_listen {
+        let mut given = Given::read(flags, Mode::Probe);
+        // Under `run` the list may be the application's, and only a PROXY header depends on it.
+        let proxies = given.take("TRUSTED_PROXIES");
+        let mut options = Options::new();
+        options.set_all(&given)?;
+        if let Some(Value { setting, text, .. }) = proxies.filter(|_| options.config.proxy_protocol)
+        {
+            options.set(setting, &text)?;
+        }
+        let is_flag = |name| given.source_of(name) == Some(Source::Flag);
+        let asks_main = ADDRESS.into_iter().any(is_flag) && !is_flag(STATUS_LISTEN);
+        if let Some(addresses) = options.status_listen.filter(|_| !asks_main) {
             (options.config.listen, options.config.proxy_protocol) = (addresses, false);
         }
         Ok(options.config)
@@ -125,29 +129,13 @@ impl Options {
         (!self.headers.is_empty()).then(|| self.headers.iter().fold(Plan::buffer(), add))
     }
 
-    /// All variables go in before any flag, so `--port` wins over `LISTEN` as well.
-    fn set_all(&mut self, settings: &[Setting], flags: &[Flag]) -> Outcome {
-        for &setting in settings.iter().filter(|it| !has_flag(it.name(), flags)) {
-            let Some(value) = variable(setting.name()) else { continue };
-            match self.set(setting, &value) {
-                Err(why) if self.may_be_for_another_program(setting) => {
-                    self.remarks.push((Level::Warn, format!("ignoring a variable: {why}")));
-                }
-                outcome => outcome?,
-            }
+    fn set_all(&mut self, given: &Given) -> Outcome {
+        // Whoever types `--host 127.0.0.1` must not get a server that is open to the network.
+        let [port, host, listen] = ADDRESS.map(|name| given.source_of(name) == Some(Source::Flag));
+        if listen && (port || host) {
+            return Err("--listen has the host and the port, so leave out --host and --port".into());
         }
-        for &setting in settings {
-            let values = values_of(setting.name(), flags);
-            let overridden = if setting.is_list() { 0 } else { values.len().saturating_sub(1) };
-            values[overridden..].iter().try_for_each(|value| self.set(setting, value))?;
-        }
-        Ok(())
-    }
-
-    /// A name such as `LISTING` may be. So may the logging settings that an application shares.
-    fn may_be_for_another_program(&self, setting: Setting) -> bool {
-        let is_for_logs = matches!(setting.name(), "RUST_LOG" | "LOG_FORMAT" | "ACCESS_LOG");
-        setting.is_for_files() || (is_for_logs && !self.application.command.is_empty())
+        given.0.iter().try_for_each(|Value { setting, text, .. }| self.set(*setting, text))
     }
 
     fn set(&mut self, setting: Setting, value: &OsStr) -> Outcome {
@@ -215,28 +203,38 @@ impl Options {
         Ok(())
     }
 
-    fn remark_on_caching(&mut self, flags: &[Flag]) {
+    fn remark_on_caching(&mut self, given: &Given) {
         let is_for_caches = |header: &Header| header.name.eq_ignore_ascii_case("cache-control");
-        if is_given("IMMUTABLE", flags) && self.headers.iter().any(is_for_caches) {
+        if given.source_of("IMMUTABLE").is_some() && self.headers.iter().any(is_for_caches) {
             let warning =
                 "IMMUTABLE has no effect, as a Cache-Control header is given for all files";
             self.remarks.push((Level::Warn, warning.into()));
         }
     }
 
-    /// Whoever types `--host 127.0.0.1` must learn if the server is open to the network after all.
-    fn remark_on_listen(&mut self, flags: &[Flag]) {
-        for (name, flag) in [("PORT", "--port"), ("LISTEN_HOST", "--host")] {
-            if has_flag(name, flags) && uses_listen(flags) {
-                let warning = format!("ignoring {flag}, as LISTEN is {:?}", self.config.listen);
-                self.remarks.push((Level::Warn, warning));
+    fn remark_on_publishing(&mut self, given: &Given) {
+        for setting in given.passed_over().filter(|it| it.is_for_routes()) {
+            let (name, flag, ours) = (setting.name(), &setting.flags()[0], setting.prefixed_name());
+            if name != ROOT || self.site.is_none() {
+                let hint =
+                    format!("ignoring the variable {name}: if it is for us, use {flag} or {ours}");
+                self.remarks.push((Level::Info, hint));
             }
         }
     }
 
+    fn remark_on_applications_variables(&mut self, given: &Given) {
+        let names = given.passed_over().filter(|it| !it.is_for_routes()).map(Setting::name);
+        let names = Vec::from_iter(names).join(", ");
+        if !names.is_empty() {
+            let cure = "for our own settings, use flags or put LASTCALL_ in front";
+            self.remarks.push((Level::Info, format!("leaving {names} to the application: {cure}")));
+        }
+    }
+
     /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
-    fn remark_on_host(&mut self, flags: &[Flag]) {
-        let is_chosen = is_given("LISTEN_HOST", flags) || uses_listen(flags);
+    fn remark_on_host(&mut self, given: &Given) {
+        let is_chosen = given.source_of("LISTEN_HOST").or(given.source_of("LISTEN")).is_some();
         if let Some(host) = variable("HOST").filter(|_| !is_chosen) {
             let hint =
                 format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
@@ -257,30 +255,4 @@ fn with_advice(word: &OsStr, error: std::io::Error) -> String {
         Some(advice) => format!("{error}; {advice}"),
         None => format!("{error}; give a folder, or see lastcall --help"),
     }
-}
-
-/// Whether `LISTEN` decides the address. As a variable, it gives way to the flag `--port`.
-fn uses_listen(flags: &[Flag]) -> bool {
-    has_flag("LISTEN", flags) || (variable("LISTEN").is_some() && !has_flag("PORT", flags))
-}
-
-fn is_given(name: &str, flags: &[Flag]) -> bool {
-    variable(name).is_some() || has_flag(name, flags)
-}
-
-fn has_flag(name: &str, flags: &[Flag]) -> bool {
-    flags.iter().any(|flag| flag.setting.name() == name)
-}
-
-fn first_flag(flags: &[Flag], fits: fn(Setting) -> bool) -> Option<&'static str> {
-    flags.iter().map(|flag| flag.setting).find(|&setting| fits(setting)).map(Setting::name)
-}
-
-fn values_of<'a>(name: &str, flags: &'a [Flag]) -> Vec<&'a OsStr> {
-    flags.iter().filter(|flag| flag.setting.name() == name).map(|flag| &*flag.value).collect()
-}
-
-/// An empty variable counts as absent.
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }

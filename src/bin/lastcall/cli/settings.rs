@@ -6,9 +6,8 @@ use lastcall::files::Files;
 use super::Options;
 
 pub const ROOT: &str = "ROOT";
-/// With the program's name in it, so that no deployment has this variable for something else.
-pub const HEADERS: &str = "LASTCALL_HEADERS";
-pub const READY_PATH: &str = "READY_PATH";
+pub const HEADERS: &str = "HEADERS";
+const READY_PATH: &str = "READY_PATH";
 pub const STATUS_LISTEN: &str = "STATUS_LISTEN";
 const CHDIR: &str = "CHDIR";
 const ALLOW_EXPOSED: &str = "ALLOW_EXPOSED";
@@ -153,7 +152,7 @@ static OWN_SETTINGS: &[OwnSetting] = &[
     OwnSetting {
         name: STATUS_LISTEN,
         default: "",
-        help: "Serve /readyz, /livez and /metrics at these addresses, written as for LISTEN",
+        help: "Serve /metrics, /readyz and /livez at these addresses, written as for LISTEN",
         field: Field::Text {
             accepts: "addresses such as 9090 or :9090",
             store: |options, text| {
@@ -218,7 +217,15 @@ impl Setting {
         aliases.map(|(_, flag)| (*flag).into()).chain([from_name]).collect()
     }
 
-    /// Its environment variable.
+    pub fn prefixed_name(self) -> String {
+        format!("LASTCALL_{}", self.name())
+    }
+
+    /// Whether its name alone is a variable too. Another program's `ROOT` must publish nothing.
+    pub fn has_bare_variable(self) -> bool {
+        !self.is_for_routes() && !self.is_for_run() && self.name() != HEADERS
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Setting::Library(setting) => setting.name(),
@@ -258,7 +265,7 @@ impl Setting {
 
     /// Whether it means something only to `lastcall run`.
     pub fn is_for_run(self) -> bool {
-        matches!(self.name(), READY_PATH | CHDIR | ALLOW_EXPOSED | STATUS_LISTEN)
+        matches!(self.name(), READY_PATH | CHDIR | ALLOW_EXPOSED)
     }
 
     /// Whether it shapes our own routes, which `lastcall run` does not have.

@@ -12,21 +12,6 @@ use lastcall::child::ProcessGroup;
 
 const PLACEHOLDER: &[u8] = b"{port}";
 
-/// An application that acted on these would take our address or our files, or expect TLS or a
-/// PROXY header from us. The lifecycle has taken systemd's variables already.
-const OURS_ALONE: [&str; 10] = [
-    "LISTEN",
-    "LISTEN_HOST",
-    "STATUS_LISTEN",
-    "TLS_CERT",
-    "TLS_KEY",
-    "PROXY_PROTOCOL",
-    "PID_FILE",
-    "TRACE_FILE",
-    "DRAIN_DELAY_MS",
-    "LASTCALL_HEADERS",
-];
-
 pub struct Launcher {
     /// The program and its arguments.
     words: Vec<OsString>,
@@ -42,7 +27,7 @@ impl Launcher {
         let port = port.to_string();
         let mut command = Command::new(&self.words[0]);
         command.args(self.words[1..].iter().map(|word| with_port(word, &port))).env("PORT", &port);
-        for name in OURS_ALONE {
+        for name in crate::cli::our_variables() {
             command.env_remove(name);
         }
         if let Some(folder) = &self.folder {

@@ -14,21 +14,17 @@ mod supervisor;
 use std::error::Error;
 
 use lastcall::child::reap_orphans;
-use lastcall::metrics::Metrics;
-use lastcall::{Lifecycle, Limits, Loop, Router, Server, Signal};
+use lastcall::{Lifecycle, Loop, Server, Signal};
 use supervisor::Supervisor;
 
 use crate::cli::Options;
-use crate::{routes, serving};
+use crate::serving;
 
 pub fn start(
     lp: &mut Loop,
     lifecycle: &Lifecycle,
     options: &Options,
 ) -> Result<Server, Box<dyn Error>> {
-    // Before the supervisor listens for SIGHUP, so that a certificate is reloaded first.
-    lifecycle.enable_tls(lp)?;
-    lifecycle.enable_proxies()?;
     // A successor would not be the parent of the application, and could not wait for it.
     lp.on_signal(Signal::USR2, |_| {
         log::warn!("SIGUSR2: not restarting: under `run`, SIGHUP deploys the application");
@@ -36,15 +32,7 @@ pub fn start(
     reap_orphans(lp)?;
 
     let supervisor = Supervisor::new(lifecycle, &options.application)?;
-    let for_status = options.status_listen.as_deref().map(|it| lifecycle.bind(it)).transpose()?;
     let server = serving::listen(lp, lifecycle, options, supervisor.front())?;
-    if let Some(listeners) = for_status {
-        let metrics = Metrics::new();
-        serving::measure(lp, lifecycle, server, &metrics);
-        let routes = routes::with_status(Router::new(), lifecycle, &metrics);
-        let status = Server::start(lp, listeners, Limits::default(), routes)?;
-        lifecycle.manage(lp, status);
-    }
     // Last, so that an address which is taken starts no application.
     supervisor.start(lp)?;
     Ok(server)

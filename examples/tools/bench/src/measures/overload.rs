@@ -22,8 +22,11 @@ const SHED_DELAY_MS: u64 = 50;
 pub fn at_twice_the_load(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let mut readings = Vec::new();
     for (setting, shedding) in [(0, "off"), (SHED_DELAY_MS, "on")] {
-        let server =
-            rig.launch(contender).env("FAULTS", 1).env("SHED_DELAY_MS", setting).start()?;
+        let server = rig
+            .launch(contender)
+            .env("LASTCALL_FAULTS", 1)
+            .env("SHED_DELAY_MS", setting)
+            .start()?;
         let served = served_latencies(server.address)?;
         // They are too few for a p99.
         let slowest = *served.iter().max().context("no request was served")? as f64 / 1e3;

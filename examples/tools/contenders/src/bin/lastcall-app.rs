@@ -18,7 +18,6 @@ fn main() -> Exit {
         for number in 0..contenders::setting("ROUTES", 0u32)? {
             routes = routes.get(&format!("/api/v1/resource{number}/{{id}}"), ok);
         }
-        lifecycle.enable_tls(lp)?;
         let server = lifecycle.serve(lp, routes)?;
         println!("listening on http://{}", server.local_addr(lp)?);
         Ok(())
