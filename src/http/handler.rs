@@ -216,11 +216,12 @@ impl Handler for Box<dyn Handler> {
 pub struct Next(Rc<RefCell<dyn Handler>>);
 
 impl Next {
-    /// Calls the handler.
+    /// Calls the handler. The headers that `res` has by now stay, even if that fails.
     pub fn call(&self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         // The loop runs one callback at a time, so it is free unless it was handed its own `Next`.
         let handler = self.0.try_borrow_mut();
-        handler.map_err(|_| HttpError::internal("a handler called itself"))?.call(lp, req, res)
+        let mut handler = handler.map_err(|_| HttpError::internal("a handler called itself"))?;
+        handler.call(lp, req, res.passed_on())
     }
 }
 

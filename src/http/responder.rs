@@ -50,6 +50,13 @@ impl Responder {
         Rc::downgrade(&self.slot)
     }
 
+    /// It is being passed to the next handler, so the headers that it has by now are middleware's.
+    #[inline(always)]
+    pub(super) fn passed_on(self) -> Responder {
+        self.slot.response.borrow_mut().make_headers_stand();
+        self
+    }
+
     /// Sets the status, which is 200 otherwise. One outside 200 to 999 makes the response a 500.
     pub fn status(self, status: u16) -> Responder {
         self.slot.response.borrow_mut().set_status(status);
@@ -58,6 +65,11 @@ impl Responder {
 
     /// Adds a header. A name that is not valid, or a value with CR, LF or another control
     /// character, makes the response a 500 and is logged.
+    ///
+    /// A handler's headers are for the answer that it means to give. If it fails instead, the error
+    /// keeps only its `WWW-Authenticate`, `Retry-After`, `Allow` and `Vary`, and a `Cache-Control`
+    /// with `no-store` or `no-cache`. Give others with [`HttpError::header`]. Those that middleware
+    /// adds before it calls [`Next`](crate::Next) are on errors too.
     ///
     /// `Content-Type` replaces the type that the body implies, and `Connection: close` closes
     /// the connection afterwards. `Content-Length`, `Transfer-Encoding` and `Date` are the

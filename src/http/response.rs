@@ -21,7 +21,7 @@ fn is_servers_own(name: &[u8]) -> bool {
     is_name(name, b"transfer-encoding") || is_name(name, b"date")
 }
 
-/// These describe what was meant to follow the head, so an error does not keep them.
+/// These describe what was meant to follow the head, so an error does not keep even middleware's.
 const BODY_HEADERS: [&str; 8] = [
     "connection",
     "upgrade",
@@ -32,6 +32,13 @@ const BODY_HEADERS: [&str; 8] = [
     "etag",
     "last-modified",
 ];
+
+/// Whether a handler's own header is as true of an error as of the answer that it was meant for.
+fn suits_an_error(name: &[u8], value: &[u8]) -> bool {
+    let forbids_reuse = || list_has(value, "no-store") || list_has(value, "no-cache");
+    is_among(&["www-authenticate", "retry-after", "allow", "vary"], name)
+        || is_name(name, b"cache-control") && forbids_reuse()
+}
 
 /// Each line of these adds to the others, so a handler's does not replace a default.
 const CUMULATIVE_HEADERS: [&str; 5] =
@@ -90,6 +97,9 @@ pub(super) struct Response {
     pub header_lines: Vec<u8>,
     /// So many of the first header lines give way to a later one of the same name.
     default_lines: usize,
+    /// The header lines as the plan and middleware left them. These are meant for any answer, and
+    /// later ones for the handler's success.
+    standing_lines: Vec<u8>,
     /// The header lines have a `Content-Type`, so the one that the body implies is left out.
     has_own_type: bool,
     implied_type: MediaType,
@@ -105,11 +115,33 @@ pub(super) struct Response {
 }
 
 impl Response {
-    /// `header_lines` are those of the response that it replaces.
+    /// `header_lines` are those that it keeps of the response that it replaces.
     pub fn of_error(error: &HttpError, header_lines: Vec<u8>) -> Response {
-        let mut response = Response { header_lines, ..Response::default() };
+        let mut response = Response::with_standing_lines(header_lines);
         response.set_error(error);
         response
+    }
+
+    pub fn with_standing_lines(lines: Vec<u8>) -> Response {
+        Response { header_lines: lines.clone(), standing_lines: lines, ..Response::default() }
+    }
+
+    /// The headers so far will be on an error too.
+    #[inline(always)]
+    pub fn make_headers_stand(&mut self) {
+        if !self.header_lines.is_empty() {
+            self.standing_lines.clone_from(&self.header_lines);
+        }
+    }
+
+    /// The header lines for an error that takes this response's place.
+    pub fn lines_for_error(&self) -> Vec<u8> {
+        let mut kept = Response::with_standing_lines(self.standing_lines.clone());
+        kept.make_headers_defaults();
+        header_lines(&self.header_lines)
+            .filter(|(name, value)| suits_an_error(name, value))
+            .for_each(|(name, value)| kept.add_valid_header(name, value));
+        kept.header_lines
     }
 
     pub fn status(&self) -> u16 {
@@ -198,10 +230,9 @@ impl Response {
         (self.implied_type, self.source) = (MediaType::Bytes, Some(source));
     }
 
-    /// Keeps the headers already added, as middleware's belong on errors too, but for those that
-    /// described the body that was meant to go.
     pub fn set_error(&mut self, error: &HttpError) {
         self.set_status(error.status());
+        self.header_lines = self.lines_for_error();
         self.remove_headers(&BODY_HEADERS);
         if error.status() >= 500 {
             self.remove_lifetime();
@@ -244,6 +275,7 @@ impl Response {
     pub fn add_defaults(&mut self, headers: &[(Cow<'static, str>, String)]) {
         self.add_headers(headers);
         self.make_headers_defaults();
+        self.make_headers_stand();
     }
 
     fn make_headers_defaults(&mut self) {
@@ -283,6 +315,7 @@ impl Response {
         (self.status, self.has_own_type, self.closes) = (None, false, false);
         (self.declared_length, self.default_lines) = (None, 0);
         self.header_lines.clear();
+        self.standing_lines.clear();
         self.small_body.clear();
     }
 }

@@ -115,7 +115,7 @@ impl ResponseSlot {
         if self.response.borrow().is_pushed() {
             // Its head never left, so it is no answer, and its writer must learn that.
             let unsent = self.response.take();
-            self.response.borrow_mut().header_lines = unsent.header_lines;
+            self.response.replace(Response::with_standing_lines(unsent.lines_for_error()));
             self.is_answered.set(false);
         }
         self.is_awaited.set(false);

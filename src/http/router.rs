@@ -271,6 +271,8 @@ impl Handler for Router {
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        // For middleware that is a `Handler` of its own, and so has no `Next`.
+        let res = res.passed_on();
         match self.find(req) {
             Some(found) => {
                 self.routes[found].enter(req, |handler, req| handler.call(lp, req, res))?

@@ -1,11 +1,11 @@
-//! One renderer shapes every error, and each error keeps the headers that were set before it.
+//! One renderer shapes every error, and each error keeps the headers that were meant for it.
 
 use lastcall::cors::Cors;
 use lastcall::overload::Shedder;
 use lastcall::testing::TestClient;
 use lastcall::{
-    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Loop, Plan, Request, Router,
-    handler, logging,
+    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Loop, PanicPolicy, Plan, Request,
+    Router, handler, logging,
 };
 
 use super::rig::{Rig, post_head};
@@ -193,17 +193,18 @@ fn a_check_around_a_handler_refuses_with_that_handlers_renderer_wherever_it_is_m
 }
 
 #[test]
-fn a_failure_is_not_cached_for_as_long_as_the_answer_would_have_been() {
-    let routes = Router::new().get("/{status}", |_, req, res| {
-        let res = res.header("Cache-Control", req.query("rule").unwrap().as_bytes());
-        let res =
-            res.header("Expires", "Thu, 31 Dec 2099 00:00:00 GMT").header("Set-Cookie", "a=1");
-        match req.parse_param("status").unwrap() {
+fn a_failure_is_not_cached_for_as_long_as_middleware_would_have_any_answer_be() {
+    let routes =
+        Router::new().get("/{status}", |_, req, res| match req.parse_param("status").unwrap() {
             500 => drop(res),
             status => res.error(HttpError::new(status, "no")),
-        }
+        });
+    let rig = Rig::around("127.0.0.1:0", Limits::default(), routes, |routes| {
+        routes.wrap(|lp, req, res, next| {
+            let res = res.header("Cache-Control", req.query("rule").unwrap().as_bytes());
+            next.call(lp, req, res.header("Expires", "Thu, 31 Dec 2099 00:00:00 GMT"))
+        })
     });
-    let rig = Rig::with_routes(routes);
     for (status, rule, is_kept) in [
         (500, "public,Max-Age=31536000", false),
         (503, "s-maxage=60", false),
@@ -213,6 +214,79 @@ fn a_failure_is_not_cached_for_as_long_as_the_answer_would_have_been() {
         let response = rig.send(get(&format!("/{status}?rule={rule}"))).response();
         assert_eq!(response.header("cache-control"), is_kept.then_some(rule), "{status}");
         assert_eq!(response.header("expires").is_some(), status == 404);
-        assert_eq!(response.header("set-cookie"), Some("a=1"));
     }
+}
+
+const FOR_SUCCESS: [(&str, &str); 5] = [
+    ("Set-Cookie", "session=1"),
+    ("Cache-Control", "max-age=60"),
+    ("Content-Disposition", "attachment"),
+    ("Location", "/home"),
+    ("X-Frame-Options", "SAMEORIGIN"),
+];
+
+#[test]
+fn however_a_handler_fails_its_headers_for_success_are_dropped_and_the_standing_ones_return() {
+    let mut held = Vec::new();
+    let routes = Router::new().get("/{way}", move |lp, req, res| {
+        let res = FOR_SUCCESS.iter().fold(res, |res, (name, value)| res.header(name, value));
+        match &*req.param("way").unwrap() {
+            "well" => res.end(),
+            "returned" => return Err(HttpError::new(403, "no")),
+            "sent" => res.error(HttpError::new(404, "no")),
+            "later" => _ = lp.set_immediate(res.then(|_, _| Err(HttpError::new(409, "no")))),
+            "panic" => panic!("on purpose"),
+            "dropped" => drop(res),
+            "invalid" => res.header("X-Bad", "\n").end(),
+            _ => held.push(res),
+        }
+        Ok(())
+    });
+    let routes = routes
+        .panic_policy(PanicPolicy::FailRequest)
+        .wrap(|lp, req, res, next| next.call(lp, req, res.header("Set-Cookie", "visitor=1")))
+        .with_plan(Plan::buffer().header("X-Frame-Options", "DENY"));
+    let mut app = App::new(&[]);
+    let client = TestClient::new(&mut app.lp, routes).unwrap();
+    for (way, status) in [
+        ("returned", 403),
+        ("sent", 404),
+        ("later", 409),
+        ("panic", 500),
+        ("dropped", 500),
+        ("invalid", 500),
+        ("late", 504),
+    ] {
+        let well = client.get(&mut app.lp, "/well").unwrap();
+        assert_eq!(well.header("x-frame-options"), Some("SAMEORIGIN"));
+        let response = client.get(&mut app.lp, &format!("/{way}")).unwrap();
+        assert_eq!(response.status(), status);
+        let found = FOR_SUCCESS.map(|(name, _)| response.headers(name).join("|"));
+        assert_eq!(found, ["visitor=1", "", "", "", "DENY"], "{way}");
+    }
+}
+
+#[test]
+fn the_headers_that_belong_with_an_error_are_sent_with_it() {
+    let own = [("WWW-Authenticate", "Basic"), ("Retry-After", "5"), ("Cache-Control", "no-store")];
+    let routes = Router::new().get("/", move |_, _, res| {
+        let res = own.iter().fold(res, |res, (name, value)| res.header(name, value));
+        res.error(HttpError::new(401, "who?").header("Set-Cookie", "session=; Max-Age=0"));
+    });
+    let response = ask(routes, "GET /");
+    for (name, value) in own.into_iter().chain([("Set-Cookie", "session=; Max-Age=0")]) {
+        assert_eq!(response.header(name), Some(value));
+    }
+}
+
+#[test]
+fn middleware_that_calls_a_router_itself_keeps_its_headers_and_one_that_fails_does_not() {
+    let mut router = Router::new();
+    let own = handler(move |lp, req, res| router.call(lp, req, res.header("X-Own", "1")));
+    assert_eq!(ask(own, "GET /").header("x-own"), Some("1"));
+    let failing = Router::new().wrap(|_, _, res, _| {
+        let _res = res.header("Set-Cookie", "session=1");
+        Err(HttpError::new(403, "no"))
+    });
+    assert_eq!(ask(failing, "GET /").header("set-cookie"), None);
 }

@@ -55,7 +55,7 @@ fn from_any_callback_it_gives_500_at_once_and_the_server_goes_on() {
     forks::hold_off();
     let mut held = Vec::new();
     let faulty = handler(move |lp, req, res| {
-        held.push(res.header("X-Kept", "1"));
+        held.push(res.header("X-Dropped", "1"));
         let (_, way) = WAYS.iter().find(|(name, _)| req.path()[1..] == **name).unwrap();
         way(lp, held.last().unwrap());
     });
@@ -65,7 +65,7 @@ fn from_any_callback_it_gives_500_at_once_and_the_server_goes_on() {
     let client = TestClient::new(&mut lp, routes.panic_policy(PanicPolicy::FailRequest)).unwrap();
     for (name, _) in WAYS {
         let response = client.post(&mut lp, &format!("/{name}?secret"), "body").unwrap();
-        assert_eq!((response.status(), response.header("x-kept")), (500, Some("1")), "{name}");
+        assert_eq!((response.status(), response.header("x-dropped")), (500, None), "{name}");
         lp.run_for(ms(0)).unwrap();
         let place = if name == "job" { " (on thread p-1)" } else { "" };
         assert_eq!(heard.take(), [format!("caught POST /{name}: panic: on purpose{place}")]);

@@ -45,6 +45,6 @@ fn an_error_at_any_step_becomes_the_response() {
     ] {
         let response = client.get(&mut lp, &format!("/?n={n}")).unwrap();
         assert_eq!((response.status(), &*response.text()), (status, text));
-        assert_eq!(response.header("x-early"), Some("1"));
+        assert_eq!(response.header("x-early"), (status == 200).then_some("1"));
     }
 }

@@ -166,6 +166,9 @@ impl fmt::Debug for Cookie {
 impl Responder {
     /// Adds a `Set-Cookie` header. Call it once for each cookie.
     ///
+    /// It is not sent if the handler goes on to fail. For a cookie that goes with an error, see
+    /// [`Cookie::header_value`].
+    ///
     /// # Errors
     /// A 500, whose cause is logged, for a cookie that browsers would silently drop: one that is over
     /// 4096 bytes, has a bad name, path or domain, or has attributes that contradict each other.

@@ -135,7 +135,7 @@ impl ActiveConnection<'_> {
 
     /// Without the headers of CORS middleware, say, a browser would not let a page see the error.
     pub fn keep_headers_of(&mut self, response: &RefCell<Response>) {
-        self.work.record.kept_headers.clone_from(&response.borrow().header_lines);
+        self.work.record.kept_headers = response.borrow().lines_for_error();
     }
 
     pub fn keep_headers_of_plan(&mut self, plan: &Plan) {
