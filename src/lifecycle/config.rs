@@ -159,8 +159,12 @@ impl Config {
     }
 
     pub(super) fn time_to_shut_down(&self, reason: ShutdownReason) -> Duration {
-        let usual = self.shutdown_timeout.min(LONGEST_SHUTDOWN);
-        if reason == ShutdownReason::Fatal { usual.min(self.fatal_timeout) } else { usual }
+        let time = match reason {
+            ShutdownReason::Fatal => self.shutdown_timeout.min(self.fatal_timeout),
+            ShutdownReason::Handover => self.replaced_timeout,
+            _ => self.shutdown_timeout,
+        };
+        time.min(LONGEST_SHUTDOWN)
     }
 }
 

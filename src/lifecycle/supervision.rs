@@ -132,8 +132,8 @@ impl Supervision {
 
     /// The successor has put its pid in place of ours. Soon, a stop signal that we get can only be
     /// meant for this process, and must not end the service.
-    pub fn stop_forwarding_soon(self: &Rc<Self>, lp: &mut Loop, shutdown: &Shutdown) {
-        let (supervision, wait) = (self.clone(), STALE_PID_GRACE.min(shutdown.time_left(lp) / 2));
+    pub fn stop_forwarding_soon(self: &Rc<Self>, lp: &mut Loop, time_left: Duration) {
+        let (supervision, wait) = (self.clone(), STALE_PID_GRACE.min(time_left / 2));
         // Referenced: a signal that came while this process was exiting would be lost.
         let timer = lp.set_timeout(wait, move |_| supervision.forwards_to.set(None));
         lp.set_label(timer, "the wait for a late stop signal");

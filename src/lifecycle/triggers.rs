@@ -57,6 +57,16 @@ impl Lifecycle {
         if self.shutdown_reason().is_none() {
             let deadline = self.deadline_in(lp, self.config().time_to_shut_down(reason));
             self.shutdown().begin(lp, reason, deadline);
+        } else if matches!(reason, ShutdownReason::Signal(_) | ShutdownReason::Requested) {
+            self.restore_usual_deadline(lp);
+        }
+    }
+
+    /// Ends the long bound of a process that has been replaced. Any other has no more time than this.
+    pub(super) fn restore_usual_deadline(&self, lp: &mut Loop) {
+        if self.shutdown_reason() == Some(ShutdownReason::Handover) {
+            let usual = self.config().time_to_shut_down(ShutdownReason::Requested);
+            self.shutdown().shorten(lp, self.deadline_in(lp, usual));
         }
     }
 

@@ -50,6 +50,8 @@ pub(crate) enum Step<'a> {
         what: &'a str,
         time_left: Duration,
     },
+    /// The work has finished or been given up on, and the resources are next.
+    DrainEnded,
     ResourcesClosed,
 }
 

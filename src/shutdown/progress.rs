@@ -10,12 +10,23 @@ use crate::http::Server;
 const LOG: &str = "lastcall::lifecycle::progress";
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A long wait is reported only once in this many seconds, except at its start and near its end.
+const SECONDS_BETWEEN_LATER_REPORTS: u64 = 60;
+const SECONDS_AT_EACH_END: u64 = 10;
+
 const MAX_LINES_PER_REPORT: usize = 10;
 
 impl Shutdown {
     pub(super) fn report_progress_regularly(&self, lp: &mut Loop) {
-        let report = self.callback(Shutdown::report_progress);
-        let timer = lp.set_interval(REPORT_INTERVAL, move |lp, _| report(lp));
+        let (shutdown, mut seconds) = (self.clone(), 0);
+        let timer = lp.set_interval(REPORT_INTERVAL, move |lp, _| {
+            seconds += 1;
+            let from_an_end = shutdown.time_left(lp).as_secs().min(seconds);
+            if from_an_end <= SECONDS_AT_EACH_END || seconds % SECONDS_BETWEEN_LATER_REPORTS == 0 {
+                shutdown.report_progress(lp);
+            }
+        });
         lp.set_label(timer, "the progress report");
         lp.unref(timer);
     }

@@ -23,7 +23,8 @@ pub enum ShutdownReason {
     /// The loop ran out of work by itself. The resources are still closed.
     OutOfWork,
     /// A [hot restart](crate::Lifecycle::enable_hot_restart) has passed the listeners to a
-    /// successor. Readiness stays 200, and there is no drain delay.
+    /// successor. Readiness stays 200, there is no drain delay, and
+    /// [`Config::replaced_timeout`](crate::Config::replaced_timeout) applies.
     Handover,
 }
 

@@ -115,6 +115,9 @@ impl Shutdown {
     }
 
     pub(super) fn close_resources(&self, lp: &mut Loop) {
+        if self.stage() < Stage::ClosingResources {
+            self.call_hooks(lp, Step::DrainEnded);
+        }
         self.set_stage(lp, Stage::ClosingResources);
         if !self.close_next_resource(lp) {
             self.run_empty(lp);
@@ -215,6 +218,16 @@ impl Shutdown {
     /// Once the resources are closed, nothing else will be waited for.
     pub fn leave_at_once(&self) {
         self.0.leaves_at_once.set(true);
+    }
+
+    /// Gives it a smaller budget than it began with. The deadline never moves later.
+    pub fn shorten(&self, lp: &mut Loop, to: Deadline) {
+        let present = self.0.deadline.get();
+        if to.budget < present.budget {
+            self.set_deadline(lp, Deadline { at: to.at.min(present.at), ..to });
+            self.log_step(format_args!("{} ms are left", self.time_left(lp).as_millis()));
+            self.arm_bound(lp);
+        }
     }
 
     /// Moves the usual deadline if the new one is sooner, and skips what is left of the drain delay.

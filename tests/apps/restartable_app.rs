@@ -2,7 +2,8 @@
 //!
 //! The first process is ready at once. Files in `FLAGS` change its successors: with `hold`, they
 //! are ready only after SIGUSR1; with `fail`, they give up after binding; with `no-admin`, they
-//! have no second server; with `reloads`, they take SIGHUP for a reload.
+//! have no second server; with `reloads`, they take SIGHUP for a reload. With `untidy`, a process has
+//! a resource that never closes and a timer that it never clears.
 
 use std::path::PathBuf;
 use std::process::{self, Command};
@@ -26,6 +27,10 @@ fn main() -> Exit {
         })?;
         if flags.join("reloads").exists() {
             lifecycle.on_reload(lp, |_| {})?;
+        }
+        if flags.join("untidy").exists() {
+            lp.set_interval(Duration::from_secs(1), |_, _| {});
+            lifecycle.on_close("the pool", |_, closing| std::mem::forget(closing));
         }
 
         lifecycle.serve(lp, routes(lifecycle))?;

@@ -26,7 +26,8 @@ impl Restart {
             self.lifecycle.0.listeners.inherit(number, origin)?.pause();
         }
         let channel = Channel::open(lp, socket, self.callback(Restart::hear_verdict))?;
-        self.predecessor.replace(Some(channel));
+        self.offer_channel.replace(Some(channel));
+        self.adopt_predecessors(lp)?;
         self.lifecycle.shutdown().on_ready(self.callback(Restart::claim));
         Ok(())
     }
@@ -34,7 +35,7 @@ impl Restart {
     fn claim(self: &Rc<Self>, _: &mut Loop) {
         // Listeners that this release has no use for are the predecessor's to close.
         self.lifecycle.0.listeners.close_unclaimed();
-        let Some(channel) = &*self.predecessor.borrow() else { return };
+        let Some(channel) = &*self.offer_channel.borrow() else { return };
         let mut claim = Claim { pid: process::id(), listeners: Vec::new() };
         for (listener, _) in
             self.lifecycle.0.listeners.claimed().iter().filter(|it| it.0.is_paused())
@@ -46,12 +47,12 @@ impl Restart {
     }
 
     pub(super) fn hear_verdict(self: &Rc<Self>, lp: &mut Loop) {
-        let Some(channel) = self.predecessor.borrow().clone() else { return };
+        let Some(channel) = self.offer_channel.borrow().clone() else { return };
         let verdict = Verdict::receive(&channel.socket);
         if verdict.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
             return;
         }
-        self.predecessor.take();
+        self.offer_channel.take();
         lp.destroy(channel.source);
         match verdict {
             Ok(Verdict::Confirmed) => self.take_over(lp),
@@ -66,7 +67,7 @@ impl Restart {
     /// Once we stop reading, a confirmation has either arrived or can no longer be sent. So the two
     /// processes agree on whose the listeners are.
     pub(super) fn withdraw(&self, lp: &mut Loop) {
-        let Some(channel) = self.predecessor.take() else { return };
+        let Some(channel) = self.offer_channel.take() else { return };
         // It fails only if the other end is closed, which has the same effect.
         let _ = channel.socket.shutdown(Shutdown::Read);
         if Verdict::receive(&channel.socket).is_ok_and(|verdict| verdict == Verdict::Confirmed) {

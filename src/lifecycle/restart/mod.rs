@@ -6,6 +6,7 @@ mod channel;
 mod incoming;
 mod launch;
 mod outgoing;
+mod predecessors;
 mod protocol;
 mod successor;
 
@@ -16,6 +17,7 @@ use std::{io, process};
 use channel::Channel;
 use launch::Launch;
 use outgoing::Attempt;
+use predecessors::Predecessors;
 use successor::ServiceGroup;
 
 use super::supervision::Role;
@@ -30,8 +32,9 @@ impl Lifecycle {
     /// The successor gets the same arguments, environment and first working directory, and the
     /// listeners of [`serve`](Self::serve) and [`bind`](Self::bind). Once it is
     /// [ready](Self::is_ready) it starts to accept, and this process drains with
-    /// [`ShutdownReason::Handover`]. If it fails, or takes longer than [`Config::restart_timeout`],
-    /// this process kills it and all that it started, logs why, and keeps serving.
+    /// [`ShutdownReason::Handover`], for up to [`Config::replaced_timeout`]. If the successor fails,
+    /// or takes longer than [`Config::restart_timeout`], this process kills it and all that it
+    /// started, logs why, and keeps serving.
     ///
     /// ```no_run
     /// use lastcall::{Exit, Lifecycle, Router};
@@ -50,6 +53,7 @@ impl Lifecycle {
     /// unusable.
     ///
     /// [`ShutdownReason::Handover`]: crate::ShutdownReason::Handover
+    /// [`Config::replaced_timeout`]: crate::Config::replaced_timeout
     /// [`Config::restart_timeout`]: crate::Config::restart_timeout
     pub fn enable_hot_restart(&self, lp: &mut Loop) -> io::Result<()> {
         if !self.0.listeners.claimed().is_empty() || self.0.supervision.can_restart.replace(true) {
@@ -59,15 +63,18 @@ impl Lifecycle {
             lifecycle: self.clone(),
             launch: Launch::of_this_process(),
             service_group: ServiceGroup::take_from_env(),
-            predecessor: RefCell::default(),
+            offer_channel: RefCell::default(),
             attempt: RefCell::default(),
+            predecessors: Predecessors::default(),
+            lifeline: RefCell::default(),
         });
         // Weak, as it holds the lifecycle that holds this hook.
         let weak = Rc::downgrade(&restart);
-        self.shutdown().add_hook(move |lp, step| {
-            if let (Step::Begun, Some(restart)) = (step, weak.upgrade()) {
-                restart.settle(lp);
-            }
+        self.shutdown().add_hook(move |lp, step| match (step, weak.upgrade()) {
+            (Step::Begun, Some(restart)) => restart.settle(lp),
+            // The long bound is for work, and not for a hung resource or a forgotten timer.
+            (Step::DrainEnded, Some(restart)) => restart.lifecycle.restore_usual_deadline(lp),
+            _ => {}
         });
         signals::listen(lp, Signal::USR2, restart.callback(Restart::requested))?;
         restart.take_offer(lp)
@@ -78,10 +85,13 @@ struct Restart {
     lifecycle: Lifecycle,
     launch: io::Result<Launch>,
     service_group: Option<ServiceGroup>,
-    /// Until its verdict.
-    predecessor: RefCell<Option<Channel>>,
+    /// To the process that started this one, until its verdict.
+    offer_channel: RefCell<Option<Channel>>,
     /// Until the successor has taken over or been reaped.
     attempt: RefCell<Option<Rc<Attempt>>>,
+    predecessors: Predecessors,
+    /// Our end of our own, from the start of an attempt until that fails or this process exits.
+    lifeline: RefCell<Option<Channel>>,
 }
 
 impl Restart {
@@ -101,6 +111,7 @@ impl Restart {
                 log::info!("SIGUSR2: the restart waits for a critical section to end");
                 sections.on_none_open(self.callback(Restart::requested));
             }
+            None if self.predecessors.is_full() => self.predecessors.make_room(),
             None => self.begin_attempt(lp),
         }
     }
@@ -125,5 +136,9 @@ impl Restart {
     fn settle(self: &Rc<Self>, lp: &mut Loop) {
         self.withdraw(lp);
         self.call_off("this process is shutting down");
+        match self.lifecycle.0.supervision.role.get() {
+            Role::Main => self.predecessors.stop(lp),
+            Role::Candidate | Role::Retired => self.predecessors.let_go(lp),
+        }
     }
 }

@@ -69,7 +69,11 @@ impl Restart {
         let (ours, theirs) = UnixStream::pair()?;
         let channel = Channel::open(lp, ours, self.callback(Restart::hear_successor))?;
         handles.push(channel.source.into());
-        let successor = self.spawn(lp, &theirs)?;
+        let (ours, their_lifeline) = UnixStream::pair()?;
+        let lifeline = Channel::open(lp, ours, self.callback(Restart::hear_own_lifeline))?;
+        handles.push(lifeline.source.into());
+        let successor = self.spawn(lp, &theirs, &their_lifeline)?;
+        self.lifeline.replace(Some(lifeline));
 
         let timeout = self.lifecycle.config().restart_timeout;
         let timer = lp.set_timeout(timeout, self.callback(Restart::time_out));
@@ -84,7 +88,12 @@ impl Restart {
         })
     }
 
-    fn spawn(self: &Rc<Self>, lp: &mut Loop, channel: &UnixStream) -> io::Result<Successor> {
+    fn spawn(
+        self: &Rc<Self>,
+        lp: &mut Loop,
+        channel: &UnixStream,
+        lifeline: &UnixStream,
+    ) -> io::Result<Successor> {
         let launch = self.launch.as_ref();
         let launch = launch
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
@@ -101,6 +110,7 @@ impl Restart {
             notifier.pass_on(&mut command);
         }
         sys::pass_descriptors(&mut command, offer.descriptors());
+        self.predecessors.pass_on(&mut command, lifeline);
         let restart = self.clone();
         Successor::spawn(lp, &mut command, move |lp, ending| restart.successor_ended(lp, &ending))
     }
@@ -172,7 +182,12 @@ impl Restart {
         let Some(attempt) = self.attempt.take() else { return };
         attempt.handles.into_iter().for_each(|handle| lp.destroy(handle));
         if attempt.progress.get() == Progress::Confirmed {
-            self.lifecycle.0.supervision.stop_forwarding_soon(lp, self.lifecycle.shutdown());
+            // The usual deadline may come back at any moment.
+            let usual = self.lifecycle.config().shutdown_timeout;
+            let time_left = self.lifecycle.shutdown().time_left(lp).min(usual);
+            self.lifecycle.0.supervision.stop_forwarding_soon(lp, time_left);
+        } else if let Some(lifeline) = self.lifeline.take() {
+            lp.destroy(lifeline.source);
         }
     }
 

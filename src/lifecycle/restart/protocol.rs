@@ -4,6 +4,8 @@
 //! 2. The new one writes a [`Claim`] to the channel, a socket pair, once it is ready.
 //! 3. The old one answers with a [`Verdict`]. The write that confirms is the handover.
 //! 4. The new one closes the channel when it has taken over.
+//!
+//! What `predecessors` and `successor` add is in variables of their own, which a release may ignore.
 
 use std::fmt;
 use std::io::{self, Read, Write};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
-use crate::lifecycle::rig::{Service, load};
+use crate::lifecycle::rig::{Service, eventually, load};
 use crate::support::assert_has;
 use crate::support::client::{Client, get};
 use crate::support::folder::{Folder, get_over_unix, listen_on};
@@ -45,7 +45,8 @@ fn a_hundred_restarts_under_load_lose_nothing() {
 
     // One more, so that no connection of the load is counted.
     service.restart();
-    assert_eq!(count_descriptors(&service), descriptors);
+    // It has some for each predecessor, until that has exited.
+    eventually(|| count_descriptors(&service) == descriptors);
     // With a drain delay, the last process would wait it out. Its predecessors must not.
     signal(service.pid, "INT");
     service.log.wait_for("still accepting for");

@@ -4,4 +4,5 @@ mod deploys;
 mod failures;
 mod handover;
 mod released;
+mod replaced;
 mod stopping;
