@@ -53,13 +53,13 @@ pub(crate) enum Event<'a> {
     },
     HandlerCalled {
         method: &'a str,
-        target: &'a str,
+        path: &'a str,
     },
     HandlerReturned,
     RequestEnded {
         slot: u32,
         method: &'a str,
-        target: &'a str,
+        path: &'a str,
         status: Option<u16>,
         ending: &'static str,
         duration: Duration,

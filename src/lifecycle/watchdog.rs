@@ -22,9 +22,9 @@ const AFTER_SECOND_CTRL_C: Duration = Duration::from_secs(2);
 /// These start the shutdown unless the application has another use for them.
 pub(super) const STOP_BY_DEFAULT: [Signal; 2] = [Signal::QUIT, Signal::HUP];
 
-/// The request whose handler is running. With no target, none is.
+/// The request whose handler is running. With no path, none is.
 static METHOD: AtomicText<16> = AtomicText::new();
-static TARGET: AtomicText<184> = AtomicText::new();
+static PATH: AtomicText<184> = AtomicText::new();
 
 /// `None` if it is turned off, if the clock is a manual one, whose deadlines mean nothing to the
 /// system's timer, or if another loop has the process's one watchdog.
@@ -69,11 +69,11 @@ struct WatchdogProbe {
 impl Probe for WatchdogProbe {
     fn on_event(&self, _: &Loop, event: &Event) {
         match event {
-            Event::HandlerCalled { method, target } => {
+            Event::HandlerCalled { method, path } => {
                 METHOD.set(method);
-                TARGET.set(target);
+                PATH.set(path);
             }
-            Event::HandlerReturned => TARGET.set(""),
+            Event::HandlerReturned => PATH.set(""),
             _ => self.on_milestone(event),
         }
     }
@@ -140,8 +140,8 @@ fn last_words(line: &mut dyn Write) -> fmt::Result {
             &format_args!("{words}, and {culprit} blocks the loop; exit code 1"),
         )
     };
-    match TARGET.is_empty() {
+    match PATH.is_empty() {
         true => blame(format_args!("code outside any handler")),
-        false => blame(format_args!("the handler of {METHOD} {TARGET}")),
+        false => blame(format_args!("the handler of {METHOD} {PATH}")),
     }
 }

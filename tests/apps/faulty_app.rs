@@ -172,6 +172,7 @@ fn with_blocks(routes: Router, trigger: ShutdownTrigger) -> Router {
     };
     routes
         .route("GET", "/block", blocks(|_| {}))
+        .route("GET", "/block/any/{name}", blocks(|_| {}))
         .route("GET", "/block/fatal", blocks(|lp| lp.fatal("the disk is gone")))
         .get("/block/trigger", move |_, _, _res| -> () {
             let trigger = trigger.clone();

@@ -7,6 +7,7 @@ use std::thread::sleep;
 use crate::ext::report::collector::Collector;
 use crate::support::client::{Client, get};
 use crate::support::faults::app;
+use crate::support::folder::Folder;
 use crate::support::process::{Process, example, lastcall, program};
 use crate::support::{assert_has, ms};
 
@@ -108,6 +109,32 @@ fn a_forced_exit_is_reported() {
     drop(client);
     assert_eq!(collector.accept(), "forced exit: requests cut short: 1");
     server.expect_exit(1);
+}
+
+#[test]
+fn no_log_line_report_or_trace_has_a_query() {
+    let (collector, folder) = (Collector::start(), Folder::new());
+    let mut command = lastcall();
+    command.envs([("SHUTDOWN_TIMEOUT_MS", "4000"), ("DEADLINE_MS", "0"), ("RUST_LOG", "trace")]);
+    command.env("SENTRY_DSN", collector.dsn()).env("TRACE_FILE", folder.join("trace"));
+    let (mut server, address) = Process::serve(&mut command);
+    let mut client = Client::connect(address);
+    assert_eq!(client.get("/nothing?token=hunter2").status, 404);
+    client.send(get("http://a/slow?ms=600000&token=hunter2"));
+    // Each answer shows that the loop has had a turn for what was sent before.
+    assert_eq!(Client::connect(address).get("/").status, 200);
+    server.signal("USR1");
+    server.wait_for("GET /slow from");
+    server.signal("TERM");
+    assert_eq!(client.response().status, 504);
+    drop(client);
+    let (report, log) = (collector.accept(), server.expect_exit(1));
+    let trace = std::fs::read_to_string(folder.join("trace")).unwrap();
+    assert_has(&log, "waiting for: GET /slow from");
+    assert_has(&trace, "GET /nothing");
+    for text in [report, log, trace] {
+        assert!(!text.contains("hunter2"), "{text}");
+    }
 }
 
 #[test]

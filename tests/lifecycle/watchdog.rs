@@ -43,7 +43,7 @@ fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
         let (server, address) = Process::serve(binary().envs([SOON]));
         let began = Instant::now();
         let _client = signal_during(&server, address, name, "/block?ms=600000");
-        expect_watchdog(server, "the handler of GET /block?ms=600000 blocks the loop");
+        expect_watchdog(server, "the handler of GET /block blocks the loop");
         assert!(began.elapsed() >= ms(200), "it did not wait for the deadline");
     }
 }
@@ -51,19 +51,19 @@ fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
 #[test]
 fn its_line_is_json_when_the_log_is() {
     let (server, address) = Process::serve(binary().envs([SOON, ("LOG_FORMAT", "json")]));
-    let _client = signal_during(&server, address, "TERM", "/block?ms=600000&q=\"");
+    let _client = signal_during(&server, address, "TERM", "/block?ms=600000");
     let log = server.expect_exit(1);
     let last: serde_json::Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
-    assert!(last["message"].as_str().unwrap().contains("GET /block?ms=600000&q=\""), "{last}");
+    assert!(last["message"].as_str().unwrap().contains("GET /block blocks"), "{last}");
 }
 
 #[test]
 fn it_names_what_is_blocked_in_one_short_line() {
-    let long = format!("/block?{}", "x".repeat(5000));
+    let long = format!("/block/any/{}", "x".repeat(5000));
     for (target, culprit) in [
         ("/block/head", "GET /block/head blocks"),
         ("/block/timer", "code outside any handler"),
-        ("/block?a\u{2028}b\u{85}", r"GET /block?a\u2028b\u0085 blocks"),
+        ("/block/any/a\u{2028}b\u{85}", r"GET /block/any/a\u2028b\u0085 blocks"),
         (&long, "xxx blocks the loop"),
     ] {
         let (server, _client) = blocked(app().envs([SOON]), target);

@@ -36,8 +36,8 @@ pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Membe
             .number("referenced", referenced as u64)
             .number_if_any("due", due.map(|due| due.nanos_since(began) / 1000))
             .number_if_any("every", period.map(micros)),
-        Event::HandlerCalled { method, target } => {
-            json.event("call").text("request", &format_args!("{method} {target}"))
+        Event::HandlerCalled { method, path } => {
+            json.event("call").text("request", &format_args!("{method} {path}"))
         }
         Event::HandlerReturned => json.event("return"),
         Event::Connection { state, peer, request, closed_by, .. } => json
@@ -46,8 +46,8 @@ pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Membe
             .text_if_any("peer", peer)
             .text_if_any("request", request)
             .text_if_any("reason", closed_by),
-        Event::RequestEnded { method, target, status, ending, duration, .. } => {
-            json.event("request").text("request", &format_args!("{method} {target}"));
+        Event::RequestEnded { method, path, status, ending, duration, .. } => {
+            json.event("request").text("request", &format_args!("{method} {path}"));
             json.word("ending", ending).number_if_any("status", status.map(u64::from));
             json.number("began", now.saturating_sub(micros(duration)))
         }

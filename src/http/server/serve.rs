@@ -168,7 +168,7 @@ impl ActiveConnection<'_> {
         let whole = framing.whole_body(self.work.input.unread());
         let body = whole.map_or(Body::UNREAD, Body::from);
         let request = Request::new(&self.work.record.head, body, self.conn.peer);
-        self.lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
+        self.lp.emit(Event::HandlerCalled { method: request.method(), path: request.path() });
         let plan = self.shared.plan(self.lp, &request);
         plan.own_write_timeout().inspect(|&it| self.conn.protocol.set_write_timeout(it));
         let size = whole.map(<[u8]>::len);
@@ -391,8 +391,8 @@ impl ActiveConnection<'_> {
         let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
         let duration = self.lp.clock.cached().since(record.began);
         if self.lp.probes.want(Detail::Everything) {
-            let (slot, ending) = (self.conn.watch.slot(), ending.name());
-            self.lp.emit(Event::RequestEnded { slot, method, target, status, ending, duration });
+            let (slot, path, ending) = (self.conn.watch.slot(), record.head.path(), ending.name());
+            self.lp.emit(Event::RequestEnded { slot, method, path, status, ending, duration });
         }
         let has_extensions = record.head.has_extensions();
         let id = if has_extensions { record.head.id() } else { None };

@@ -209,11 +209,12 @@ impl RequestRecord {
     }
 }
 
-/// The request line and the id, for a log: escaped, and not too long.
+/// The method, the path and the id, for a log or a report: escaped, and not too long. The query is
+/// left out, as tokens often travel there.
 impl fmt::Display for RequestRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MAX_SHOWN: usize = 200;
-        let line = self.head.method_name().chars().chain([' ']).chain(self.head.target.chars());
+        let line = self.head.method_name().chars().chain([' ']).chain(self.head.path().chars());
         line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))?;
         self.head.id().map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
     }

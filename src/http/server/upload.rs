@@ -129,7 +129,7 @@ impl ActiveConnection<'_> {
         stream: Option<Rc<IncomingBody>>,
     ) -> Option<Call> {
         let request = Request::new(&self.work.record.head, body, self.conn.peer);
-        self.lp.emit(Event::HandlerCalled { method: request.method(), target: request.target() });
+        self.lp.emit(Event::HandlerCalled { method: request.method(), path: request.path() });
         let call = self.shared.call(self.lp, &request, plan, self.key, stream);
         self.lp.emit(Event::HandlerReturned);
         call

@@ -42,7 +42,7 @@ fn a_kill_or_the_watchdog_leaves_everything_up_to_the_handler_that_blocked() {
         let lines = read(&folder.join("trace"));
         assert_eq!(lines.show("event", "request", &["request", "status"]), ["GET / 200"]);
         let last = lines.0.last().unwrap();
-        assert_eq!([&last["event"], &last["request"]], ["call", "GET /block?ms=60000"]);
+        assert_eq!([&last["event"], &last["request"]], ["call", "GET /block"]);
         let [until, at] = [&lines.0[0]["until"], &last["at"]].map(|it| it.as_u64().unwrap());
         assert!(until >= at, "the first line says {until}, and the last {at}");
     }

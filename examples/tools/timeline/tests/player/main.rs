@@ -41,7 +41,7 @@ fn shutdown_with(targets: &[&str], job: &str) -> String {
     let mut config = Config::default();
     config.listen = "127.0.0.1:0".into();
     let lifecycle = Lifecycle::new(&mut lp, config).unwrap();
-    let routes = Router::new().get("/", |lp, _, res| {
+    let routes = Router::new().get("/{*any}", |lp, _, res| {
         let timer = lp.set_timeout(ms(500), |_| res.text("ok"));
         lp.set_label(timer, "the answer");
     });
@@ -93,7 +93,7 @@ fn every_step(page: &Browser) -> Vec<String> {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn it_shows_the_phase_the_queues_and_what_keeps_the_loop_alive() {
-    let page = play(&[("run", &shutdown_with(&["/?slow"], "a job"))]);
+    let page = play(&[("run", &shutdown_with(&["/slow"], "a job"))]);
     assert_eq!(page.press(&["s"]).text("#sentence"), "The shutdown begins (asked to stop).");
     assert_eq!(page.text("#phases [aria-current] b"), "timers");
     let why = "It listens for connections, and has 1 open connection. | It is due in 400 ms. | \
@@ -102,11 +102,11 @@ fn it_shows_the_phase_the_queues_and_what_keeps_the_loop_alive() {
     assert_has(page.text("#holders .name"), "| answer | a job");
     assert_eq!(page.text("#referenced"), "3 referenced");
     assert_eq!(page.text("#queue .value"), "in 400 ms | in 600 ms");
-    assert_eq!(page.text("#connections li"), "1 GET /?slow Handling");
+    assert_eq!(page.text("#connections li"), "1 GET /slow Handling");
     assert_eq!(page.text(".state.occupied > text, .tokens text"), "Handling | 1");
 
     let steps = every_step(&page).concat();
-    assert_has(steps.clone(), "GET /?slow on connection 1 is answered with 200 after 500 ms.");
+    assert_has(steps.clone(), "GET /slow on connection 1 is answered with 200 after 500 ms.");
     assert_has(steps, "1 callback queued for close or flush");
     assert_eq!(page.press(&[END]).text("#holders"), "Nothing.");
 
@@ -168,9 +168,9 @@ fn the_timeline_and_the_slider_scrub() {
 #[ignore = "needs chromium and chromedriver"]
 fn targets_labels_and_titles_stay_text() {
     let targets = [
-        "/?</script><script>document.body.remove()</script>",
-        "/?<!--<script>",
-        "/?\"'><img/src=x/onerror=document.body.remove()>&amp;${x}$&",
+        "/</script><script>document.body.remove()</script>",
+        "/<!--<script>",
+        "/\"'><img/src=x/onerror=document.body.remove()>&amp;${x}$&",
     ];
     let label = "</SCRIPT ><u>\u{2028}{/* the traces */}<script src=\"dom.js\">";
     let page = play(&[("</title><u>", &shutdown_with(&targets, label))]);
@@ -188,13 +188,13 @@ fn targets_labels_and_titles_stay_text() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn a_killed_process_ends_where_it_was() {
-    let lines = shutdown_with(&["/?stuck"], "a job");
+    let lines = shutdown_with(&["/stuck"], "a job");
     let call = lines.find(r#""event":"call""#).unwrap();
     let torn = call + lines[call..].find('\n').unwrap() + 9;
     let page = play(&[("run", &lines[..torn])]);
-    assert_has(page.press(&[END]).text("#sentence"), "stops inside the handler for GET /?stuck,");
+    assert_has(page.press(&[END]).text("#sentence"), "stops inside the handler for GET /stuck,");
     assert_eq!(page.text("#phases [aria-current]"), "poll in a handler");
-    assert_eq!(page.text("#connections li"), "1 GET /?stuck Body");
+    assert_eq!(page.text("#connections li"), "1 GET /stuck Body");
     assert_eq!(page.text("#signal:disabled"), "No signal heard");
     page.expect_no_errors();
 }
