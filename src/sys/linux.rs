@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{self, Command};
 
-use libc::c_int;
+use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
+use libc::{c_int, sock_filter};
 
 /// A read that does not fill its buffer has emptied the socket, which saves the read that would
 /// only say `WouldBlock`. See epoll(7).
@@ -41,6 +42,18 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     super::check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) })
 }
 
+/// Our own copy of a descriptor of another process. It takes the right to debug that process.
+pub(crate) fn copy_descriptor(pid: u32, number: RawFd) -> io::Result<OwnedFd> {
+    let own = |result: libc::c_long| {
+        // SAFETY: both calls below return a new descriptor, which nothing else owns.
+        super::check(result as c_int).map(|()| unsafe { OwnedFd::from_raw_fd(result as RawFd) })
+    };
+    // SAFETY: takes no pointer.
+    let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
+    // SAFETY: takes no pointer.
+    own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0) })
+}
+
 /// Makes a listener refuse new connections while it keeps its accept queue and its half-done
 /// handshakes, both of which closing it would reset.
 pub(crate) fn refuse_new_connections(listener: BorrowedFd) -> io::Result<()> {
@@ -48,39 +61,62 @@ pub(crate) fn refuse_new_connections(listener: BorrowedFd) -> io::Result<()> {
 }
 
 /// No new SYN matches a listener that is tied to an interface which does not exist, so newcomers
-/// are refused at once. That needs no privilege since Linux 5.7.
+/// are refused at once.
 fn bind_to_no_interface(listener: BorrowedFd) -> io::Result<()> {
-    const NO_SUCH_INTERFACE: c_int = c_int::MAX;
-    super::set_option(listener, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, NO_SUCH_INTERFACE)?;
+    bind_to_interface(listener, c_int::MAX)
+}
+
+/// Makes a listener on every interface refuse other machines.
+pub(crate) fn bind_to_loopback(listener: BorrowedFd) -> io::Result<()> {
+    const LOOPBACK_INDEX: c_int = 1;
+    bind_to_interface(listener, LOOPBACK_INDEX)
+}
+
+/// That needs no privilege since Linux 5.7, if the socket is not yet tied to one.
+fn bind_to_interface(socket: BorrowedFd, index: c_int) -> io::Result<()> {
+    super::set_option(socket, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, index)?;
     // gVisor accepts the option and ignores it.
-    let (interface, _) = read_option(listener, libc::SO_BINDTOIFINDEX, size_of::<c_int>())?;
-    if interface == NO_SUCH_INTERFACE { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
+    let (bound, _) = read_option(socket, libc::SO_BINDTOIFINDEX, size_of::<c_int>())?;
+    if bound == index { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
 }
 
 /// A filter that drops the first segment of a handshake, and lets the others through. A newcomer
 /// is refused when it sends that again, about a second later, and finds the port closed.
 fn drop_new_syns(listener: BorrowedFd) -> io::Result<()> {
-    use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET};
     const TCP_FLAGS_OFFSET: u32 = 13;
     const SYN: u32 = 0x02;
     const ACK: u32 = 0x10;
-    let step = |code: u32, k, skip_if_false| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf: skip_if_false,
-        k,
-    };
-    let mut steps = [
-        step(BPF_LD | BPF_B | BPF_ABS, TCP_FLAGS_OFFSET, 0),
-        step(BPF_ALU | BPF_AND | BPF_K, SYN | ACK, 0),
-        step(BPF_JMP | BPF_JEQ | BPF_K, SYN, 1),
-        step(BPF_RET | BPF_K, 0, 0),        // Keep none of the segment.
-        step(BPF_RET | BPF_K, u32::MAX, 0), // Keep all of it.
-    ];
-    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-    super::set_option(listener, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, program)?;
+    let flags = step(BPF_LD | BPF_B | BPF_ABS, TCP_FLAGS_OFFSET);
+    let masked = step(BPF_ALU | BPF_AND | BPF_K, SYN | ACK);
+    attach_filter(listener, &[flags, masked, skip_unless(SYN), DROP, KEEP])
+}
+
+/// A filter that drops whatever has not come through a loopback device.
+pub(crate) fn drop_foreign_packets(listener: BorrowedFd) -> io::Result<()> {
+    let device_type =
+        step(BPF_LD | BPF_W | BPF_ABS, (libc::SKF_AD_OFF + libc::SKF_AD_HATYPE) as u32);
+    attach_filter(listener, &[device_type, skip_unless(libc::ARPHRD_LOOPBACK.into()), KEEP, DROP])
+}
+
+/// A filter ends by saying how many bytes of the packet to keep.
+const DROP: sock_filter = step(BPF_RET | BPF_K, 0);
+const KEEP: sock_filter = step(BPF_RET | BPF_K, u32::MAX);
+
+const fn step(code: u32, k: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+/// Skips the next step, unless the last one gave `value`.
+fn skip_unless(value: u32) -> sock_filter {
+    sock_filter { jf: 1, ..step(BPF_JMP | BPF_JEQ | BPF_K, value) }
+}
+
+/// The newest kernels allow this on a TCP socket only with `CAP_NET_ADMIN`.
+fn attach_filter(socket: BorrowedFd, steps: &[sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_ptr().cast_mut() };
+    super::set_option(socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, program)?;
     // This too may have been ignored. Asked for none of the filter, the kernel gives its length.
-    match read_option(listener, libc::SO_GET_FILTER, 0) {
+    match read_option(socket, libc::SO_GET_FILTER, 0) {
         Ok((_, 0)) => Err(io::ErrorKind::Unsupported.into()),
         // qemu-user asks for four steps instead, and is told that there are more.
         Err(error) if error.kind() != io::ErrorKind::InvalidInput => Err(error),

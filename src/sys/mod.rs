@@ -18,7 +18,7 @@ pub(crate) mod watchdog;
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::c_int;
 
@@ -29,8 +29,8 @@ pub(crate) use child::{
 pub(crate) use descriptors::{open_device, raise_descriptor_limit, set_nonblocking};
 pub(crate) use platform::*;
 pub(crate) use signals::{
-    Disposition, is_group_empty, kill_group, original_disposition, signal_child, terminate,
-    terminate_group, unblock_signal,
+    Disposition, is_group_empty, kill_group, members_of_group, original_disposition, signal_child,
+    terminate, terminate_group, unblock_signal, wake_group,
 };
 pub(crate) use stderr::Stderr;
 pub(crate) use time_request::TimeRequest;
@@ -60,6 +60,21 @@ pub(crate) fn receive(socket: BorrowedFd, buffer: &mut Vec<u8>, most: usize) -> 
     // SAFETY: the kernel has initialised that many bytes past the old length.
     unsafe { buffer.set_len(buffer.len() + received) };
     Ok(received)
+}
+
+/// Binds `port` for a moment, as a server would that lacks `SO_REUSEADDR`. The standard library
+/// always sets that, and so overlooks the connections that have lately used the port.
+pub(crate) fn check_port_is_free(port: u16) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    let number = unsafe { libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0) };
+    check(number)?;
+    // SAFETY: the descriptor is new. All zeroes is a valid address, and means every interface.
+    let (socket, mut address) =
+        unsafe { (OwnedFd::from_raw_fd(number), std::mem::zeroed::<libc::sockaddr_in>()) };
+    (address.sin_family, address.sin_port) = (libc::AF_INET as _, port.to_be());
+    let size = size_of_val(&address) as libc::socklen_t;
+    // SAFETY: the kernel reads `size` bytes from `address`.
+    check(unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size) })
 }
 
 /// Resizes a listener's accept queue. mio fixes it at 128; listening again changes it.

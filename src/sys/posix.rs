@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::process::Command;
 
 /// mio promises another event only after `WouldBlock`.
@@ -19,6 +19,19 @@ pub(crate) fn die_with_parent(_: &mut Command) {}
 
 /// POSIX has no such call, so orphans go to PID 1.
 pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// POSIX has no such call, so a child's listener cannot be confined.
+pub(crate) fn copy_descriptor(_pid: u32, _: RawFd) -> io::Result<OwnedFd> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn bind_to_loopback(_listener: BorrowedFd) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn drop_foreign_packets(_listener: BorrowedFd) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

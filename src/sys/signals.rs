@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
-use std::{io, ptr};
+use std::{fs, io, ptr};
 
 use libc::{c_int, pid_t};
 
@@ -61,12 +61,24 @@ pub(crate) fn kill_group(leader: u32) -> io::Result<()> {
     super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGKILL) })
 }
 
-/// Sends SIGTERM to the process group that `leader` began, and wakes any member that is stopped.
+/// Sends SIGTERM to the process group that `leader` began.
 pub(crate) fn terminate_group(leader: u32) -> io::Result<()> {
-    let group = -one_process(leader)?;
     // SAFETY: takes no pointer.
-    let send = |signal| super::check(unsafe { libc::kill(group, signal) });
-    send(libc::SIGTERM).inspect(|()| _ = send(libc::SIGCONT))
+    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGTERM) })
+}
+
+/// Lets any member that is stopped go on, or it could not act on a SIGTERM.
+pub(crate) fn wake_group(leader: u32) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGCONT) })
+}
+
+/// The processes of the group that `leader` began. It fails without `/proc`.
+pub(crate) fn members_of_group(leader: u32) -> io::Result<Vec<u32>> {
+    let all = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
+    // SAFETY: takes no pointer.
+    let is_member = |&pid: &u32| unsafe { libc::getpgid(pid as pid_t) } == leader as pid_t;
+    Ok(all.filter(is_member).collect())
 }
 
 /// A member that has exited counts until it is reaped.

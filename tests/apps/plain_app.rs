@@ -1,6 +1,6 @@
 //! A server with no shutdown code, for `lastcall run`: SIGTERM kills it on the spot.
 //!
-//! It listens on the port in its argument, or else in `PORT`. Files in its folder are its flags.
+//! It listens on the port or address in its argument, or else in `PORT`. Files in its folder are its flags.
 
 use std::error::Error;
 use std::path::Path;
@@ -23,7 +23,10 @@ fn main() -> Result<Exit, Box<dyn Error>> {
             answer_when_released(lp, res);
         })
         .post("/echo", |_, req, res| res.bytes(req.body()))
-        .get("/health", |_, _, res| res.status(if has_flag("sick") { 500 } else { 200 }).end())
+        .get("/health", |_, _, res| {
+            let flagged = [("sick", 500), ("moved", 301)].into_iter().find(|it| has_flag(it.0));
+            res.status(flagged.map_or(200, |(_, status)| status)).end();
+        })
         .get("/header/{name}", |_, req, res| {
             res.text(req.header(&req.param("name").unwrap()).unwrap_or_default());
         })

@@ -30,6 +30,31 @@ fn every_call_of_stop_hears_how_the_first_process_ended() {
     assert_eq!(signals, [Some(libc::SIGTERM); 2]);
 }
 
+/// Notes each SIGTERM in the file `heard`, and ends once there is a file `end`.
+const JOB: &str =
+    "(trap 'echo job >> heard' TERM; : > armed; until [ -e end ]; do sleep 0.02; done) &";
+
+#[test]
+fn a_job_that_the_first_process_waits_for_is_left_to_finish() {
+    let (mut lp, folder) = (Loop::new().unwrap(), Folder::new());
+    let script = format!("trap 'echo first >> heard; : > end' TERM; {JOB} wait; wait");
+    start(&mut lp, &folder, &script).stop(&mut lp, HOUR, |_, it| assert!(it.is_ok()));
+    assert_eq!(lp.run().unwrap().code(), 0);
+    assert_eq!(std::fs::read_to_string(folder.join("heard")).unwrap(), "first\n");
+}
+
+#[test]
+fn after_half_of_the_time_the_others_get_sigterm_and_the_first_gets_no_second() {
+    let (mut lp, folder) = (Loop::new().unwrap(), Folder::new());
+    let script = format!("trap 'echo first >> heard' TERM; {JOB} wait; wait; wait");
+    start(&mut lp, &folder, &script).stop(&mut lp, ms(6000), |_, it| assert!(it.is_ok()));
+    let heard = || std::fs::read_to_string(folder.join("heard")).unwrap_or_default();
+    turn_until(&mut lp, |_| heard().contains("job"));
+    folder.flag("end");
+    assert_eq!(lp.run().unwrap().code(), 0);
+    assert_eq!(heard(), "first\njob\n");
+}
+
 #[test]
 fn a_group_that_ignores_sigterm_is_killed_after_its_grace() {
     let (mut lp, folder) = (Loop::new().unwrap(), Folder::new());

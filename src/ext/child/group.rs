@@ -49,8 +49,21 @@ struct Shared {
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
-    Terminated { at: Instant, grace: Duration },
-    Killed { at: Instant },
+    /// SIGTERM has been sent.
+    Terminated {
+        whom: Whom,
+        at: Instant,
+        grace: Duration,
+    },
+    Killed {
+        at: Instant,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Whom {
+    Leader,
+    All,
 }
 
 #[derive(Clone, Copy)]
@@ -113,8 +126,11 @@ impl ProcessGroup {
         self.0.leader.on_exit(listener);
     }
 
-    /// Sends SIGTERM to every process of the group, and calls `callback` when all have gone. Until
-    /// then the loop stays alive. A second call sends nothing more, and only waits.
+    /// Stops every process of the group, and calls `callback` when all have gone. Until then the loop
+    /// stays alive. A second call sends nothing more, and only waits.
+    ///
+    /// SIGTERM goes to the first process, which may pass it on, or wait for a job that it has started.
+    /// The others get it when that process has gone, or half of the time has.
     ///
     /// The callback gets the status of the first process. It gets an error of the kind
     /// [`TimedOut`](io::ErrorKind::TimedOut) if the group had to be sent SIGKILL, which happens after
@@ -127,8 +143,11 @@ impl ProcessGroup {
     ) {
         self.check(lp);
         if let (Phase::Running, false) = (self.0.phase.get(), self.has_ended()) {
-            self.0.phase.set(Phase::Terminated { at: lp.now(), grace });
-            self.send(sys::terminate_group);
+            self.0.phase.set(Phase::Terminated { whom: Whom::Leader, at: lp.now(), grace });
+            if self.0.leader.0.process.reap().is_none() {
+                self.send(sys::terminate);
+            }
+            self.send(sys::wake_group);
         }
         self.check_until_it_ends(lp);
         let group = self.clone();
@@ -147,19 +166,40 @@ impl ProcessGroup {
         if self.has_ended() {
             return;
         }
-        let is_empty = self.0.leader.0.process.reap().is_some() && sys::is_group_empty(self.pid());
-        let is_out_of_time = lp.work_time_left().is_some_and(|left| left <= KILL_AHEAD);
+        let has_leader = self.0.leader.0.process.reap().is_none();
+        let is_empty = !has_leader && sys::is_group_empty(self.pid());
         match self.0.phase.get() {
             Phase::Killed { at } if is_empty || lp.now() - at >= LONGEST_WAIT_AFTER_KILL => {
                 self.0.ended.open(Ending::Killed);
             }
             _ if is_empty => self.0.ended.open(Ending::InTime),
-            Phase::Terminated { at, grace } if is_out_of_time || lp.now() - at >= grace => {
-                self.0.phase.set(Phase::Killed { at: lp.now() });
-                self.send(sys::kill_group);
+            Phase::Terminated { whom, at, grace } => {
+                let passed = lp.now() - at;
+                let in_shutdown = lp.work_time_left().unwrap_or(Duration::MAX);
+                let left = grace.saturating_sub(passed).min(in_shutdown.saturating_sub(KILL_AHEAD));
+                if left.is_zero() {
+                    self.0.phase.set(Phase::Killed { at: lp.now() });
+                    self.send(sys::kill_group);
+                } else if whom == Whom::Leader && (!has_leader || passed >= left) {
+                    let sent = self.terminate_the_rest(has_leader);
+                    let whom = if sent.is_ok() { Whom::All } else { whom };
+                    self.0.phase.set(Phase::Terminated { whom, at, grace });
+                }
             }
-            _ => {}
+            Phase::Running | Phase::Killed { .. } => {}
         }
+    }
+
+    /// Not the first process again: a second SIGTERM kills one whose handler runs only once. If the
+    /// others cannot be listed, they are left until it has gone.
+    fn terminate_the_rest(&self, has_leader: bool) -> io::Result<()> {
+        if !has_leader {
+            return sys::terminate_group(self.pid());
+        }
+        let others = sys::members_of_group(self.pid())?.into_iter().filter(|&it| it != self.pid());
+        // One may have ended since.
+        others.for_each(|pid| _ = sys::terminate(pid));
+        Ok(())
     }
 
     fn has_ended(&self) -> bool {

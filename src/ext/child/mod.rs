@@ -19,6 +19,7 @@ mod ending;
 mod group;
 mod orphans;
 mod pipes;
+mod port;
 mod process;
 mod stopping;
 
@@ -31,6 +32,7 @@ use std::{fmt, io};
 pub use group::ProcessGroup;
 pub use orphans::reap_orphans;
 use pipes::Pipes;
+pub use port::{Port, PortListener};
 use process::{Process, Status};
 
 use crate::fd::{Readable, Writable};

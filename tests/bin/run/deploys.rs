@@ -57,8 +57,9 @@ fn a_new_copy_that_dies_or_hangs_or_is_not_ready_leaves_the_old_one_serving() {
     ] {
         let folder = Folder::new();
         let mut command = run_script(&folder, &format!("sleep 600 & {GATED}"));
-        let mut running =
-            Running::start(command.env("READY_PATH", "/health").env("RESTART_TIMEOUT_MS", "5s"));
+        let mut running = Running::start(
+            command.env("LASTCALL_READY_PATH", "/health").env("LASTCALL_RESTART_TIMEOUT_MS", "5s"),
+        );
         let old = running.answering_pid();
         folder.flag(flag);
         let failed = begin_deploy(&mut running);
@@ -108,18 +109,62 @@ fn sigterm_during_a_deploy_stops_every_copy_and_loses_nothing() {
 }
 
 #[test]
+fn an_old_copy_has_longer_than_a_stop_would_give_it() {
+    let folder = Folder::new();
+    let mut running = Running::start(run(&folder).args(["--shutdown-timeout-ms", "100", APP]));
+    let mut client = running.held_request();
+    begin_deploy(&mut running);
+    running.log.wait_for("draining the application");
+    assert_eq!(running.get("/slow?ms=500").status, 200);
+    folder.flag("release");
+    assert_eq!(client.response().status, 200);
+}
+
+#[test]
 fn an_old_copy_that_never_drains_or_stops_is_killed() {
     let folder = Folder::new();
-    let mut command = run_script(&folder, r#"trap "" TERM; exec "$APP""#);
-    let mut running = Running::start(command.env("SHUTDOWN_TIMEOUT_MS", "500"));
+    let mut command = run(&folder);
+    command.args(["--shutdown-timeout-ms", "500", "--replaced-timeout-ms", "500"]);
+    let mut running = Running::start(command.args(["sh", "-c", r#"trap "" TERM; exec "$APP""#]));
     let mut client = running.held_request();
     let new = begin_deploy(&mut running);
     running.log.wait_for("still has requests");
     running.log.wait_for("was sent SIGKILL");
-    assert_eq!(client.response().status, 502);
+    assert_eq!(client.response().status, 504);
     assert_eq!(running.answering_pid(), new);
     running.log.signal("TERM");
     running.log.expect_exit(1);
+}
+
+#[test]
+fn an_old_copy_that_is_cut_during_the_shutdown_makes_the_exit_code_1() {
+    let folder = Folder::new();
+    let mut running = Running::start(run(&folder).args(["--replaced-timeout-ms", "3s", APP]));
+    let mut client = running.held_request();
+    begin_deploy(&mut running);
+    running.log.wait_for("draining the application");
+    running.log.signal("TERM");
+    assert_eq!(client.response().status, 504);
+    drop(client);
+    running.log.expect_exit(1);
+}
+
+#[test]
+fn a_deploy_waits_while_there_are_too_many_old_copies() {
+    let folder = Folder::new();
+    let mut running = Running::start(run(&folder).arg(APP));
+    let clients = [(); 8].map(|()| {
+        let client = running.held_request();
+        begin_deploy(&mut running);
+        running.log.wait_for(READY);
+        client
+    });
+    running.log.signal("HUP");
+    running.log.wait_for("the deploy waits for one of 8 old copies to end");
+    folder.flag("release");
+    assert_eq!(clients.map(|mut it| it.response().status), [200; 8]);
+    running.log.wait_for(READY);
+    running.stop();
 }
 
 #[test]
@@ -141,16 +186,25 @@ fn an_old_copy_that_fails_during_the_shutdown_makes_the_exit_code_1() {
 
 #[test]
 fn a_new_copy_starts_in_the_folder_that_a_swapped_link_leads_to() {
-    let (folder, script) = (Folder::new(), r#"echo "in $(basename "$(pwd -P)")"; exec "$APP""#);
-    let current = folder.join("current");
-    ["one", "two"].into_iter().for_each(|it| fs::create_dir(folder.join(it)).unwrap());
-    symlink("one", &current).unwrap();
-    let mut running =
-        Running::start(run_script(&folder, script).current_dir(&current).env("PWD", &current));
-    fs::remove_file(&current).and_then(|()| symlink("two", &current)).unwrap();
-    running.log.signal("HUP");
-    running.log.wait_for("in two");
-    running.stop();
+    for has_shell in [true, false] {
+        let folder = Folder::new();
+        let (current, mut command) = (folder.join("current"), run(&folder));
+        ["one", "two"].into_iter().for_each(|it| fs::create_dir(folder.join(it)).unwrap());
+        symlink("one", &current).unwrap();
+        match has_shell {
+            true => command.current_dir(&current).env("PWD", &current),
+            false => command.args(["--chdir", "current"]),
+        };
+        let script = r#"echo "in $(basename "$(pwd -P)")"; exec "$APP""#;
+        let mut running = Running::start(command.args(["sh", "-c", script]));
+        fs::remove_file(&current).unwrap();
+        running.log.signal("HUP");
+        assert_has(&running.log.wait_for(FAILED), "cannot go to");
+        symlink("two", &current).unwrap();
+        running.log.signal("HUP");
+        running.log.wait_for_all(&["/two\" with PORT=", "in two"]);
+        running.stop();
+    }
 }
 
 #[test]

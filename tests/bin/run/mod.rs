@@ -4,6 +4,7 @@
 //! exit also shows that no process is left behind.
 
 mod deploys;
+mod exposure;
 mod real;
 mod settings;
 mod starting;
@@ -29,8 +30,8 @@ const GATED: &str =
 /// With times that a busy machine cannot use up.
 fn in_folder(mut command: Command, folder: &Folder) -> Command {
     command.current_dir(&folder.0).env("APP", APP).env("PATH", env::var_os("PATH").unwrap());
-    command.env("SHUTDOWN_TIMEOUT_MS", "10m").env("RESTART_TIMEOUT_MS", "10m");
-    command.env("IDLE_GRACE_MS", "20s").arg("run");
+    command.env("LASTCALL_SHUTDOWN_TIMEOUT_MS", "10m").env("LASTCALL_RESTART_TIMEOUT_MS", "10m");
+    command.env("LASTCALL_IDLE_GRACE_MS", "20s").arg("run");
     #[cfg(all(target_os = "linux", lastcall_posix))]
     adopt_orphans(&mut command);
     command

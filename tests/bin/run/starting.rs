@@ -83,7 +83,7 @@ fn sigterm_during_start_up_still_answers_the_held_clients() {
 fn sigterm_tells_held_clients_to_retry_if_the_application_takes_too_long() {
     let folder = Folder::new();
     let mut running =
-        Running::early(run_script(&folder, "sleep 600").env("SHUTDOWN_TIMEOUT_MS", "8s"));
+        Running::early(run_script(&folder, "sleep 600").env("LASTCALL_SHUTDOWN_TIMEOUT_MS", "8s"));
     let clients = early_clients(&mut running);
     running.log.signal("TERM");
     for response in clients.map(|mut it| it.response()) {
@@ -115,12 +115,13 @@ fn a_command_that_never_becomes_ready_is_stopped_and_the_cause_named() {
         (r#""$APP" 0"#, "none", "does it ignore PORT?"),
         (r#""$APP""#, "stuck", "accepts no connection"),
         (r#""$APP""#, "sick", "GET /health (READY_PATH) answers 500"),
+        (r#""$APP""#, "moved", "answers 301, and only 2xx counts"),
         ("sleep 600 &", "none", "a server that stays in the foreground"),
     ] {
         let folder = Folder::new();
         folder.flag(flag);
         let mut command = run_script(&folder, script);
-        command.env("READY_PATH", "/health").env("RESTART_TIMEOUT_MS", "3s");
+        command.env("LASTCALL_READY_PATH", "/health").env("LASTCALL_RESTART_TIMEOUT_MS", "3s");
         assert_has(&Process::spawn(&mut command).expect_exit(1), cause);
     }
 }

@@ -2,45 +2,35 @@
 
 use std::cell::Cell;
 use std::error::Error;
+use std::fmt;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fmt, io};
 
-use lastcall::child::ProcessGroup;
+use lastcall::child::{Port, ProcessGroup};
+use lastcall::client::ClientError;
 use lastcall::proxy::{Proxy, ProxyLimits};
 use lastcall::wait::Latch;
-use lastcall::{Exit, Loop};
+use lastcall::{Config, Exit, Loop};
 
-use super::launch::{self, Launcher};
+use super::exposure::PrivatePort;
+use super::launch::Launcher;
 use super::readiness::Check;
 use super::status;
+use crate::cli::Application;
 
 /// Someone at a terminal should not have to sit out the whole timeout to learn what is wrong.
 const HINT_AFTER: Duration = Duration::from_secs(3);
 
-/// Where an instance is to listen, and the proxy that leads there.
-#[derive(Clone)]
-pub struct Upstream {
-    pub address: SocketAddr,
-    pub proxy: Proxy,
-}
-
-impl Upstream {
-    pub fn reserve() -> Result<Upstream, Box<dyn Error>> {
-        let address = launch::reserve_address()
-            .map_err(|error| format!("cannot find a port for the application: {error}"))?;
-        let proxy = Proxy::new(&format!("http://{address}"), ProxyLimits::default())?;
-        Ok(Upstream { address, proxy })
-    }
+pub fn proxy_to(address: SocketAddr) -> Result<Proxy, ClientError> {
+    Proxy::new(&format!("http://{address}"), ProxyLimits::default())
 }
 
 pub struct Instance {
-    pub upstream: Upstream,
     pub group: ProcessGroup,
     check: Check,
-    /// Opens when it is ready, or with the reason why it never will be.
-    pub started: Latch<Result<(), Failure>>,
+    /// Opens when it is ready, with the proxy that leads to it, or with why it never will be.
+    pub started: Latch<Result<Proxy, Failure>>,
     is_stopping: Cell<bool>,
     /// Opens when its last process has gone, with what that means for our exit code.
     pub stopped: Latch<Exit>,
@@ -56,23 +46,33 @@ impl Instance {
     pub fn spawn(
         lp: &mut Loop,
         launcher: &Launcher,
-        upstream: Upstream,
-        ready_path: Option<String>,
-    ) -> io::Result<Rc<Instance>> {
-        let port = upstream.address.port();
+        app: &Application,
+    ) -> Result<Rc<Instance>, Box<dyn Error>> {
+        let port = Port::reserve()
+            .map_err(|error| format!("cannot find a port for the application: {error}"))?;
+        let folder = launcher.real_folder()?;
+        let group = launcher.spawn(lp, &folder, port.number())?;
+        let port = Rc::new(PrivatePort::new(port, group.clone(), app.may_be_exposed));
         let instance = Rc::new(Instance {
-            group: launcher.spawn(lp, port)?,
-            check: Check::start(lp, upstream.address, ready_path),
-            upstream,
+            group,
+            check: Check::start(lp, port.clone(), app.ready_path.clone()),
             started: Latch::new(lp.callback_queue()),
             is_stopping: Cell::new(false),
             stopped: Latch::new(lp.callback_queue()),
         });
-        log::info!("started {instance} with PORT={port}");
-        let started = instance.started.clone();
-        instance.check.on_ready(move |_| started.open(Ok(())));
+        log::info!("started {instance} in {folder:?} with PORT={}", port.number());
+        let (started, stopped) = (instance.started.clone(), instance.stopped.clone());
+        instance.check.on_end(move |lp, address| {
+            let proxy = address.and_then(|it| proxy_to(it).map_err(|error| error.to_string()));
+            started.open(proxy.map_err(|why| Failure { why, exit: Exit::FAILURE }));
+            port.keep_secure_until(lp, &stopped);
+        });
         instance.fail_on_early_exit();
         Ok(instance)
+    }
+
+    fn proxy(&self) -> Option<&Proxy> {
+        self.started.value()?.as_ref().ok()
     }
 
     fn fail_on_early_exit(self: &Rc<Self>) {
@@ -116,19 +116,23 @@ impl Instance {
         self.started.open(Err(Failure { why, exit: Exit::SUCCESS }));
     }
 
-    /// Lets its requests finish, and then stops it. Each of the two may take `timeout`.
-    pub fn retire(self: &Rc<Self>, lp: &mut Loop, timeout: Duration) {
+    /// Lets its requests finish, and then stops it. Nobody waits for that, so it has a long time.
+    pub fn retire(self: &Rc<Self>, lp: &mut Loop, config: &Config) {
+        let Some(proxy) = self.proxy() else { return };
         log::info!("draining {self}");
+        let (began, in_all, least) = (lp.now(), config.replaced_timeout, config.shutdown_timeout);
         let instance = self.clone();
-        let deadline = lp.set_timeout(timeout, move |lp| {
-            log::error!("out of time (SHUTDOWN_TIMEOUT_MS): {instance} still has requests");
-            instance.stop(lp, timeout);
+        let deadline = lp.set_timeout(in_all, move |lp| {
+            lp.report_cut(format_args!(
+                "out of time (REPLACED_TIMEOUT_MS): {instance} still has requests"
+            ));
+            instance.stop(lp, least);
         });
         self.stopped.on_open(move |lp, _| lp.clear_timeout(deadline));
         let instance = self.clone();
-        self.upstream.proxy.close(lp, move |lp| {
+        proxy.close(lp, move |lp| {
             lp.clear_timeout(deadline);
-            instance.stop(lp, timeout);
+            instance.stop(lp, in_all.saturating_sub(lp.now() - began).max(least));
         });
     }
 
@@ -138,6 +142,7 @@ impl Instance {
             return;
         }
         self.call_off();
+        self.proxy().inspect(|proxy| proxy.close_all_connections());
         log::info!("stopping {self}");
         let instance = self.clone();
         self.group.stop(lp, grace, move |_, status| {

@@ -1,38 +1,46 @@
-//! Starting the application's command: its port, its environment and its folder.
+//! Starting the application's command: its arguments, its environment and its folder.
 
 use std::ffi::{OsStr, OsString};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
 use lastcall::Loop;
 use lastcall::child::ProcessGroup;
 
+use crate::cli::Application;
+
 const PLACEHOLDER: &[u8] = b"{port}";
 
 pub struct Launcher {
     /// The program and its arguments.
     words: Vec<OsString>,
-    folder: Option<PathBuf>,
+    /// With its symbolic links unresolved, as a deploy may point one at a new release.
+    folder: PathBuf,
 }
 
 impl Launcher {
-    pub fn new(words: &[OsString]) -> Launcher {
-        Launcher { words: words.into(), folder: folder_as_typed() }
+    pub fn new(app: &Application) -> Launcher {
+        let folder = app.folder.clone().or_else(folder_as_typed).unwrap_or(".".into());
+        Launcher { words: app.command.clone(), folder }
     }
 
-    pub fn spawn(&self, lp: &mut Loop, port: u16) -> io::Result<ProcessGroup> {
+    /// Where the folder's links lead now.
+    pub fn real_folder(&self) -> io::Result<PathBuf> {
+        fs::canonicalize(&self.folder).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot go to {:?}: {error}", self.folder))
+        })
+    }
+
+    pub fn spawn(&self, lp: &mut Loop, folder: &Path, port: u16) -> io::Result<ProcessGroup> {
         let port = port.to_string();
         let mut command = Command::new(&self.words[0]);
         command.args(self.words[1..].iter().map(|word| with_port(word, &port))).env("PORT", &port);
         for name in crate::cli::our_variables() {
             command.env_remove(name);
         }
-        if let Some(folder) = &self.folder {
-            command.current_dir(folder);
-        }
+        command.current_dir(folder).env("PWD", folder);
         ProcessGroup::spawn(lp, &mut command).map_err(|error| self.with_advice(error))
     }
 
@@ -55,19 +63,7 @@ impl Launcher {
     }
 }
 
-/// A free loopback port, which stays free while the application starts.
-///
-/// The side that closes a connection first keeps its port for a minute, in TCP's TIME-WAIT. The
-/// system gives such a port to nobody who asks for any free one, but a server may bind it by number.
-pub fn reserve_address() -> io::Result<SocketAddr> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let address = listener.local_addr()?;
-    let _client = TcpStream::connect(address)?;
-    drop(listener.accept()?);
-    Ok(address)
-}
-
-/// Our working folder with its symbolic links unresolved, as a deploy may point one at a new release.
+/// Our working folder by the path that a shell took to it.
 fn folder_as_typed() -> Option<PathBuf> {
     let typed = PathBuf::from(env::var_os("PWD")?);
     (fs::canonicalize(&typed).ok()? == env::current_dir().ok()?).then_some(typed)

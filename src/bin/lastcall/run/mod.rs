@@ -1,9 +1,11 @@
 //! `lastcall run`: our shutdown and deploys, for a server that has neither.
 //!
 //! We own the listeners, and forward each request to an `instance` of the application. `launch`
-//! starts one, and `readiness` finds out when it can serve. `front` passes requests to the one that
-//! serves, `supervisor` decides which that is, and `status` reads how one has ended.
+//! starts one, `exposure` keeps its port private, and `readiness` finds out when it can serve. `front`
+//! passes requests to the one that serves, `supervisor` decides which that is, and `status` reads how
+//! one has ended.
 
+mod exposure;
 mod front;
 mod instance;
 mod launch;

@@ -3,24 +3,28 @@
 use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::io;
+use std::net::Ipv4Addr;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
+use lastcall::proxy::Proxy;
 use lastcall::{Closing, Exit, Lifecycle, Loop, ReloadHold};
 
 use super::front::Front;
-use super::instance::{Failure, Instance, Upstream};
+use super::instance::{Failure, Instance, proxy_to};
 use super::launch::Launcher;
 use super::status;
 use crate::cli::Application;
 use crate::logging;
 
+/// Each old copy that is still finishing takes as much memory as the one that serves.
+const MOST_OLD_COPIES: usize = 8;
+
 pub struct Supervisor {
     lifecycle: Lifecycle,
     launcher: Launcher,
-    ready_path: Option<String>,
-    first_upstream: Upstream,
+    app: Application,
     front: Front,
     /// The one whose end is our end: the first, or the last that a deploy switched to.
     current: RefCell<Option<Rc<Instance>>>,
@@ -28,7 +32,7 @@ pub struct Supervisor {
     instances: RefCell<Vec<Rc<Instance>>>,
     /// One instance starts at a time.
     is_starting: Cell<bool>,
-    /// A SIGHUP that waits for its turn. The instance that is starting may have read the old code.
+    /// A SIGHUP that waits for its turn, or for room. The instance that is starting may have read the old code.
     next_deploy: Cell<Option<ReloadHold>>,
     /// Set if the current instance has failed, or has ended by itself.
     exit: Cell<Option<Exit>>,
@@ -37,13 +41,13 @@ pub struct Supervisor {
 /// The first start.
 impl Supervisor {
     pub fn new(lifecycle: &Lifecycle, app: &Application) -> Result<Rc<Self>, Box<dyn Error>> {
-        let first_upstream = Upstream::reserve()?;
+        // Until there is an upstream, the front only asks a proxy for its plans.
+        let front = Front::new(proxy_to((Ipv4Addr::LOCALHOST, 1).into())?, lifecycle.config());
         Ok(Rc::new(Supervisor {
             lifecycle: lifecycle.clone(),
-            launcher: Launcher::new(&app.command),
-            ready_path: app.ready_path.clone(),
-            front: Front::new(first_upstream.proxy.clone(), lifecycle.config()),
-            first_upstream,
+            launcher: Launcher::new(app),
+            app: app.clone(),
+            front,
             current: RefCell::default(),
             instances: RefCell::default(),
             is_starting: Cell::new(false),
@@ -56,11 +60,10 @@ impl Supervisor {
         self.front.clone()
     }
 
-    pub fn start(self: &Rc<Self>, lp: &mut Loop) -> io::Result<()> {
+    pub fn start(self: &Rc<Self>, lp: &mut Loop) -> Result<(), Box<dyn Error>> {
         let this = self.clone();
         self.lifecycle.on_reload(lp, move |lp| this.ask_for_deploy(lp))?;
-        let first = self.spawn(lp, self.first_upstream.clone());
-        let first = first.inspect_err(|_| self.front.refuse_all(lp))?;
+        let first = self.spawn(lp).inspect_err(|_| self.front.refuse_all(lp))?;
         self.current.replace(Some(first.clone()));
         // As a resource it is stopped after the drain, which is the whole point.
         let this = self.clone();
@@ -71,23 +74,25 @@ impl Supervisor {
         let (this, instance) = (self.clone(), first.clone());
         first.started.on_open(move |lp, outcome| {
             match outcome {
-                Ok(()) => this.switch_to(lp, &instance),
+                Ok(proxy) => this.switch_to(lp, &instance, proxy),
                 Err(failure) => this.fail_to_start(lp, failure),
             }
             drop(not_ready);
+            this.is_starting.set(false);
             this.start_next_deploy(lp);
         });
         Ok(())
     }
 
-    fn spawn(self: &Rc<Self>, lp: &mut Loop, upstream: Upstream) -> io::Result<Rc<Instance>> {
-        let instance = Instance::spawn(lp, &self.launcher, upstream, self.ready_path.clone())?;
+    fn spawn(self: &Rc<Self>, lp: &mut Loop) -> Result<Rc<Instance>, Box<dyn Error>> {
+        let instance = Instance::spawn(lp, &self.launcher, &self.app)?;
         instance.must_be_ready_within(lp, self.lifecycle.config().restart_timeout);
         self.is_starting.set(true);
         self.instances.borrow_mut().push(instance.clone());
         let (this, gone) = (self.clone(), instance.clone());
-        instance.stopped.on_open(move |_, _| {
+        instance.stopped.on_open(move |lp, _| {
             this.instances.borrow_mut().retain(|it| !Rc::ptr_eq(it, &gone));
+            this.start_next_deploy(lp);
         });
         Ok(instance)
     }
@@ -114,9 +119,9 @@ impl Supervisor {
         logging::hide_progress();
     }
 
-    fn switch_to(self: &Rc<Self>, lp: &mut Loop, instance: &Rc<Instance>) {
+    fn switch_to(self: &Rc<Self>, lp: &mut Loop, instance: &Rc<Instance>, proxy: Proxy) {
         log::info!("{instance} is ready, and gets the requests");
-        self.front.switch_to(lp, instance.upstream.proxy.clone());
+        self.front.switch_to(lp, proxy);
         self.current.replace(Some(instance.clone()));
         let (this, ended) = (self.clone(), instance.clone());
         instance.group.on_exit(move |lp, status| this.note_exit(lp, &ended, &status));
@@ -134,21 +139,34 @@ impl Supervisor {
 impl Supervisor {
     fn ask_for_deploy(self: &Rc<Self>, lp: &mut Loop) {
         self.next_deploy.set(Some(self.lifecycle.hold_reload()));
-        match self.is_starting.get() {
-            true => log::info!("the deploy waits for the copy that is starting"),
-            false => self.start_next_deploy(lp),
-        }
+        self.start_next_deploy(lp);
     }
 
     fn start_next_deploy(self: &Rc<Self>, lp: &mut Loop) {
-        self.is_starting.set(false);
-        if let (Some(reload), None) = (self.next_deploy.take(), self.lifecycle.shutdown_reason()) {
-            self.deploy(lp, reload).unwrap_or_else(log_failed_deploy);
+        let (Some(reload), None) = (self.next_deploy.take(), self.lifecycle.shutdown_reason())
+        else {
+            return;
+        };
+        match self.obstacle_to_deploy() {
+            Some(obstacle) => {
+                log::warn!("the deploy waits for {obstacle}");
+                self.next_deploy.set(Some(reload));
+            }
+            None => self.deploy(lp, reload).unwrap_or_else(log_failed_deploy),
         }
     }
 
+    fn obstacle_to_deploy(&self) -> Option<String> {
+        if self.is_starting.get() {
+            return Some("the copy that is starting".into());
+        }
+        let instances = self.instances.borrow();
+        let oldest = instances.first().filter(|_| instances.len() > MOST_OLD_COPIES)?;
+        Some(format!("one of {MOST_OLD_COPIES} old copies to end; the oldest is {oldest}"))
+    }
+
     fn deploy(self: &Rc<Self>, lp: &mut Loop, reload: ReloadHold) -> Result<(), Box<dyn Error>> {
-        let new = self.spawn(lp, Upstream::reserve()?)?;
+        let new = self.spawn(lp)?;
         let (shutdown, to_call_off) = (self.lifecycle.shutdown_signal(), new.clone());
         let listener = shutdown.on_abort(move |_, _| to_call_off.call_off());
         let (this, instance) = (self.clone(), new.clone());
@@ -156,6 +174,7 @@ impl Supervisor {
             shutdown.remove_listener(listener);
             this.finish_deploy(lp, &instance, outcome);
             drop(reload);
+            this.is_starting.set(false);
             this.start_next_deploy(lp);
         });
         Ok(())
@@ -165,17 +184,17 @@ impl Supervisor {
         self: &Rc<Self>,
         lp: &mut Loop,
         new: &Rc<Instance>,
-        outcome: Result<(), Failure>,
+        outcome: Result<Proxy, Failure>,
     ) {
         match outcome {
             _ if self.lifecycle.shutdown_reason().is_some() => {
                 log::info!("the shutdown calls off the deploy");
                 new.stop(lp, self.timeout());
             }
-            Ok(()) => {
+            Ok(proxy) => {
                 let old = self.current.take();
-                self.switch_to(lp, new);
-                old.inspect(|old| old.retire(lp, self.timeout()));
+                self.switch_to(lp, new, proxy);
+                old.inspect(|old| old.retire(lp, self.lifecycle.config()));
             }
             Err(failure) => {
                 log_failed_deploy(failure.why);
@@ -184,7 +203,7 @@ impl Supervisor {
         }
     }
 
-    /// For an instance to drain, and for it to stop.
+    /// For an instance to stop.
     fn timeout(&self) -> Duration {
         self.lifecycle.config().shutdown_timeout
     }
