@@ -18,8 +18,10 @@
 //! A handler finds the [`Session`], with the client's certificate, in
 //! [`Request::connection`](crate::Request::connection).
 
+mod der;
 mod pem;
 mod session;
+mod unusable;
 
 use std::path::PathBuf;
 use std::sync::Arc;

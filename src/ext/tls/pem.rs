@@ -13,9 +13,16 @@ use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
 use crate::secrets;
 
+use super::{der, unusable};
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 const BEGIN: &str = "-----BEGIN ";
+
+const IS_PKCS7: &str = "is a PKCS#7 bundle: convert it with `openssl pkcs7 -print_certs`";
+
+/// So many bytes from the start of a public key are in every form of it, and in no other key.
+const TELLING_BYTES: std::ops::Range<usize> = 2..32;
 
 /// Reads a certificate chain and its private key, for a `ServerConfig`'s `with_cert_resolver`.
 ///
@@ -31,20 +38,25 @@ pub fn read_pem_files(
     let cert_file = PemFile::read("certificate", cert.as_ref())?;
     let key_file = PemFile::read("key", key.as_ref())?;
     let (mut chain, key) = (cert_file.chain()?, key_file.key()?);
-    let Some(own) = chain.iter().position(|certificate| is_for(certificate, &*key)) else {
-        let cert = cert_file.path.display();
-        return Err(key_file.fault(format_args!("does not match the certificate in {cert}")));
+    let public = key.public_key();
+    let public = public.as_deref().and_then(|it| der::elements(it)?.pop());
+    let public = public.ok_or_else(|| key_file.fault("has a key with no public half"))?.contents;
+    let Some(own) = chain.iter().position(|it| der::public_key_of(it) == Some(public)) else {
+        return Err(mismatch(&cert_file, &key_file, &chain, public));
     };
     // Clients take the first for the server's own, and put the rest in order themselves.
     chain[..=own].rotate_right(1);
     Ok(Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key))))
 }
 
-/// rustls's own check cannot read a version 1 certificate, which is what `openssl x509 -req` long
-/// made. Every version has the public key's bytes in it as they are.
-fn is_for(certificate: &CertificateDer, key: &dyn SigningKey) -> bool {
-    let public = key.public_key();
-    public.is_some_and(|public| certificate.windows(public.len()).any(|it| it == &*public))
+fn mismatch(cert: &PemFile, key: &PemFile, chain: &[CertificateDer], public: &[u8]) -> io::Error {
+    let telling = der::elements(public).and_then(|it| it.last()?.contents.get(TELLING_BYTES));
+    let has = |bytes: &[u8]| chain.iter().any(|it| it.windows(bytes.len()).any(|it| it == bytes));
+    if telling.is_some_and(has) {
+        let form = "has this key in a form that clients refuse, such as a compressed one";
+        return cert.fault(format_args!("{form}: get a new certificate for the key as it is"));
+    }
+    key.fault(format_args!("does not match the certificate in {}", cert.path.display()))
 }
 
 struct PemFile<'a> {
@@ -89,7 +101,11 @@ impl<'a> PemFile<'a> {
         let chain =
             CertificateDer::pem_slice_iter(self.text.as_bytes()).collect::<Result<Vec<_>, _>>();
         match chain.map_err(|error| self.damaged(&error))? {
-            chain if !chain.is_empty() => Ok(chain),
+            chain if !chain.is_empty() => self.check_each(&chain).map(|()| chain),
+            _ if self.text.contains("PKCS7-----") => Err(self.fault(IS_PKCS7)),
+            _ if self.text.contains("TRUSTED CERTIFICATE-----") => {
+                Err(self.fault("has OpenSSL's trust settings: take them off with `openssl x509`"))
+            }
             _ if self.text.contains("PRIVATE KEY-----") => {
                 Err(self.fault("has a key but no certificate: are the two files swapped?"))
             }
@@ -100,18 +116,38 @@ impl<'a> PemFile<'a> {
         }
     }
 
+    /// rustls would send anything that is labelled as a certificate, and every client would refuse it.
+    fn check_each(&self, chain: &[CertificateDer]) -> io::Result<()> {
+        let Some(index) = chain.iter().position(|it| der::public_key_of(it).is_none()) else {
+            return Ok(());
+        };
+        // A bundle begins with the identifier of its type. Some authorities label it CERTIFICATE.
+        Err(match der::sequence(&chain[index]).as_deref() {
+            Some([first, ..]) if first.tag == der::OBJECT_ID => self.fault(IS_PKCS7),
+            _ => self.fault(format_args!("is damaged: certificate {} is not valid", index + 1)),
+        })
+    }
+
     fn key(&self) -> io::Result<Arc<dyn SigningKey>> {
         if ["ENCRYPTED PRIVATE KEY-----", "4,ENCRYPTED"].iter().any(|it| self.text.contains(it)) {
             return Err(self.fault("is encrypted: take its passphrase off with `openssl pkey`"));
         }
         let key =
             PrivateKeyDer::from_pem_slice(self.text.as_bytes()).map_err(|error| match error {
+                pem::Error::NoItemsFound if self.text.contains("OPENSSH PRIVATE KEY-----") => {
+                    self.fault("is in OpenSSH's format: convert it with `ssh-keygen -p -m PKCS8`")
+                }
+                pem::Error::NoItemsFound if self.text.contains("PRIVATE KEY-----") => {
+                    self.fault(format_args!(
+                        "has a key that is not RSA, ECDSA or Ed25519: {}",
+                        unusable::NEW_KEY
+                    ))
+                }
                 pem::Error::NoItemsFound => self.fault("has no private key"),
                 error => self.damaged(&error),
             })?;
-        super::provider().key_provider.load_private_key(key).map_err(|_| {
-            self.fault("has a key that is not RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")
-        })
+        let loaded = super::provider().key_provider.load_private_key(key.clone_key());
+        loaded.map_err(|_| self.fault(unusable::explain(&key)))
     }
 
     /// The library's own messages may quote the file, and so the key.

@@ -80,7 +80,6 @@ fn a_file_that_cannot_be_used_is_named_with_its_fault() {
     ca.openssl("pkey -in localhost.key -outform DER -out key.der");
     ca.openssl("x509 -in localhost.pem -outform DER -out cert.der");
     ca.openssl("req -new -key localhost.key -subj /CN=localhost -out request");
-    ca.openssl("genrsa -out small 1024");
     let secret = ca.read("localhost.key");
     ca.write("empty", "\n");
     ca.write("short", &secret[..100]);
@@ -96,7 +95,6 @@ fn a_file_that_cannot_be_used_is_named_with_its_fault() {
         (cert, "locked-old", "locked-old is encrypted"),
         (cert, "key.der", "key.der is not PEM text"),
         ("cert.der", key, "cert.der is not PEM text"),
-        (cert, "small", "small has a key that is not RSA of 2048"),
         ("empty", key, "empty is empty"),
         (cert, "short", "short is cut short"),
         (cert, "damaged", "damaged is damaged"),
@@ -108,4 +106,73 @@ fn a_file_that_cannot_be_used_is_named_with_its_fault() {
         assert_has(&error, fault);
         assert!(!error.contains(&secret[40..60]), "the key is quoted: {error}");
     }
+}
+
+fn fault_of(ca: &Authority, cert: &str, key: &str) -> String {
+    Tls::from_files(ca.path(cert), ca.path(key)).unwrap_err().to_string()
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn whatever_is_labelled_a_certificate_must_be_one_at_a_reload_too() {
+    let ca = Authority::new();
+    ca.openssl("crl2pkcs7 -nocrl -certfile localhost.pem -certfile ca.pem -out bundle");
+    ca.openssl("req -new -key localhost.key -subj /CN=localhost -out request");
+    let [own, root, bundle] = ["localhost.pem", "ca.pem", "bundle"].map(|name| ca.read(name));
+    let mislabelled = bundle.replace("PKCS7", "CERTIFICATE");
+    let request = ca.read("request").replace("CERTIFICATE REQUEST", "CERTIFICATE");
+    let less_a_line = root.replace(&format!("{}\n", root.lines().nth(3).unwrap()), "");
+    ca.write("chain", &own);
+    let tls = Tls::from_files(ca.path("chain"), ca.path("localhost.key")).unwrap();
+    for (text, fault) in [
+        (bundle, "is a PKCS#7 bundle"),
+        (format!("{own}{mislabelled}"), "is a PKCS#7 bundle"),
+        (request, "certificate 1 is not valid"),
+        (format!("{own}{less_a_line}"), "certificate 2 is not valid"),
+        (mislabelled, "convert it with `openssl pkcs7 -print_certs`"),
+    ] {
+        ca.write("chain", text);
+        assert_has(&fault_of(&ca, "chain", "localhost.key"), fault);
+        assert_has(&tls.reload().unwrap_err().to_string(), fault);
+    }
+    ca.openssl("pkcs7 -print_certs -in chain -out cured");
+    expect_to_work(&ca, "cured", "localhost.key");
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_valid_key_that_cannot_be_used_is_refused_for_the_right_reason() {
+    let ca = Authority::new();
+    for (command, fault) in [
+        ("genrsa -out key 1024", "an RSA key of 1024 bits"),
+        ("genrsa -traditional -out key 2056", "an RSA key of 2056 bits"),
+        ("genrsa -3 -out key 2048", "exponent"),
+        ("genrsa -primes 3 -out key 2048", "more than two primes"),
+        ("genpkey -algorithm RSA-PSS -out key", "an RSA-PSS key"),
+        ("genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521 -out key", "the curve P-521"),
+        ("ecparam -name secp256k1 -genkey -out key", "a curve other than"),
+        ("genpkey -algorithm ed448 -out key", "not RSA, ECDSA or Ed25519"),
+    ] {
+        ca.openssl(command);
+        let error = fault_of(&ca, "localhost.pem", "key");
+        [fault, "get a certificate for a new key"].iter().for_each(|it| assert_has(&error, it));
+    }
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_key_in_an_unusual_form_works_after_the_cure_that_the_error_names() {
+    let ca = Authority::new();
+    for form in ["-no_public", "-param_enc explicit", "-conv_form compressed"] {
+        ca.openssl(&format!("ec -in localhost.key {form} -out sec1"));
+        ca.openssl("pkcs8 -topk8 -nocrypt -in sec1 -out pkcs8");
+        for key in ["sec1", "pkcs8"] {
+            let error = fault_of(&ca, "localhost.pem", key);
+            let cure = crate::support::after(&error, "`openssl ").trim_end_matches('`');
+            ca.openssl(&format!("{cure} -in {key} -out cured"));
+            expect_to_work(&ca, "localhost.pem", "cured");
+        }
+    }
+    ca.issue("compressed", "-key sec1", "ca");
+    assert_has(&fault_of(&ca, "compressed.pem", "localhost.key"), "in a form that clients refuse");
 }
