@@ -18,3 +18,5 @@ EXPOSE 3800
 HEALTHCHECK --interval=10s --timeout=5s CMD ["/lastcall", "probe"]
 # Exec form: the server is PID 1 and gets SIGTERM itself, with no shell in between.
 ENTRYPOINT ["/lastcall"]
+# The folder to serve. Mount it, or COPY it in an image that is built on this one.
+CMD ["/srv/www"]

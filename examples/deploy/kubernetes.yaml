@@ -21,25 +21,32 @@ spec:
       terminationGracePeriodSeconds: 20
       containers:
         - name: lastcall
-          image: lastcall:0.1.0
+          # Built on the Dockerfile's image, with your files in /srv/www.
+          image: my-site:1
+          args: [/srv/www]
           ports:
             - name: http
               containerPort: 3800
+            # For /metrics. The Service leaves it out.
+            - name: status
+              containerPort: 9090
           env:
             - name: LISTEN_HOST
               value: "0.0.0.0"
             - name: PORT
               value: "3800"
+            - name: STATUS_LISTEN
+              value: ":9090"
             # Requests still arrive after SIGTERM. This outlasts two failed readiness probes,
             # and takes the place of a preStop sleep.
-            - name: DRAIN_DELAY_MS
+            - name: LASTCALL_DRAIN_DELAY_MS
               value: "6000"
-            - name: DEADLINE_MS
+            - name: LASTCALL_DEADLINE_MS
               value: "5000"
             # The two above, 2 s for closing resources, and 2 s to spare.
-            - name: SHUTDOWN_TIMEOUT_MS
+            - name: LASTCALL_SHUTDOWN_TIMEOUT_MS
               value: "15000"
-            - name: LOG_FORMAT
+            - name: LASTCALL_LOG_FORMAT
               value: "json"
           readinessProbe:
             httpGet:

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 use super::manager::Manager;
+use super::recipe::with_demo_routes;
 use crate::support::client::Client;
 
 const INSTANCES: [&str; 2] = ["lastcall-core@1", "lastcall-core@2"];
@@ -12,7 +13,7 @@ fn with_the_units() -> Manager {
     let manager = Manager::start("cores");
     for rest in include_str!("../../../docs/cores.md").split("```ini\n# ").skip(1) {
         let (name, unit) = rest.split("```").next().unwrap().split_once('\n').unwrap();
-        let unit = unit.replace("/usr/local/bin/lastcall", env!("CARGO_BIN_EXE_lastcall"));
+        let unit = with_demo_routes(unit);
         manager.add_unit(name, &unit.replace("=3800", &format!("={}", manager.address)));
     }
     manager

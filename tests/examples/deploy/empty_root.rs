@@ -14,11 +14,15 @@ use crate::support::{after, assert_has, number};
 
 const BINARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/static/lastcall");
 
-/// Runs the Dockerfile's command after `instruction`, which must be in exec form, as PID 1.
+fn exec_form(instruction: &str) -> Vec<String> {
+    let dockerfile = read("Dockerfile");
+    serde_json::from_str(after(&dockerfile, instruction).lines().next().unwrap())
+        .expect("exec form")
+}
+
+/// Runs the Dockerfile's command after `instruction` as PID 1.
 fn contained(root: &Path, instruction: &str) -> Command {
     let dockerfile = read("Dockerfile");
-    let arguments = after(&dockerfile, instruction).lines().next().unwrap();
-    let arguments: Vec<String> = serde_json::from_str(arguments).expect("exec form");
     let mut command = Command::new("unshare");
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     command.args(["--pid", "--fork", "--root"]).arg(root);
@@ -28,7 +32,7 @@ fn contained(root: &Path, instruction: &str) -> Command {
     } else {
         command.arg("--map-current-user");
     }
-    command.args(arguments);
+    command.args(exec_form(instruction));
     command
 }
 
@@ -39,7 +43,12 @@ fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
     // Not `fs::copy`: a child that another test forks meanwhile would inherit the open file, and
     // Linux does not run a file that is open for writing.
     Process::spawn(Command::new("cp").arg(BINARY).arg(&root)).expect_exit(0);
-    let (server, address) = Process::serve(contained(&root, "ENTRYPOINT").env("PORT", "0"));
+    let folder = exec_form("\nCMD ");
+    let site = root.join(folder[0].trim_start_matches('/'));
+    fs::create_dir_all(&site).unwrap();
+    fs::write(site.join("index.html"), "the site").unwrap();
+    let (server, address) =
+        Process::serve(contained(&root, "ENTRYPOINT").args(folder).env("PORT", "0"));
     let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", server.id()));
     let init = children.unwrap().trim().parse().unwrap();
 
@@ -52,9 +61,9 @@ fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
     Process::spawn(probe.env("PORT", address.port().to_string())).expect_exit(0);
 
     let mut client = Client::connect(address);
-    client.send(get("/slow?ms=300"));
+    client.send(get("/"));
     signal(init, "TERM");
-    assert_eq!(client.response().text(), "slow result\n");
+    assert_eq!(client.response().text(), "the site");
     drop(client);
     server.expect_exit(0);
 }

@@ -24,11 +24,11 @@ fn start_server(address: &str, drain_delay_ms: u64) -> (Process, SocketAddr) {
 }
 
 /// Only the recipe's addresses are changed.
-fn start_proxy(name: &str, servers: &[(Process, SocketAddr)]) -> (Process, SocketAddr) {
+pub fn start_proxy(name: &str, servers: [SocketAddr; 3]) -> (Process, SocketAddr) {
     let front = TcpListener::bind(ANY_PORT).unwrap().local_addr().unwrap();
     let mut config = read("haproxy.cfg");
     assert_has(&config, "retries 0");
-    let backs = SERVERS.iter().zip(servers).map(|((_, shipped), (_, ours))| (*shipped, *ours));
+    let backs = SERVERS.iter().zip(servers).map(|((_, shipped), ours)| (*shipped, ours));
     for (shipped, ours) in backs.chain([(":8080", front)]) {
         assert_has(&config, shipped);
         config = config.replace(shipped, &ours.to_string());
@@ -47,7 +47,7 @@ fn start_proxy(name: &str, servers: &[(Process, SocketAddr)]) -> (Process, Socke
 
 fn roll(name: &str, drain_delay_ms: u64) -> Tally {
     let mut servers = Vec::from(SERVERS.map(|_| start_server(ANY_PORT, drain_delay_ms)));
-    let (mut proxy, front) = start_proxy(name, &servers);
+    let (mut proxy, front) = start_proxy(name, [0, 1, 2].map(|it| servers[it].1));
     let load = Load::start(front, OnRefusal::CountAnError);
     for (name, _) in SERVERS {
         let (old, address) = servers.remove(0);

@@ -26,3 +26,12 @@ fn the_image_has_tls_and_the_root_certificates() {
     assert_has(&dockerfile, "--features tls");
     assert_has(&dockerfile, &format!("COPY --from=build {roots} {roots}"));
 }
+
+#[test]
+fn every_recipe_serves_a_folder_and_not_the_demo_routes() {
+    assert_has(&read("Dockerfile"), "\nCMD [\"/srv/www\"]");
+    assert_has(&read("kubernetes.yaml"), "args: [/srv/www]");
+    for unit in ["lastcall.service", "lastcall@.service"] {
+        assert_has(&read(unit), "ExecStart=/usr/local/bin/lastcall /srv/www");
+    }
+}

@@ -11,7 +11,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, thread};
 
-use super::recipe::{read, scratch};
+use super::recipe::{read, scratch, with_demo_routes};
 use crate::lifecycle::rig::load;
 use crate::support::process::{Process, output_of};
 
@@ -144,7 +144,7 @@ fn write_units(name: &str, address: SocketAddr) -> PathBuf {
     let folder = scratch(name);
     let write = |name: &str, text: &str| fs::write(folder.join(name), text).unwrap();
     for name in ["lastcall.service", "lastcall@.service"] {
-        let unit = read(name).replace("/usr/local/bin/lastcall", env!("CARGO_BIN_EXE_lastcall"));
+        let unit = with_demo_routes(&read(name));
         write(name, &(unit + FOR_THE_TEST));
     }
     write("lastcall.socket", &read("lastcall.socket").replace("=3800", &format!("={address}")));

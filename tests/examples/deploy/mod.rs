@@ -4,6 +4,7 @@ mod budgets;
 mod cores;
 mod critical;
 mod empty_root;
+mod forged;
 mod haproxy;
 mod image;
 #[cfg(target_os = "linux")]

@@ -17,3 +17,9 @@ pub fn scratch(name: &str) -> PathBuf {
     fs::create_dir_all(&folder).unwrap();
     folder
 }
+
+/// A unit that starts our build of the binary with the demo routes, which have requests that last.
+pub fn with_demo_routes(unit: &str) -> String {
+    let shipped = "ExecStart=/usr/local/bin/lastcall /srv/www\n";
+    unit.replace(shipped, concat!("ExecStart=", env!("CARGO_BIN_EXE_lastcall"), "\n"))
+}

@@ -1,6 +1,6 @@
-use lastcall::{HttpError, Lifecycle, Request, Router};
+use lastcall::{HttpError, Request};
 
-fn context(routes: Router, req: &Request) -> Result<(), HttpError> {
+fn context(req: &Request) -> Result<(), HttpError> {
     block!();
     Ok(())
 }
