@@ -1,22 +1,31 @@
-//! Making room for `MAX_CONNECTIONS`, which is far above the usual soft limit of 1,024 descriptors.
+//! Fitting `MAX_CONNECTIONS` to the limit on descriptors.
 
-use crate::sys;
+use std::io;
 
-/// For the standard streams, the listeners, the loop's own and the application's.
-const SPARE: usize = 64;
+use super::Lifecycle;
+use crate::Limits;
+use crate::proxy::connections_that_fit;
 
-/// Running out later only makes clients wait in the accept queue, so a low limit is no error.
-pub(super) fn make_room_for(connections: usize) {
-    let needed = connections.saturating_add(SPARE);
-    // Each connection may also hold a file or a call to another service.
-    match sys::raise_descriptor_limit(needed.saturating_add(connections)) {
-        Ok(limit) if limit >= needed => {}
-        Ok(limit) => log::warn!(
-            "the limit of {limit} descriptors is too low for MAX_CONNECTIONS={connections}: \
-             raise the hard limit (ulimit -Hn, LimitNOFILE) to {needed}, or lower the setting"
-        ),
-        Err(error) => {
-            log::warn!("cannot raise the descriptor limit to fit MAX_CONNECTIONS: {error}")
+impl Lifecycle {
+    /// With no more connections than can each have a file open or call another server. A client that
+    /// waits to be accepted loses nothing, but one that has taken the last descriptor gets 503.
+    pub(super) fn limits_that_fit(&self) -> io::Result<Limits> {
+        let mut limits = self.config().limits.clone();
+        limits.max_connections = connections_that_fit(limits.max_connections)?;
+        self.0.max_connections.set(limits.max_connections);
+        Ok(limits)
+    }
+
+    pub(super) fn warn_of_fewer_connections(&self) {
+        let (most, wanted) = (self.0.max_connections.get(), self.config().limits.max_connections);
+        // Nobody asked for the default, and half of it is still thousands.
+        let is_default = wanted == Limits::default().max_connections;
+        let enough = if is_default { wanted / 2 } else { wanted };
+        if most < enough {
+            log::warn!(
+                "MAX_CONNECTIONS is {most}, not {wanted}, as each may need two descriptors; \
+                 for more, raise their hard limit (ulimit -Hn, LimitNOFILE)"
+            );
         }
     }
 }

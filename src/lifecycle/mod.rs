@@ -78,6 +78,8 @@ struct Shared {
     listeners: Listeners,
     supervision: Rc<Supervision>,
     shedder: Option<Shedder>,
+    /// The setting, or as many as there are descriptors for.
+    max_connections: Cell<usize>,
     #[cfg(feature = "tls")]
     tls: RefCell<Option<crate::tls::Tls>>,
     proxies: Option<TrustedProxies>,
@@ -107,6 +109,7 @@ impl Lifecycle {
             supervision: Rc::new(Supervision::take_from_env(&config)),
             listeners: Listeners::take_from_systemd(lp)?,
             shedder: config.shed_delay.map(Shedder::new),
+            max_connections: Cell::new(config.limits.max_connections),
             #[cfg(feature = "tls")]
             tls: RefCell::default(),
             proxies: proxies::trusted_by(&config)?,
@@ -148,7 +151,8 @@ impl Lifecycle {
     /// the settings. Sockets from systemd take the place of those addresses. For another address, [`bind`](Self::bind) it, start a
     /// [`Server`] and [`manage`](Self::manage) that.
     ///
-    /// It raises the process's soft limit on descriptors to fit the connections allowed, or warns.
+    /// It raises the process's soft limit on descriptors to allow two for each connection. If the
+    /// hard limit is too low for that, it takes fewer connections.
     ///
     /// # Errors
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
@@ -159,7 +163,6 @@ impl Lifecycle {
             None => self.start_server(lp, handler),
         };
         let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
-        descriptors::make_room_for(self.config().limits.max_connections);
         self.manage(lp, server);
         Ok(server)
     }
@@ -168,7 +171,7 @@ impl Lifecycle {
         self.check_https_addresses()?;
         let listeners = self.0.listeners.claim_main(&self.config().listen)?.into_iter();
         let listeners = listeners.map(|it| self.add_tls(self.add_proxy_protocol(it))).collect();
-        let limits = self.config().limits.clone();
+        let limits = self.limits_that_fit()?;
         match &self.0.proxies {
             Some(proxies) => Server::start(lp, listeners, limits, proxies.around(handler)),
             None => Server::start(lp, listeners, limits, handler),
@@ -323,6 +326,7 @@ impl Lifecycle {
         for warning in self.config().warnings(drain_share) {
             log::warn!("{warning}");
         }
+        self.warn_of_fewer_connections();
         self.shutdown().start_serving(lp);
     }
 }

@@ -15,10 +15,11 @@ pub(crate) fn raise_descriptor_limit(wanted: usize) -> io::Result<usize> {
     // SAFETY: the pointer is valid for the write.
     check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;
     let allowed = limit.rlim_max.min(wanted as libc::rlim_t);
-    if limit.rlim_cur < allowed {
-        limit.rlim_cur = allowed;
-        // SAFETY: the pointer is valid for the read.
-        check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })?;
+    let raised = libc::rlimit { rlim_cur: allowed, ..limit };
+    // A sandbox may forbid this, and macOS has a bound below its hard limit. The old one then holds.
+    // SAFETY: the pointer is valid for the read.
+    if limit.rlim_cur < allowed && unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raised) } == 0 {
+        limit = raised;
     }
     Ok(usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX))
 }

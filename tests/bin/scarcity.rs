@@ -71,12 +71,13 @@ fn a_forced_exit_answers_a_queue_that_is_longer_than_the_descriptor_limit() {
 #[test]
 fn idle_connections_give_way_to_a_probe_when_places_or_descriptors_run_out() {
     for (limit, most, cause) in
-        [("-n 1024", "8", "MAX_CONNECTIONS is reached"), ("-n 24", "999", "Too many open files")]
+        [(1024, "8", "MAX_CONNECTIONS is reached"), (24, "99", "Too many open files")]
     {
         let (server, address) = under_ulimit(
-            limit,
+            "-n 1024",
             &[("MAX_CONNECTIONS", most), ("IDLE_GRACE_MS", "50"), ("HEADERS_TIMEOUT_MS", "0")],
         );
+        server.limit_descriptors(limit);
         let _silent: Vec<_> = (0..40).map(|_| Client::connect(address)).collect();
         assert_eq!(Client::connect(address).get("/livez").status, 200);
         server.signal("TERM");

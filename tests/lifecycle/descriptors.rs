@@ -1,4 +1,4 @@
-//! The soft limit on descriptors follows `MAX_CONNECTIONS`.
+//! The soft limit on descriptors follows `MAX_CONNECTIONS`, which follows the hard limit.
 
 #![cfg(target_os = "linux")]
 
@@ -18,7 +18,7 @@ fn serve_with(limits: &str) -> (u64, String) {
 
 #[test]
 fn the_limit_is_raised_as_far_as_is_useful_and_never_lowered() {
-    for (limits, expected) in [("32:1000", 264), ("32:164", 164), ("900:1000", 900)] {
+    for (limits, expected) in [("32:1000", 264), ("32:264", 264), ("900:1000", 900)] {
         let (limit, log) = serve_with(limits);
         assert_eq!(limit, expected, "from {limits}");
         assert!(!log.contains("descriptors"), "{log}");
@@ -26,8 +26,11 @@ fn the_limit_is_raised_as_far_as_is_useful_and_never_lowered() {
 }
 
 #[test]
-fn a_hard_limit_that_is_too_low_is_only_a_warning() {
-    let (limit, log) = serve_with("32:64");
-    assert_eq!(limit, 64);
-    assert_has(&log, "the limit of 64 descriptors is too low for MAX_CONNECTIONS=100");
+fn a_hard_limit_that_is_too_low_means_fewer_connections_and_a_warning() {
+    for (hard, connections) in [(64, 16), (262, 99)] {
+        let (limit, log) = serve_with(&format!("32:{hard}"));
+        assert_eq!(limit, hard);
+        let warning = log.lines().find(|line| line.contains("WARN")).unwrap_or(&log);
+        assert_has(warning, &format!("MAX_CONNECTIONS is {connections}, not 100"));
+    }
 }

@@ -90,6 +90,12 @@ impl Process {
         all - usize::from(cfg!(lastcall_qemu))
     }
 
+    /// Leaves it fewer descriptors than it planned for, as if something else in it had taken the rest.
+    pub fn limit_descriptors(&self, most: usize) {
+        let options = [format!("--pid={}", self.id()), format!("--nofile={most}")];
+        assert!(output_of(Command::new("prlimit").args(options)).status.success());
+    }
+
     /// Sends a signal by its name, such as `TERM`.
     pub fn signal(&self, name: &str) {
         signal(self.id(), name);

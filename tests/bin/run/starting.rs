@@ -147,8 +147,8 @@ fn a_command_that_cannot_start_gets_advice() {
 fn a_crowd_that_could_take_every_descriptor_waits_its_turn() {
     let folder = Folder::new();
     folder.flag("wait");
-    let mut running = Running::early(run_with_128_descriptors(&folder).args(["sh", "-c", GATED]));
-    running.log.wait_for("MAX_CONNECTIONS is 32, not 16384");
+    let running = Running::early(run_with_128_descriptors(&folder).args(["sh", "-c", GATED]));
+    assert_has(&running.log.text(), "MAX_CONNECTIONS is 32, not 16384");
     let crowd = Vec::from_iter((0..125).map(|_| sent(running.address, "/early")));
     fs::remove_file(folder.join("wait")).unwrap();
     for mut client in crowd {

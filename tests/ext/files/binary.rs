@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use super::sending::get_range;
 use super::site::{Site, pattern};
 use crate::http::rig::FLOOD_BYTES;
 use crate::support::assert_has;
@@ -49,13 +50,29 @@ fn a_root_that_is_a_file_exits_2() {
 }
 
 #[test]
+fn browsers_that_outnumber_the_descriptors_all_get_their_files() {
+    let site = Site::with(&["large"]);
+    site.open("large").set_len(1 << 30).unwrap();
+    let mut command = lastcall_under(&["sh", "-c", r#"ulimit -n 128 && exec "$0" "$@""#]);
+    let (_server, address) = Process::serve(command.arg(&site.root).env("IDLE_GRACE_MS", "250"));
+    let visit = |request: String, status| {
+        let mut client = Client::connect(address);
+        let head = Response::read_head(&mut client.send(request).stream).unwrap();
+        assert_eq!(head.status, status);
+        client
+    };
+    let _idle = Vec::from_iter((0..150).map(|_| visit(get_range("/large", "0-9"), 206)));
+    // As many as it has places for, each of which keeps its file open.
+    let _busy = Vec::from_iter((0..32).map(|_| visit(get("/large"), 200)));
+}
+
+#[test]
 fn with_no_descriptor_left_the_answer_is_503() {
     const DESCRIPTORS: usize = 64;
     let site = Site::with(&["small", "large"]);
     site.open("large").set_len(1 << 30).unwrap();
-    let limit = format!("ulimit -n {DESCRIPTORS} && exec \"$0\"");
-    let mut command = lastcall_under(&["sh", "-c", &limit]);
-    let (_server, address) = Process::serve(command.env("LASTCALL_ROOT", &site.root));
+    let (server, address) = Process::serve(lastcall().arg(&site.root));
+    server.limit_descriptors(DESCRIPTORS);
     // Each download that nobody reads keeps its file open.
     let mut clients = Vec::from_iter((0..DESCRIPTORS / 2).map(|_| Client::connect(address)));
     clients.iter_mut().for_each(|client| assert_eq!(client.get("/livez").status, 200));
@@ -70,9 +87,8 @@ fn with_no_descriptor_left_the_answer_is_503() {
 #[test]
 fn a_listing_is_whole_or_503_as_descriptors_run_out() {
     let site = Site::with(&["report.txt"]);
-    let mut command = lastcall_under(&["sh", "-c", "ulimit -n 32 && exec \"$0\""]);
-    let (_server, address) =
-        Process::serve(command.env("LASTCALL_ROOT", &site.root).env("LASTCALL_LISTING", "1"));
+    let (server, address) = Process::serve(lastcall().arg(&site.root).arg("--listing"));
+    server.limit_descriptors(32);
     // Each client that stays takes one more descriptor.
     let mut clients = Vec::new();
     loop {

@@ -45,9 +45,7 @@ fn sendfile_reaches_past_4_gib() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_read_only_mount_gets_sendfile_unless_the_setting_forbids_it() {
+fn a_read_only_mount_gets_no_sendfile_as_others_may_write_to_its_folder() {
     let script = r#"mount --bind -o ro "$LASTCALL_ROOT" "$LASTCALL_ROOT" && exec "$0""#;
-    let read_only = || lastcall_under(&["unshare", "--mount", "sh", "-c", script]);
-    assert!(uses_sendfile(&mut read_only()));
-    assert!(!uses_sendfile(read_only().env("LASTCALL_SENDFILE", "false")));
+    assert!(!uses_sendfile(&mut lastcall_under(&["unshare", "--mount", "sh", "-c", script])));
 }

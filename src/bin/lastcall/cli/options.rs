@@ -7,7 +7,6 @@ use std::path::{self, PathBuf};
 
 use lastcall::files::Files;
 use lastcall::logging::Format;
-use lastcall::proxy::connections_that_fit;
 use lastcall::{Config, ConfigError, Plan};
 use log::Level;
 
@@ -100,7 +99,6 @@ impl Options {
         options.config.check()?;
         options.remark_on_host(&given);
         options.remark_on_applications_variables(&given);
-        options.leave_descriptors_for_forwarding()?;
         Ok(options)
     }
 
@@ -184,22 +182,6 @@ impl Options {
         let no_folder = || format!("{name} needs a folder to serve, as in `lastcall public`");
         let site = self.site.as_mut().ok_or_else(no_folder)?;
         site.files = change(site.files.clone())?;
-        Ok(())
-    }
-
-    /// A client that is accepted must be able to reach the application. One that waits loses nothing.
-    fn leave_descriptors_for_forwarding(&mut self) -> Outcome {
-        let wanted = self.config.limits.max_connections;
-        let most = connections_that_fit(wanted)
-            .map_err(|error| format!("cannot raise the limit on descriptors: {error}"))?;
-        if most < wanted {
-            self.config.limits.max_connections = most;
-            let remark = format!(
-                "MAX_CONNECTIONS is {most}, not {wanted}, as each takes two descriptors; \
-                 for more, raise their hard limit (ulimit -Hn, LimitNOFILE)"
-            );
-            self.remarks.push((Level::Info, remark));
-        }
         Ok(())
     }
 

@@ -115,8 +115,8 @@ static OWN_SETTINGS: &[OwnSetting] = &[
     },
     OwnSetting {
         name: "SENDFILE",
-        default: "",
-        help: "Send files with no copy, if none changes in place; unset, only a read-only mount's",
+        default: "0",
+        help: "Send files with no copy; only for files that never change in place",
         field: Field::FileSwitch(Files::sendfile),
     },
     OwnSetting {
