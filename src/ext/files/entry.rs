@@ -32,7 +32,7 @@ pub(super) enum Content {
 }
 
 pub(super) enum Bytes {
-    OnDisk(FileBody),
+    OnDisk(Box<FileBody>),
     InMemory(Rc<Vec<u8>>),
     InProgram(&'static [u8]),
 }

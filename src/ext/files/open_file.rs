@@ -106,6 +106,6 @@ impl OpenFile {
         let body = FileBody::new(self.file, &self.metadata).append_only(is_log);
         // A log can be checked only if its bytes pass through this process.
         let body = body.sendfile(sendfile && !is_log);
-        Content::Sized { bytes: Bytes::OnDisk(body), length, version }
+        Content::Sized { bytes: Bytes::OnDisk(Box::new(body)), length, version }
     }
 }
