@@ -124,6 +124,20 @@ impl Socket {
         }
     }
 
+    /// Whether the peer has reset the connection, or has stopped answering.
+    pub fn is_reset(&self) -> bool {
+        matches!(self, Socket::Tcp(stream) if !matches!(stream.take_error(), Ok(None)))
+    }
+
+    /// For a peer that has sent FIN, and so would not tell us if it went away. TCP's keep-alive
+    /// probes draw a reset from one that has.
+    pub fn probe_peer(&self) {
+        if let Socket::Tcp(stream) = self {
+            // At worst we learn of it at the next write.
+            let _ = sys::probe_peer(stream.as_fd());
+        }
+    }
+
     /// Makes the coming close a reset, which no client mistakes for the end of a body.
     pub fn reset_on_close(&self) {
         if let Socket::Tcp(stream) = self {

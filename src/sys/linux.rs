@@ -135,6 +135,14 @@ fn read_option(socket: BorrowedFd, name: c_int, length: usize) -> io::Result<(c_
     Ok((value, length as usize))
 }
 
+/// Turns on TCP's keep-alive probes, with a few seconds between them.
+pub(crate) fn probe_peer(socket: BorrowedFd) -> io::Result<()> {
+    const SECONDS_BETWEEN_PROBES: c_int = 5;
+    super::set_option(socket, libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, SECONDS_BETWEEN_PROBES)?;
+    super::set_option(socket, libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, SECONDS_BETWEEN_PROBES)?;
+    super::set_option::<c_int>(socket, libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1)
+}
+
 /// How many written bytes the peer has yet to acknowledge (`SIOCOUTQ`). A FIN counts as one.
 pub(crate) fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<u32> {
     let mut bytes: c_int = 0;

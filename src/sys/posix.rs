@@ -41,6 +41,11 @@ pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// POSIX leaves the time between probes to the system, where it is often two hours.
+pub(crate) fn probe_peer(socket: BorrowedFd) -> io::Result<()> {
+    super::set_option::<libc::c_int>(socket, libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1)
+}
+
 /// POSIX cannot tell, so output counts as delivered once the kernel has taken it.
 pub(crate) fn unacknowledged_bytes(_socket: BorrowedFd) -> io::Result<u32> {
     Ok(0)

@@ -70,11 +70,15 @@ impl Handler for Proxy {
         let Some(onward) = request::onward(req, &self.0.endpoint) else {
             return answer_as_last_hop(req, res);
         };
-        let onward = onward.signal(&res.signal()).silence_timeout(self.0.silence_timeout);
+        let onward = onward.signal(&res.close_signal()).silence_timeout(self.0.silence_timeout);
         let upload = req.body().is_unread().then(|| Upload::new(&res));
+        let hang_up = res.signal();
         let relay = |lease| Relay::new(lease, req, res, upload.clone());
         let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
-        upload.inspect(|upload| upload.pipe_to(call));
+        upload.inspect(|upload| upload.pipe_to(call.clone()));
+        // A client that has left and one that only has no more to send look the same. The upstream
+        // decides which it is, as it would without us.
+        hang_up.on_abort(move |_, _| call.half_close());
         Ok(())
     }
 }

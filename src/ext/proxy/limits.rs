@@ -23,6 +23,10 @@ pub struct ProxyLimits {
     /// How long a connection is kept for another request. 1 s by default, which is below the 2 s
     /// after which gunicorn closes its end, and Node's 5 s.
     pub idle_timeout: Duration,
+    /// The same for a request that cannot be sent again, such as a POST, unless the upstream has said
+    /// how long it keeps a connection. 20 ms by default: a busy proxy still reuses its connections,
+    /// and a quiet one can afford new ones.
+    pub unrepeatable_idle_timeout: Duration,
     /// Connections kept for another request. 1,024 by default, and 0 keeps none.
     pub max_idle: usize,
     /// A response's status line and headers; above it 502. 64 KiB by default.
@@ -36,6 +40,7 @@ impl Default for ProxyLimits {
             silence_timeout: Duration::from_secs(24 * 60 * 60),
             event_stream_grace: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(1),
+            unrepeatable_idle_timeout: Duration::from_millis(20),
             max_idle: 1024,
             max_head_bytes: 64 * 1024,
         }

@@ -24,6 +24,7 @@ mod boundary;
 mod claims;
 mod descriptors;
 mod download;
+mod failures;
 mod forwarded;
 mod handler;
 mod hop;

@@ -11,7 +11,7 @@ use super::upstream::Lease;
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
 use crate::proto::Method;
 use crate::proto::syntax::{is_name, list};
-use crate::{HttpError, Loop, Request, Responder};
+use crate::{AbortSignal, HttpError, Loop, Request, Responder};
 
 enum Stage {
     /// For the head.
@@ -26,11 +26,23 @@ pub(super) struct Relay {
     method: Method,
     upload: Option<Upload>,
     lease: Lease,
+    hang_up: AbortSignal,
 }
 
 impl Relay {
     pub fn new(lease: Lease, req: &Request, res: Responder, upload: Option<Upload>) -> Relay {
-        Relay { stage: Stage::Waiting(res), method: Method::of(req.method()), upload, lease }
+        let (method, hang_up) = (Method::of(req.method()), res.signal());
+        Relay { stage: Stage::Waiting(res), method, upload, lease, hang_up }
+    }
+
+    fn is_upstreams_fault(&self, error: &ClientError) -> bool {
+        match error.kind() {
+            // A call is aborted when nobody wants its answer.
+            ClientErrorKind::Aborted(_) => false,
+            // Many servers close when they get the client's FIN.
+            ClientErrorKind::Closed | ClientErrorKind::Truncated => !self.hang_up.is_aborted(),
+            _ => true,
+        }
     }
 
     fn respond(&self, lp: &mut Loop, call: &Call, response: &Response, res: Responder) -> Stage {
@@ -39,7 +51,8 @@ impl Relay {
         if let Some(fault) = fault(status, &headers, has_no_body) {
             call.abort();
             let cause = format!("the upstream's response cannot be forwarded: {fault}");
-            res.error(HttpError::new(502, cause.clone()).because(cause));
+            let for_log = self.lease.upstream.failures.note(lp.clock.cached(), &cause);
+            refuse(res, HttpError::new(502, cause), for_log);
             return Stage::Answered;
         }
         let passed_on = headers.all().filter(|(name, _)| headers.is_end_to_end(name));
@@ -96,22 +109,23 @@ impl CallListener for Relay {
         }
     }
 
-    fn on_end(self: Box<Self>, _: &mut Loop, result: Result<(), ClientError>) {
-        // A call is aborted when nobody wants its answer, which is no failure of the upstream's.
+    fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
         let is_whole = result.is_ok();
-        let failure = result.err().filter(|it| !matches!(it.kind(), ClientErrorKind::Aborted(_)));
+        let failure = result.err().filter(|it| self.is_upstreams_fault(it));
+        let failures = &self.lease.upstream.failures;
+        let for_log = failure.as_ref().and_then(|error| failures.note(lp.clock.cached(), error));
         match (self.stage, failure) {
             // A drain accepts past `max_connections`. The upstream has seen nothing of this request.
             (Stage::Waiting(res), Some(error)) if error.is_shortage => {
                 let refusal = HttpError::unavailable("the proxy has too many connections");
-                res.error(refusal.because(error.to_string()));
+                refuse(res, refusal, for_log);
             }
-            (Stage::Waiting(res), Some(error)) => res.error(error),
+            (Stage::Waiting(res), Some(error)) => refuse(res, error.to_http(), for_log),
             (Stage::Waiting(res), None) if self.lease.upstream.is_given_up.get() => {
                 res.error(HttpError::new(504, "the upstream was stopped before it answered"));
             }
-            (Stage::Streaming(download), failure) => {
-                failure.inspect(|error| log::warn!(target: "lastcall::client", "{error}"));
+            (Stage::Streaming(download), _) => {
+                for_log.inspect(|cause| log::warn!(target: "lastcall::client", "{cause}"));
                 download.end(is_whole);
             }
             (Stage::Tunnelling(tunnel), _) => tunnel.upstream_ended(),
@@ -120,12 +134,18 @@ impl CallListener for Relay {
     }
 }
 
+fn refuse(res: Responder, error: HttpError, for_log: Option<String>) {
+    res.error(match for_log {
+        Some(cause) => error.because(cause),
+        None => error,
+    });
+}
+
 /// What makes a response that the client could read unfit to pass on.
 fn fault(status: u16, headers: &Headers, has_no_body: bool) -> Option<&'static str> {
     let mut codings = headers.values(b"transfer-encoding").flat_map(list);
     let is_plain = codings.next().is_none_or(|it| is_name(it, b"chunked")) && codings.count() == 0;
     match status {
-        600.. => Some("its status is above 599"),
         101 if headers.values(b"upgrade").next().is_none() => Some("its 101 names no protocol"),
         _ if !is_plain && !has_no_body => Some("it has a transfer coding other than chunked"),
         _ => None,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::ProxyLimits;
+use super::failures::Failures;
 use crate::client::{Call, ClientError, ClientLimits, Endpoint};
 use crate::util::{Key, Slab};
 use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop};
@@ -13,6 +14,7 @@ type OnClosed = Box<dyn FnOnce(&mut Loop)>;
 
 pub(super) struct Upstream {
     pub endpoint: Endpoint,
+    pub failures: Failures,
     pub silence_timeout: Duration,
     pub event_stream_grace: Duration,
     /// One for each [`Lease`], with its call once that has begun.
@@ -28,6 +30,7 @@ impl Upstream {
         let client_limits = ClientLimits {
             connect_timeout: limits.connect_timeout,
             idle_timeout: limits.idle_timeout,
+            unrepeatable_idle_timeout: limits.unrepeatable_idle_timeout,
             max_idle_per_host: limits.max_idle,
             max_head_bytes: limits.max_head_bytes,
             // The silence timeout stands in for both.
@@ -40,6 +43,7 @@ impl Upstream {
         let endpoint = Endpoint::new(url, client_limits)?;
         Ok(Upstream {
             endpoint,
+            failures: Failures::default(),
             silence_timeout: limits.silence_timeout,
             event_stream_grace: limits.event_stream_grace,
             calls: RefCell::default(),

@@ -133,7 +133,15 @@ impl ActiveConnection<'_> {
             }
             // The handler has let go already, and the coming flush will respond.
             Some(slot) if slot.is_released() => {}
-            Some(slot) => slot.abort(AbortReason::Disconnected),
+            // After a FIN, a read does not report a reset.
+            Some(_) if self.conn.transport.socket.is_reset() => {
+                self.close_now(CloseReason::ClientLeft);
+            }
+            Some(slot) if slot.is_aborted() => {}
+            Some(slot) => {
+                self.conn.transport.socket.probe_peer();
+                slot.abort(AbortReason::Disconnected);
+            }
             None => self.close_if_done(),
         }
     }

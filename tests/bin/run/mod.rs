@@ -9,6 +9,7 @@ mod real;
 mod settings;
 mod starting;
 mod stopping;
+mod transparent;
 
 use std::env;
 use std::net::SocketAddr;

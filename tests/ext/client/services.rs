@@ -24,14 +24,16 @@ fn node() -> (Process, String) {
 
 #[test]
 #[ignore = "needs node"]
-fn node_echoes_in_chunks_on_one_connection() {
+fn node_echoes_in_chunks_and_keeps_its_connection_unless_the_upload_was_large() {
     let ((_node, url), mut rig) = (node(), Rig::new());
     let port = rig.get(&format!("{url}/port")).unwrap().into_body();
-    let body = "0123456".repeat(1_000_000);
-    let echo = rig.send(rig.client.post(&format!("{url}/echo")).body(body.clone())).unwrap();
-    assert_eq!(echo.header("transfer-encoding"), Some("chunked"));
-    assert!(echo.text() == body);
-    assert_eq!(rig.get(&format!("{url}/port")).unwrap().body(), port);
+    for (size, is_kept) in [(1000, true), (1_000_000, false)] {
+        let body = "0123456".repeat(size);
+        let echo = rig.send(rig.client.post(&format!("{url}/echo")).body(body.clone())).unwrap();
+        assert_eq!(echo.header("transfer-encoding"), Some("chunked"));
+        assert!(echo.text() == body);
+        assert_eq!(rig.get(&format!("{url}/port")).unwrap().body() == port, is_kept);
+    }
 }
 
 #[test]

@@ -51,7 +51,7 @@ impl Front {
     }
 
     fn hold(&self, lp: &mut Loop, req: &Request, res: Responder) {
-        let signal = res.signal();
+        let signal = res.close_signal();
         self.0.held.push(lp, (req.to_owned(), res), Some(&signal), |_, (_, res), why| {
             if !matches!(why, WaitError::Aborted(_)) {
                 refuse(res);

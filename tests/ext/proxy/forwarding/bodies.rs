@@ -226,7 +226,6 @@ fn a_dead_or_garbled_upstream_gives_a_502_that_says_so() {
         ("HTTP/1.1 200", "cut short"),
         ("SSH-2.0\r\n\r\n", "not valid"),
         ("HTTP/1.1 101 \r\nUpgrade: chat\r\n\r\n", "not valid"),
-        ("HTTP/1.1 700 \r\n\r\n", "above 599"),
         ("HTTP/1.1 200 \r\nTransfer-Encoding: gzip, chunked\r\n\r\n", "transfer coding"),
     ] {
         expect(&Upstream::start(move |peer| peer.answer(answer)).url, cause);

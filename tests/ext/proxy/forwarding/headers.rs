@@ -40,6 +40,23 @@ fn a_request_keeps_its_method_target_and_host_and_loses_what_was_for_this_hop() 
 }
 
 #[test]
+fn a_target_that_does_not_decode_passes_byte_for_byte() {
+    for target in ["/caf%E9", "/100%", "/%ff%00?%E9=%", "/café"] {
+        assert_has(&forwarded(&get(target)), &format!("GET {target} HTTP/1.1\r\n"));
+    }
+}
+
+#[test]
+fn any_status_of_three_digits_passes() {
+    for status in [600, 999] {
+        let upstream =
+            Upstream::start(move |peer| peer.answer(&OK.replace("200", &status.to_string())));
+        let response = Front::new(&upstream.url).connect().get("/");
+        assert_eq!((response.status, response.text()), (status, "ok"));
+    }
+}
+
+#[test]
 fn a_whole_url_becomes_a_path_and_a_host() {
     for (target, path) in [("http://b:1/x?y", "/x?y"), ("HTTP://b:1?y", "/?y"), ("http://b:1", "/")]
     {

@@ -3,6 +3,7 @@
 mod bodies;
 mod closing;
 mod headers;
+mod leaving;
 mod pooling;
 mod tunnels;
 
@@ -44,7 +45,7 @@ impl Front {
     ) -> Front {
         let (mut limits, mut proxy_limits) = (Limits::default(), ProxyLimits::default());
         (limits.deadline, limits.max_body_bytes) = (None, u64::MAX);
-        proxy_limits.idle_timeout = HOUR;
+        (proxy_limits.idle_timeout, proxy_limits.unrepeatable_idle_timeout) = (HOUR, HOUR);
         change(&mut limits, &mut proxy_limits);
         let (url, (started, start), (exited, exit)) =
             (url.to_owned(), mpsc::channel(), mpsc::channel());
