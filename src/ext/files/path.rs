@@ -52,9 +52,20 @@ pub(super) fn is_hidden(path: impl AsRef<OsStr>) -> bool {
 /// may have taken a prefix off the path. The `./` keeps a name with a colon from reading as a scheme.
 pub(super) fn with_final_slash(target: &str) -> String {
     let Target { path, query, .. } = Target::split(target);
-    let name = escape(segments(path).last().unwrap_or_default().as_bytes(), &URL_TEXT);
+    relative_url(&format!("./{}/", segments(path).last().unwrap_or_default()), query)
+}
+
+/// Likewise, for a path that has `//` in it.
+pub(super) fn with_single_slashes(target: &str) -> String {
+    let Target { path, query, .. } = Target::split(target);
+    let to_root = "../".repeat(path.matches('/').count() - 1);
+    let names: String = path.split_inclusive('/').filter(|it| *it != "/").collect();
+    relative_url(&(to_root + &names), query)
+}
+
+fn relative_url(path: &str, query: &str) -> String {
     let mark = if query.is_empty() { "" } else { "?" };
-    format!("./{name}/{mark}{}", escape(query.as_bytes(), &URL_TEXT))
+    escape(format!("{path}{mark}{query}").as_bytes(), &URL_TEXT)
 }
 
 /// A file's name as one segment of a URL.

@@ -17,8 +17,8 @@ enum Resource {
     /// With the file's own path, which may be longer than the request's.
     File(PathBuf, Found),
     Listing(PathBuf),
-    /// A folder, asked for as if it were a file.
-    LacksSlash,
+    /// Something that has to be asked for at this other address.
+    Moved(String),
     Nothing,
 }
 
@@ -50,8 +50,7 @@ impl Handler for Files {
                 answer::uncached(res).html(page);
                 Ok(())
             }
-            Resource::LacksSlash => {
-                let location = path::with_final_slash(req.target());
+            Resource::Moved(location) => {
                 answer::uncached(res).status(301).header("Location", location).end();
                 Ok(())
             }
@@ -62,9 +61,16 @@ impl Handler for Files {
 
 impl Files {
     fn resolve(&self, lp: &Loop, req: &Request) -> Result<Resource, HttpError> {
+        // To a router `//admin/a` is not below `/admin`, so serving it would go around a guard there.
+        if req.path().contains("//") {
+            return Ok(match self.options.single_page && is_navigation(req) {
+                true => Resource::Nothing,
+                false => Resource::Moved(path::with_single_slashes(req.target())),
+            });
+        }
         match path::decode(req.wildcard().unwrap_or(req.route_path()))? {
             Some(path) if req.path().ends_with('/') => self.resolve_folder(lp, path),
-            Some(path) => self.resolve_file(lp, path),
+            Some(path) => self.resolve_file(lp, req, path),
             None if self.options.single_page => Ok(Resource::Nothing),
             None => Err(HttpError::new(400, "no file's name has %2F or %00 in it")),
         }
@@ -82,10 +88,10 @@ impl Files {
         Ok(Resource::Nothing)
     }
 
-    fn resolve_file(&self, lp: &Loop, path: PathBuf) -> Result<Resource, HttpError> {
+    fn resolve_file(&self, lp: &Loop, req: &Request, path: PathBuf) -> Result<Resource, HttpError> {
         let otherwise = match self.store.find(lp, &path)? {
             Entry::File(found) => return Ok(Resource::File(path, found)),
-            Entry::Folder => Resource::LacksSlash,
+            Entry::Folder => Resource::Moved(path::with_final_slash(req.target())),
             Entry::Missing => Resource::Nothing,
         };
         // Before a folder of that name: site generators put `blog.html` beside `blog/`.

@@ -16,7 +16,7 @@ fn names_are_decoded_once() {
     let mut visitor = site.visitor();
     visitor.expect_text("/a%20b+c.txt?v=2", "a b+c.txt");
     visitor.expect_text("/gr%C3%b6%C3%9Fe/%E6%97%A5%E6%9C%AC.txt", "größe/日本.txt");
-    visitor.expect_text("//größe///日本.txt", "größe/日本.txt");
+    visitor.expect_text("/größe/日本.txt", "größe/日本.txt");
     visitor.expect_text("/%252e%252e", "%2e%2e");
     visitor.expect_text("/back%5Cslash", "back\\slash");
     visitor.expect_text("http://example.com/what%3F", "what?");
@@ -95,11 +95,20 @@ fn a_redirect_is_relative_keeps_the_query_and_stays_on_this_host() {
     let site = Site::with(&["example.com/http:x/a", "\\example.com/a", "é \"/a"]);
     let mut visitor = site.visitor();
     visitor.expect_redirect("/example.com?a=1&b=%2F", "./example.com/?a=1&b=%2F");
-    visitor.expect_redirect("//example.com", "./example.com/");
-    visitor.expect_redirect("http://other.example//example.com", "./example.com/");
+    visitor.expect_redirect("//example.com", "../example.com");
+    visitor.expect_redirect("http://other.example//example.com", "../example.com");
     visitor.expect_redirect("/\\example.com", "./%5Cexample.com/");
     visitor.expect_redirect("/é%20\"?<b>#é", "./%C3%A9%20%22/?%3Cb%3E%23%C3%A9");
     visitor.expect_redirect("/example.com/http:x", "./http:x/");
+}
+
+/// So that a guard on `/admin` sees every request for a file below it.
+#[test]
+fn a_doubled_slash_is_redirected_and_tells_nothing_of_the_file() {
+    let site = Site::with(&["admin/a"]);
+    let mut visitor = site.visitor();
+    visitor.expect_redirect("//admin/a", "../../admin/a");
+    visitor.expect_redirect("/admin///missing//?a=//", "../../../../../admin/missing/?a=//");
 }
 
 #[test]
@@ -110,7 +119,8 @@ fn no_spelling_of_a_path_leaves_the_root() {
         .expect_status(400, &["/../secret", "/docs/../../secret", "/%2E%2e/secret", "/./docs/a"]);
     visitor.expect_status(400, &["/..%2Fsecret", "/docs%2fa", "/docs/a%00.png"]);
     visitor.expect_status(404, &["/%C0%AE%C0%AE/secret", "/%%32%65%%32%65/secret"]);
-    let absolute = format!("/{}", site.root.with_file_name("secret").display());
+    let absolute = site.root.with_file_name("secret").display().to_string();
+    visitor.expect_status(301, &[&format!("/{}", absolute.replace(' ', "%20"))]);
     visitor.expect_status(404, &["/..\\secret", "/docs%5Ca", &absolute.replace(' ', "%20")]);
 }
 
