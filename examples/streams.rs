@@ -9,7 +9,6 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Duration;
 
 use lastcall::{
     BodyWriter, Exit, Handler, HttpError, Lifecycle, Loop, Plan, Request, Responder, Router,
@@ -17,11 +16,10 @@ use lastcall::{
 };
 
 const MAX_UPLOAD_BYTES: u64 = 16 << 30;
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 static PIECE: [u8; 16 * 1024] = [b'x'; 16 * 1024];
 
 fn main() -> Exit {
-    let upload = Plan::stream().max_body_bytes(MAX_UPLOAD_BYTES).request_timeout(UPLOAD_TIMEOUT);
+    let upload = Plan::stream().max_body_bytes(MAX_UPLOAD_BYTES);
     let routes = Router::new()
         .route("PUT", "/count", handler(count).with_plan(upload.clone()))
         .route("PUT", "/echo", handler(echo).with_plan(upload))

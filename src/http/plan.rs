@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use super::HttpError;
-use crate::proto::{Limits, Pace, Refusal};
+use crate::proto::{Limits, Pace, Refusal, USUAL_ALLOWANCE};
 
 /// What to do with a request whose head has arrived, and under which limits.
 ///
@@ -33,8 +33,8 @@ impl Plan {
     }
 
     /// Call the handler at once, and give it the body as it arrives, through
-    /// [`Responder::request_body`](crate::Responder::request_body). The body's size limit and the
-    /// request timeout still apply, and the deadline starts when the body ends.
+    /// [`Responder::request_body`](crate::Responder::request_body). The limits on the body's size and
+    /// time still apply, and the deadline starts when the body ends.
     pub fn stream() -> Plan {
         Plan::buffer().choose(|choices| choices.is_streamed = true)
     }
@@ -50,7 +50,8 @@ impl Plan {
         self.choose(|choices| choices.max_body_bytes = Some(bytes))
     }
 
-    /// Overrides [`Limits::request_timeout`]. `None` turns it off.
+    /// Overrides [`Limits::request_timeout`], and takes the place of [`Limits::min_body_rate`].
+    /// `None` turns both off.
     pub fn request_timeout(self, timeout: impl Into<Option<Duration>>) -> Plan {
         self.choose(|choices| choices.request_timeout = Some(timeout.into()))
     }
@@ -68,10 +69,10 @@ impl Plan {
 
     /// Lets the body take as long as it needs, if it keeps coming at this many bytes a second.
     ///
-    /// The request timeout then says how far the client may fall behind that rate before it gets 408.
-    /// Time that it has gained by being faster is not saved up.
+    /// The client gets 408 if it falls behind that rate by the request timeout, or by 60 s if there
+    /// is none. Time that it has gained by being faster is not saved up.
     pub fn min_body_rate(self, bytes_per_second: u64) -> Plan {
-        self.choose(|choices| choices.min_body_rate = Some(bytes_per_second.max(1)))
+        self.choose(|choices| choices.min_body_rate = Some(bytes_per_second))
     }
 
     /// Adds a header to the response, whoever gives it. Unlike one that middleware adds, it is also on
@@ -134,16 +135,23 @@ impl Plan {
         )
     }
 
-    pub(super) fn request_timeout_or(&self, limits: &Limits) -> Option<Duration> {
-        let Some(set) = &self.0 else { return limits.request_timeout };
-        // A minimum rate would mean nothing if the client could fall behind it without end.
-        let for_rate = set.min_body_rate.and(Limits::default().request_timeout);
-        set.request_timeout.unwrap_or(limits.request_timeout).or(for_rate)
+    /// The time that the request starts with. Under a [`pace`](Self::pace), its body earns it more.
+    pub(super) fn time_for_request(&self, limits: &Limits) -> Option<Duration> {
+        self.pace(limits).map(|pace| pace.allowance).or(self.request_timeout_or(limits))
     }
 
     pub(super) fn pace(&self, limits: &Limits) -> Option<Pace> {
-        let bytes_per_second = self.0.as_ref()?.min_body_rate?;
-        Some(Pace { bytes_per_second, allowance: self.request_timeout_or(limits)? })
+        let set = self.0.as_ref();
+        let has_own_timeout = set.is_some_and(|set| set.request_timeout.is_some());
+        let usual =
+            limits.min_body_rate.filter(|_| !has_own_timeout && limits.request_timeout.is_none());
+        let bytes_per_second = set.and_then(|set| set.min_body_rate).or(usual)?.max(1);
+        let allowance = self.request_timeout_or(limits).unwrap_or(USUAL_ALLOWANCE);
+        Some(Pace { bytes_per_second, allowance })
+    }
+
+    fn request_timeout_or(&self, limits: &Limits) -> Option<Duration> {
+        self.0.as_ref().and_then(|set| set.request_timeout).unwrap_or(limits.request_timeout)
     }
 
     pub(super) fn own_write_timeout(&self) -> Option<Option<Duration>> {

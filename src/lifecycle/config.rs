@@ -133,7 +133,8 @@ impl Config {
 
     /// Settings that work, but probably not as meant.
     pub(super) fn warnings(&self, drain_share: Duration) -> impl Iterator<Item = &'static str> {
-        let Limits { deadline, headers_timeout, request_timeout, .. } = self.limits;
+        let Limits { deadline, headers_timeout, .. } = self.limits;
+        let request_timeout = self.limits.time_for_request();
         // A server with no limit at all means to stream its bodies.
         let has_body_limit = self.limits.max_body_bytes != u64::MAX;
         let checks = [

@@ -34,6 +34,8 @@ enum Field {
     /// Cannot be turned off.
     Budget(fn(&mut Config) -> &mut Duration),
     Timeout(fn(&mut Config) -> &mut Option<Duration>),
+    /// A timeout that replaces the minimum rate, even when it is 0.
+    RequestTimeout,
     Count(fn(&mut Config) -> &mut usize),
     /// How to read it, and how to set it.
     Bytes(fn(&Config) -> u64, fn(&mut Config, u64)),
@@ -95,8 +97,8 @@ static SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "REQUEST_TIMEOUT_MS",
-        help: "From the same start to the end of the body",
-        field: Field::Timeout(|config| &mut config.limits.request_timeout),
+        help: "From the same start to the end of the body; unset, it must keep up 500 bytes a second",
+        field: Field::RequestTimeout,
     },
     Setting {
         name: "DEADLINE_MS",
@@ -214,7 +216,11 @@ impl Setting {
         match self.field {
             Field::Port => config.listen.rsplit(':').take(1).collect(),
             Field::Host => DEFAULT_HOST.into(),
-            Field::Addresses | Field::Dsn | Field::Path(_) | Field::Proxies => String::new(),
+            Field::Addresses
+            | Field::Dsn
+            | Field::Path(_)
+            | Field::Proxies
+            | Field::RequestTimeout => String::new(),
             Field::Delay(field) | Field::Budget(field) => field(config).as_millis().to_string(),
             Field::Timeout(field) => field(config).unwrap_or_default().as_millis().to_string(),
             Field::Count(field) => field(config).to_string(),
@@ -237,7 +243,9 @@ impl Field {
             Field::Proxies => "addresses and ranges",
             Field::Delay(_) => "milliseconds, or a time such as 1.5s",
             Field::Budget(_) => "milliseconds above 0, or a time such as 1.5s",
-            Field::Timeout(_) => "milliseconds, a time such as 1.5s, or 0 for none",
+            Field::Timeout(_) | Field::RequestTimeout => {
+                "milliseconds, a time such as 1.5s, or 0 for none"
+            }
             Field::Count(_) => "a whole number above 0",
             Field::Bytes(..) => "a number of bytes above 0, or a size such as 10MB",
             Field::Switch(_) => "1 or 0",
@@ -260,11 +268,14 @@ impl Field {
     /// `None` if it does not accept `text`.
     fn store(&self, config: &mut Config, text: &str) -> Option<()> {
         let number = match self {
-            Field::Delay(_) | Field::Budget(_) | Field::Timeout(_) => units::milliseconds(text),
+            Field::Delay(_) | Field::Budget(_) | Field::Timeout(_) | Field::RequestTimeout => {
+                units::milliseconds(text)
+            }
             Field::Bytes(..) => units::bytes(text),
             _ => decimal(text.as_bytes()),
         };
         let positive = number.filter(|&number| number > 0);
+        let timeout = number.map(|_| positive.map(Duration::from_millis));
         match self {
             Field::Port => config.set_port(u16::try_from(number?).ok()?),
             Field::Host => config.set_host(text)?,
@@ -283,8 +294,9 @@ impl Field {
             }
             Field::Delay(field) => *field(config) = Duration::from_millis(number?),
             Field::Budget(field) => *field(config) = Duration::from_millis(positive?),
-            Field::Timeout(field) => {
-                *field(config) = number.map(|_| positive)?.map(Duration::from_millis)
+            Field::Timeout(field) => *field(config) = timeout?,
+            Field::RequestTimeout => {
+                (config.limits.request_timeout, config.limits.min_body_rate) = (timeout?, None)
             }
             Field::Count(field) => *field(config) = usize::try_from(positive?).ok()?,
             Field::Bytes(_, set) => set(config, positive?),

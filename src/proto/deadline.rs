@@ -1,5 +1,6 @@
 //! What each state is waiting for, and for how long.
 
+use std::mem;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -8,6 +9,9 @@ use crate::util::Moment;
 
 /// A lingering close ends after this long, however much the peer still sends.
 const LINGER_TOTAL: Duration = Duration::from_secs(10);
+
+/// How long a handler may leave a body unread, while the clock of its minimum rate is stopped.
+const LONGEST_BACK_PRESSURE: Duration = Duration::from_secs(600);
 
 /// In a drain, how long a client may pause in reading a response that it can resume.
 const LONGEST_PAUSE_IN_DRAIN: Duration = Duration::from_secs(1);
@@ -52,6 +56,16 @@ impl Connection {
         let Some(pace) = pace else { return };
         let earned = Duration::from_secs_f64(bytes as f64 / pace.bytes_per_second as f64);
         self.limit = self.limit.after(earned).min(now.after(pace.allowance));
+    }
+
+    /// We have stopped reading the body, and that time is not the client's to answer for. Returns
+    /// what it has left, for [`resume_pace`](Self::resume_pace).
+    pub fn stop_pace(&mut self, now: Moment) -> Duration {
+        mem::replace(&mut self.limit, now.after(LONGEST_BACK_PRESSURE)).since(now)
+    }
+
+    pub fn resume_pace(&mut self, time_left: Duration, now: Moment) {
+        self.limit = now.after(time_left);
     }
 
     /// Until the next request begins. The largest value, some 49 days, stands for none.
@@ -112,9 +126,10 @@ impl Connection {
             {
                 (self.quiet_since().after(limits.idle_grace), Timeout::IdleGrace)
             }
-            State::New | State::Head => {
-                (after(limits.headers_timeout).min(after(limits.request_timeout)), Timeout::Headers)
-            }
+            State::New | State::Head => (
+                after(limits.headers_timeout).min(after(limits.time_for_request())),
+                Timeout::Headers,
+            ),
             State::Streaming
                 if !self.has_open_body || after(self.longest_stall(limits)) < self.limit =>
             {

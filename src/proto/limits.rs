@@ -4,7 +4,10 @@ use std::time::Duration;
 
 pub(super) const MAX_HEADERS: usize = 120;
 
-/// A server's timeouts and size limits. A timeout of `None` is off.
+/// How far a request may fall behind a minimum rate, unless a request timeout says.
+pub(crate) const USUAL_ALLOWANCE: Duration = Duration::from_secs(60);
+
+/// A server's timeouts and size limits. A limit of `None` is off.
 ///
 /// ```
 /// let mut limits = lastcall::Limits::default();
@@ -17,8 +20,12 @@ pub struct Limits {
     /// From connecting, or from a later request's first byte, to the end of the head; then 408.
     /// 10 s by default.
     pub headers_timeout: Option<Duration>,
-    /// From the same start to the end of the body; then 408. 60 s by default.
+    /// From the same start to the end of the body; then 408. It takes the place of
+    /// [`min_body_rate`](Self::min_body_rate). Off by default.
     pub request_timeout: Option<Duration>,
+    /// In bytes a second. A body that keeps this up may take as long as it needs, and a request that
+    /// falls 60 s behind gets 408. 500 by default.
+    pub min_body_rate: Option<u64>,
     /// From the call of the handler to the start of its response; then 504 and the abort signal.
     /// 5 s by default.
     pub deadline: Option<Duration>,
@@ -46,7 +53,8 @@ impl Default for Limits {
     fn default() -> Limits {
         Limits {
             headers_timeout: Some(Duration::from_secs(10)),
-            request_timeout: Some(Duration::from_secs(60)),
+            request_timeout: None,
+            min_body_rate: Some(500),
             deadline: Some(Duration::from_secs(5)),
             write_timeout: Some(Duration::from_secs(30)),
             keep_alive_timeout: Some(Duration::from_secs(75)),
@@ -56,5 +64,12 @@ impl Default for Limits {
             max_body_bytes: 8 * 1024 * 1024,
             max_buffered_bytes: 64 * 1024 * 1024,
         }
+    }
+}
+
+impl Limits {
+    /// The time that a request starts with. Under a minimum rate, its body earns it more.
+    pub(crate) fn time_for_request(&self) -> Option<Duration> {
+        self.request_timeout.or(self.min_body_rate.and(Some(USUAL_ALLOWANCE)))
     }
 }

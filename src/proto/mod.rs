@@ -29,6 +29,7 @@ pub(crate) use head::{Head, KnownHost};
 pub(crate) use head_cache::{HeadCache, MediaType};
 pub(crate) use inbound::{BadResponse, InboundResponse, ResponseReader};
 pub use limits::Limits;
+pub(crate) use limits::USUAL_ALLOWANCE;
 pub(crate) use method::{Method, Version};
 pub(crate) use outbound::{OutboundBody, OutboundRequest, push_form_field};
 pub(crate) use refusal::Refusal;

@@ -25,6 +25,7 @@ pub(crate) enum Refusal {
     TooManyHeaders,
     /// Of a streamed body.
     ReaderPanicked,
+    BodyNotRead,
     UnknownTransferCoding,
     Connect,
     BuffersFull,
@@ -49,6 +50,7 @@ impl Refusal {
             Refusal::ReaderPanicked => 500,
             Refusal::UnknownTransferCoding | Refusal::Connect => 501,
             Refusal::BuffersFull | Refusal::PlaceNeeded => 503,
+            Refusal::BodyNotRead => 504,
             Refusal::UnsupportedVersion => 505,
         }
     }
@@ -57,7 +59,7 @@ impl Refusal {
     pub fn close_reason(self) -> CloseReason {
         match self {
             Refusal::HeadTooSlow => CloseReason::HeadersTimeout,
-            Refusal::BodyTooSlow => CloseReason::RequestTimeout,
+            Refusal::BodyTooSlow | Refusal::BodyNotRead => CloseReason::RequestTimeout,
             Refusal::UnfinishedAtShutdown => CloseReason::Forced,
             _ => CloseReason::Refused,
         }
@@ -82,6 +84,7 @@ impl fmt::Display for Refusal {
             Refusal::UnknownExpectation => "the only Expect supported is 100-continue",
             Refusal::UnknownTransferCoding => "the only Transfer-Encoding supported is chunked",
             Refusal::ReaderPanicked => "the handler panicked",
+            Refusal::BodyNotRead => "the handler stopped reading the request body",
             Refusal::BuffersFull => "the server's buffers are full",
             Refusal::PlaceNeeded => "the request stalled while the server had no connection free",
             Refusal::Connect => "this server opens no tunnels, so CONNECT is not supported",

@@ -25,7 +25,8 @@ fn a_slow_head_or_body_gets_408_however_it_trickles() {
         (String::new(), "", 10_000, "head"),
         (String::new(), "\r\n", 10_000, "head"),
         ("GET /".into(), "a", 10_000, "head"),
-        (upload("/echo", 9, 1), "x", 60_000, "body"),
+        // At the minimum rate, its second byte earns 2 ms.
+        (upload("/echo", 9, 1), "x", 60_002, "body"),
     ] {
         let rig = Rig::new();
         let mut peer = rig.send(start);
@@ -99,7 +100,8 @@ fn a_slow_reader_may_take_longer_than_the_write_timeout() {
 fn timeouts_can_be_turned_off() {
     let rig = Rig::with_limits(|limits| {
         (limits.headers_timeout, limits.request_timeout, limits.deadline) = (None, None, None);
-        (limits.write_timeout, limits.keep_alive_timeout) = (None, None);
+        (limits.write_timeout, limits.keep_alive_timeout, limits.min_body_rate) =
+            (None, None, None);
     });
     let starts = ["GET".into(), upload("/echo", 2, 1), get("/hold"), get("/flood"), get("/say/hi")];
     let _peers = starts.map(|start| rig.send(start));

@@ -30,10 +30,13 @@ pub fn id_in(target: &str) -> Option<usize> {
 
 impl Handler for App {
     fn plan(&mut self, _: &mut Loop, head: &Request) -> Plan {
-        match self.world.scenario.requests[id_in(head.target()).unwrap()].intake() {
+        let id = id_in(head.target()).unwrap();
+        let plan = match self.world.scenario.requests[id].intake() {
             Intake::Buffered => Plan::buffer(),
             _ => Plan::stream(),
-        }
+        };
+        // In the plan, so that errors have it too.
+        plan.header("X-Id", id.to_string())
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
@@ -41,7 +44,7 @@ impl Handler for App {
         let call = Call { world: self.world.clone(), hoard: self.hoard.clone(), id };
         call.tell(lp, "runs");
         self.world.request(id).runs += 1;
-        let res = res.header("X-Id", id.to_string()).holding(self.world.begin_work());
+        let res = res.holding(self.world.begin_work());
         if call.plan().intake() != Intake::Buffered {
             call.read_stream(lp, res);
             return Ok(());

@@ -44,7 +44,7 @@ impl ActiveConnection<'_> {
         self.lp.emit(Event::TimedOut { server, timeout: timeout.name() });
         match timeout {
             Timeout::Headers => self.refuse(Refusal::HeadTooSlow),
-            Timeout::Request => self.refuse(Refusal::BodyTooSlow),
+            Timeout::Request => self.refuse(self.why_body_is_late()),
             Timeout::Handler => {
                 let cause = "the handler did not answer before its deadline";
                 self.give_up_on_handler(AbortReason::TimedOut, cause);

@@ -45,6 +45,7 @@ impl ActiveConnection<'_> {
     /// A callback has answered, or written more of a body.
     pub fn flush(&mut self) {
         self.conn.is_flush_queued = false;
+        self.follow_back_pressure();
         self.collect_answer();
         self.send();
     }

@@ -169,6 +169,8 @@ pub(super) struct StreamedUpload {
     pub size: u64,
     pub limit: u64,
     pub pace: Option<Pace>,
+    /// While the handler is not reading: what the client had left under its pace.
+    pub time_kept: Option<Duration>,
     pub deadline: Option<Duration>,
 }
 

@@ -46,7 +46,7 @@ impl ActiveConnection<'_> {
         if expects_continue && self.work.input.is_empty() {
             self.work.output.buffer.extend_from_slice(CONTINUE);
         }
-        self.conn.protocol.await_body(plan.request_timeout_or(&self.shared.limits));
+        self.conn.protocol.await_body(plan.time_for_request(&self.shared.limits));
         let ((body, _loan), charge) = (reused.unzip(), Charge::new(&self.shared.budget));
         charge.set_upload(body.as_ref().map_or(0, Vec::capacity) as u64);
         let body = body.unwrap_or_else(|| mem::take(&mut self.shared.spare_body));
@@ -182,11 +182,12 @@ impl ActiveConnection<'_> {
         let incoming = IncomingBody::new(&self.shared.outbox, self.key);
         let call = self.call_handler(Body::UNREAD, &plan, Some(incoming.clone()));
 
-        self.conn.protocol.open_body(plan.request_timeout_or(&self.shared.limits));
+        self.conn.protocol.open_body(plan.time_for_request(&self.shared.limits));
         let (deadline, pace) =
             (plan.deadline_or(&self.shared.limits), plan.pace(&self.shared.limits));
-        self.work.streamed =
-            Some(Box::new(StreamedUpload { decoder, incoming, size: 0, limit, pace, deadline }));
+        let body =
+            StreamedUpload { decoder, incoming, size: 0, limit, pace, time_kept: None, deadline };
+        self.work.streamed = Some(Box::new(body));
         match call {
             Some(call) if matches!(call.result, Some(Ok(()))) => {
                 if expects_continue && self.work.input.is_empty() && !call.slot.is_released() {
@@ -204,6 +205,7 @@ impl ActiveConnection<'_> {
 
     /// Gives the handler what has arrived of the body, unless it has paused.
     pub fn stream_body(&mut self) -> Result<(), Refusal> {
+        self.follow_back_pressure();
         let Some(body) = &mut self.work.streamed else { return Ok(()) };
         let mut input = self.work.input.unread();
         let available = input.len();
@@ -226,6 +228,25 @@ impl ActiveConnection<'_> {
             body.incoming.end(Ok(()));
         }
         Ok(())
+    }
+
+    /// Stops the clock of a minimum rate while the handler is not reading, and starts it again after.
+    pub fn follow_back_pressure(&mut self) {
+        let now = self.now();
+        let Some(body) = self.work.streamed.as_mut().filter(|it| it.pace.is_some()) else { return };
+        if !body.incoming.is_flowing() {
+            body.time_kept.get_or_insert_with(|| self.conn.protocol.stop_pace(now));
+        } else if let Some(time_left) = body.time_kept.take() {
+            self.conn.protocol.resume_pace(time_left, now);
+        }
+    }
+
+    /// Whose fault it is that the time for the body has run out.
+    pub fn why_body_is_late(&self) -> Refusal {
+        match self.work.streamed.as_ref().and_then(|body| body.time_kept) {
+            Some(_) => Refusal::BodyNotRead,
+            None => Refusal::BodyTooSlow,
+        }
     }
 
     /// Whether a handler is ready for input that has already been read.

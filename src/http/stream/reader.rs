@@ -103,9 +103,11 @@ impl BodyReader {
         self.start();
     }
 
-    /// Stops the pieces, and with them the client. The request timeout keeps running.
+    /// Stops the pieces, and with them the client. That time does not count against a minimum
+    /// rate, but after ten minutes of it the request gets 504. A fixed request timeout keeps running.
     pub fn pause(&self) {
         self.0.is_paused.set(true);
+        self.0.outbox.queue_flush(self.0.connection);
     }
 
     /// Lets the pieces flow again.

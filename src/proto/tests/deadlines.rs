@@ -25,7 +25,7 @@ fn waiting_in(state: State) -> Connection {
         }
         State::Body => {
             conn.read_head(CHUNKED.as_bytes(), &mut Default::default(), &limits, now).unwrap();
-            conn.await_body(limits.request_timeout);
+            conn.await_body(limits.time_for_request());
         }
         State::Handling => conn.await_answer(now.after_timeout(limits.deadline)),
         State::Responding | State::Sending => {

@@ -99,7 +99,8 @@ impl FilePart {
     }
 
     /// Stops the whole upload, and with it the client. No listener is called until
-    /// [`resume`](Self::resume), except with an error. The request timeout keeps running.
+    /// [`resume`](Self::resume), except with an error. Its time counts as that of
+    /// [`BodyReader::pause`](crate::BodyReader::pause) does.
     pub fn pause(&self) {
         self.upload.pause();
     }
