@@ -171,3 +171,11 @@ fn another_thread_can_start_the_shutdown() {
     assert_eq!(app.lifecycle.shutdown_reason(), Some(ShutdownReason::Requested));
     asker.join().unwrap();
 }
+
+#[test]
+fn a_long_wait_is_reported_each_second_at_first_and_then_each_minute() {
+    let mut app = App::new(&[("SHUTDOWN_TIMEOUT_MS", "1h")]);
+    app.job("a long job", ms(200_000));
+    app.shut_down();
+    assert_eq!(log().matches("waiting for: a long job").count(), 1 + 10 + 3);
+}
