@@ -21,7 +21,7 @@ test: ## Run the tests
 test-posix: ## Run them again on the portable system calls
 	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
 
-test-services: static ## Test against real servers: [RUN_ROUNDS=100]; needs root, chromium, chromium-driver, curl, gunicorn, haproxy, nginx, node, node-express, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-prometheus-client and python3-websockets
+test-services: static ## Test against real servers: [RUN_ROUNDS=100]; needs root, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, nginx, node, node-express, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-prometheus-client and python3-websockets
 	cargo build --features json,tls,websocket --examples
 	cargo test --features json,tls,websocket --test main -- --include-ignored --skip restart::released
 	cargo test -p tasks

@@ -8,6 +8,9 @@ use super::boundary::{Boundaries, Events};
 use crate::client::Call;
 use crate::{AbortListener, AbortSignal, BodyWriter, Loop, Responder};
 
+/// A stop signal brings the deadline of a replaced process forward.
+const LOOK_AT_DEADLINE_EVERY: Duration = Duration::from_secs(1);
+
 pub(super) struct Download {
     writer: BodyWriter,
     call: Call,
@@ -73,8 +76,11 @@ impl Download {
 /// The other half of a drain's time is for reaching the end of an event, and delivering it.
 fn wind_up_after(lp: &mut Loop, grace: Duration, download: Weak<Download>) {
     let grace = lp.drain_time_left().map_or(grace, |left| grace.min(left / 2));
-    let timer = lp.set_timeout(grace, move |_| {
-        if let Some(download) = download.upgrade() {
+    let wait = grace.min(LOOK_AT_DEADLINE_EVERY);
+    let timer = lp.set_timeout(wait, move |lp| match download.upgrade() {
+        None => {}
+        Some(_) if wait < grace => wind_up_after(lp, grace - wait, download),
+        Some(download) => {
             download.is_winding_up.set(true);
             download.end_if_wound_up();
         }
