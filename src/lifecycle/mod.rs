@@ -316,7 +316,8 @@ impl Lifecycle {
         // Only now is it known whether the drain must leave time for resources.
         let drain_share =
             self.config().shutdown_timeout - self.shutdown().time_kept_for_resources();
-        if let Err(error) = self.config().check_drain_delay(drain_share) {
+        let checked = self.config().check_drain_delay(drain_share);
+        if let Err(error) = checked.and(self.check_certificate_is_used(lp)) {
             self.abandon_start(lp, error);
             return lp.set_exit_code(Exit::USAGE);
         }

@@ -176,7 +176,7 @@ impl Shutdown {
         hooks.iter().rev().for_each(|hook| hook(lp, step));
     }
 
-    fn servers(&self) -> Vec<Server> {
+    pub fn servers(&self) -> Vec<Server> {
         self.0.servers.borrow().clone()
     }
 

@@ -158,4 +158,7 @@ fn a_program_speaks_tls_with_no_call_of_its_own_or_does_not_start() {
     assert_eq!(ca.connect(address).get("/readyz").status, 200);
     server.signal("HUP");
     server.wait_for("reloaded the TLS certificate");
+
+    let log = Process::spawn(app().arg("self-bound")).expect_exit(2);
+    assert_has(&log, "would be plain: get its listeners from Lifecycle::serve");
 }
