@@ -19,7 +19,7 @@ use crate::support::client::{Client, Response, sent};
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall, lastcall_under};
 
-pub const RUN_SETTINGS: [&str; 4] = ["READY_PATH", "CHDIR", "ALLOW_EXPOSED", "STATUS_LISTEN"];
+pub const RUN_SETTINGS: [&str; 3] = ["READY_PATH", "CHDIR", "ALLOW_EXPOSED"];
 
 const APP: &str = env!("CARGO_BIN_EXE_plain-app");
 const READY: &str = "is ready, and gets the requests";

@@ -128,7 +128,7 @@ static OWN_SETTINGS: &[OwnSetting] = &[
     OwnSetting {
         name: READY_PATH,
         default: "",
-        help: "Wait until this path of the application answers 200 to 399, not only until it accepts",
+        help: "Wait until this path of the application answers 200 to 299, not only until it accepts",
         field: Field::Text {
             accepts: "a path such as /healthz",
             store: |options, text| {
