@@ -198,7 +198,12 @@ impl ProcessGroup {
         }
         let others = sys::members_of_group(self.pid())?.into_iter().filter(|&it| it != self.pid());
         // One may have ended since.
-        others.for_each(|pid| _ = sys::terminate(pid));
+        if others.filter(|&pid| sys::terminate(pid).is_ok()).count() > 0 {
+            let name = &self.0.leader.0.name;
+            log::warn!(
+                "half of the time has passed: sent SIGTERM to the rest of the group of {name}"
+            );
+        }
         Ok(())
     }
 

@@ -22,12 +22,12 @@ fn an_application_is_found_on_any_loopback_address() {
 
 #[test]
 #[cfg(all(target_os = "linux", not(lastcall_posix), not(lastcall_qemu)))]
-fn one_that_listens_on_every_interface_is_confined_and_so_is_its_next_listener() {
-    for host in ["0.0.0.0", "[::]"] {
+fn a_listener_on_every_interface_is_confined_whenever_it_is_opened() {
+    for (first, later) in [("0.0.0.0", "[::]"), ("[::]", "0.0.0.0"), ("127.0.0.1", "0.0.0.0")] {
         let folder = Folder::new();
-        let script = format!(r#""$APP" "{host}:$PORT"; "$APP" "{host}:$PORT" & wait"#);
+        let script = format!(r#""$APP" "{first}:$PORT"; "$APP" "{later}:$PORT" & wait"#);
         let mut running = Running::start(&mut run_script(&folder, &script));
-        assert_has(&running.log.text(), "confined that to this machine");
+        assert_eq!(running.log.text().contains("confined that"), first != "127.0.0.1");
         assert_eq!(running.get("/exit").status, 502);
         running.log.wait_for("confined that to this machine");
         assert_eq!(running.get("/").status, 200);

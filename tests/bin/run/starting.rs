@@ -114,7 +114,7 @@ fn a_command_that_never_becomes_ready_is_stopped_and_the_cause_named() {
     for (script, flag, cause) in [
         (r#""$APP" 0"#, "none", "does it ignore PORT?"),
         (r#""$APP""#, "stuck", "accepts no connection"),
-        (r#""$APP""#, "sick", "GET /health (READY_PATH) answers 500"),
+        (r#""$APP""#, "sick", "GET /health (--ready-path) answers 500"),
         (r#""$APP""#, "moved", "answers 301, and only 2xx counts"),
         ("sleep 600 &", "none", "a server that stays in the foreground"),
     ] {

@@ -20,8 +20,8 @@ Each setting is a flag and an environment variable, and the flag wins. Every
 variable can have LASTCALL_ in front, and then wins over its bare name.
 A switch needs no value: --access-log is on, and --access-log=0 is off.
 A time is in milliseconds, or like 500ms, 1.5s or 2m. A size is in bytes, or
-like 64k or 10MB. A timeout of 0 is off, except the shutdown's, the fatal one
-and the restart's.
+like 64k or 10MB. A timeout of 0 is off, except the shutdown's, the fatal one,
+the restart's and a replaced process's.
 ";
 
 const CONCLUSION: &str = "

@@ -13,7 +13,8 @@ use lastcall::child::{Port, PortListener, ProcessGroup};
 use lastcall::wait::Latch;
 use lastcall::{Exit, Loop};
 
-const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Each look has the kernel go through its table of sockets, which takes milliseconds on a large machine.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 pub struct PrivatePort {
@@ -35,11 +36,8 @@ impl PrivatePort {
         self.port.number()
     }
 
-    /// An application that has opened one public listener may open another, as when a worker restarts.
+    /// The application may open another listener at any time, as when a worker restarts.
     pub fn keep_secure_until(self: Rc<Self>, lp: &mut Loop, stopped: &Latch<Exit>) {
-        if self.public.borrow().is_empty() {
-            return;
-        }
         let timer = lp.set_interval(RECHECK_INTERVAL, move |_, _| {
             _ = self.secure().inspect_err(|why| log::error!("{why}"));
         });

@@ -99,7 +99,7 @@ impl Instance {
         let deadline = lp.set_timeout(timeout, move |_| {
             let (millis, cause) = (timeout.as_millis(), instance.check.diagnosis());
             let why =
-                format!("{instance} was not ready in {millis} ms (RESTART_TIMEOUT_MS): {cause}");
+                format!("{instance} was not ready in {millis} ms (--restart-timeout-ms): {cause}");
             instance.started.open(Err(Failure { why, exit: Exit::FAILURE }));
         });
         let check = self.check.clone();
@@ -124,7 +124,7 @@ impl Instance {
         let instance = self.clone();
         let deadline = lp.set_timeout(in_all, move |lp| {
             lp.report_cut(format_args!(
-                "out of time (REPLACED_TIMEOUT_MS): {instance} still has requests"
+                "out of time (--replaced-timeout-ms): {instance} still has requests"
             ));
             instance.stop(lp, least);
         });

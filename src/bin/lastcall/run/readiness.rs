@@ -14,8 +14,9 @@ use lastcall::{AbortController, AbortListener, AbortReason, Loop};
 
 use super::exposure::PrivatePort;
 
-/// A listener is open to other machines until we have seen it. A request is work for the application.
-const CONNECT_INTERVAL: Duration = Duration::from_millis(10);
+/// A listener is open to other machines until we have seen it. But a look can hold up the loop for
+/// some milliseconds, and a request is work for the application.
+const LOOK_INTERVAL: Duration = Duration::from_millis(40);
 const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Clones are the same check.
@@ -77,8 +78,8 @@ impl Check {
             Progress::NotAccepting => {
                 format!("it listens on port {port}, but accepts no connection; is it stuck?")
             }
-            Progress::NotAnswering => format!("it has not answered GET {path} (READY_PATH)"),
-            Progress::Failing(outcome) => format!("GET {path} (READY_PATH) {outcome}"),
+            Progress::NotAnswering => format!("it has not answered GET {path} (--ready-path)"),
+            Progress::Failing(outcome) => format!("GET {path} (--ready-path) {outcome}"),
         }
     }
 
@@ -95,7 +96,7 @@ impl Check {
 
     fn look_again(&self, lp: &mut Loop) {
         self.0.progress.replace(Progress::NotListening);
-        self.later(lp, CONNECT_INTERVAL, Check::look);
+        self.later(lp, LOOK_INTERVAL, Check::look);
     }
 
     /// That a connection succeeds shows only that the kernel has queued it: gunicorn listens before
