@@ -184,8 +184,9 @@ impl ClientEnd {
         lp.poller.wake_by(self.watch, deadline.min(next_look));
         let is_over =
             self.has_client_finished && self.has_sent_fin && self.tunnel.0.has_upstream_ended.get();
-        let gives_up = deadline <= lp.clock.cached() || self.socket.holder.is_evicted.get();
-        if gives_up && (is_draining || is_closing) && self.has_unfinished_work() {
+        let is_evicted = self.socket.holder.is_evicted.get();
+        let gives_up = is_evicted || deadline <= lp.clock.cached();
+        if (is_draining || is_closing) && (is_evicted || gives_up && self.has_unfinished_work()) {
             self.socket.report_cut(lp, "gave up on a tunnel with a message under way");
         }
         Ok(!is_over && !gives_up)
