@@ -7,6 +7,9 @@ IS_PACKAGE = $(if $(wildcard tests/main.rs examples/tools),,yes)
 UNAVAILABLE = $(if $(IS_PACKAGE),$(filter-out $(STANDALONE) cross-%,$(MAKECMDGOALS)))
 $(if $(UNAVAILABLE),$(error make $(UNAVAILABLE) needs the repository; this is the packaged crate))
 
+# Selects the workspace of the tools with heavy dependencies, without leaving this folder.
+TOOLS = --manifest-path examples/tools/Cargo.toml --config examples/tools/.cargo/config.toml
+
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@$(if $(IS_PACKAGE),echo "This is the packaged crate. All but these need the repository: $(STANDALONE)")
@@ -24,7 +27,7 @@ test-posix: ## Run them again on the portable system calls
 test-services: static ## Test against real servers: [RUN_ROUNDS=100]; needs root, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, nginx, node, node-express, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-prometheus-client and python3-websockets
 	cargo build --features json,tls,websocket --examples
 	cargo test --features json,tls,websocket --test main -- --include-ignored --skip restart::released
-	cargo test -p tasks
+	cargo test $(TOOLS) -p tasks
 
 .PHONY: soak mutants
 soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SEED=7]
@@ -47,10 +50,10 @@ mutants: ## Break the shutdown and the state machine, and list what no test noti
 drill: export DRILL_SERVER = $(value SERVER)
 drill: export DRILL_TARGET = $(or $(value TARGET),/)
 drill: ## Count requests lost at shutdown: [SERVER="node server.mjs"] [TARGET=/] [SHUTDOWNS=20] [ARGS=--json]
-	$(if $(value SERVER),,cargo build --release -p lastcall -p twin --no-default-features \
-		--features cli,axum,lossless \
-		--bin lastcall --bin twin-hyper-lossless --bin twin-hyper --bin twin-axum)
-	@exec cargo run --release -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
+	$(if $(value SERVER),,cargo build --release --bin lastcall && \
+		cargo build --release $(TOOLS) -p twin --no-default-features --features axum,lossless \
+		--bin twin-hyper-lossless --bin twin-hyper --bin twin-axum)
+	@exec cargo run --release $(TOOLS) -p drill -- --target "$$DRILL_TARGET" $(SHUTDOWNS:%=--shutdowns=%) \
 		$(PATIENCE_MS:%=--patience-ms=%) $(ARGS) -- "$$DRILL_SERVER"
 
 .PHONY: demo demo-svg timeline
@@ -129,14 +132,16 @@ lessons: ## Run every lesson
 
 .PHONY: tasks
 tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL and REDIS_URL are set
-	@exec cargo run --quiet -p tasks-dev -- cargo run -p tasks
+	@exec cargo run --quiet $(TOOLS) -p tasks-dev -- cargo run $(TOOLS) -p tasks
 
 bench: ## Measure lastcall against hyper, axum, Node, nginx and others: [ARGS=--quick] [ARGS="--only memory --rounds 1"]
-	@exec cargo run --release -p bench -- $(ARGS)
+	@exec cargo run --release $(TOOLS) -p bench -- $(ARGS)
 
 lint: ## Check formatting, lints and docs, with warnings denied
 	cargo fmt --all --check
+	cargo fmt --all --check --manifest-path examples/tools/Cargo.toml
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	cargo clippy $(TOOLS) --workspace --all-targets --all-features -- -D warnings
 	cargo clippy --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
 

@@ -1,4 +1,4 @@
-//! The error reporter. The crate in `tests/envelope` checks what it sends.
+//! The error reporter. The crate in `examples/tools/envelope` checks what it sends.
 
 pub mod collector;
 mod reporter;

@@ -8,6 +8,8 @@ use anyhow::{Result, ensure};
 use crate::tools::output_of;
 
 pub const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
+const TOOLS_WORKSPACE: [&str; 2] =
+    ["--manifest-path=examples/tools/Cargo.toml", "--config=examples/tools/.cargo/config.toml"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Program {
@@ -55,6 +57,9 @@ impl Program {
     fn cargo(self, subcommand: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(CHECKOUT).args([subcommand, "--package", self.package]);
+        if self.package != "lastcall" {
+            cargo.args(TOOLS_WORKSPACE);
+        }
         cargo.args(["--no-default-features", "--features", self.features]);
         cargo
     }

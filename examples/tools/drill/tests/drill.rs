@@ -1,4 +1,4 @@
-//! The drill, run against the real servers of this workspace.
+//! The drill, run against the real servers of this repository.
 
 use std::path::Path;
 use std::process::Command;
@@ -16,12 +16,14 @@ fn servers() -> &'static Path {
     static BUILD: Once = Once::new();
     let folder = Path::new(DRILL).parent().unwrap();
     BUILD.call_once(|| {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--quiet", "-p", "lastcall", "-p", "twin", "--no-default-features"]);
-        cargo.args(["--features", "cli,tls,axum,lossless"]);
-        cargo.arg("--target-dir");
-        cargo.arg(folder.parent().unwrap()).args(folder.ends_with("release").then_some("-r"));
-        assert!(cargo.status().unwrap().success());
+        let lastcall = ["--manifest-path=../../../Cargo.toml", "--bin=lastcall", "--features=tls"];
+        let twins = ["--package=twin", "--no-default-features", "--features=axum,lossless"];
+        for selection in [lastcall, twins] {
+            let mut cargo = Command::new(env!("CARGO"));
+            cargo.args(["build", "--quiet"]).args(selection).arg("--target-dir");
+            cargo.arg(folder.parent().unwrap()).args(folder.ends_with("release").then_some("-r"));
+            assert!(cargo.status().unwrap().success());
+        }
     });
     folder
 }
