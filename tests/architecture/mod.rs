@@ -3,4 +3,3 @@
 mod imports;
 mod source;
 mod tour;
-mod words;
