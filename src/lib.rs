@@ -126,8 +126,8 @@ mod lifecycle;
 
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, CallbackQueue, Channel,
-    Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop, Ready, Sender,
-    Signal, SignalListener, Timer, wait,
+    DeadlineListener, Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop,
+    Ready, Sender, Signal, SignalListener, Timer, wait,
 };
 pub use http::{
     Body, BodyReader, BodyWriter, Completion, Drained, Ending, ErrorPage, ErrorRenderer,

@@ -174,7 +174,6 @@ pub(super) struct Handles {
     referenced: usize,
     guards: usize,
     on_guards_released: Vec<Callback>,
-    guards_given_up_at: Option<Moment>,
 }
 
 impl Handles {
@@ -311,16 +310,6 @@ impl Loop {
             0 => callback(lp),
             _ => lp.handles.on_guards_released.push(Box::new(callback)),
         });
-    }
-
-    /// How long until a [`Lifecycle`](crate::Lifecycle) gives up on requests and guarded work.
-    /// `None` before its shutdown has begun.
-    pub fn drain_time_left(&self) -> Option<Duration> {
-        self.handles.guards_given_up_at.map(|end| end.since(self.clock.read()))
-    }
-
-    pub(crate) fn set_drain_time_left(&mut self, left: Duration) {
-        self.handles.guards_given_up_at = Some(self.clock.read().after(left));
     }
 
     fn guard_released(&mut self) {

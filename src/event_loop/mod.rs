@@ -7,6 +7,7 @@ mod abort;
 mod callbacks;
 mod channel;
 mod clock;
+mod deadline;
 mod domain;
 mod exit;
 mod handles;
@@ -21,7 +22,6 @@ mod source;
 mod timers;
 pub mod wait;
 mod wait_queue;
-mod work_limit;
 
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
@@ -29,6 +29,7 @@ use std::{fmt, io, mem};
 pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal};
 pub use callbacks::CallbackQueue;
 pub use channel::{Channel, Sender};
+pub use deadline::DeadlineListener;
 pub use domain::Domain;
 pub(crate) use domain::PanicOwner;
 pub(crate) use exit::describe_panic;
@@ -68,12 +69,12 @@ pub struct Loop {
     pub(crate) clock: clock::Clock,
     pub(crate) poller: poller::Poller,
     pub(crate) probes: probes::Probes,
+    pub(crate) deadline: deadline::Deadline,
     handles: handles::Handles,
     signals: signals::SelfPipe,
     timers: timers::Timers,
     callbacks: CallbackQueue,
     outcome: exit::Outcome,
-    work_limit: work_limit::WorkLimit,
     is_running: bool,
     stop_requested: bool,
 }
@@ -174,7 +175,7 @@ impl Loop {
             timers: Default::default(),
             callbacks: CallbackQueue::new(),
             outcome: Default::default(),
-            work_limit: Default::default(),
+            deadline: Default::default(),
             is_running: false,
             stop_requested: false,
         };

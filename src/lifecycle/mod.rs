@@ -45,7 +45,7 @@ use crate::net::Listener;
 use crate::overload::Shedder;
 use crate::proxy::TrustedProxies;
 use crate::report::Reporter;
-use crate::shutdown::{Closing, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step};
+use crate::shutdown::{Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage};
 use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -127,11 +127,6 @@ impl Lifecycle {
         }
         lifecycle.start_reporter(lp);
         lifecycle.0.supervision.follow(lp, lifecycle.shutdown());
-        lifecycle.shutdown().add_hook(|_, step| {
-            if let Step::DeadlineSet(left) = step {
-                crate::logging::limit_flush(left);
-            }
-        });
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.callback(Lifecycle::finish_starting));
         Ok(lifecycle)
@@ -274,8 +269,7 @@ impl Lifecycle {
     ///
     /// Resources close one at a time, last registered first, so register each as you open it.
     /// Each may take half the time that is left, and the very last all of it. One that fails or
-    /// hangs is logged by `label` and makes the exit code 1, and the rest still close. The
-    /// [`reporter`](Self::reporter), if there is one, is always the very last.
+    /// hangs is logged by `label` and makes the exit code 1, and the rest still close.
     pub fn on_close(
         &self,
         label: impl Into<Cow<'static, str>>,
@@ -297,6 +291,20 @@ impl Lifecycle {
     ) {
         let (label, bound) = (label.into(), Some(bound));
         self.shutdown().add_resource(Resource { label, bound, close: Box::new(close) });
+    }
+
+    /// Registers a queue that the shutdown itself may add to, such as one of error reports.
+    ///
+    /// After all resources have closed, `flush` is called whenever `is_needed` says so, and may take
+    /// all the time that is left. It is logged, and can fail, as a [resource](Self::on_close) is.
+    pub fn on_last_flush(
+        &self,
+        label: impl Into<Cow<'static, str>>,
+        is_needed: impl Fn() -> bool + 'static,
+        flush: impl Fn(&mut Loop, Closing) + 'static,
+    ) {
+        let (is_needed, run) = (Rc::new(is_needed), Rc::new(flush));
+        self.shutdown().add_flush(Flush { label: label.into(), is_needed, run });
     }
 
     fn shutdown(&self) -> &Shutdown {

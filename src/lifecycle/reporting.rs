@@ -1,11 +1,9 @@
 //! Reporting what goes wrong, and seeing the reports off before the exit.
 
-use std::time::Duration;
-
 use super::Lifecycle;
 use crate::Loop;
 use crate::report::{Level, Reporter, ReporterLimits};
-use crate::shutdown::{Resource, Step};
+use crate::shutdown::Step;
 
 impl Lifecycle {
     /// The reporter for [`Config::sentry_dsn`](crate::Config::sentry_dsn), if that is set. It is
@@ -18,7 +16,8 @@ impl Lifecycle {
         let Some(dsn) = self.config().sentry_dsn.clone() else { return };
         let new = || Reporter::new(lp, dsn, ReporterLimits::default());
         let reporter = self.0.reporter.get_or_init(new);
-        let [for_fatal, for_panic, for_failure, for_flush] = [reporter; 4].map(Reporter::clone);
+        let [for_fatal, for_panic, for_failure, for_check, for_flush] =
+            [reporter; 5].map(Reporter::clone);
         lp.on_fatal(move |lp, fatal| for_fatal.report(lp, Level::Fatal, &fatal.to_string()));
         lp.on_caught_panic(move |lp, panic| for_panic.report(lp, Level::Error, &panic.to_string()));
         self.shutdown().add_hook(move |lp, step| match step {
@@ -27,15 +26,10 @@ impl Lifecycle {
             }
             _ => {}
         });
-        self.shutdown().set_last_resource(Box::new(move || pending_reports(&for_flush)));
+        self.on_last_flush(
+            "the error reporter",
+            move || for_check.pending() > 0,
+            move |lp, closing| for_flush.flush(lp, |_| closing.ok()),
+        );
     }
-}
-
-fn pending_reports(reporter: &Reporter) -> Option<Resource> {
-    let reporter = (reporter.pending() > 0).then(|| reporter.clone())?;
-    Some(Resource {
-        label: "the error reporter".into(),
-        bound: Some(Duration::MAX),
-        close: Box::new(move |lp, closing| reporter.flush(lp, |_| closing.ok())),
-    })
 }

@@ -80,9 +80,9 @@ impl Lifecycle {
     }
 
     /// Likewise, but no critical section puts it off.
-    fn final_deadline_in(&self, lp: &Loop, budget: Duration) -> Deadline {
+    fn final_deadline_in(&self, lp: &mut Loop, budget: Duration) -> Deadline {
         let now = lp.now();
-        self.shutdown().end_overtime();
+        lp.end_overtime();
         let alarm = self.0.alarm.get().inspect(|alarm| alarm.insist(budget));
         Deadline { budget, at: now + alarm.and_then(Alarm::time_left).unwrap_or(budget) }
     }
@@ -110,7 +110,8 @@ impl Lifecycle {
             false => Duration::ZERO,
         };
         // The deadline moves first, so that each resource's bound is a share of the real time left.
-        shutdown.hurry(lp, self.final_deadline_in(lp, for_resources));
+        let deadline = self.final_deadline_in(lp, for_resources);
+        shutdown.hurry(lp, deadline);
         shutdown.force(lp);
     }
 

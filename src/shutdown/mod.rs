@@ -19,7 +19,7 @@ pub use overtime::TooLate;
 pub use readiness::ReadinessHold;
 pub use reason::ShutdownReason;
 pub use resources::Closing;
-pub(crate) use resources::Resource;
+pub(crate) use resources::{Flush, Resource};
 
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortController, AbortSignal, Loop, Timer};
@@ -42,8 +42,6 @@ pub(crate) enum Stage {
 /// What a hook hears of. Unlike a listener it is called there and then, before the next step.
 #[derive(Clone, Copy)]
 pub(crate) enum Step<'a> {
-    /// The shutdown has this long from now.
-    DeadlineSet(Duration),
     /// It has begun, and has yet to touch any server.
     Begun,
     Failed {
@@ -74,9 +72,8 @@ struct Shared {
     drain_delay: Duration,
     stage: Cell<Stage>,
     reason: Cell<Option<ShutdownReason>>,
-    /// The usual one, which `overtime_ends` may put off.
-    deadline: Cell<Deadline>,
-    overtime_ends: Cell<Option<Instant>>,
+    /// The time that it was given. When that ends is the loop's to keep.
+    budget: Cell<Duration>,
     usual_share_of_resources: Duration,
     /// After a fatal error or a forced exit, leftover handles are not waited for.
     leaves_at_once: Cell<bool>,
@@ -103,8 +100,7 @@ impl Shutdown {
             drain_delay,
             stage: Cell::new(Stage::Starting),
             reason: Cell::new(None),
-            deadline: Cell::new(Deadline { budget: usual_budget, at: lp.now() }),
-            overtime_ends: Cell::new(None),
+            budget: Cell::new(usual_budget),
             usual_share_of_resources: sequence::share_of_resources(usual_budget),
             leaves_at_once: Cell::new(false),
             is_forced: Cell::new(false),
@@ -154,7 +150,7 @@ impl Shutdown {
     }
 
     pub fn time_left(&self, lp: &Loop) -> Duration {
-        self.ends_at().saturating_duration_since(lp.now())
+        lp.shutdown_time_left().unwrap_or_default()
     }
 
     pub fn begun_signal(&self) -> AbortSignal {

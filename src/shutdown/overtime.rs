@@ -1,12 +1,9 @@
 //! Overtime: how work that must not be cut moves the deadline.
-//!
-//! The usual deadline is kept as it is. The one that counts is the later of that and the end of the
-//! overtime, so time is given back simply by moving that end.
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::{Deadline, Shutdown, Stage};
+use super::{Shutdown, Stage};
 use crate::event_loop::Loop;
 
 /// The drain goes on for this long after such work, to deliver its result and end its streams.
@@ -50,25 +47,11 @@ impl Shutdown {
         if self.stage() > Stage::Draining {
             return;
         }
-        self.0.overtime_ends.set(end);
-        if self.reason().is_some() {
-            self.set_deadline(lp, self.0.deadline.get());
-            self.arm_bound(lp);
-        }
-    }
-
-    /// Makes the present deadline the usual one, which [`hurry`](Self::hurry) can bring forward.
-    pub fn end_overtime(&self) {
-        self.0.deadline.set(Deadline { at: self.ends_at(), ..self.0.deadline.get() });
-        self.0.overtime_ends.set(None);
-    }
-
-    pub(super) fn ends_at(&self) -> Instant {
-        let usual = self.0.deadline.get().at;
-        self.0.overtime_ends.get().map_or(usual, |end| end.max(usual))
+        lp.set_overtime(end);
+        self.arm_bound(lp);
     }
 
     pub(super) fn usual_time_left(&self, lp: &Loop) -> Duration {
-        self.0.deadline.get().at.saturating_duration_since(lp.now())
+        lp.deadline.usual().map_or(Duration::ZERO, |at| at.saturating_duration_since(lp.now()))
     }
 }

@@ -6,9 +6,6 @@ use super::{Shutdown, Stage};
 use crate::event_loop::{ActiveHandle, Handle, HandleKind, Loop};
 use crate::http::Server;
 
-/// `RUST_LOG` filters know these lines as the lifecycle's.
-const LOG: &str = "lastcall::lifecycle::progress";
-
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A long wait is reported only once in this many seconds, except at its start and near its end.
@@ -67,15 +64,15 @@ impl Shutdown {
 pub(super) fn log_lines(heading: &str, lines: impl ExactSizeIterator<Item = String>) {
     let unshown = lines.len().saturating_sub(MAX_LINES_PER_REPORT);
     for line in lines.take(MAX_LINES_PER_REPORT) {
-        log::info!(target: LOG, "{heading}: {line}");
+        log::info!("{heading}: {line}");
     }
     if unshown > 0 {
-        log::info!(target: LOG, "{heading}: {unshown} more");
+        log::info!("{heading}: {unshown} more");
     }
 }
 
 pub(super) fn log_listening(lp: &Loop, server: Server) {
     for url in server.urls(lp) {
-        log::info!(target: LOG, "listening on {url} (pid {})", std::process::id());
+        log::info!("listening on {url} (pid {})", std::process::id());
     }
 }

@@ -1,7 +1,7 @@
 //! Closing resources, one at a time and last registered first.
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,9 +11,6 @@ use crate::event_loop::Loop;
 use crate::event_loop::wait::OneShot;
 use crate::probe::Event;
 
-/// `RUST_LOG` filters know these lines as the lifecycle's.
-const LOG: &str = "lastcall::lifecycle::resources";
-
 type Close = Box<dyn FnOnce(&mut Loop, Closing)>;
 
 pub(crate) struct Resource {
@@ -22,14 +19,18 @@ pub(crate) struct Resource {
     pub close: Close,
 }
 
-/// One that the shutdown itself may give work to, so it closes after all the others, and again if
-/// more comes. It says how to close it, or `None` while it has nothing to finish.
-pub(crate) type LastResource = Box<dyn Fn() -> Option<Resource>>;
+/// Sends what the shutdown itself may add to. See [`Lifecycle::on_last_flush`](crate::Lifecycle::on_last_flush).
+#[derive(Clone)]
+pub(crate) struct Flush {
+    pub label: Cow<'static, str>,
+    pub is_needed: Rc<dyn Fn() -> bool>,
+    pub run: Rc<dyn Fn(&mut Loop, Closing)>,
+}
 
 #[derive(Default)]
 pub(super) struct Resources {
     open: RefCell<Vec<Resource>>,
-    last: OnceCell<LastResource>,
+    flushes: RefCell<Vec<Flush>>,
     closing: RefCell<Option<Rc<Attempt>>>,
 }
 
@@ -84,17 +85,24 @@ impl Shutdown {
         }
     }
 
-    pub fn set_last_resource(&self, resource: LastResource) {
-        self.0.resources.last.get_or_init(|| resource);
+    pub fn add_flush(&self, flush: Flush) {
+        self.0.resources.flushes.borrow_mut().push(flush);
     }
 
-    /// `None` once there is no time left for it.
-    pub(super) fn last_resource(&self, lp: &Loop) -> Option<&LastResource> {
-        self.0.resources.last.get().filter(|_| !self.time_left(lp).is_zero())
+    pub(super) fn can_flush(&self, lp: &Loop) -> bool {
+        !self.0.resources.flushes.borrow().is_empty() && !self.time_left(lp).is_zero()
+    }
+
+    fn next_flush(&self, lp: &mut Loop) -> Option<Resource> {
+        let flushes = self.can_flush(lp).then(|| self.0.resources.flushes.borrow().clone())?;
+        let is_needed = |flush: &Flush| lp.protect(|_| (flush.is_needed)()) == Some(true);
+        let Flush { label, run, .. } = flushes.into_iter().rfind(is_needed)?;
+        let close = Box::new(move |lp: &mut Loop, closing| run(lp, closing));
+        Some(Resource { label, bound: Some(Duration::MAX), close })
     }
 
     pub(super) fn has_resources(&self) -> bool {
-        !self.0.resources.open.borrow().is_empty() || self.0.resources.last.get().is_some()
+        !self.0.resources.open.borrow().is_empty() || !self.0.resources.flushes.borrow().is_empty()
     }
 
     pub(super) fn closing_resource(&self) -> Option<String> {
@@ -104,11 +112,10 @@ impl Shutdown {
     /// Says whether there was one left to close.
     pub(super) fn close_next_resource(&self, lp: &mut Loop) -> bool {
         let next = self.0.resources.open.borrow_mut().pop();
-        let Some(Resource { label, bound, close }) = next.or_else(|| self.last_resource(lp)?())
-        else {
+        let Some(Resource { label, bound, close }) = next.or_else(|| self.next_flush(lp)) else {
             return false;
         };
-        log::info!(target: LOG, "closing {label}");
+        log::info!("closing {label}");
         lp.emit(Event::Resource { state: "closing", label: &label });
         let left = self.time_left(lp);
         let bound = bound.unwrap_or(if self.has_resources() { left / 2 } else { left }).min(left);
@@ -150,7 +157,7 @@ impl Shutdown {
         let state = if outcome == Some(Ok(())) { "closed" } else { "failed" };
         lp.emit(Event::Resource { state, label });
         match outcome {
-            Some(Ok(())) => log::info!(target: LOG, "closed {label} in {took} ms"),
+            Some(Ok(())) => log::info!("closed {label} in {took} ms"),
             Some(Err(error)) => self.fail(lp, format_args!("{label} failed to close: {error}")),
             None => self.fail(lp, format_args!("{label} did not close within {took} ms")),
         }

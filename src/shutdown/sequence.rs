@@ -7,9 +7,6 @@ use crate::event_loop::{AbortReason, Exit, HandleKind, Loop};
 use crate::http::{Drained, Server};
 use crate::probe::Event;
 
-/// `RUST_LOG` filters know these lines as the lifecycle's.
-const LOG: &str = "lastcall::lifecycle::sequence";
-
 /// Resources get the last fifth of the time, up to this much.
 const MOST_KEPT_FOR_RESOURCES: Duration = Duration::from_secs(2);
 
@@ -138,19 +135,17 @@ impl Shutdown {
     /// After a failed start, the steps would only bury the line that says what failed.
     fn log_step(&self, step: std::fmt::Arguments) {
         match self.reason() {
-            Some(ShutdownReason::FailedStart) => log::debug!(target: LOG, "{step}"),
-            _ => log::info!(target: LOG, "{step}"),
+            Some(ShutdownReason::FailedStart) => log::debug!("{step}"),
+            _ => log::info!("{step}"),
         }
     }
 }
 
 /// The bounds, and what happens when they are reached.
 impl Shutdown {
-    pub(super) fn set_deadline(&self, lp: &mut Loop, deadline: Deadline) {
-        self.0.deadline.set(deadline);
-        let left = self.time_left(lp);
-        lp.emit(Event::Deadline(left));
-        self.call_hooks(lp, Step::DeadlineSet(left));
+    fn set_deadline(&self, lp: &mut Loop, Deadline { budget, at }: Deadline) {
+        self.0.budget.set(budget);
+        lp.set_deadline(at);
     }
 
     fn enter(&self, lp: &mut Loop, stage: Stage) {
@@ -163,22 +158,27 @@ impl Shutdown {
         if let Some(timer) = self.0.bound_timer.take() {
             lp.clear_timeout(timer);
         }
-        let left = self.time_left(lp);
-        self.limit_work(lp, left);
-        let (wait, expired): (_, fn(&Shutdown, &mut Loop)) = match self.stage() {
+        let (left, kept) = (self.time_left(lp), self.time_kept_for_resources());
+        lp.reserve_time(match self.stage() {
             Stage::Starting | Stage::Serving => return,
-            Stage::NotReady | Stage::Draining => {
-                lp.set_drain_time_left(self.share_of_drain(left));
-                (self.share_of_drain(left), Shutdown::force)
-            }
+            Stage::NotReady | Stage::Draining => kept,
+            Stage::Forcing => left,
+            Stage::ClosingResources => Duration::ZERO,
+            // For a last flush, which may have to report what still holds the loop.
+            Stage::RunningEmpty => kept.min(left / 2),
+        });
+        let for_work = lp.drain_time_left().unwrap_or_default();
+        let (wait, expired): (_, fn(&Shutdown, &mut Loop)) = match self.stage() {
+            Stage::NotReady | Stage::Draining => (for_work, Shutdown::force),
             // The servers bound this themselves, but must not use up the resources' time.
             Stage::Forcing if self.has_resources() => {
                 (left / 2, Shutdown::stop_waiting_for_answers)
             }
-            Stage::Forcing => return,
             Stage::ClosingResources => (self.time_for_resource(lp), Shutdown::resource_hung),
-            Stage::RunningEmpty if self.0.leaves_at_once.get() => return,
-            Stage::RunningEmpty => (self.share_of_leftovers(left), Shutdown::leave_at_deadline),
+            Stage::RunningEmpty if !self.0.leaves_at_once.get() => {
+                (for_work, Shutdown::leave_at_deadline)
+            }
+            _ => return,
         };
         let timer = lp.set_timeout(wait, self.callback(expired));
         lp.set_label(timer, "the shutdown's deadline");
@@ -190,29 +190,8 @@ impl Shutdown {
         self.0.bound_timer.set(Some(timer));
     }
 
-    /// Tells work that has to be stopped from outside, as a child process has, how long it has.
-    fn limit_work(&self, lp: &mut Loop, left: Duration) {
-        lp.set_work_time_left(match self.stage() {
-            Stage::Starting | Stage::Serving => return,
-            Stage::NotReady | Stage::Draining => self.share_of_drain(left),
-            Stage::Forcing => Duration::ZERO,
-            Stage::ClosingResources => left,
-            Stage::RunningEmpty => self.share_of_leftovers(left),
-        });
-    }
-
-    fn share_of_drain(&self, left: Duration) -> Duration {
-        left.saturating_sub(self.time_kept_for_resources())
-    }
-
-    /// It ends early enough for a `LastResource` to hear of what still holds the loop.
-    fn share_of_leftovers(&self, left: Duration) -> Duration {
-        left - self.time_kept_for_resources().min(left / 2)
-    }
-
     pub fn time_kept_for_resources(&self) -> Duration {
-        let budget = self.0.deadline.get().budget;
-        if self.has_resources() { share_of_resources(budget) } else { Duration::ZERO }
+        if self.has_resources() { share_of_resources(self.0.budget.get()) } else { Duration::ZERO }
     }
 
     /// Once the resources are closed, nothing else will be waited for.
@@ -222,9 +201,8 @@ impl Shutdown {
 
     /// Gives it a smaller budget than it began with. The deadline never moves later.
     pub fn shorten(&self, lp: &mut Loop, to: Deadline) {
-        let present = self.0.deadline.get();
-        if to.budget < present.budget {
-            self.set_deadline(lp, Deadline { at: to.at.min(present.at), ..to });
+        if let Some(usual) = lp.deadline.usual().filter(|_| to.budget < self.0.budget.get()) {
+            self.set_deadline(lp, Deadline { at: to.at.min(usual), ..to });
             self.log_step(format_args!("{} ms are left", self.time_left(lp).as_millis()));
             self.arm_bound(lp);
         }
@@ -277,15 +255,13 @@ impl Shutdown {
         self.leave(lp);
     }
 
-    /// Stops a loop that was running empty, once the [`LastResource`] has sent what it has.
-    ///
-    /// [`LastResource`]: super::resources::LastResource
+    /// Stops a loop that was running empty, once the last flushes have sent what they have.
     fn leave(&self, lp: &mut Loop) {
-        if self.last_resource(lp).is_none() {
+        if !self.can_flush(lp) {
             return lp.stop();
         }
         self.leave_at_once();
-        // Not at once: if a fatal error led here, that resource may not have been told of it yet.
+        // Not at once: if a fatal error led here, they may not have been told of it yet.
         lp.set_immediate(self.callback(|shutdown, lp| {
             if shutdown.stage() == Stage::RunningEmpty {
                 shutdown.close_resources(lp);
@@ -302,7 +278,7 @@ impl Shutdown {
     }
 
     pub(super) fn fail(&self, lp: &mut Loop, what: std::fmt::Arguments) {
-        log::error!(target: LOG, "{what}");
+        log::error!("{what}");
         lp.emit(Event::Failure(&what));
         lp.set_exit_code(Exit::FAILURE);
         self.call_hooks(

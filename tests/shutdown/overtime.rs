@@ -107,3 +107,15 @@ fn no_maximum_is_too_large() {
     app.lp.set_timeout(ms(9000), |_| drop(section));
     assert_eq!(app.shut_down(), "exit0@9000");
 }
+
+#[test]
+fn a_listener_hears_how_long_work_has_as_the_deadline_moves() {
+    let (mut app, (tell, heard)) = (with_section(20_000, 60_000), std::sync::mpsc::channel());
+    app.lp.on_deadline_change(move |_, left| tell.send(left.as_millis()).unwrap());
+    let removed = app.lp.on_deadline_change(|_, _| panic!("it was removed"));
+    app.lp.remove_deadline_listener(removed);
+    assert_eq!(app.lp.drain_time_left(), None);
+    assert_eq!(app.shut_down(), "pool@20000 exit0@21500");
+    // Not ready, draining, the end of the section, the pool, and running empty.
+    assert_eq!(Vec::from_iter(heard.try_iter()), [62_000, 62_000, 2000, 3600, 2100]);
+}

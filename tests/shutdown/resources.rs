@@ -95,3 +95,20 @@ fn one_registered_after_the_others_have_closed_is_closed_too() {
     app.resource("cache", ms(10));
     assert_eq!(app.run(), "pool@0 cache@200 exit0@210");
 }
+
+#[test]
+fn a_last_flush_follows_every_resource_and_comes_again_while_it_is_needed() {
+    let (mut app, batches) = (App::new(&[]), std::rc::Rc::new(std::cell::Cell::new(2)));
+    app.resource("pool", ms(100));
+    let left = batches.clone();
+    app.lifecycle.on_last_flush(
+        "the spans",
+        move || left.get() > 0,
+        move |lp, closing| {
+            batches.set(batches.get() - 1);
+            lp.set_timeout(ms(10), |_| closing.ok());
+        },
+    );
+    assert_eq!(app.shut_down(), "pool@0 exit0@120");
+    assert_logged("closed the spans in 10 ms");
+}

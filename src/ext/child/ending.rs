@@ -41,9 +41,10 @@ pub(super) fn watch(
     })?;
     let child = start(lp).inspect_err(|_| lp.destroy(listener))?;
     watcher.0.get_or_init(|| child.clone());
-    let limit = lp.watch_work_limit(child.callback(Child::plan_next_step));
+    let planner = child.clone();
+    let deadline = lp.on_deadline_change(move |lp, left| planner.plan_within(lp, Some(left)));
     child.on_exit(move |lp, _| lp.destroy(listener));
-    child.on_close(move |lp, _| lp.unwatch_work_limit(limit));
+    child.on_close(move |lp, _| lp.remove_deadline_listener(deadline));
     Ok(child)
 }
 

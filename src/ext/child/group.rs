@@ -175,7 +175,7 @@ impl ProcessGroup {
             _ if is_empty => self.0.ended.open(Ending::InTime),
             Phase::Terminated { whom, at, grace } => {
                 let passed = lp.now() - at;
-                let in_shutdown = lp.work_time_left().unwrap_or(Duration::MAX);
+                let in_shutdown = lp.drain_time_left().unwrap_or(Duration::MAX);
                 let left = grace.saturating_sub(passed).min(in_shutdown.saturating_sub(KILL_AHEAD));
                 if left.is_zero() {
                     self.0.phase.set(Phase::Killed { at: lp.now() });

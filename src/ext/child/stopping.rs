@@ -20,12 +20,16 @@ pub(super) enum Step {
 }
 
 impl Child {
-    /// It is called again whenever the limit moves, or the child's reference comes or goes.
+    /// It is called again whenever the child's reference comes or goes.
     pub(super) fn plan_next_step(&self, lp: &mut Loop) {
+        self.plan_within(lp, lp.drain_time_left());
+    }
+
+    pub(super) fn plan_within(&self, lp: &mut Loop, left: Option<Duration>) {
         if let Some(timer) = self.0.step_timer.take() {
             lp.clear_timeout(timer);
         }
-        let Some(left) = lp.work_time_left().filter(|_| self.has_ref()) else { return };
+        let Some(left) = left.filter(|_| self.has_ref()) else { return };
         let (ahead, step): (_, fn(&Child, &mut Loop)) = match self.0.next_step.get() {
             Step::Done => return,
             _ if left.is_zero() => return self.cut_off(lp),

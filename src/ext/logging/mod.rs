@@ -36,7 +36,6 @@ use backlog::Priority;
 pub use format::Format;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 pub use request_id::request_id;
-pub(crate) use stderr::limit_flush;
 
 use crate::ConfigError;
 use crate::util::variable;

@@ -34,14 +34,15 @@ struct State {
     backlog: Backlog,
     wakers: Vec<Weak<Waker>>,
     running_loops: usize,
-    deadline: Option<Instant>,
+    /// What the last loop to stop had left of its shutdown. A flush may come after that loop is gone.
+    flush_by: Option<Instant>,
 }
 
 /// `describe_drops` makes the line that tells how many others were lost.
 pub(super) fn open(describe_drops: fn(u64) -> String) {
     WRITER.get_or_init(|| {
         let backlog = Backlog::new(describe_drops);
-        let state = State { backlog, wakers: Vec::new(), running_loops: 0, deadline: None };
+        let state = State { backlog, wakers: Vec::new(), running_loops: 0, flush_by: None };
         Writer { stderr: Stderr::open(), state: Mutex::new(state) }
     });
     event_loop::set_up_every_loop(attach);
@@ -61,20 +62,13 @@ pub(super) fn dropped_lines() -> u64 {
     lock().map_or(0, |(_, state)| state.backlog.dropped())
 }
 
-/// From now on, a [`flush`] gives up when `budget` has passed.
-pub(crate) fn limit_flush(budget: Duration) {
-    if let Some((_, mut state)) = lock() {
-        state.deadline = Instant::now().checked_add(budget);
-    }
-}
-
 /// Waits, within bounds, until the backlog is written. While a loop is running it does not wait:
 /// that loop will write the rest, and may be the caller.
 pub(super) fn flush() {
     let usual_deadline = Instant::now() + FLUSH_TIMEOUT;
     while let Some((stderr, mut state)) = lock() {
         let has_more = state.write_backlog(stderr);
-        let left = state.deadline.unwrap_or(usual_deadline).duration_since(Instant::now());
+        let left = state.flush_by.unwrap_or(usual_deadline).duration_since(Instant::now());
         if !has_more || state.running_loops > 0 || left.is_zero() {
             return;
         }
@@ -140,14 +134,13 @@ impl Source for BacklogWriter {
 struct FlushAtExit;
 
 impl Probe for FlushAtExit {
-    fn on_event(&self, _: &Loop, event: &Event) {
+    fn on_event(&self, lp: &Loop, event: &Event) {
         match event {
-            Event::RunStarted => lock().into_iter().for_each(|(_, mut state)| {
-                state.running_loops += 1;
-                // That was an earlier loop's shutdown.
-                state.deadline.take_if(|deadline| *deadline < Instant::now());
+            Event::RunStarted => lock().into_iter().for_each(|(_, mut it)| it.running_loops += 1),
+            Event::RunStopped => lock().into_iter().for_each(|(_, mut state)| {
+                state.running_loops -= 1;
+                state.flush_by = lp.shutdown_time_left().map(|left| Instant::now() + left);
             }),
-            Event::RunStopped => lock().into_iter().for_each(|(_, mut it)| it.running_loops -= 1),
             Event::Exit(_) => flush(),
             _ => {}
         }

@@ -8,9 +8,6 @@ use super::boundary::{Boundaries, Events};
 use crate::client::Call;
 use crate::{AbortListener, AbortSignal, BodyWriter, Loop, Responder};
 
-/// A stop signal brings the deadline of a replaced process forward.
-const LOOK_AT_DEADLINE_EVERY: Duration = Duration::from_secs(1);
-
 pub(super) struct Download {
     writer: BodyWriter,
     call: Call,
@@ -64,6 +61,11 @@ impl Download {
         if is_whole { self.writer.end() } else { self.writer.abort() }
     }
 
+    fn wind_up(&self) {
+        self.is_winding_up.set(true);
+        self.end_if_wound_up();
+    }
+
     fn end_if_wound_up(&self) {
         let is_between_events = self.events.get().is_none_or(|it| it.is_at_boundary());
         if self.is_winding_up.get() && is_between_events && !self.call.has_whole_response() {
@@ -75,16 +77,19 @@ impl Download {
 
 /// The other half of a drain's time is for reaching the end of an event, and delivering it.
 fn wind_up_after(lp: &mut Loop, grace: Duration, download: Weak<Download>) {
-    let grace = lp.drain_time_left().map_or(grace, |left| grace.min(left / 2));
-    let wait = grace.min(LOOK_AT_DEADLINE_EVERY);
-    let timer = lp.set_timeout(wait, move |lp| match download.upgrade() {
-        None => {}
-        Some(_) if wait < grace => wind_up_after(lp, grace - wait, download),
-        Some(download) => {
-            download.is_winding_up.set(true);
-            download.end_if_wound_up();
-        }
-    });
+    let wind_up_in = |lp: &mut Loop, wait, download: Weak<Download>| {
+        let timer = lp.set_timeout(wait, move |_| _ = download.upgrade().map(|it| it.wind_up()));
+        lp.unref(timer);
+    };
+    wind_up_in(
+        lp,
+        lp.drain_time_left().map_or(grace, |left| grace.min(left / 2)),
+        download.clone(),
+    );
+    // A stop signal brings the deadline of a replaced process forward.
+    let listener =
+        lp.on_deadline_change(move |lp, left| wind_up_in(lp, left / 2, download.clone()));
+    let timer = lp.set_timeout(grace, move |lp| lp.remove_deadline_listener(listener));
     lp.unref(timer);
 }
 

@@ -63,7 +63,7 @@ fn every_json_line_parses_and_a_request_has_its_parts() {
 fn requests_are_logged_only_when_asked_for_and_then_at_any_level() {
     for (access_log, expected) in [("0", 0), ("1", 1)] {
         let mut command = lastcall();
-        command.env("ACCESS_LOG", access_log).env("RUST_LOG", "warn,lastcall::lifecycle=info");
+        command.env("ACCESS_LOG", access_log).env("RUST_LOG", "warn,lastcall::shutdown=info");
         let (server, address) = Process::serve(&mut command);
         Client::connect(address).get("/livez");
         server.signal("TERM");
