@@ -63,6 +63,8 @@ mod probe;
 
 mod event_loop;
 
+pub mod stream;
+
 mod net;
 mod proto;
 

@@ -6,7 +6,7 @@ use std::fmt;
 use std::io::Read;
 use std::rc::{Rc, Weak};
 
-use super::budget::Charge;
+use super::budget::{Budget, Charge};
 use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::{IncomingBody, OutgoingBody};
@@ -105,6 +105,11 @@ impl Responder {
     /// For counting what a handler holds for this request against the server's memory.
     pub(crate) fn charge(&self) -> Charge {
         Charge::new(&self.slot.outbox.budget)
+    }
+
+    /// The server's memory budget, for counting what you hold for this request.
+    pub fn budget(&self) -> &Rc<Budget> {
+        &self.slot.outbox.budget
     }
 
     /// Fires when the answer is no longer wanted: at the deadline, when the client hangs up, or

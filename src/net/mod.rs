@@ -6,7 +6,6 @@ mod bind;
 mod handshake;
 mod input;
 mod listener;
-mod output;
 mod socket;
 mod socket_file;
 #[cfg(feature = "tls")]
@@ -16,6 +15,7 @@ mod tls_records;
 mod transport;
 mod until_empty;
 
+pub(crate) use crate::stream::{LargeBody, OutputQueue};
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
 #[cfg(feature = "tls")]
@@ -26,6 +26,5 @@ pub(crate) use handshake::{Handshakes, ParsedPreamble, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
-pub(crate) use output::{LargeBody, OutputQueue};
 pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
 pub(crate) use transport::Transport;

@@ -5,14 +5,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::source::{File, Library};
 
 /// From the bottom up. A folder may import those before it.
-const LAYERS: [&str; 10] =
-    ["util", "sys", "probe", "event_loop", "net", "proto", "http", "shutdown", "ext", "lifecycle"];
+const LAYERS: [&str; 11] = [
+    "util",
+    "sys",
+    "probe",
+    "event_loop",
+    "stream",
+    "net",
+    "proto",
+    "http",
+    "shutdown",
+    "ext",
+    "lifecycle",
+];
 
 fn may_import(from: &str, to: &str) -> bool {
     let height = |folder| LAYERS.iter().position(|layer| *layer == folder).expect(folder);
     match from {
         // It has no I/O and no clock.
         "proto" => matches!(to, "proto" | "util"),
+        "stream" => matches!(to, "stream" | "event_loop" | "util"),
         _ => height(to) <= height(from),
     }
 }

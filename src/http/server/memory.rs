@@ -91,6 +91,7 @@ fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
 enum Stalled {
     Connection(Key),
     Upgraded(Rc<Holder>),
+    Other(Rc<dyn Fn(&mut Loop)>),
 }
 
 impl Driver {
@@ -125,7 +126,7 @@ impl Driver {
     /// Frees a quarter of the budget if it can, so that the server is not at once full again.
     fn close_stalled_holders(&mut self, lp: &mut Loop, now: Moment) {
         let (budget, refused) = (self.shared.budget.clone(), self.shortage.refused_bytes);
-        let wanted = refused.max(self.shared.limits.max_buffered_bytes / 4).max(1);
+        let mut wanted = refused.max(self.shared.limits.max_buffered_bytes / 4).max(1);
         for (bytes, holder) in self.stalled_holders(now) {
             // One large response fills the budget by itself, but does no harm until another needs it.
             let is_alone = bytes + ALLOWANCE_BYTES >= budget.total() && refused == 0;
@@ -135,6 +136,11 @@ impl Driver {
             match holder {
                 Stalled::Connection(key) => self.work_on(lp, key, &|conn| conn.give_up_memory()),
                 Stalled::Upgraded(holder) => holder.evict(),
+                Stalled::Other(on_stall) => {
+                    // It frees its memory later. If it does not, the next search goes further.
+                    wanted = wanted.saturating_sub(bytes);
+                    lp.callback_queue().defer(move |lp| on_stall(lp));
+                }
             }
         }
     }
@@ -149,8 +155,10 @@ impl Driver {
         let upgraded = upgraded.iter().map(|(_, it)| {
             (it.stalled_since.get(), it.charge.bytes(), Stalled::Upgraded(it.clone()))
         });
+        let others = self.shared.budget.watched().into_iter();
         let stalled = connections
             .chain(upgraded)
+            .chain(others.map(|it| (it.stalled_since, it.bytes, Stalled::Other(it.on_stall))))
             .filter(|(since, bytes, _)| since.after(LONGEST_STALL) <= now && *bytes > 0);
         let mut stalled: Vec<_> = stalled.map(|(_, bytes, holder)| (bytes, holder)).collect();
         stalled.sort_by_key(|&(bytes, _)| Reverse(bytes));

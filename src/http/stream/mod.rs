@@ -5,10 +5,11 @@ mod reader;
 mod upgraded;
 mod writer;
 
+pub use crate::stream::WriteError;
 pub(crate) use keep_open::KeepOpen;
 pub use reader::BodyReader;
 pub(super) use reader::IncomingBody;
 pub(super) use upgraded::OnUpgraded;
 pub use upgraded::Upgraded;
-pub use writer::{BodyWriter, WriteError};
+pub use writer::BodyWriter;
 pub(super) use writer::{Flow, OutgoingBody};

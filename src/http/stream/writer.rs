@@ -11,6 +11,7 @@ use crate::event_loop::{AbortSignal, Loop};
 use crate::http::budget::{Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty};
 use crate::http::outbox::Outbox;
 use crate::net::{LargeBody, OutputQueue};
+use crate::stream::WriteError;
 use crate::util::Key;
 
 /// A write is taken whole while less than this is waiting, and refused otherwise. A server that is
@@ -139,27 +140,6 @@ impl OutgoingBody {
         }
     }
 }
-
-/// Why a [`BodyWriter`] did not take some bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum WriteError {
-    /// The client has not kept up. Try again from [`BodyWriter::on_writable`].
-    Full,
-    /// The body has ended, or its connection is gone.
-    Closed,
-}
-
-impl fmt::Display for WriteError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            WriteError::Full => "the client has not read what was already written",
-            WriteError::Closed => "the response is closed",
-        })
-    }
-}
-
-impl std::error::Error for WriteError {}
 
 /// Writes a response's body over time. See [`Responder::stream`](crate::Responder::stream). Clones write the same body.
 ///

@@ -1,4 +1,4 @@
-//! Output that waits for a socket.
+//! Output that waits for its reader.
 
 use std::io::{self, IoSlice, Write};
 use std::mem;
