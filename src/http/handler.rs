@@ -323,11 +323,11 @@ struct WithPanicPolicy<H> {
 
 impl<H: Handler> Handler for WithPanicPolicy<H> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        within(self.policy.domain(head, None), lp, |lp| self.next.plan(lp, head))
+        within(self.policy.domain(lp, head, None), lp, |lp| self.next.plan(lp, head))
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        within(self.policy.domain(req, Some(&res)), lp, |lp| self.next.call(lp, req, res))
+        within(self.policy.domain(lp, req, Some(&res)), lp, |lp| self.next.call(lp, req, res))
     }
 
     fn error_renderer(&self) -> Option<ErrorRenderer> {

@@ -33,7 +33,6 @@ pub(crate) use handler::with_veto;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
 #[allow(unused_imports, reason = "only an optional capability listens")]
-pub(crate) use panic_policy::PanicNotice;
 pub use panic_policy::PanicPolicy;
 pub use plan::Plan;
 pub use request::Request;

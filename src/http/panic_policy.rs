@@ -1,12 +1,11 @@
 //! What a panic in a handler, or in one of its callbacks, does.
 
-use std::cell::Cell;
 use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Weak;
 
 use super::response_slot::ResponseSlot;
 use super::{Request, Responder};
-use crate::event_loop::{Domain, PanicOwner};
+use crate::event_loop::{AbortController, AbortReason, AbortSignal, Domain, Loop, PanicOwner};
 
 /// What a panic does. See [`Handler::panic_policy`](crate::Handler::panic_policy).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,19 +22,19 @@ pub enum PanicPolicy {
 
 impl PanicPolicy {
     /// The domain for `req` to run in. It has no responder while it is being planned.
-    pub(super) fn domain(self, req: &Request, res: Option<&Responder>) -> Domain {
+    pub(super) fn domain(self, lp: &Loop, req: &Request, res: Option<&Responder>) -> Domain {
         if self == PanicPolicy::FailFast {
             return Domain::default();
         }
         let id = req.id().map(|id| format!(" [{id}]")).unwrap_or_default();
-        if req.extensions().get::<PanicNotice>().is_none() {
-            req.extensions().insert(PanicNotice::default());
-        }
+        let panicked = req.extensions().get::<Panicked>();
+        let panicked = panicked.map_or_else(|| AbortController::new(lp), |it| it.0.clone());
+        req.extensions().insert(Panicked(panicked.clone()));
         Domain::of(RequestAtWork {
             // Without the query, where secrets often are, as a report may leave the machine.
             name: format!("{} {}{id}", req.method(), req.path()),
             slot: res.map(Responder::weak_slot).unwrap_or_default(),
-            notice: req.extensions().get().unwrap_or_default(),
+            panicked,
         })
     }
 }
@@ -44,14 +43,13 @@ struct RequestAtWork {
     name: String,
     /// Weak, as a callback may outlive its response, which then cannot fail any more.
     slot: Weak<ResponseSlot>,
-    notice: Rc<PanicNotice>,
+    panicked: AbortController,
 }
 
 impl PanicOwner for RequestAtWork {
     fn fail(&self) {
         self.slot.upgrade().inspect(|slot| slot.set_panicked());
-        self.notice.has_panicked.set(true);
-        self.notice.listener.take().into_iter().for_each(|listener| listener());
+        self.panicked.abort(AbortReason::Cancelled);
     }
 }
 
@@ -61,21 +59,14 @@ impl fmt::Display for RequestAtWork {
     }
 }
 
-/// Tells what a request has become after its response, an upgraded socket, of a panic in that
-/// request's work. Under `FailRequest` it is among the request's extensions.
-#[derive(Default)]
-pub(crate) struct PanicNotice {
-    has_panicked: Cell<bool>,
-    listener: Cell<Option<Box<dyn FnOnce()>>>,
-}
+/// Among the extensions of a request under `FailRequest`, as one request can have several domains.
+struct Panicked(AbortController);
 
-impl PanicNotice {
-    /// It is called there and then, so it must not call the application.
-    #[allow(dead_code, reason = "only an optional capability listens")]
-    pub fn on_panic(&self, listener: impl FnOnce() + 'static) {
-        match self.has_panicked.get() {
-            true => listener(),
-            false => self.listener.set(Some(Box::new(listener))),
-        }
+impl Request<'_> {
+    /// Fires when a panic fails this request, even long after its response: for what the request
+    /// has left running, such as an upgraded socket. `None` unless the policy is
+    /// [`FailRequest`](PanicPolicy::FailRequest).
+    pub fn panic_signal(&self) -> Option<AbortSignal> {
+        self.extensions().get::<Panicked>().map(|it| it.0.signal())
     }
 }

@@ -40,7 +40,6 @@ pub use limits::WebSocketLimits;
 pub use socket::{SendError, WebSocket};
 
 use crate::cors::origin::Origins;
-use crate::http::PanicNotice;
 use crate::{ConfigError, HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
@@ -122,12 +121,12 @@ impl Endpoint {
         headers.extend(
             protocol.iter().map(|name| ("Sec-WebSocket-Protocol".into(), name.to_string())),
         );
-        let (group, notice) = (Rc::clone(&*self.group), req.extensions().get::<PanicNotice>());
+        let (group, panicked) = (Rc::clone(&*self.group), req.panic_signal());
         res.upgrade_with("websocket", headers, move |lp, stream| {
             let domain = lp.domain();
             let on_event = Box::new(move |lp: &mut Loop, socket: &WebSocket, event: Event| {
-                if let (Event::Open, Some(notice)) = (&event, &notice) {
-                    socket.close_on_panic(notice);
+                if let (Event::Open, Some(panicked)) = (&event, &panicked) {
+                    socket.close_on_panic(panicked);
                 }
                 domain.enter(lp);
                 on_event(lp, socket, event);

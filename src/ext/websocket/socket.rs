@@ -10,8 +10,8 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 use super::Message;
 use super::event::code;
 use super::outgoing::Outgoing;
+use crate::http::KeepOpen;
 use crate::http::budget::Holder;
-use crate::http::{KeepOpen, PanicNotice};
 use crate::{AbortSignal, CallbackQueue, Handle, Loop};
 
 /// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
@@ -145,9 +145,9 @@ impl WebSocket {
     }
 
     /// The timer or the device that feeds it may be what has failed, and its client would wait for ever.
-    pub(super) fn close_on_panic(&self, notice: &PanicNotice) {
+    pub(super) fn close_on_panic(&self, panicked: &AbortSignal) {
         let socket = Rc::downgrade(&self.0);
-        notice.on_panic(move || {
+        panicked.on_abort(move |_, _| {
             if let Some(socket) = socket.upgrade().map(WebSocket) {
                 socket.queue_close(code::INTERNAL_ERROR, "internal server error");
             }

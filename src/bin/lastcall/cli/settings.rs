@@ -167,7 +167,7 @@ static OWN_SETTINGS: &[OwnSetting] = &[
         default: "info",
         help: "What to log on stderr: off, error, warn, info or debug",
         field: Field::Text {
-            accepts: "a level such as info, or filters such as warn,lastcall::lifecycle=info",
+            accepts: "a level such as info, or filters such as warn,lastcall::shutdown=info",
             store: |options, text| {
                 crate::logging::is_filter(text).then(|| options.log_filter = text.into())
             },
