@@ -1,12 +1,10 @@
 //! The record in which every request ends.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Extensions;
-use super::request::RequestHead;
 use crate::proto::CloseReason;
 
 /// How a request ended.
@@ -70,41 +68,18 @@ pub struct Completion<'a> {
     pub ending: Ending,
     /// Its [id](crate::Request::id), if it was given one.
     pub id: Option<&'a str>,
-    /// Most requests have none, and then `EXTENSIONS` is neither set nor read.
-    pub(super) has_extensions: bool,
-}
-
-thread_local! {
-    /// Those of the request that observers are being told of, and those of its connection. They are
-    /// not fields, because a `Completion` may be lent to another thread and they may not.
-    static EXTENSIONS: RefCell<(Extensions, Extensions)> = RefCell::default();
+    pub(super) extensions: &'a Extensions,
+    pub(super) connection: &'a Extensions,
 }
 
 impl Completion<'_> {
-    /// What was [stored with the request](crate::Request::extensions). Empty on another thread.
+    /// What was [stored with the request](crate::Request::extensions).
     pub fn extensions(&self) -> Extensions {
-        self.both_extensions().0
+        self.extensions.share()
     }
 
-    /// What is [known of its connection](crate::Request::connection). Empty on another thread.
+    /// What is [known of its connection](crate::Request::connection).
     pub fn connection(&self) -> Extensions {
-        self.both_extensions().1
-    }
-
-    fn both_extensions(&self) -> (Extensions, Extensions) {
-        match self.has_extensions {
-            true => EXTENSIONS.with_borrow(|(request, conn)| (request.share(), conn.share())),
-            false => Default::default(),
-        }
-    }
-
-    /// Has this record give the extensions of `head` while `observe` runs.
-    #[inline(always)]
-    pub(super) fn lend_extensions(&self, head: &RequestHead, observe: impl FnOnce()) {
-        let lend = || EXTENSIONS.replace((head.extensions.share(), head.connection.share()));
-        let outer = self.has_extensions.then(lend);
-        observe();
-        // Dropped after the borrow, as destructors are the application's code.
-        drop(outer.map(|outer| EXTENSIONS.replace(outer)));
+        self.connection.share()
     }
 }

@@ -66,10 +66,6 @@ impl Extensions {
         values.swap_remove(index).downcast().ok()
     }
 
-    pub(super) fn is_in_use(&self) -> bool {
-        self.0.get().is_some()
-    }
-
     /// A clone that costs nothing while this is empty, but then does not see what is stored later.
     pub(super) fn share(&self) -> Extensions {
         Extensions(self.0.clone())

@@ -6,7 +6,12 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::checksum::Checksum;
+use super::pulled::{PulledBody, SMALL_BODY_BYTES};
+use crate::net::{OutputQueue, Transport};
 use crate::sys;
+
+/// A piece that skips the output buffer costs no memory and one copy less, so it can be large.
+const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 
 /// A regular file, or a part of one, for [`Responder::file`](crate::Responder::file).
 ///
@@ -26,10 +31,10 @@ use crate::sys;
 /// ```
 #[derive(Debug)]
 pub struct FileBody {
-    pub(super) file: File,
+    file: File,
     /// What is yet to be sent.
-    pub(super) left: Range<u64>,
-    pub(super) uses_sendfile: bool,
+    left: Range<u64>,
+    uses_sendfile: bool,
     is_append_only: bool,
     /// All that is to be sent.
     part: Range<u64>,
@@ -96,19 +101,8 @@ impl FileBody {
         FileBody { uses_sendfile: is_allowed, ..self }
     }
 
-    pub(super) fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         self.left.end.saturating_sub(self.left.start)
-    }
-
-    /// Appends the next bytes to `out`, and returns how many. There are none while the file is being
-    /// read again, which also goes a piece at a time, so that it holds up nobody else.
-    pub(super) fn read_piece(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<u64> {
-        let start = out.len();
-        match self.second_reading.take() {
-            None => self.read_first_time(most, out)?,
-            Some(reading) => self.read_again(reading, most, out)?,
-        }
-        Ok((out.len() - start) as u64)
     }
 
     fn read_first_time(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<()> {
@@ -168,6 +162,41 @@ impl FileBody {
             return Err(changed());
         }
         Ok(())
+    }
+}
+
+impl PulledBody for FileBody {
+    /// It adds nothing while the file is being read again, which also goes a piece at a time, so
+    /// that it holds up nobody else.
+    fn pull(&mut self, _: u64, room: u64, out: &mut OutputQueue) -> io::Result<(u64, bool)> {
+        let start = out.buffer.len();
+        match self.second_reading.take() {
+            None => self.read_first_time(room, &mut out.buffer)?,
+            Some(reading) => self.read_again(reading, room, &mut out.buffer)?,
+        }
+        Ok(((out.buffer.len() - start) as u64, false))
+    }
+
+    /// The end is always copied, as that is where the file's version is checked. So a small file goes
+    /// in one write with its head.
+    fn skips_output(&self) -> bool {
+        self.uses_sendfile && self.len() > SMALL_BODY_BYTES as u64
+    }
+
+    fn send(&mut self, to: &mut Transport) -> io::Result<Option<usize>> {
+        let most = (self.len() - SMALL_BODY_BYTES as u64).min(DIRECT_PIECE_BYTES);
+        match to.send_file(&self.file, self.left.start, most as usize) {
+            // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
+            // A plain read and write either work, or tell which it was.
+            Ok(Some(0)) | Err(_) => {
+                self.uses_sendfile = false;
+                Err(io::ErrorKind::Unsupported.into())
+            }
+            Ok(count) => {
+                self.left.start += count.unwrap_or(0) as u64;
+                Ok(count)
+            }
+        }
     }
 }
 

@@ -58,7 +58,7 @@ pub trait Handler: 'static {
         Self: Sized,
         P: FnMut(&mut Loop, &Request) -> Plan + 'static,
     {
-        Planned { next: self, planner, on_refusal: OnRefusal::Stop }
+        Planned { next: self, planner }
     }
 
     /// Gives every request to this handler the same limits.
@@ -253,38 +253,19 @@ where
     }
 }
 
-/// Like [`Handler::on_head`], for a refusal that the application has not written, and whose response
-/// should still have the application's headers and error renderer.
-pub(crate) fn with_veto<H: Handler, P>(next: H, planner: P) -> impl Handler + use<H, P>
-where
-    P: FnMut(&mut Loop, &Request) -> Plan + 'static,
-{
-    Planned { next, planner, on_refusal: OnRefusal::StillPlan }
-}
-
 struct Planned<H, P> {
     next: H,
     planner: P,
-    on_refusal: OnRefusal,
-}
-
-/// Whether the handler behind a planner sees the head of a request that the planner has refused.
-enum OnRefusal {
-    Stop,
-    StillPlan,
 }
 
 impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Planned<H, P> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
         let outer = (self.planner)(lp, head);
-        match (outer.refusal(), &self.on_refusal) {
-            (None, _) => self.next.plan(lp, head).or(outer),
-            (Some(_), OnRefusal::StillPlan) => outer.or(self.next.plan(lp, head)),
-            (Some(_), OnRefusal::Stop) => {
-                self.next.error_renderer().into_iter().for_each(|it| head.extensions().insert(it));
-                outer
-            }
+        if outer.refusal().is_none() {
+            return self.next.plan(lp, head).or(outer);
         }
+        self.next.error_renderer().into_iter().for_each(|it| head.extensions().insert(it));
+        outer
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {

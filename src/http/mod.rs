@@ -13,6 +13,7 @@ mod outbox;
 mod panic_policy;
 mod pattern;
 mod plan;
+pub(crate) mod pulled;
 mod request;
 mod responder;
 mod response;
@@ -29,7 +30,6 @@ pub use error::HttpError;
 pub use error_page::{ErrorPage, ErrorRenderer};
 pub use extensions::Extensions;
 pub use file::FileBody;
-pub(crate) use handler::with_veto;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
 #[allow(unused_imports, reason = "only an optional capability listens")]

@@ -91,8 +91,9 @@ impl Plan {
         Plan(Some(choices))
     }
 
-    /// Takes from `outer` whatever this plan leaves open.
-    pub(super) fn or(self, outer: Plan) -> Plan {
+    /// Takes from `outer` whatever this plan leaves open, and the headers of both. With this a
+    /// [`Handler`](crate::Handler) joins its own plan to that of the handler behind it.
+    pub fn or(self, outer: Plan) -> Plan {
         match (self.0, outer.0) {
             (Some(mut inner), Some(outer)) => {
                 inner.refusal = inner.refusal.or(outer.refusal);

@@ -57,10 +57,6 @@ impl RequestHead {
         self.headers.extend_from_slice(head.headers);
     }
 
-    pub fn has_extensions(&self) -> bool {
-        self.extensions.is_in_use() || self.connection.is_in_use()
-    }
-
     pub fn id(&self) -> Option<Rc<str>> {
         self.extensions.get::<RequestId>().map(|id| id.0.clone())
     }

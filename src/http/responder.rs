@@ -7,6 +7,7 @@ use std::io::Read;
 use std::rc::{Rc, Weak};
 
 use super::budget::{Budget, Charge};
+use super::pulled::{Pieces, PulledBody};
 use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::{IncomingBody, OutgoingBody};
@@ -78,6 +79,14 @@ impl Responder {
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
         let value = value.as_ref();
         self.slot.response.borrow_mut().add_header(name, value);
+        self
+    }
+
+    /// Says that the client asks for the rest by itself if the body is cut short, as the client of an
+    /// event stream does. A drain then closes the connection, and counts nothing as lost, if that
+    /// client reads nothing for a second. It counts only in an answer to GET, and a 206 always has it.
+    pub fn resumable(self) -> Responder {
+        self.slot.response.borrow_mut().is_marked_resumable = true;
         self
     }
 
@@ -182,12 +191,7 @@ impl Responder {
         // The server looks at the slot only after this callback, so the error is in time.
         let slot = self.slot.clone();
         if let Err(error) = answer(self) {
-            if slot.is_answered() {
-                log::warn!("a request was answered, and then failed: {error}");
-            }
-            if let Some(mut response) = slot.answer() {
-                response.set_error(&error);
-            }
+            slot.fail(&error, "a request");
         }
     }
 
@@ -228,25 +232,25 @@ impl Responder {
     /// The reader runs on the loop and must not block. If it fails, the connection is closed in a
     /// way that shows the client that the body is incomplete.
     pub fn pipe(self, reader: impl Read + 'static) {
-        self.send_from(Producer::Reader(Box::new(reader)), None);
+        self.send_from(reader, None);
     }
 
     /// Like [`pipe`](Self::pipe), with a `Content-Length`. It reads no more than `length` bytes,
     /// and a reader that ends sooner has failed.
     pub fn pipe_exact(self, length: u64, reader: impl Read + 'static) {
-        self.send_from(Producer::Reader(Box::new(reader)), Some(length));
+        self.send_from(reader, Some(length));
     }
 
     /// Like [`pipe_exact`](Self::pipe_exact), for a body that is in memory in pieces. They are
     /// taken one at a time, and large ones are sent without being copied.
     pub fn pipe_pieces(self, length: u64, pieces: impl Iterator<Item = Rc<Vec<u8>>> + 'static) {
-        self.send_from(Producer::Pieces(Box::new(pieces)), Some(length));
+        self.send_from(Pieces(pieces), Some(length));
     }
 
     /// Sends a file as `application/octet-stream`. It is read on the loop, as the client takes it.
     pub fn file(self, body: FileBody) {
         let length = body.len();
-        self.send_from(Producer::File(Box::new(body)), Some(length));
+        self.send_from(body, Some(length));
     }
 
     /// Like [`bytes`](Self::bytes), but a large body is sent from where it lies, with no copy.
@@ -317,7 +321,8 @@ impl Responder {
         }
     }
 
-    fn send_from(self, producer: Producer, length: Option<u64>) {
+    pub(crate) fn send_from(self, body: impl PulledBody + 'static, length: Option<u64>) {
+        let producer = Producer::Pulled(Box::new(body));
         self.set_source(BodySource::Produced { producer, length, domain: self.domain() });
     }
 

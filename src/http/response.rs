@@ -1,20 +1,18 @@
 //! A response between the handler that builds it and the connection that encodes it.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::rc::Rc;
 
+use super::pulled::PulledBody;
+pub(super) use super::pulled::SMALL_BODY_BYTES;
 use super::stream::{OnUpgraded, OutgoingBody};
-use super::{Body, ErrorPage, FileBody, HttpError};
+use super::{Body, ErrorPage, HttpError};
 use crate::event_loop::Domain;
 use crate::net::LargeBody;
-use crate::proto::MediaType;
 use crate::proto::syntax::{
-    decimal, find_header, header_lines, is_header_value, is_name, is_token, list, list_has,
+    decimal, header_lines, is_header_value, is_name, is_token, list, list_has,
 };
-
-/// Up to this size, copying a body next to its head is cheaper than keeping it apart.
-pub(super) const SMALL_BODY_BYTES: usize = 16 * 1024;
+use crate::proto::{HeadCache, MediaType, Method, ResponseHead};
 
 /// The server writes these itself. A second one from a handler could only contradict it.
 fn is_servers_own(name: &[u8]) -> bool {
@@ -75,10 +73,8 @@ impl BodySource {
 
 /// Makes a body as the client reads it.
 pub(super) enum Producer {
-    Reader(Box<dyn Read>),
-    Pieces(Box<dyn Iterator<Item = Rc<Vec<u8>>>>),
+    Pulled(Box<dyn PulledBody>),
     Pushed(Rc<OutgoingBody>),
-    File(Box<FileBody>),
 }
 
 /// However the connection comes to let go of a pushed body, its writer learns of it.
@@ -106,8 +102,9 @@ pub(super) struct Response {
     pub small_body: Vec<u8>,
     pub source: Option<BodySource>,
     pub closes: bool,
+    pub is_marked_resumable: bool,
     /// The handler's own `Content-Length`, which counts only in an answer to HEAD, or a 304.
-    pub declared_length: Option<u64>,
+    declared_length: Option<u64>,
     /// What makes this response unfit to send.
     pub fault: Option<String>,
     /// What it reports, if it is an error.
@@ -144,7 +141,7 @@ impl Response {
         kept.header_lines
     }
 
-    pub fn status(&self) -> u16 {
+    fn status(&self) -> u16 {
         self.status.unwrap_or(200)
     }
 
@@ -237,7 +234,7 @@ impl Response {
         if error.status() >= 500 {
             self.remove_lifetime();
         }
-        self.has_own_type = false;
+        (self.has_own_type, self.is_marked_resumable) = (false, false);
         self.make_headers_defaults();
         self.add_headers(error.headers());
         self.set_body(MediaType::Text, format!("{}\n", error.message()).into());
@@ -289,16 +286,30 @@ impl Response {
 
     /// Whether its client asks for the rest by itself if it is cut short.
     pub fn is_resumable(&self) -> bool {
-        const EVENTS: &[u8] = b"text/event-stream";
-        let is_events =
-            |it: &[u8]| it.get(..EVENTS.len()).is_some_and(|it| it.eq_ignore_ascii_case(EVENTS));
-        self.status() == 206
-            || find_header(&self.header_lines, "content-type").is_some_and(is_events)
+        self.status() == 206 || self.is_marked_resumable
     }
 
-    /// Whether the handler gave neither a body, not even an empty one, nor a length.
-    pub fn has_no_content(&self) -> bool {
-        self.implied_type == MediaType::Unstated && self.declared_length.is_none()
+    /// Its head, as the answer to `method`. Its body is `source`, or else the small one.
+    pub fn head<'a>(
+        &'a self,
+        cache: &'a mut HeadCache,
+        method: Method,
+        source: Option<&BodySource>,
+    ) -> ResponseHead<'a> {
+        let (status, size) = (self.status(), self.small_body.len() as u64);
+        ResponseHead {
+            status,
+            first_lines: cache.lines(status, self.media_type()),
+            headers: &self.header_lines,
+            length: match (source, self.declared_length) {
+                (_, declared) if status == 304 => declared,
+                (Some(source), _) => source.length(),
+                (None, Some(length)) if size == 0 && method == Method::Head => Some(length),
+                (None, _) => Some(size),
+            },
+            has_no_content: self.implied_type == MediaType::Unstated
+                && self.declared_length.is_none(),
+        }
     }
 
     /// For after the last header.
@@ -306,14 +317,14 @@ impl Response {
         self.has_own_type = true;
     }
 
-    pub fn media_type(&self) -> MediaType {
+    fn media_type(&self) -> MediaType {
         if self.has_own_type { MediaType::Unstated } else { self.implied_type }
     }
 
     /// For a response that has been encoded, and so has lost its source, fault and error already.
     pub fn clear(&mut self) {
         (self.status, self.has_own_type, self.closes) = (None, false, false);
-        (self.declared_length, self.default_lines) = (None, 0);
+        (self.declared_length, self.default_lines, self.is_marked_resumable) = (None, 0, false);
         self.header_lines.clear();
         self.standing_lines.clear();
         self.small_body.clear();

@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::fmt::Display;
 use std::rc::Rc;
 
+use super::HttpError;
 use super::budget::free_if_empty;
 use super::outbox::{DetachedWork, Outbox};
 use super::response::Response;
@@ -77,6 +79,14 @@ impl ResponseSlot {
     /// The response, to be given its body. Only the first answer counts.
     pub fn answer(&self) -> Option<RefMut<'_, Response>> {
         (!self.is_answered.replace(true)).then(|| self.response.borrow_mut())
+    }
+
+    /// Answers with `error`, unless it is too late for that.
+    pub fn fail(&self, error: &HttpError, request: impl Display) {
+        match self.answer() {
+            Some(mut response) => response.set_error(error),
+            None => log::warn!("{request} was answered, and then failed: {error}"),
+        }
     }
 
     pub fn is_answered(&self) -> bool {

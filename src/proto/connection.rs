@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::head::{blank_prefix, is_worth_parsing};
 use super::pipeline::count_whole_requests;
-use super::state::Event;
+use super::state::{Directions, Event, KeepAlive, KeepAliveEvent};
 use super::{
     BodyEncoding, CloseReason, Head, KnownHost, Limits, Method, Refusal, ResponseHead, State,
     Version,
@@ -15,9 +15,6 @@ use crate::util::Moment;
 /// Up to this much output fits any client's receive window, so it is not worth the system calls
 /// of a lingering close.
 const SMALL_OUTPUT_BYTES: u16 = 16 * 1024;
-
-/// A lingering close ends after this much silence.
-const LINGER_SILENCE: Duration = Duration::from_secs(1);
 
 /// How far the server's shutdown has come. It only moves forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,11 +30,16 @@ pub(crate) enum DrainStage {
 
 #[derive(Debug)]
 pub(crate) struct Connection {
-    pub(super) state: State,
+    pub(super) directions: Directions,
+    keep_alive: KeepAlive,
+    /// When the present request began, or else the present state.
     pub(super) since: Moment,
-    /// In `Body` and `Handling`, the timeout that the route chose; in `Lingering`, the end of the
-    /// silence allowed; in `New`, when the silence began.
-    pub(super) limit: Moment,
+    /// For a connection that has no work: since when its client has had nothing to say.
+    pub(super) quiet_since: Moment,
+    /// When the request's body must have arrived.
+    pub(super) body_due: Moment,
+    /// When the handler must have answered.
+    pub(super) answer_due: Moment,
     /// When output last moved, if some is waiting on the peer.
     pub(super) stalled_since: Moment,
     /// What the kernel last reported as unacknowledged.
@@ -45,101 +47,86 @@ pub(crate) struct Connection {
     /// Of the head being received: how much has been looked at, and the blank lines before it.
     head_seen: u32,
     blank_bytes: u32,
-    /// Once fixed, how many more responses may follow the next one.
-    cut_off: Option<u32>,
     /// The route's own write timeout. Small, as every idle connection has room for it.
     pub(super) write_timeout_ms: Option<NonZeroU32>,
     bytes_written: u16,
-    /// Keep-alive is a latch: once there is a reason to close, no further request is read.
-    close_reason: Option<CloseReason>,
-    pub(super) version: Version,
+    version: Version,
     is_head_request: bool,
-    /// The handler has been called while the body is still arriving. `limit` is then the body's.
-    pub(super) has_open_body: bool,
     /// The latest response is one whose client asks for the rest by itself if it is cut.
     pub(super) is_resumable: bool,
-    /// In `New`, part of a handshake has arrived.
-    is_handshaking: bool,
     peer_finished: bool,
-    pub(super) had_stray_input: bool,
+    had_stray_input: bool,
 }
 
 /// Receiving a request.
 impl Connection {
     pub fn new(now: Moment) -> Connection {
         Connection {
-            state: State::New,
+            directions: Directions::START,
+            keep_alive: KeepAlive::On,
             since: now,
-            limit: now,
+            quiet_since: now,
+            body_due: Moment::NEVER,
+            answer_due: Moment::NEVER,
             stalled_since: Moment::NEVER,
             unacknowledged: 0,
             head_seen: 0,
             blank_bytes: 0,
-            cut_off: None,
             write_timeout_ms: None,
             bytes_written: 0,
-            close_reason: None,
             version: Version::Http11,
             is_head_request: false,
-            has_open_body: false,
             is_resumable: false,
-            is_handshaking: false,
             peer_finished: false,
             had_stray_input: false,
         }
     }
 
     pub fn state(&self) -> State {
-        self.state
+        self.directions.state()
     }
 
-    /// When the present request began, or else the present state.
     pub fn since(&self) -> Moment {
         self.since
     }
 
-    pub(super) fn on(&mut self, event: Event) {
-        match self.state.after(event) {
-            Some(next) => self.state = next,
-            None => self.impossible(event),
-        }
+    pub fn quiet_since(&self) -> Moment {
+        self.quiet_since
     }
 
-    /// A bug of ours, which in a release build costs this one connection.
-    fn impossible(&mut self, event: Event) {
-        debug_assert!(false, "{event:?} in {:?}", self.state);
-        self.state = State::Closed;
+    #[inline(always)]
+    fn on(&mut self, event: Event) {
+        let next = self.directions.after(event);
+        debug_assert!(next.is_some(), "{event:?} in {:?}", self.directions);
+        // A bug of ours, which in a release build costs this one connection.
+        self.directions =
+            next.unwrap_or(Directions { input: State::Closed, output: State::Closed });
+    }
+
+    pub(super) fn has_open_body(&self) -> bool {
+        self.directions.input == State::OpenBody
     }
 
     /// Something that comes before the first request has begun to arrive, such as TLS's handshake.
     pub fn begin_handshake(&mut self) {
-        self.is_handshaking = true;
+        self.on(Event::HandshakeBegan);
     }
 
     /// The client could not send its request before `now`, so its grace counts from here.
     pub fn end_handshake(&mut self, now: Moment) {
-        (self.is_handshaking, self.limit, self.stalled_since) = (false, now, Moment::NEVER);
-    }
-
-    pub fn is_handshaking(&self) -> bool {
-        self.is_handshaking
-    }
-
-    /// For a connection that has no work: since when its client has had nothing to say.
-    pub fn quiet_since(&self) -> Moment {
-        if self.state == State::New { self.limit } else { self.since }
+        (self.quiet_since, self.stalled_since) = (now, Moment::NEVER);
+        self.on(Event::HandshakeEnded);
     }
 
     /// Whether the next input would be the start of a request.
     pub fn is_between_requests(&self) -> bool {
-        (self.state.is_at_rest() || self.state == State::Sending)
-            && self.close_reason.is_none()
-            && !self.is_handshaking
+        self.directions.after(Event::RequestBegan).is_some() && self.close_reason().is_none()
     }
 
     /// Whether no further input will ever be part of a request.
     pub fn is_done_reading(&self) -> bool {
-        self.close_reason.is_some() && self.state != State::Body && !self.has_open_body
+        self.close_reason().is_some()
+            && !matches!(self.directions.input, State::Body | State::OpenBody)
     }
 
     /// How many bytes of blank lines to drop from `input` before [`read_head`](Self::read_head).
@@ -160,7 +147,7 @@ impl Connection {
         limits: &Limits,
         now: Moment,
     ) -> Result<Option<Head<'a>>, Refusal> {
-        if self.state != State::Head {
+        if self.state() != State::Head {
             self.begin_request(now);
         }
         let allowed = limits.max_head_bytes.saturating_sub(self.blank_bytes.into());
@@ -178,10 +165,10 @@ impl Connection {
     }
 
     fn begin_request(&mut self, now: Moment) {
-        if self.state != State::New {
+        if self.state() != State::New {
             self.since = now;
         }
-        if self.state == State::Delivering {
+        if self.state() == State::Delivering {
             self.stalled_since = Moment::NEVER;
         }
         (self.version, self.is_head_request, self.head_seen) = (Version::Http11, false, 0);
@@ -200,16 +187,38 @@ impl Connection {
 
     /// The body has not all arrived, and has until `timeout` from the start of the request.
     pub fn await_body(&mut self, timeout: Option<Duration>) {
-        self.limit = self.since.after_timeout(timeout);
+        self.body_due = self.since.after_timeout(timeout);
     }
 
     pub fn end_body(&mut self) {
         self.on(Event::BodyEnded);
     }
 
+    /// The handler runs while the body is still arriving.
+    pub fn open_body(&mut self) {
+        self.on(Event::BodyOpened);
+    }
+
+    /// That body is whole. A handler that has yet to answer has until `deadline`.
+    pub fn close_body(&mut self, deadline: Moment) {
+        self.on(Event::BodyClosed);
+        self.await_answer(deadline);
+    }
+
+    pub fn abandon_body(&mut self) {
+        self.give_up_on_input(Event::BodyClosed);
+    }
+
+    /// The rest of the request may come or not, so the next could start anywhere.
+    fn give_up_on_input(&mut self, event: Event) {
+        self.had_stray_input = true;
+        self.close_after(CloseReason::Refused);
+        self.on(event);
+    }
+
     /// The handler has not answered at once, and has until `deadline`.
     pub fn await_answer(&mut self, deadline: Moment) {
-        self.limit = deadline;
+        self.answer_due = deadline;
     }
 
     /// EOF. The peer may still be reading, so what it has asked for is still answered.
@@ -223,42 +232,37 @@ impl Connection {
 
     /// Input was thrown away, so the peer may be sending more.
     pub fn discarded_input(&mut self, now: Moment) {
-        self.had_stray_input = true;
-        if self.state == State::Lingering {
-            self.limit = now.after(LINGER_SILENCE);
-        }
+        (self.had_stray_input, self.quiet_since) = (true, now);
     }
 }
 
 /// Responding.
 impl Connection {
-    pub fn has_cut_off(&self) -> bool {
-        self.cut_off.is_some()
+    /// Whether nothing has settled yet which request is the last.
+    pub fn is_kept_alive(&self) -> bool {
+        self.keep_alive == KeepAlive::On
     }
 
     /// Settles which requests a shutdown still answers: the present one, and the whole ones in
     /// `waiting`. A fixed number, so that a client that never pauses cannot hold the exit.
     pub fn set_cut_off(&mut self, waiting: &[u8]) {
         // Where the next request starts is not known until a streamed body has ended.
-        self.cut_off = Some(if self.has_open_body { 0 } else { count_whole_requests(waiting) });
+        let following = if self.has_open_body() { 0 } else { count_whole_requests(waiting) };
+        self.keep_alive = self.keep_alive.after(KeepAliveEvent::RequestsCounted(following));
     }
 
     /// Appends the head to `out`, and says how to send the body.
     pub fn begin_response(&mut self, head: &ResponseHead, out: &mut Vec<u8>) -> BodyEncoding {
-        if self.state != State::Handling {
-            // The rest of the request may come or not, so the next could start anywhere.
-            self.had_stray_input = true;
-            self.close_after(CloseReason::Refused);
+        if self.state() == State::Handling {
+            self.on(Event::ResponseBegan);
+        } else {
+            self.give_up_on_input(Event::Refused);
         }
-        if self.has_open_body {
+        if self.has_open_body() {
             // The response may end before its request does, and it would then be too late to say so.
             self.close_after(CloseReason::HandlerAsked);
         }
-        match &mut self.cut_off {
-            Some(0) => self.close_after(CloseReason::Shutdown),
-            Some(following) => *following -= 1,
-            None => {}
-        }
+        self.keep_alive = self.keep_alive.after(KeepAliveEvent::ResponseBegan);
         // A handler for HEAD need not make the body, so having none says nothing of its length.
         let framing = match self.is_head_request && head.has_no_content {
             true => BodyEncoding::Omitted,
@@ -269,9 +273,38 @@ impl Connection {
         if encoding == BodyEncoding::UntilClose {
             self.close_after(CloseReason::HandlerAsked);
         }
-        head.encode(framing, self.version, self.close_reason.is_none(), out);
-        self.on(Event::ResponseBegan);
+        head.encode(framing, self.version, self.close_reason().is_none(), out);
         encoding
+    }
+
+    pub fn can_upgrade(&self) -> bool {
+        self.version == Version::Http11 && self.close_reason().is_none()
+    }
+
+    /// Appends a 101, after which nothing on the connection is HTTP.
+    pub fn begin_upgrade(&mut self, header_lines: &[u8], out: &mut Vec<u8>) {
+        let first_lines = b"HTTP/1.1 101 Switching Protocols\r\n";
+        for piece in [first_lines, header_lines, b"\r\n"] {
+            out.extend_from_slice(piece);
+        }
+        self.on(Event::ResponseBegan);
+    }
+
+    /// The handler has nothing more to write for now.
+    pub fn body_starved(&mut self, now: Moment) {
+        self.since = now;
+        self.on(Event::Starved);
+    }
+
+    pub fn body_supplied(&mut self) {
+        self.on(Event::Supplied);
+    }
+
+    /// A response may fairly be silent while its request is still coming in.
+    pub fn body_moved(&mut self, now: Moment) {
+        if self.state() == State::Streaming {
+            self.since = now;
+        }
     }
 
     pub fn set_resumable(&mut self, is_resumable: bool) {
@@ -299,7 +332,7 @@ impl Connection {
         let bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
         self.bytes_written = self.bytes_written.saturating_add(bytes);
         // There only TLS writes, and the response is still waiting to be acknowledged.
-        if self.state != State::Delivering {
+        if self.state() != State::Delivering {
             self.stalled_since = Moment::NEVER;
         }
     }
@@ -311,8 +344,8 @@ impl Connection {
 
     /// The kernel has taken all the output.
     pub fn all_written(&mut self, now: Moment) {
-        if self.state == State::Sending {
-            self.since = now;
+        if self.state() == State::Sending {
+            (self.since, self.quiet_since) = (now, now);
             self.on(Event::Written);
         }
     }
@@ -331,16 +364,16 @@ impl Connection {
 impl Connection {
     /// Makes the present request the last. The first reason given stands.
     pub fn close_after(&mut self, reason: CloseReason) {
-        self.close_reason.get_or_insert(reason);
+        self.keep_alive = self.keep_alive.after(KeepAliveEvent::MustClose(reason));
     }
 
     pub fn close_reason(&self) -> Option<CloseReason> {
-        self.close_reason
+        if let KeepAlive::Off(reason) = self.keep_alive { Some(reason) } else { None }
     }
 
     /// Whether a plain `close` is safe, as nothing will arrive to turn it into a reset.
     pub fn may_close_abruptly(&self) -> bool {
-        self.close_reason == Some(CloseReason::ClientAsked)
+        self.close_reason() == Some(CloseReason::ClientAsked)
             && !self.had_stray_input
             && self.bytes_written <= SMALL_OUTPUT_BYTES
     }
@@ -361,11 +394,10 @@ impl Connection {
 
     /// Takes the kernel's count of the bytes that the peer has yet to acknowledge.
     pub fn checked_delivery(&mut self, unacknowledged: u32, now: Moment) {
-        match (self.state, unacknowledged) {
-            (State::New | State::Idle | State::Lingering, 0) => {}
+        match (self.state(), unacknowledged) {
+            (State::New | State::Handshaking | State::Idle | State::Lingering, 0) => {}
             (State::Delivering | State::Closing, 0) => {
-                (self.since, self.stalled_since) = (now, Moment::NEVER);
-                self.limit = now.after(LINGER_SILENCE);
+                (self.since, self.quiet_since, self.stalled_since) = (now, now, Moment::NEVER);
                 self.on(Event::Acknowledged);
             }
             (State::Idle, _) => {
@@ -383,7 +415,7 @@ impl Connection {
 
     /// An end that cuts short whatever was going on, and so overrides an earlier reason.
     pub fn close_now(&mut self, reason: CloseReason) {
-        self.close_reason = Some(reason);
+        self.keep_alive = KeepAlive::Off(reason);
         self.on(Event::Close);
     }
 }

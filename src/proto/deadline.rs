@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::{Connection, DrainStage, Limits, State};
 use crate::util::Moment;
 
-/// A lingering close ends after this long, however much the peer still sends.
+/// A lingering close ends after so much silence, or so long in all.
+const LINGER_SILENCE: Duration = Duration::from_secs(1);
 const LINGER_TOTAL: Duration = Duration::from_secs(10);
 
 /// How long a handler may leave a body unread, while the clock of its minimum rate is stopped.
@@ -55,17 +56,17 @@ impl Connection {
     pub fn keep_pace(&mut self, pace: Option<Pace>, bytes: usize, now: Moment) {
         let Some(pace) = pace else { return };
         let earned = Duration::from_secs_f64(bytes as f64 / pace.bytes_per_second as f64);
-        self.limit = self.limit.after(earned).min(now.after(pace.allowance));
+        self.body_due = self.body_due.after(earned).min(now.after(pace.allowance));
     }
 
     /// We have stopped reading the body, and that time is not the client's to answer for. Returns
     /// what it has left, for [`resume_pace`](Self::resume_pace).
     pub fn stop_pace(&mut self, now: Moment) -> Duration {
-        mem::replace(&mut self.limit, now.after(LONGEST_BACK_PRESSURE)).since(now)
+        mem::replace(&mut self.body_due, now.after(LONGEST_BACK_PRESSURE)).since(now)
     }
 
     pub fn resume_pace(&mut self, time_left: Duration, now: Moment) {
-        self.limit = now.after(time_left);
+        self.body_due = now.after(time_left);
     }
 
     /// Until the next request begins. The largest value, some 49 days, stands for none.
@@ -86,7 +87,6 @@ impl Connection {
 impl Connection {
     /// When to look at this connection again if nothing happens to it. If output is waiting, that
     /// includes a check on its delivery, a short time after `checked`.
-    #[inline(always)]
     pub fn deadline(&self, limits: &Limits, shutdown: DrainStage, checked: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
@@ -117,31 +117,29 @@ impl Connection {
         }
     }
 
-    #[inline(always)]
     fn state_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
-        match self.state {
-            State::New | State::Idle
-                if shutdown >= DrainStage::Draining && !self.is_handshaking() =>
-            {
-                (self.quiet_since().after(limits.idle_grace), Timeout::IdleGrace)
+        match self.state() {
+            State::New | State::Idle if shutdown >= DrainStage::Draining => {
+                (self.quiet_since.after(limits.idle_grace), Timeout::IdleGrace)
             }
-            State::New | State::Head => (
+            State::New | State::Handshaking | State::Head => (
                 after(limits.headers_timeout).min(after(limits.time_for_request())),
                 Timeout::Headers,
             ),
             State::Streaming
-                if !self.has_open_body || after(self.longest_stall(limits)) < self.limit =>
+                if !self.has_open_body() || after(self.longest_stall(limits)) < self.body_due =>
             {
                 (after(self.longest_stall(limits)), Timeout::Write)
             }
-            State::Handling | State::Responding | State::Streaming if self.has_open_body => {
-                (self.limit, Timeout::Request)
-            }
-            State::Body => (self.limit, Timeout::Request),
-            State::Handling => (self.limit, Timeout::Handler),
+            _ if self.has_open_body() => (self.body_due, Timeout::Request),
+            State::Body | State::OpenBody => (self.body_due, Timeout::Request),
+            State::Handling => (self.answer_due, Timeout::Handler),
             State::Idle => (after(limits.keep_alive_timeout), Timeout::KeepAlive),
-            State::Lingering => (self.limit.min(self.since.after(LINGER_TOTAL)), Timeout::Linger),
+            State::Lingering => {
+                let silence_ends = self.quiet_since.after(LINGER_SILENCE);
+                (silence_ends.min(self.since.after(LINGER_TOTAL)), Timeout::Linger)
+            }
             // These wait for the peer to take output, which is the write timeout's to bound.
             State::Responding
             | State::Streaming

@@ -15,7 +15,6 @@ mod refusal;
 mod response;
 mod state;
 mod status;
-mod streaming;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;

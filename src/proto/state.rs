@@ -1,4 +1,6 @@
 //! The states of a connection, every transition between them, and every reason to close.
+//!
+//! There are three machines: one for the input, one for the output, and one for keep-alive.
 
 use std::fmt;
 
@@ -6,10 +8,14 @@ use std::fmt;
 pub(crate) enum State {
     /// Accepted, and nothing of a request has arrived. This is not idle: one is on its way.
     New,
+    /// Part of what comes before the first request has arrived, such as TLS's handshake.
+    Handshaking,
     /// Part of a request's head has arrived.
     Head,
     /// The head is whole, and the body is arriving.
     Body,
+    /// The body is still arriving, and the handler takes it as it comes.
+    OpenBody,
     /// The handler has been called, and its answer is not encoded yet.
     Handling,
     /// The response's head is encoded, and its body is being produced.
@@ -31,11 +37,17 @@ pub(crate) enum State {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Event {
+    HandshakeBegan,
+    HandshakeEnded,
     RequestBegan,
     HeadEnded,
     BodyEnded,
     /// The handler takes the body as it arrives.
     BodyOpened,
+    /// Such a body is whole, or no more of it will be read.
+    BodyClosed,
+    /// A response begins before its request has been read.
+    Refused,
     ResponseBegan,
     Starved,
     Supplied,
@@ -49,77 +61,141 @@ pub(super) enum Event {
     Close,
 }
 
-/// The arrows of the state diagram. `Close` is left out, as it would add one from every state.
-#[allow(dead_code, reason = "the docs' test and the trace player draw their diagrams from this")]
-pub(super) fn transitions() -> impl Iterator<Item = (State, Event, State)> {
-    let from = |state: State| Event::ALL_BUT_CLOSE.map(|it| Some((state, it, state.after(it)?)));
-    State::ALL.into_iter().flat_map(from).flatten()
+/// The state of each direction. Every event goes to both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Directions {
+    pub input: State,
+    pub output: State,
 }
 
-impl Event {
-    pub const ALL_BUT_CLOSE: [Event; Event::Close as usize] = {
+fn input_after(state: State, event: Event) -> Option<State> {
+    use {Event::*, State::*};
+    Some(match (state, event) {
+        (New | Handshaking, HandshakeBegan) => Handshaking,
+        (New | Handshaking, HandshakeEnded) => New,
+        (New | Idle, RequestBegan) => Head,
+        (Head, HeadEnded) => Body,
+        (Body, BodyOpened) => OpenBody,
+        (Body, BodyEnded) | (OpenBody, BodyClosed) => Idle,
+        (New | Head | Body, Refused) | (New, FinSent) => Idle,
+        (_, Close) => Closed,
+        // These move only the output.
+        (Idle | OpenBody, ResponseBegan | Starved | Supplied) => state,
+        (Idle, ResponseEnded | Abandoned | Written | Unacknowledged | Acknowledged | FinSent) => {
+            state
+        }
+        _ => return None,
+    })
+}
+
+fn output_after(state: State, event: Event) -> Option<State> {
+    use {Event::*, State::*};
+    Some(match (state, event) {
+        (Idle, BodyEnded | BodyOpened) => Handling,
+        (Handling, ResponseBegan) | (Idle, Refused) => Responding,
+        (Responding, Starved) => Streaming,
+        (Streaming, Supplied) => Responding,
+        (Responding | Streaming, ResponseEnded) | (Handling, Abandoned) => Sending,
+        (Sending, Written) | (Delivering, Acknowledged) => Idle,
+        // From `Sending` is pipelining: the next request need not wait for the write.
+        (Idle | Sending | Delivering, RequestBegan) => Idle,
+        (Idle, Unacknowledged) => Delivering,
+        (Idle | Delivering, FinSent) => Closing,
+        (Closing, Acknowledged) => Lingering,
+        (_, Close) => Closed,
+        // These move only the input.
+        (Idle, HandshakeBegan | HandshakeEnded | HeadEnded) => state,
+        (Handling | Responding | Streaming, BodyClosed) => state,
+        _ => return None,
+    })
+}
+
+impl Directions {
+    pub const START: Directions = Directions { input: State::New, output: State::Idle };
+
+    /// `None` for an event that cannot happen now.
+    #[inline(always)]
+    pub fn after(self, event: Event) -> Option<Directions> {
+        let (input, output) = (input_after(self.input, event)?, output_after(self.output, event)?);
+        Some(Directions { input, output })
+    }
+
+    /// The state of the connection as a whole: that of its output, unless that has nothing to do.
+    pub fn state(self) -> State {
+        if self.output == State::Idle { self.input } else { self.output }
+    }
+
+    /// Every step that a connection can take. `Close` is left out, as it can come at any point.
+    #[allow(
+        dead_code,
+        reason = "the docs' test and the trace player draw their diagrams from this"
+    )]
+    pub fn transitions() -> Vec<(Directions, Event, Directions)> {
         use Event::*;
-        [
-            RequestBegan,
-            HeadEnded,
-            BodyEnded,
-            BodyOpened,
-            ResponseBegan,
-            Starved,
-            Supplied,
-            ResponseEnded,
-            Abandoned,
-            Written,
-            Unacknowledged,
-            Acknowledged,
-            FinSent,
-        ]
-    };
+        let input =
+            [HandshakeBegan, HandshakeEnded, RequestBegan, HeadEnded, BodyEnded, BodyOpened];
+        let response = [Refused, ResponseBegan, Starved, Supplied, ResponseEnded, Abandoned];
+        let rest = [BodyClosed, Written, Unacknowledged, Acknowledged, FinSent];
+        let (mut steps, mut reached) = (Vec::new(), vec![Directions::START]);
+        let mut index = 0;
+        while let Some(&from) = reached.get(index) {
+            for event in input.into_iter().chain(response).chain(rest) {
+                let Some(to) = from.after(event) else { continue };
+                steps.push((from, event, to));
+                reached.extend((!reached.contains(&to)).then_some(to));
+            }
+            index += 1;
+        }
+        steps
+    }
 }
 
 impl State {
-    pub const ALL: [State; State::COUNT] = {
-        use State::*;
-        [
-            New, Head, Body, Handling, Responding, Streaming, Sending, Idle, Delivering, Closing,
-            Lingering, Closed,
-        ]
-    };
-
     pub const COUNT: usize = State::Closed as usize + 1;
-
-    /// `None` for an event that cannot happen in this state.
-    pub(super) fn after(self, event: Event) -> Option<State> {
-        use {Event::*, State::*};
-        Some(match (self, event) {
-            // From `Sending` is pipelining: the next request need not wait for the write.
-            (New | Idle | Delivering | Sending, RequestBegan) => Head,
-            (Head, HeadEnded) => Body,
-            (Body, BodyEnded | BodyOpened) => Handling,
-            // From any state but `Handling` is a refusal.
-            (New | Head | Body | Handling, ResponseBegan) => Responding,
-            (Responding, Starved) => Streaming,
-            (Streaming, Supplied) => Responding,
-            (Responding | Streaming, ResponseEnded) => Sending,
-            (Handling, Abandoned) => Sending,
-            (Sending, Written) => Idle,
-            (Idle, Unacknowledged) => Delivering,
-            (Delivering, Acknowledged) => Idle,
-            (New | Idle | Delivering, FinSent) => Closing,
-            (Closing, Acknowledged) => Lingering,
-            (_, Close) => Closed,
-            _ => return None,
-        })
-    }
 
     /// No request is begun, and nothing is left to write.
     pub fn is_at_rest(self) -> bool {
-        matches!(self, State::New | State::Idle | State::Delivering)
+        matches!(self, State::New | State::Handshaking | State::Idle | State::Delivering)
+    }
+
+    /// It is part-way through a request, or the handshake before one, and no handler has run.
+    pub fn is_receiving(self) -> bool {
+        matches!(self, State::Handshaking | State::Head | State::Body)
     }
 
     /// FIN has been sent.
     pub fn is_winding_down(self) -> bool {
         matches!(self, State::Closing | State::Lingering)
+    }
+}
+
+/// Whether a further request may follow the present one. It only moves toward `Off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum KeepAlive {
+    On,
+    /// A shutdown has fixed how many responses may follow the next one.
+    CutOff(u32),
+    Off(CloseReason),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum KeepAliveEvent {
+    /// In a shutdown, so many whole requests wait behind the present one.
+    RequestsCounted(u32),
+    ResponseBegan,
+    MustClose(CloseReason),
+}
+
+impl KeepAlive {
+    pub fn after(self, event: KeepAliveEvent) -> KeepAlive {
+        use {KeepAlive::*, KeepAliveEvent::*};
+        match (self, event) {
+            (On, RequestsCounted(following)) => CutOff(following),
+            (CutOff(0), ResponseBegan) => Off(CloseReason::Shutdown),
+            (CutOff(following), ResponseBegan) => CutOff(following - 1),
+            (On | CutOff(_), MustClose(reason)) => Off(reason),
+            _ => self,
+        }
     }
 }
 

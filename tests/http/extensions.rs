@@ -110,5 +110,6 @@ fn the_servers_own_lines_carry_the_id() {
 /// It only has to compile.
 const _: fn(&lastcall::Request, &lastcall::Completion) = |request, completion| {
     _ = std::panic::catch_unwind(|| request.path().len() + completion.target.len());
-    std::thread::scope(|scope| _ = scope.spawn(|| completion.status));
+    let status = completion.status;
+    std::thread::scope(|scope| _ = scope.spawn(|| status));
 };

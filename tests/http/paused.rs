@@ -12,7 +12,7 @@ fn rig() -> Rig {
         .get("/video", |_, _, res| res.status(206).bytes(vec![0; FLOOD_BYTES]))
         .post("/video", |_, _, res| res.status(206).bytes(vec![0; FLOOD_BYTES]))
         .get("/events", |_, _, res| {
-            let writer = res.header("content-type", "Text/Event-Stream; charset=utf-8").stream();
+            let writer = res.resumable().stream();
             writer.write(vec![b':'; FLOOD_BYTES]).unwrap();
             writer.on_server_close(|_, writer| writer.end());
             let held = writer.clone();

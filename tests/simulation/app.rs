@@ -172,7 +172,7 @@ impl Call {
 
     fn open_events(self, lp: &mut Loop, res: Responder) {
         let (call, writer) =
-            (self.clone(), res.header("Content-Type", "text/event-stream").stream());
+            (self.clone(), res.header("Content-Type", "text/event-stream").resumable().stream());
         writer.on_server_close(move |lp, writer| call.end(lp, writer));
         let world = self.world.clone();
         // The server lets go for this writer when its client is gone, and the record needs the time.

@@ -9,7 +9,7 @@ use crate::probe::Detail;
 use crate::proto::{CloseReason, State, Timeout};
 use crate::{Loop, Server, logging};
 
-const STATES: [(State, &str); State::Closed as usize] = [
+const STATES: [(State, &str); 11] = [
     (State::New, "new"),
     (State::Head, "head"),
     (State::Body, "body"),
@@ -78,8 +78,9 @@ impl BuiltIn {
     fn write_connections(&self, lp: &Loop, page: &mut Page) {
         page.begin_family("lastcall_connections", &Kind::Gauge, "Open connections, by state.");
         for (state, name) in &STATES {
-            let counts = self.tallies.iter().map(|tally| tally.server.connections_in(lp, *state));
-            page.sample(&label("state", name), &counts.sum::<usize>());
+            let count = |state| self.total(|tally| tally.server.connections_in(lp, state) as u64);
+            let handshaking = if *state == State::New { count(State::Handshaking) } else { 0 };
+            page.sample(&label("state", name), &(count(*state) + handshaking));
         }
         let help = "Connections that have closed, by reason.";
         page.begin_family("lastcall_connections_closed_total", &Kind::Counter, help);

@@ -5,8 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::http::with_veto;
-use crate::{Handler, HttpError, Loop, Plan, Request};
+use crate::{ErrorRenderer, Handler, HttpError, Loop, Plan, Request, Responder};
 
 /// A busy process must not be taken for a dead one, nor go dark when its figures matter most.
 const PROBES: [&str; 3] = ["/readyz", "/livez", "/metrics"];
@@ -57,8 +56,7 @@ impl Shedder {
     /// Puts the shedder in front of `handler`. That is not called for a request that is shed, but it
     /// does [plan](Handler::plan) it, so the 503 has its CORS headers and its error renderer.
     pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
-        let shedder = self.clone();
-        with_veto(handler, move |lp, head| shedder.judge(lp, head))
+        Shedding { shedder: self.clone(), next: handler }
     }
 
     /// How many requests it has refused.
@@ -104,5 +102,24 @@ impl Shedder {
 impl fmt::Debug for Shedder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Shedder").field("count", &self.refused()).finish_non_exhaustive()
+    }
+}
+
+struct Shedding<H> {
+    shedder: Shedder,
+    next: H,
+}
+
+impl<H: Handler> Handler for Shedding<H> {
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        self.shedder.judge(lp, head).or(self.next.plan(lp, head))
+    }
+
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self.next.call(lp, req, res)
+    }
+
+    fn error_renderer(&self) -> Option<ErrorRenderer> {
+        self.next.error_renderer()
     }
 }

@@ -71,6 +71,7 @@ impl Relay {
             Some(length) if has_no_body => res.header("Content-Length", length.to_string()).end(),
             None if has_no_body => res.end(),
             length => {
+                let res = if is_event_stream(&headers) { res.resumable() } else { res };
                 let download = Download::new(res, length, call);
                 // Only a GET's stream is one that its client will open again. The events that answer
                 // a POST are a result, and have an end of their own.

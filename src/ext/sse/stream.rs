@@ -74,6 +74,7 @@ impl EventStream {
             .header("Cache-Control", "no-cache")
             // Or nginx holds events back until it has a buffer full.
             .header("X-Accel-Buffering", "no")
+            .resumable()
             .stream();
         let stream = EventStream(Rc::new(Shared { body, ended: AbortController::new(lp) }));
         // Some proxies pass on a head only with the first byte of its body.

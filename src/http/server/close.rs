@@ -4,7 +4,7 @@
 //! discards whatever the peer has not yet received. So the careful way is in stages: send FIN,
 //! wait until all output is acknowledged, and read until the peer closes too.
 
-use super::state::ActiveConnection;
+use super::state::{ActiveConnection, Shared};
 use crate::event_loop::AbortReason;
 use crate::http::HttpError;
 use crate::probe::Event;
@@ -14,24 +14,35 @@ use crate::util::Moment;
 /// In a drain, how many connections are checked for delivery in each `DELIVERY_CHECK_IN_DRAIN`.
 const CHECKS_PER_INTERVAL: usize = 500;
 
+impl Shared {
+    /// The time that the wait for the next check on delivery counts from. With very many connections
+    /// it is later than now, so that the checks of a drain never take much of a core.
+    pub fn delivery_checked(&self, now: Moment) -> Moment {
+        if !self.is_draining() {
+            return now;
+        }
+        now.after(DELIVERY_CHECK_IN_DRAIN * (self.counts.total() / CHECKS_PER_INTERVAL) as u32)
+    }
+}
+
 impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
     pub fn check_timeouts(&mut self) {
-        self.collect_answer();
+        self.respond(Self::late_answer);
         if self.work.pushed_body().is_some_and(|body| body.may_be_silent.get()) {
             self.conn.protocol.body_moved(self.now());
         }
         if self.conn.protocol.is_stalled() {
             self.check_delivery();
         }
-        if self
-            .expired()
-            .is_some_and(|timeout| !matches!(timeout, Timeout::Write | Timeout::Paused))
-        {
-            self.receive_once_more();
+        let expired = |conn: &Self| {
+            conn.conn.protocol.expired(&conn.shared.limits, conn.shared.shutdown, conn.now())
+        };
+        if expired(self).is_some_and(|it| !matches!(it, Timeout::Write | Timeout::Paused)) {
+            self.serve_once_more();
             self.check_delivery();
         }
-        match self.expired() {
+        match expired(self) {
             None => {}
             // Input that waits only for its turn is not late.
             Some(_) if self.state().is_at_rest() && self.can_begin_request() => {}
@@ -44,10 +55,10 @@ impl ActiveConnection<'_> {
         self.lp.emit(Event::TimedOut { server, timeout: timeout.name() });
         match timeout {
             Timeout::Headers => self.refuse(Refusal::HeadTooSlow),
-            Timeout::Request => self.refuse(self.why_body_is_late()),
+            Timeout::Request => self.refuse(self.work.why_body_is_late()),
             Timeout::Handler => {
                 let cause = "the handler did not answer before its deadline";
-                self.give_up_on_handler(AbortReason::TimedOut, cause);
+                self.respond(|conn| conn.give_up_on_handler(AbortReason::TimedOut, cause));
             }
             Timeout::Write => {
                 self.conn.transport.socket.reset_on_close();
@@ -64,7 +75,7 @@ impl ActiveConnection<'_> {
     /// ask the next process for the rest, so closing it loses nothing.
     fn close_paused(&mut self) {
         self.conn.transport.ready.readable = true;
-        if self.read().is_ok() && self.has_input() {
+        if self.read().is_ok() && self.conn.has_input(self.work) {
             // The requests behind it would be lost, so it is waited for like any other.
             return self.conn.protocol.set_resumable(false);
         }
@@ -72,20 +83,6 @@ impl ActiveConnection<'_> {
             log::info!("closing {request}: its client has stopped reading, and can resume");
         }
         self.close_now(CloseReason::Stalled);
-    }
-
-    /// The time that the wait for the next check on delivery counts from. With very many connections
-    /// it is later than now, so that the checks of a drain never take much of a core.
-    pub fn delivery_checked(&self) -> Moment {
-        if !self.shared.is_draining() {
-            return self.now();
-        }
-        let intervals = self.shared.counts.total() / CHECKS_PER_INTERVAL;
-        self.now().after(DELIVERY_CHECK_IN_DRAIN * intervals as u32)
-    }
-
-    fn expired(&self) -> Option<Timeout> {
-        self.conn.protocol.expired(&self.shared.limits, self.shared.shutdown, self.now())
     }
 
     /// Asks the kernel how much of the output the peer has acknowledged.
@@ -96,22 +93,19 @@ impl ActiveConnection<'_> {
         }
         // The FIN counts as a byte, but the response is safe without it.
         let fin = u32::from(state == State::Closing);
-        let unacknowledged = match self.has_unsent() || state == State::Responding {
+        let unacknowledged = match self.conn.has_unsent(self.work) || state == State::Responding {
             true => self.conn.transport.queued(),
             false => self.conn.transport.socket.unacknowledged().saturating_sub(fin),
         };
         self.conn.protocol.checked_delivery(unacknowledged, self.now());
-        if self.state() == State::Lingering && self.is_peer_gone_or_time_up() {
+        let is_over = self.conn.protocol.has_peer_finished() || self.shared.is_forced();
+        if self.state() == State::Lingering && is_over {
             self.conn.protocol.finish_closing();
         }
     }
 
-    fn is_peer_gone_or_time_up(&self) -> bool {
-        self.conn.protocol.has_peer_finished() || self.shared.is_forced()
-    }
-
-    /// No further request will come, by our choice or the peer's.
-    pub fn end_input(&mut self) {
+    /// Acts if no further request will come, by our choice or the peer's.
+    pub fn check_end_of_input(&mut self) {
         if self.conn.protocol.is_done_reading() && !self.work.input.is_empty() {
             // Reading on also frees a client that will not read until its writes have gone.
             self.work.input.discard();
@@ -148,7 +142,6 @@ impl ActiveConnection<'_> {
 
     /// For a connection that will get no further input: closes it, once all that it has received
     /// is answered and written.
-    #[cold]
     pub fn close_if_done(&mut self) {
         match self.state() {
             State::Lingering if self.conn.protocol.has_peer_finished() => {
@@ -182,14 +175,15 @@ impl ActiveConnection<'_> {
         if self.state().is_at_rest() {
             self.conn.transport.notify_of_close();
         }
-        self.abandon_streamed_body(|| {
+        self.work.abandon_streamed_body(&mut self.conn.protocol, || {
             HttpError::new(400, format!("the connection closed: {reason}"))
         });
-        self.end_streams(match reason {
+        let why = match reason {
             CloseReason::Forced => AbortReason::Shutdown,
             CloseReason::WriteTimeout => AbortReason::TimedOut,
             _ => AbortReason::Disconnected,
-        });
+        };
+        self.work.end_streams(self.lp, &mut self.conn.protocol, why);
         self.complete(Some(reason));
         self.work.input.discard();
         (self.work.upload, self.work.upgrade) = (None, None);
@@ -201,11 +195,13 @@ impl ActiveConnection<'_> {
 
     /// Closes the connection if it is idle, after one last look for a request.
     pub fn close_if_idle(&mut self) {
+        let since = self.conn.protocol.quiet_since();
         if self.state() == State::Idle {
-            self.receive_once_more();
+            self.serve_once_more();
             self.check_delivery();
         }
-        if self.state() == State::Idle && self.work.input.is_empty() {
+        let is_quiet = self.conn.protocol.quiet_since() == since && self.work.input.is_empty();
+        if self.state() == State::Idle && is_quiet {
             self.close_now(CloseReason::Shutdown);
         }
     }
@@ -215,39 +211,34 @@ impl ActiveConnection<'_> {
     pub fn stop_lingering(&mut self) {
         let is_answered = self.state() == State::Closing && self.conn.has_last_answer;
         if self.state() == State::Lingering || is_answered {
-            self.receive_once_more();
+            self.serve_once_more();
             self.conn.protocol.finish_closing();
         }
     }
 
-    pub fn note_last_answer(&mut self) {
-        self.conn.has_last_answer = true;
-        self.lp.emit(Event::LastAnswer);
-    }
-
     /// A forced shutdown: gives every request here its last answer.
     pub fn give_last_answers(&mut self) {
-        self.collect_answer();
+        self.respond(Self::late_answer);
         if self.work.streamed.is_some() {
-            self.receive_once_more();
+            self.serve_once_more();
         }
         if self.state() == State::Handling && self.work.streamed.is_none() {
             self.note_cut_short("out of time: answering 504 to");
-            self.note_last_answer();
+            self.conn.note_last_answer(self.lp);
             let cause = "the server shut down before the handler answered";
-            self.give_up_on_handler(AbortReason::Shutdown, cause);
+            self.respond(|conn| conn.give_up_on_handler(AbortReason::Shutdown, cause));
         }
-        self.receive_once_more();
+        self.serve_once_more();
         self.check_delivery();
         match self.state() {
             // Only a streamed body that has not ended can still be in `Handling`.
             State::Head | State::Body | State::Handling => {
                 self.note_cut_short("out of time: answering 408 to");
-                self.note_last_answer();
+                self.conn.note_last_answer(self.lp);
                 self.refuse(Refusal::UnfinishedAtShutdown);
             }
             // Its request will get a 503, if it comes in the time that the last answers have.
-            State::New if self.conn.protocol.is_handshaking() => self.note_last_answer(),
+            State::Handshaking => self.conn.note_last_answer(self.lp),
             State::New | State::Idle if self.work.input.is_empty() => {
                 self.close_now(CloseReason::Shutdown);
             }

@@ -32,7 +32,7 @@ impl Driver {
         self.work_on_all(lp, |conn| {
             conn.check_delivery();
             conn.conn.protocol.drain_began(conn.lp.clock.cached());
-            conn.tell_stream_of_drain();
+            conn.work.pushed_body().inspect(|body| body.tell_of_drain());
         });
         self.shared.outbox.draining.abort(AbortReason::Shutdown);
     }

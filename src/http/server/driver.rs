@@ -104,7 +104,6 @@ impl Driver {
     }
 
     /// Whatever happens to a listener, it accepts. A connection is given to `action`.
-    #[inline(always)]
     fn on_event(&mut self, lp: &mut Loop, part: u32, action: Action) {
         if let Some(listener) = part.checked_sub(FIRST_LISTENER) {
             self.accept(lp, listener as usize);
@@ -202,9 +201,9 @@ impl Driver {
         let mut active = ActiveConnection { lp, shared, key, conn, work: &mut work };
         action(&mut active);
         active.schedule_next();
-        let is_unused = active.work.is_unused() && active.conn.transport.held_bytes() == 0;
+        let is_unused = work.is_unused() && conn.transport.held_bytes() == 0;
         if !is_unused {
-            active.count_memory();
+            work.count_memory(conn, shared);
         }
 
         shared.counts.moved(before, conn.protocol.state());
@@ -248,7 +247,7 @@ impl Driver {
         match command {
             Command::Adopt(socket, peer) => {
                 if let Ok(key) = self.add(lp, socket, peer, &Handshakes::default()) {
-                    self.work_on(lp, key, &|conn| conn.receive_once_more());
+                    self.work_on(lp, key, &|conn| conn.serve_once_more());
                 }
             }
             Command::TryAll => self.work_on_all(lp, |conn| {

@@ -1,11 +1,11 @@
 //! What may come before a connection's first request: a proxy's header, and then TLS.
 //!
-//! The connection stays `New` throughout, so the headers timeout bounds both. But from its first
-//! byte to its last, a handshake counts as a request that has begun.
+//! The headers timeout bounds both. In `Handshaking` a shutdown waits, as for a request that has begun.
 
 use std::io::{self, ErrorKind};
 
-use super::state::ActiveConnection;
+use super::state::{ActiveConnection, Connection, Shared, Workspace};
+use crate::event_loop::Loop;
 use crate::proto::{CloseReason, Refusal};
 
 /// One read of what comes in the clear. It fits a proxy's header and the usual `ClientHello`.
@@ -35,80 +35,19 @@ impl From<io::Error> for Failure {
 
 impl ActiveConnection<'_> {
     /// Takes the handshakes as far as they will go, and says whether they are over.
-    #[cold]
     pub fn shake_hands(&mut self) -> bool {
-        match self.advance_handshakes() {
+        if self.conn.handshakes.is_none() {
+            return true;
+        }
+        let failure = match self.conn.advance_handshakes(self.lp, self.work, self.shared) {
             Ok(false) => return false,
-            Ok(true) => self.conn.handshakes = None,
-            Err(failure) => self.handshake_failed(failure),
-        }
-        true
-    }
-
-    fn advance_handshakes(&mut self) -> Result<bool, Failure> {
-        let (transport, buffer) = (&mut self.conn.transport, &mut self.shared.read_buffer);
-        if transport.ready.readable && !transport.is_encrypted() {
-            match self.work.input.read(transport, buffer, CLEAR_READ_BYTES)? {
-                Some(0) => return Err(io::Error::from(ErrorKind::UnexpectedEof).into()),
-                Some(_) => self.handshake_moved(),
-                None => {}
+            Ok(true) => {
+                self.conn.handshakes = None;
+                return true;
             }
-        }
-        Ok(self.take_preamble()? && self.secure()?)
-    }
-
-    fn handshake_moved(&mut self) {
-        self.work.read_at = self.now();
-        self.conn.protocol.begin_handshake();
-    }
-
-    fn take_preamble(&mut self) -> Result<bool, Failure> {
-        let Some(pending) = &mut self.conn.handshakes else { return Ok(true) };
-        let Some(preamble) = &pending.preamble else { return Ok(true) };
-        let parsed = preamble.parse(self.work.input.unread()).map_err(Failure::LeftOut)?;
-        let Some(parsed) = parsed else { return Ok(false) };
-        pending.preamble = None;
-        self.work.input.consume(parsed.length);
-        self.conn.extensions.push(parsed.value);
-        self.conn.protocol.end_handshake(self.now());
-        Ok(true)
-    }
-
-    #[cfg(not(feature = "tls"))]
-    fn secure(&mut self) -> Result<bool, Failure> {
-        Ok(true)
-    }
-
-    #[cfg(feature = "tls")]
-    fn secure(&mut self) -> Result<bool, Failure> {
-        let Some(config) = self.conn.handshakes.as_ref().and_then(|it| it.tls.as_ref()) else {
-            return Ok(true);
+            Err(failure) => failure,
         };
-        let (transport, input) = (&mut self.conn.transport, &mut self.work.input);
-        let before = transport.encrypted_bytes_received();
-        // A client that has yet to send anything costs no session.
-        match input.unread() {
-            _ if transport.is_encrypted() => {}
-            [] => return Ok(false),
-            hello @ [HANDSHAKE_RECORD, ..] => transport.start_tls(config.new_session()?, hello)?,
-            _ => return Err(Failure::LeftOut("this port speaks HTTPS: use https://, not http://")),
-        }
-        input.discard();
-        let is_full = self.shared.budget.is_full();
-        let most = if is_full { SMALL_HANDSHAKE_BYTES } else { MAX_HANDSHAKE_BYTES };
-        let session = transport.shake_hands(most)?;
-        if transport.encrypted_bytes_received() > before {
-            self.handshake_moved();
-        }
-        let Some(session) = session else { return Ok(false) };
-        self.conn.extensions.insert(session);
-        // From the clock itself, as a turn with many handshakes can outlast the grace.
-        self.conn.protocol.end_handshake(self.lp.clock.read());
-        Ok(true)
-    }
-
-    /// The connection closes in stages like any other, or a reset could destroy the reason.
-    fn handshake_failed(&mut self, failure: Failure) {
+        // It closes in stages like any other, or a reset could destroy the reason.
         self.conn.handshakes = None;
         self.conn.protocol.end_handshake(self.now());
         self.conn.transport.abandon_tls();
@@ -124,6 +63,80 @@ impl ActiveConnection<'_> {
                 self.close_if_done();
             }
         }
+        true
+    }
+}
+
+impl Connection {
+    fn advance_handshakes(
+        &mut self,
+        lp: &mut Loop,
+        work: &mut Workspace,
+        shared: &mut Shared,
+    ) -> Result<bool, Failure> {
+        if self.transport.ready.readable && !self.transport.is_encrypted() {
+            match work.input.read(&mut self.transport, &mut shared.read_buffer, CLEAR_READ_BYTES)? {
+                Some(0) => return Err(io::Error::from(ErrorKind::UnexpectedEof).into()),
+                Some(_) => self.handshake_moved(lp, work),
+                None => {}
+            }
+        }
+        Ok(self.take_preamble(lp, work)? && self.secure(lp, work, shared)?)
+    }
+
+    fn handshake_moved(&mut self, lp: &Loop, work: &mut Workspace) {
+        work.read_at = lp.clock.cached();
+        self.protocol.begin_handshake();
+    }
+
+    fn take_preamble(&mut self, lp: &Loop, work: &mut Workspace) -> Result<bool, Failure> {
+        let Some(pending) = &mut self.handshakes else { return Ok(true) };
+        let Some(preamble) = &pending.preamble else { return Ok(true) };
+        let parsed = preamble.parse(work.input.unread()).map_err(Failure::LeftOut)?;
+        let Some(parsed) = parsed else { return Ok(false) };
+        pending.preamble = None;
+        work.input.consume(parsed.length);
+        self.extensions.push(parsed.value);
+        self.protocol.end_handshake(lp.clock.cached());
+        Ok(true)
+    }
+
+    #[cfg(not(feature = "tls"))]
+    fn secure(&mut self, _: &mut Loop, _: &mut Workspace, _: &Shared) -> Result<bool, Failure> {
+        Ok(true)
+    }
+
+    #[cfg(feature = "tls")]
+    fn secure(
+        &mut self,
+        lp: &mut Loop,
+        work: &mut Workspace,
+        shared: &Shared,
+    ) -> Result<bool, Failure> {
+        let Some(config) = self.handshakes.as_ref().and_then(|it| it.tls.as_ref()) else {
+            return Ok(true);
+        };
+        let (transport, input) = (&mut self.transport, &mut work.input);
+        let before = transport.encrypted_bytes_received();
+        // A client that has yet to send anything costs no session.
+        match input.unread() {
+            _ if transport.is_encrypted() => {}
+            [] => return Ok(false),
+            hello @ [HANDSHAKE_RECORD, ..] => transport.start_tls(config.new_session()?, hello)?,
+            _ => return Err(Failure::LeftOut("this port speaks HTTPS: use https://, not http://")),
+        }
+        input.discard();
+        let is_full = shared.budget.is_full();
+        let most = if is_full { SMALL_HANDSHAKE_BYTES } else { MAX_HANDSHAKE_BYTES };
+        let session = transport.shake_hands(most)?;
+        if transport.encrypted_bytes_received() > before {
+            self.handshake_moved(lp, work);
+        }
+        let Some(session) = session else { return Ok(false) };
+        self.extensions.insert(session);
+        // From the clock itself, as a turn with many handshakes can outlast the grace.
+        self.protocol.end_handshake(lp.clock.read());
+        Ok(true)
     }
 }
 

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::driver::Driver;
-use super::state::{ActiveConnection, Charges, Connection, LONGEST_STALL};
+use super::state::{ActiveConnection, Charges, Connection, LONGEST_STALL, Shared, Workspace};
 use crate::event_loop::Loop;
 use crate::http::budget::{
-    ALLOWANCE_BYTES, Charge, Holder, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
+    ALLOWANCE_BYTES, Budget, Charge, Holder, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in,
+    free_if_empty,
 };
 use crate::proto::{CloseReason, DrainStage, Refusal, State};
 use crate::util::{Key, Moment};
@@ -18,13 +19,14 @@ const TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-impl ActiveConnection<'_> {
-    /// For a connection that keeps its workspace: frees what it has no use for, and counts the rest.
-    pub fn count_memory(&mut self) {
-        let needs_headers = self.work.upload.is_some()
-            || self.state() == State::Handling && self.error_renderer().is_some();
-        let (state, budget, work) = (self.state(), &self.shared.budget, &mut *self.work);
-        let head = &mut work.record.head;
+impl Workspace {
+    /// For one that its connection keeps: frees what it has no use for, and counts the rest.
+    pub fn count_memory(&mut self, conn: &Connection, shared: &Shared) {
+        let (state, budget) = (conn.protocol.state(), &shared.budget);
+        let needs_headers = self.upload.is_some()
+            || state == State::Handling
+                && self.record.error_renderer(&shared.error_renderer).is_some();
+        let head = &mut self.record.head;
         if !needs_headers {
             // The handler has seen them, and only the request line is logged.
             head.headers.clear();
@@ -33,35 +35,36 @@ impl ActiveConnection<'_> {
         head.target.shrink_to(2 * head.target.len());
         // A download is about to fill it again.
         if state != State::Responding || budget.is_full() {
-            free_if_empty(&mut work.output.buffer);
+            free_if_empty(&mut self.output.buffer);
         }
-        let buffers = [&*work.input.compact(), &work.output.buffer, &head.headers].map(bytes_in);
-        let charges = work
+        let buffers = [&*self.input.compact(), &self.output.buffer, &head.headers].map(bytes_in);
+        let charges = self
             .charges
             .get_or_insert_with(|| Charges { buffers: Charge::new(budget), large_output: None });
-        let others = head.target.capacity() as u64 + self.conn.transport.held_bytes();
+        let others = head.target.capacity() as u64 + conn.transport.held_bytes();
         charges.buffers.set(buffers.iter().sum::<u64>() + others);
-        match work.output.shared_bytes() {
+        match self.output.shared_bytes() {
             Some(bytes) if charges.large_output.as_ref().is_some_and(|it| it.is_for(bytes)) => {}
             bytes => charges.large_output = bytes.map(|bytes| SharedCharge::new(budget, bytes)),
         }
     }
+}
 
-    /// For a head that has not ended yet. A small one is always waited for.
-    pub fn check_room_for_head(&self) -> Result<(), Refusal> {
-        let size = self.work.input.unread().len();
-        if size >= SMALLEST_SHARE_BYTES && self.shared.budget.is_full() {
-            self.shared.budget.note_refusal(size as u64);
-            return Err(Refusal::BuffersFull);
-        }
-        Ok(())
+/// For a head that has not ended yet. A small one is always waited for.
+pub(super) fn check_room_for_head(budget: &Budget, size: usize) -> Result<(), Refusal> {
+    if size >= SMALLEST_SHARE_BYTES && budget.is_full() {
+        budget.note_refusal(size as u64);
+        return Err(Refusal::BuffersFull);
     }
+    Ok(())
+}
 
+impl ActiveConnection<'_> {
     /// Lets go of all that it holds, unless one last look shows that its client has moved.
     fn give_up_memory(&mut self) {
         self.check_delivery();
         if !self.conn.protocol.is_stalled() {
-            self.receive_once_more();
+            self.serve_once_more();
         }
         if stalled_since(self.conn, self.work.read_at).after(LONGEST_STALL) > self.now() {
             return;
@@ -76,13 +79,13 @@ impl ActiveConnection<'_> {
         // Its handler has not run, so it can be told to try again.
         self.conn.protocol.close_after(CloseReason::MemoryLimit);
         self.refuse(Refusal::BuffersFull);
-        self.end_input();
+        self.check_end_of_input();
     }
 }
 
 /// Since when it has waited for its client. `NEVER` if it waits for us or for its handler.
 fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
-    match conn.is_receiving() && !conn.protocol.is_stalled() {
+    match conn.protocol.state().is_receiving() && !conn.protocol.is_stalled() {
         true => read_at.max(conn.protocol.since()),
         false => conn.protocol.stalled_since(),
     }

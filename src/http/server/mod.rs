@@ -3,15 +3,18 @@
 //!
 //! Read `serve` first: it has the whole way of a request. The others have what only some need.
 
+mod answer;
+mod call;
 mod close;
 mod download;
 mod drain;
 mod driver;
-mod errors;
 mod handshake;
 mod memory;
 mod places;
 mod recent_bodies;
+mod record;
+mod request_body;
 mod serve;
 mod state;
 mod upgrade;

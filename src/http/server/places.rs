@@ -1,13 +1,10 @@
 //! Who gets a place when the server is at its limit on connections.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::state::{ActiveConnection, Connection, LONGEST_STALL, Shared};
-use crate::http::response::{BodySource, Producer, Response};
-use crate::http::{Ending, HttpError};
-use crate::proto::{CloseReason, Method, Refusal, State};
+use crate::proto::{CloseReason, Refusal, State};
 use crate::util::{Key, Moment, Slab};
 
 /// Streams and upgraded sockets leave a quarter of the places free, up to this many, for probes.
@@ -59,8 +56,9 @@ impl IdleList {
 fn idle_since(conn: &Connection) -> Option<Moment> {
     match conn.protocol.state() {
         // Or one byte would hold a place until the headers timeout. Its handler has not run.
-        _ if conn.is_receiving() => Some(conn.work.as_ref()?.read_at.after(LONGEST_STALL)),
-        State::New | State::Idle | State::Lingering => Some(conn.protocol.quiet_since()),
+        state if state.is_receiving() => Some(conn.work.as_ref()?.read_at.after(LONGEST_STALL)),
+        State::New | State::Idle => Some(conn.protocol.quiet_since()),
+        State::Lingering => Some(conn.protocol.since()),
         _ => None,
     }
 }
@@ -78,20 +76,17 @@ impl Shared {
 impl ActiveConnection<'_> {
     /// Closes it, unless one last look finds a request, or a response still on its way.
     pub fn evict(&mut self) {
-        let (since, read_at) = (self.conn.protocol.quiet_since(), self.work.read_at);
-        let was_handshaking = self.conn.protocol.is_handshaking();
-        self.receive_once_more();
+        let (before, since) = (self.state(), self.conn.protocol.quiet_since());
+        let read_at = self.work.read_at;
+        self.serve_once_more();
         self.check_delivery();
-        let is_handshaking = self.conn.protocol.is_handshaking();
         match self.state() {
             State::Lingering => self.conn.protocol.finish_closing(),
-            State::New if was_handshaking && is_handshaking && self.work.read_at == read_at => {
+            State::Handshaking if before == State::Handshaking && self.work.read_at == read_at => {
                 self.close_now(CloseReason::Evicted);
             }
             State::New | State::Idle
-                if !is_handshaking
-                    && self.conn.protocol.quiet_since() == since
-                    && self.work.input.is_empty() =>
+                if self.conn.protocol.quiet_since() == since && self.work.input.is_empty() =>
             {
                 self.close_now(CloseReason::Evicted);
             }
@@ -100,23 +95,11 @@ impl ActiveConnection<'_> {
             {
                 self.refuse(Refusal::PlaceNeeded);
                 self.flush();
-                if !self.has_unsent() && self.state() != State::Closed {
+                if !self.conn.has_unsent(self.work) && self.state() != State::Closed {
                     self.close_now(CloseReason::Evicted);
                 }
             }
             _ => {}
         }
-    }
-
-    /// Only for GET: its handler has run, and a 503 says that asking again is safe.
-    pub fn lacks_place_for(&self, source: &BodySource) -> bool {
-        matches!(source, BodySource::Produced { producer: Producer::Pushed(_), .. })
-            && self.work.record.head.method == Method::Get
-            && !self.shared.has_place_for_stream()
-    }
-
-    pub fn refuse_stream(&mut self, response: &RefCell<Response>) {
-        self.keep_headers_of(response);
-        self.respond_with_error(&HttpError::unavailable(NO_PLACE_FOR_STREAM), Ending::Refused);
     }
 }

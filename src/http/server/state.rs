@@ -1,23 +1,25 @@
 //! What a server keeps: for each connection, for each one that has work, and for all together.
 
 use std::cell::Cell;
-use std::fmt;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::recent_bodies::{Loan, RecentBodies};
-use crate::event_loop::{Domain, Loop, Timer, Watch};
-use crate::http::budget::{Budget, Charge, SharedCharge};
+use super::recent_bodies::RecentBodies;
+use super::record::RequestRecord;
+use super::request_body::{StreamedUpload, Upload};
+use crate::event_loop::{AbortReason, Domain, Loop, Timer, Watch};
+use crate::http::budget::{Budget, Charge, SharedCharge, free_if_empty};
 use crate::http::outbox::Outbox;
-use crate::http::request::{Peer, RequestHead};
+use crate::http::request::Peer;
 use crate::http::response::Producer;
 use crate::http::response_slot::ResponseSlot;
-use crate::http::stream::{IncomingBody, OnUpgraded, OutgoingBody};
-use crate::http::{Ending, ErrorRenderer, Extensions, Handler, Plan};
+use crate::http::stream::{OnUpgraded, OutgoingBody};
+use crate::http::{ErrorRenderer, Extensions, Handler};
 use crate::net::{Handshakes, InputBuffer, OutputQueue, Transport, clear_for_reuse};
+use crate::probe::Event;
 use crate::proto::{
-    self, BodyDecoder, BodyEncoding, DrainStage, HeadCache, KnownHost, Limits, Pace, State,
+    self, BodyEncoding, CloseReason, DrainStage, HeadCache, KnownHost, Limits, State,
 };
 use crate::util::{Key, Moment};
 
@@ -43,6 +45,12 @@ impl ActiveConnection<'_> {
 
     pub fn now(&self) -> Moment {
         self.lp.clock.cached()
+    }
+
+    /// Ends the request in progress, if there is one, with its completion record.
+    pub fn complete(&mut self, cut_by: Option<CloseReason>) {
+        let (slot, peer) = (self.conn.watch.slot(), self.conn.peer());
+        self.work.record.complete(self.lp, &self.shared.outbox, slot, peer, cut_by);
     }
 }
 
@@ -72,17 +80,34 @@ impl Connection {
         self.peer().map(|peer| format!(" from {peer}")).unwrap_or_default()
     }
 
-    /// Whether it is part-way through sending a request, or the handshake before one.
-    pub fn is_receiving(&self) -> bool {
-        matches!(self.protocol.state(), State::Head | State::Body) || self.protocol.is_handshaking()
+    /// With TLS, input may have arrived that cannot be read until the rest of its record has.
+    pub fn has_input(&self, work: &Workspace) -> bool {
+        !work.input.is_empty() || self.transport.holds_input()
+    }
+
+    pub fn has_unsent(&self, work: &Workspace) -> bool {
+        self.transport.has_unsent(&work.output)
+    }
+
+    /// `count` is `None` if the kernel took nothing.
+    pub fn note_write(&mut self, count: Option<usize>, now: Moment) {
+        match count {
+            Some(count) => self.protocol.wrote(count),
+            None => self.protocol.write_blocked(self.transport.queued(), now),
+        }
+    }
+
+    pub fn note_last_answer(&mut self, lp: &Loop) {
+        self.has_last_answer = true;
+        lp.emit(Event::LastAnswer);
     }
 
     /// What it is busy with, for the log. `None` if it has no work.
     pub fn describe(&self, work: Option<&Workspace>) -> Option<String> {
         let doing = match self.protocol.state() {
-            State::New if self.protocol.is_handshaking() => "shaking hands",
+            State::Handshaking => "shaking hands",
             State::Head => "receiving its head",
-            State::Body => "receiving its body",
+            State::Body | State::OpenBody => "receiving its body",
             State::Handling => "its handler is running",
             State::Responding | State::Sending => "sending its response",
             State::Streaming => "streaming its response",
@@ -123,6 +148,25 @@ impl Workspace {
         self.record.is_open.then_some(&self.record)
     }
 
+    pub fn wait_for(&mut self, slot: Rc<ResponseSlot>) {
+        slot.set_awaited();
+        self.slot = Some(slot);
+    }
+
+    /// The response is over, one way or another. So is whatever the handler had open.
+    pub fn end_streams(
+        &mut self,
+        lp: &mut Loop,
+        protocol: &mut proto::Connection,
+        why: AbortReason,
+    ) {
+        self.download = None;
+        self.abandon_body_of_answered_request(protocol);
+        if let Some(slot) = self.slot.take() {
+            self.record.stop_waiting_for(lp, &slot, why);
+        }
+    }
+
     /// What closing its connection might free.
     pub fn held_bytes(&self) -> u64 {
         let Some(Charges { buffers, large_output }) = &self.charges else { return 0 };
@@ -147,31 +191,9 @@ impl Workspace {
     }
 }
 
-pub(super) struct Upload {
-    pub decoder: BodyDecoder,
-    pub plan: Plan,
-    pub body: Vec<u8>,
-    /// The most that the body can come to.
-    pub most: u64,
-    pub pace: Option<Pace>,
-    pub charge: Charge,
-    pub _loan: Option<Loan>,
-}
-
 pub(super) struct Charges {
     pub buffers: Charge,
     pub large_output: Option<SharedCharge>,
-}
-
-pub(super) struct StreamedUpload {
-    pub decoder: BodyDecoder,
-    pub incoming: Rc<IncomingBody>,
-    pub size: u64,
-    pub limit: u64,
-    pub pace: Option<Pace>,
-    /// While the handler is not reading: what the client had left under its pace.
-    pub time_kept: Option<Duration>,
-    pub deadline: Option<Duration>,
 }
 
 /// A response body that is produced as the client reads it.
@@ -181,45 +203,6 @@ pub(super) struct Download {
     pub domain: Domain,
     /// A clone of `Shared::stream_places`, if the body is pushed.
     pub _place: Option<Rc<()>>,
-}
-
-/// The request in progress, and what its completion record will say.
-#[derive(Default)]
-pub(super) struct RequestRecord {
-    pub is_open: bool,
-    pub head: RequestHead,
-    pub began: Moment,
-    pub response: Option<(u16, Ending)>,
-    pub bytes: u64,
-    /// For a large body, which its handler may keep until it answers.
-    pub body_charge: Option<SharedCharge>,
-    /// The headers that the application has set so far, for an error of the server's to keep.
-    pub kept_headers: Vec<u8>,
-}
-
-impl RequestRecord {
-    pub fn open(&mut self, connection: &Extensions, now: Moment) {
-        (self.is_open, self.began, self.response, self.bytes) = (true, now, None, 0);
-        self.head.connection = connection.share();
-    }
-
-    /// Lets go of what belonged to the request.
-    #[inline(always)]
-    pub fn clear(&mut self) {
-        (self.head.extensions, self.head.connection) = Default::default();
-        self.kept_headers = Vec::new();
-    }
-}
-
-/// The method, the path and the id, for a log or a report: escaped, and not too long. The query is
-/// left out, as tokens often travel there.
-impl fmt::Display for RequestRecord {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const MAX_SHOWN: usize = 200;
-        let line = self.head.method_name().chars().chain([' ']).chain(self.head.path().chars());
-        line.take(MAX_SHOWN).try_for_each(|letter| write!(f, "{}", letter.escape_debug()))?;
-        self.head.id().map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
-    }
 }
 
 /// What all of a server's connections share.
@@ -274,11 +257,23 @@ impl Shared {
         self.shutdown == DrainStage::Forced
     }
 
+    pub fn head_cache_at(&mut self, now: Moment) -> &mut HeadCache {
+        if self.head_cache.needs_date(now) {
+            self.head_cache.set_date(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), now);
+        }
+        &mut self.head_cache
+    }
+
+    pub fn keep_spare_body(&mut self, mut buffer: Vec<u8>) {
+        buffer.clear();
+        free_if_empty(&mut buffer);
+        self.spare_body = buffer;
+    }
+
     pub fn take_workspace(&mut self) -> Box<Workspace> {
         self.spare_workspaces.pop().unwrap_or_default()
     }
 
-    #[inline(always)]
     pub fn return_workspace(&mut self, mut work: Box<Workspace>) {
         work.charges = None;
         work.input.clear();

@@ -1,47 +1,40 @@
 //! Handing a connection over to another protocol.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::places::NO_PLACE_FOR_STREAM;
-use super::state::{ActiveConnection, Connection};
+use super::state::{Connection, Shared, Workspace};
 use crate::event_loop::Loop;
 use crate::http::outbox::{DetachedWork, Outbox};
 use crate::http::response::{Response, Upgrade};
 use crate::http::{Ending, HttpError, Upgraded};
-use crate::proto::CloseReason;
+use crate::proto;
 
-impl ActiveConnection<'_> {
-    /// Sends the 101. The socket stays ours until the kernel has taken it.
-    pub fn begin_upgrade(&mut self, response: &RefCell<Response>, upgrade: Upgrade) {
-        self.keep_headers_of(response);
-        let refusal = if self.shared.is_draining() {
+impl Shared {
+    pub fn objection_to_upgrade(&self, protocol: &proto::Connection) -> Option<HttpError> {
+        Some(match () {
             // It would only be told to leave, so the client is better off elsewhere.
-            Some("the server is shutting down")
-        } else if self.shared.budget.is_full() {
-            Some("the server's buffers are full")
-        } else {
-            (!self.shared.has_place_for_stream()).then_some(NO_PLACE_FOR_STREAM)
-        };
-        if let Some(error) = refusal.map(HttpError::unavailable) {
-            return self.respond_with_error(&error, Ending::Refused);
-        }
-        if !self.conn.protocol.can_upgrade() {
-            let error =
-                HttpError::new(400, "an upgrade needs HTTP/1.1 and a connection that stays");
-            return self.respond_with_error(&error, Ending::Refused);
-        }
-        let mut response = response.borrow_mut();
-        response.add_headers(&upgrade.headers);
-        self.conn.protocol.begin_upgrade(&response.header_lines, &mut self.work.output.buffer);
-        self.work.record.response = Some((101, Ending::Answered));
-        self.work.upgrade = Some(upgrade.on_upgraded);
+            _ if self.is_draining() => HttpError::unavailable("the server is shutting down"),
+            _ if self.budget.is_full() => HttpError::unavailable("the server's buffers are full"),
+            _ if !self.has_place_for_stream() => HttpError::unavailable(NO_PLACE_FOR_STREAM),
+            _ if protocol.can_upgrade() => return None,
+            _ => HttpError::new(400, "an upgrade needs HTTP/1.1 and a connection that stays"),
+        })
     }
+}
 
-    /// The connection ends here as far as HTTP goes, and the driver then hands its socket over.
-    pub fn leave_http(&mut self) {
-        self.complete(None);
-        self.conn.protocol.close_now(CloseReason::Upgraded);
+impl Workspace {
+    /// Encodes the 101. The socket stays ours until the kernel has taken it.
+    pub fn begin_upgrade(
+        &mut self,
+        protocol: &mut proto::Connection,
+        response: &mut Response,
+        upgrade: Upgrade,
+    ) {
+        response.add_headers(&upgrade.headers);
+        protocol.begin_upgrade(&response.header_lines, &mut self.output.buffer);
+        self.record.response = Some((101, Ending::Answered));
+        self.upgrade = Some(upgrade.on_upgraded);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::diagram::STATES;
+use super::diagram::states;
 use super::{CHUNKED, GET, at, handling, respond};
 use crate::proto::DrainStage::{Draining, KeepAliveOff, NotBegun};
 use crate::proto::{Connection, DrainStage, Limits, ResponseHead, State, Timeout};
@@ -12,7 +12,8 @@ use crate::util::Moment;
 fn waiting_in(state: State) -> Connection {
     let (limits, now) = (Limits::default(), at(100));
     let mut conn = match state {
-        State::New | State::Head | State::Body => Connection::new(at(0)),
+        State::New | State::Handshaking | State::Head | State::Body => Connection::new(at(0)),
+        State::OpenBody => waiting_in(State::Body),
         State::Streaming => waiting_in(State::Responding),
         State::Handling | State::Responding | State::Sending | State::Idle => handling(GET),
         State::Delivering | State::Closing | State::Closed => waiting_in(State::Idle),
@@ -20,6 +21,8 @@ fn waiting_in(state: State) -> Connection {
     };
     match state {
         State::New => {}
+        State::Handshaking => conn.begin_handshake(),
+        State::OpenBody => conn.open_body(),
         State::Head => {
             assert_eq!(conn.read_head(b"GE", &mut Default::default(), &limits, now), Ok(None))
         }
@@ -58,7 +61,7 @@ fn waiting_in(state: State) -> Connection {
         State::Lingering => conn.checked_delivery(0, now),
         State::Closed => conn.finish_closing(),
     }
-    assert_eq!(conn.state(), state);
+    assert_eq!(if conn.has_open_body() { conn.directions.input } else { conn.state() }, state);
     conn
 }
 
@@ -88,13 +91,13 @@ fn assert_times_out(conn: &Connection, millis: u64, timeout: Timeout) {
 
 #[test]
 fn every_open_state_has_a_deadline_at_every_stage_of_a_shutdown() {
-    for state in STATES {
+    for state in states() {
         for stage in [NotBegun, KeepAliveOff, Draining, DrainStage::Forced] {
             let expected = match state {
                 State::New if stage >= Draining => Some((250, Timeout::IdleGrace)),
                 State::Idle if stage >= Draining => Some((350, Timeout::IdleGrace)),
-                State::New | State::Head => Some((10_000, Timeout::Headers)),
-                State::Body => Some((60_000, Timeout::Request)),
+                State::New | State::Handshaking | State::Head => Some((10_000, Timeout::Headers)),
+                State::Body | State::OpenBody => Some((60_000, Timeout::Request)),
                 State::Handling => Some((5_100, Timeout::Handler)),
                 State::Responding | State::Sending => Some((30_100, Timeout::Write)),
                 State::Streaming => Some((30_100, Timeout::Write)),
@@ -222,7 +225,8 @@ fn a_silent_stream_with_an_open_upload_ends_at_the_sooner_of_their_timeouts() {
     ];
     for (allowed, expected, timeout) in cases {
         let mut conn = waiting_in(State::Body);
-        conn.open_body(Some(Duration::from_millis(allowed)));
+        conn.await_body(Some(Duration::from_millis(allowed)));
+        conn.open_body();
         let head = ResponseHead {
             status: 200,
             first_lines: b"",

@@ -1,17 +1,34 @@
-//! The table of transitions, and the diagram that the docs draw from it.
+//! The tables of transitions, and the diagrams that the docs draw from them.
 
-use crate::proto::state::Event::{self, Close};
-use crate::proto::state::State::{self, Closed};
-use crate::proto::state::transitions;
+use std::fmt::Debug;
 
-pub(super) const STATES: [State; State::COUNT] = State::ALL;
-const EVENTS: [Event; Close as usize] = Event::ALL_BUT_CLOSE;
+use crate::proto::CloseReason;
+use crate::proto::state::{Directions, Event, KeepAlive, KeepAliveEvent, State};
 
-#[test]
-fn the_docs_show_the_transitions_that_the_code_has() {
-    let mut diagram = String::from("stateDiagram-v2\n    [*] --> New\n");
-    for (from, event, to) in transitions() {
-        diagram += &format!("    {from:?} --> {to:?}: {event:?}\n");
+/// Those that either direction can reach.
+pub(super) fn states() -> Vec<State> {
+    let reached =
+        Directions::transitions().into_iter().flat_map(|(_, _, to)| [to.input, to.output]);
+    let mut states: Vec<State> = reached.chain([State::Closed]).collect();
+    states.sort_by_key(|&state| state as usize);
+    states.dedup();
+    states
+}
+
+/// Without the value that it carries.
+fn name(variant: impl Debug) -> String {
+    format!("{variant:?}").chars().take_while(|&letter| letter != '(').collect()
+}
+
+#[track_caller]
+fn assert_docs_show<S: Debug, E: Debug>(start: S, steps: impl IntoIterator<Item = (S, E, S)>) {
+    let mut diagram = format!("stateDiagram-v2\n    [*] --> {start:?}\n");
+    for (from, event, to) in steps {
+        let (from, to) = (name(from), name(to));
+        let arrow = format!("    {from} --> {to}: {}\n", name(event));
+        if from != to && !diagram.contains(&arrow) {
+            diagram += &arrow;
+        }
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/architecture.md");
     let page = std::fs::read_to_string(path).expect(path);
@@ -19,7 +36,30 @@ fn the_docs_show_the_transitions_that_the_code_has() {
 }
 
 #[test]
-fn every_state_can_close_and_none_follows_closed() {
-    assert_eq!(STATES.map(|state| state.after(Close)), [Some(Closed); State::COUNT]);
-    assert_eq!(EVENTS.map(|event| Closed.after(event)), [None; EVENTS.len()]);
+fn the_docs_show_the_transitions_of_each_direction() {
+    for side in [|it: Directions| it.input, |it: Directions| it.output] {
+        let steps = Directions::transitions().into_iter();
+        let mut steps: Vec<_> =
+            steps.map(|(from, event, to)| (side(from), event, side(to))).collect();
+        steps.sort_by_key(|&(from, event, _)| (from as usize, event as usize));
+        assert_docs_show(side(Directions::START), steps);
+    }
+}
+
+#[test]
+fn the_docs_show_the_transitions_of_keep_alive() {
+    use {KeepAlive::*, KeepAliveEvent::*};
+    let events = [RequestsCounted(1), ResponseBegan, MustClose(CloseReason::ClientAsked)];
+    let from = |state: KeepAlive| events.map(|event| (state, event, state.after(event)));
+    assert_docs_show(On, [On, CutOff(0), Off(CloseReason::Refused)].into_iter().flat_map(from));
+}
+
+#[test]
+fn every_state_is_reached_and_can_close_and_none_follows_closed() {
+    assert_eq!(states().len(), State::COUNT);
+    let closed = Directions { input: State::Closed, output: State::Closed };
+    for (_, event, reached) in Directions::transitions() {
+        assert_eq!(reached.after(Event::Close), Some(closed));
+        assert_eq!(closed.after(event), None);
+    }
 }

@@ -56,7 +56,7 @@ fn main() -> io::Result<Exit> {
 
 /// A response with no end of its own.
 fn stream_ticks(lp: &mut Loop, res: Responder, way: &str) {
-    let body = res.header("Content-Type", "text/event-stream").stream();
+    let body = res.header("Content-Type", "text/event-stream").resumable().stream();
     if way == "wind-up" {
         body.on_server_close(|_, body| body.end());
     }

@@ -2,6 +2,7 @@
 "use strict";
 
 const PLACES = {
+  Handshaking: [62, -34],
   New: [62, 38], Head: [221, 38], Body: [380, 38], Handling: [532, 38],
   Idle: [140, 128], Sending: [318, 128], Responding: [532, 128],
   Delivering: [221, 210], Streaming: [450, 210],

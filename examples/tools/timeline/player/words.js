@@ -30,6 +30,7 @@ const PHASES = {
 
 const STATES = {
   New: "is accepted, and has sent nothing yet",
+  Handshaking: "is in the middle of a handshake, which comes before its first request",
   Head: "has sent part of a request's head, so the server waits for the rest",
   Body: "has sent a request's head, so the server waits for the body",
   Handling: "waits for its handler's answer, while the loop is free for other work",

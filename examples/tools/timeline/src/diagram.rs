@@ -9,14 +9,24 @@ mod state;
 const SOURCE: &str = include_str!("../../../../src/proto/state.rs");
 
 pub fn describe() -> Value {
-    let states = state::State::ALL.map(|state| {
+    // The player shows each connection in one state: that of its two directions together.
+    let steps = state::Directions::transitions().into_iter();
+    let mut steps: Vec<_> =
+        steps.map(|(from, event, to)| (from.state(), event, to.state())).collect();
+    steps.retain(|(from, _, to)| from != to);
+    steps.sort_by_key(|&(from, event, _)| (from as usize, event as usize));
+    steps.dedup();
+    let mut states: Vec<_> = steps.iter().flat_map(|&(from, _, to)| [from, to]).collect();
+    states.sort_by_key(|&state| state as usize);
+    states.dedup();
+    let states = states.into_iter().chain([state::State::Closed]).map(|state| {
         let name = format!("{state:?}");
         json!({ "meaning": doc_comment(&name), "name": name })
     });
-    let arrows = state::transitions().map(|(from, event, to)| {
+    let arrows = steps.iter().map(|(from, event, to)| {
         json!({ "from": format!("{from:?}"), "event": format!("{event:?}"), "to": format!("{to:?}") })
     });
-    json!({ "states": states, "arrows": arrows.collect::<Vec<_>>() })
+    json!({ "states": states.collect::<Vec<_>>(), "arrows": arrows.collect::<Vec<_>>() })
 }
 
 fn doc_comment(variant: &str) -> Option<&'static str> {

@@ -161,7 +161,7 @@ fn connection(life: &[&Record]) -> Lane {
                     lane.mark(at, Look::Failed);
                 }
             }
-            (_, "New" | "Idle") => lane.enter(at, Look::Idle),
+            (_, "New" | "Handshaking" | "Idle") => lane.enter(at, Look::Idle),
             (_, "Closing" | "Lingering") => lane.enter(at, Look::WindingDown),
             (_, "Closed") => {
                 lane.close(at);

@@ -2,6 +2,7 @@
 
 mod browser;
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
@@ -110,11 +111,15 @@ fn it_shows_the_phase_the_queues_and_what_keeps_the_loop_alive() {
     assert_has(steps, "1 callback queued for close or flush");
     assert_eq!(page.press(&[END]).text("#holders"), "Nothing.");
 
-    // The diagram has what the docs' has, which a test of the library keeps equal to the code.
+    // The diagram has each event that moves the output in the docs, and each that moves the input
+    // while the output is idle. A test of the library keeps the docs equal to the code.
     let docs = include_str!("../../../../../docs/architecture.md");
-    let arrows = docs.lines().filter(|line| line.contains(" --> ") && line.contains(": "));
+    let arrows = docs.split("[*] --> On").next().unwrap().lines().filter(|it| it.contains(" --> "));
+    let events =
+        arrows.filter(|it| !it.contains("OpenBody -->")).filter_map(|it| it.split_once(": "));
     let drawn = page.text("#arrows title");
-    assert_eq!(drawn.split(" | ").flat_map(|it| it.split(" or ")).count(), arrows.count());
+    let drawn: BTreeSet<&str> = drawn.split(" | ").flat_map(|it| it.split(" or ")).collect();
+    assert_eq!(drawn, events.map(|(_, event)| event).collect());
     assert_has(page.text("[data-state=Idle] title"), "Between requests.");
     page.expect_no_errors();
 }

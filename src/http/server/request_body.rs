@@ -1,0 +1,236 @@
+//! The forms that a request's body takes on its way to the handler.
+
+use std::rc::Rc;
+use std::time::Duration;
+use std::{io, mem};
+
+use super::recent_bodies::{Loan, RecentBodies};
+use crate::event_loop::Loop;
+use crate::http::budget::{Budget, Charge, SMALLEST_SHARE_BYTES};
+use crate::http::response::SMALL_BODY_BYTES;
+use crate::http::stream::IncomingBody;
+use crate::http::{Body, Plan};
+use crate::net::{InputBuffer, Transport};
+use crate::proto::{self, BodyDecoder, Framing, Limits, Pace, Refusal};
+use crate::util::Moment;
+
+/// A connection's share of one turn, when it reads straight into a body.
+const BODY_READ_BYTES: usize = 512 * 1024;
+
+/// What a head says of the body that follows it.
+#[derive(Clone, Copy)]
+pub(super) struct Announced {
+    pub framing: Framing,
+    pub expects_continue: bool,
+}
+
+/// A request that its handler can be called for. Its head is in the record.
+pub(super) struct Routed {
+    pub plan: Plan,
+    pub body: Arrived,
+}
+
+/// Where a request's body is when its handler is called.
+pub(super) enum Arrived {
+    /// So many bytes at the start of the input.
+    WithHead(usize),
+    Small(Vec<u8>),
+    Large(Rc<Vec<u8>>),
+    /// Still on its way.
+    Streamed(Box<StreamedUpload>),
+    /// It is not waited for, as the request is turned away.
+    Unread,
+}
+
+impl Arrived {
+    pub fn bytes<'a>(&'a self, input: &'a [u8]) -> Body<'a> {
+        match self {
+            Arrived::WithHead(size) => input[..*size].into(),
+            Arrived::Small(bytes) => bytes.into(),
+            Arrived::Large(bytes) => bytes.clone().into(),
+            Arrived::Streamed(_) | Arrived::Unread => Body::UNREAD,
+        }
+    }
+
+    pub fn incoming(&self) -> Option<&Rc<IncomingBody>> {
+        if let Arrived::Streamed(body) = self { Some(&body.incoming) } else { None }
+    }
+}
+
+/// A body that is buffered until it is whole.
+pub(super) struct Upload {
+    pub decoder: BodyDecoder,
+    pub plan: Plan,
+    pub body: Vec<u8>,
+    /// The most that the body can come to.
+    most: u64,
+    pace: Option<Pace>,
+    pub charge: Charge,
+    _loan: Option<Loan>,
+}
+
+impl Upload {
+    pub fn new(
+        plan: Plan,
+        framing: Framing,
+        limits: &Limits,
+        budget: &Rc<Budget>,
+        recent: &mut RecentBodies,
+        spare: &mut Vec<u8>,
+    ) -> Result<Upload, Refusal> {
+        let (most, reused) = match framing {
+            Framing::Length(length) => {
+                plan.check_buffered_size(length, limits)?;
+                check_room(budget, 0, length)?;
+                let reused = recent.reuse(length as usize);
+                // Its whole size is charged at once, which is fair only while there is plenty.
+                let room = budget.room_for_uploads();
+                (length, reused.filter(|(buffer, _)| buffer.capacity() as u64 <= room / 2))
+            }
+            Framing::Chunked => (plan.max_body_bytes_or(limits), None),
+        };
+        let ((body, _loan), charge) = (reused.unzip(), Charge::new(budget));
+        charge.set_upload(body.as_ref().map_or(0, Vec::capacity) as u64);
+        let body = body.unwrap_or_else(|| mem::take(spare));
+        let (decoder, pace) = (BodyDecoder::new(framing), plan.pace(limits));
+        Ok(Upload { decoder, plan, body, most, pace, charge, _loan })
+    }
+
+    /// A long run of body data skips the shared buffer, and so a copy. But first the client must
+    /// have sent enough to earn the room. `None` if it cannot be read that way.
+    pub fn read_directly(
+        &mut self,
+        transport: &mut Transport,
+        protocol: &mut proto::Connection,
+        now: Moment,
+    ) -> Option<io::Result<Option<usize>>> {
+        let is_worth_it = self.decoder.data_ahead() > SMALL_BODY_BYTES as u64
+            && self.body.capacity() > SMALL_BODY_BYTES
+            && self.charge.budget.room_for_uploads() > SMALL_BODY_BYTES as u64;
+        if !is_worth_it || self.make_room(SMALL_BODY_BYTES).is_err() {
+            return None;
+        }
+        let spare = (self.body.capacity() - self.body.len()).min(BODY_READ_BYTES);
+        let most = self.decoder.data_ahead().min(spare as u64) as usize;
+        Some(transport.receive(&mut self.body, most).inspect(|count| {
+            self.decoder.skip_data(count.unwrap_or(0));
+            protocol.keep_pace(self.pace, count.unwrap_or(0), now);
+        }))
+    }
+
+    pub fn take(
+        &mut self,
+        input: &mut InputBuffer,
+        protocol: &mut proto::Connection,
+        limits: &Limits,
+        now: Moment,
+    ) -> Result<(), Refusal> {
+        let mut rest = input.unread();
+        while !rest.is_empty() && !self.decoder.is_done() {
+            let data = self.decoder.decode(&mut rest)?;
+            let size = (self.body.len() + data.len()) as u64;
+            self.plan
+                .check_buffered_size(size.saturating_add(self.decoder.data_ahead()), limits)?;
+            self.make_room(data.len())?;
+            self.body.extend_from_slice(data);
+            protocol.keep_pace(self.pace, data.len(), now);
+        }
+        input.consume(input.unread().len() - rest.len());
+        Ok(())
+    }
+
+    /// Grows the body's buffer to take `more` bytes.
+    ///
+    /// Room is made for what has arrived and as much again, not for what a head promises. Otherwise
+    /// a few silent clients could claim the whole budget.
+    fn make_room(&mut self, more: usize) -> Result<(), Refusal> {
+        let (size, needed) = (self.body.len() as u64, (self.body.len() + more) as u64);
+        let (budget, held) = (&self.charge.budget, self.charge.bytes());
+        if needed > held {
+            check_room(budget, held, needed)?;
+            let wanted =
+                (2 * size).min(self.most).min(held + budget.room_for_uploads()).max(needed);
+            // The system may have less memory than the budget allows.
+            self.body
+                .try_reserve_exact((wanted - size) as usize)
+                .map_err(|_| Refusal::BuffersFull)?;
+            self.charge.set_upload(wanted);
+        }
+        Ok(())
+    }
+}
+
+/// A small body always has room, just as it would have had if it had come with its head.
+fn check_room(budget: &Budget, held: u64, needed: u64) -> Result<(), Refusal> {
+    if needed > SMALLEST_SHARE_BYTES as u64 && needed - held > budget.room_for_uploads() {
+        budget.note_refusal(needed - held);
+        return Err(Refusal::BuffersFull);
+    }
+    Ok(())
+}
+
+/// A body that the handler takes as it arrives.
+pub(super) struct StreamedUpload {
+    decoder: BodyDecoder,
+    pub incoming: Rc<IncomingBody>,
+    pub expects_continue: bool,
+    size: u64,
+    limit: u64,
+    pace: Option<Pace>,
+    /// While the handler is not reading: what the client had left under its pace.
+    pub time_kept: Option<Duration>,
+    deadline: Option<Duration>,
+}
+
+impl StreamedUpload {
+    pub fn new(
+        incoming: Rc<IncomingBody>,
+        Announced { framing, expects_continue }: Announced,
+        plan: &Plan,
+        limits: &Limits,
+    ) -> Result<Box<Self>, Refusal> {
+        let (decoder, limit) = (BodyDecoder::new(framing), plan.max_body_bytes_or(limits));
+        Refusal::check_body_size(decoder.data_ahead(), limit)?;
+        let (deadline, pace, size, time_kept) =
+            (plan.deadline_or(limits), plan.pace(limits), 0, None);
+        let body =
+            Self { decoder, incoming, expects_continue, size, limit, pace, time_kept, deadline };
+        Ok(Box::new(body))
+    }
+
+    /// Gives the handler what has arrived, unless it has paused. Says whether the body has ended.
+    pub fn deliver(
+        &mut self,
+        lp: &mut Loop,
+        input: &mut InputBuffer,
+        protocol: &mut proto::Connection,
+    ) -> Result<bool, Refusal> {
+        self.follow_back_pressure(protocol, lp.clock.cached());
+        let mut rest = input.unread();
+        while !rest.is_empty() && !self.decoder.is_done() && self.incoming.is_flowing() {
+            let data = self.decoder.decode(&mut rest)?;
+            self.size += data.len() as u64;
+            Refusal::check_body_size(self.size, self.limit)?;
+            protocol.keep_pace(self.pace, data.len(), lp.clock.cached());
+            if !data.is_empty() && !self.incoming.deliver(lp, data) {
+                return Err(Refusal::ReaderPanicked);
+            }
+            protocol.body_moved(lp.clock.cached());
+        }
+        input.consume(input.unread().len() - rest.len());
+        if self.decoder.is_done() {
+            protocol.close_body(lp.clock.cached().after_timeout(self.deadline));
+            self.incoming.end(Ok(()));
+        }
+        Ok(self.decoder.is_done())
+    }
+
+    /// Stops the clock of a minimum rate while the handler is not reading, and starts it again after.
+    pub fn follow_back_pressure(&mut self, protocol: &mut proto::Connection, now: Moment) {
+        if self.pace.is_some() && !self.incoming.is_flowing() {
+            self.time_kept.get_or_insert_with(|| protocol.stop_pace(now));
+        } else if let Some(time_left) = self.time_kept.take() {
+            protocol.resume_pace(time_left, now);
+        }
+    }
+}
