@@ -65,7 +65,8 @@ impl HttpError {
         HttpError::new(500, "internal server error").because(private_cause.into())
     }
 
-    pub(crate) fn because(mut self, private_cause: String) -> HttpError {
+    /// Adds a cause that goes to the log, and not to the client.
+    pub fn because(mut self, private_cause: String) -> HttpError {
         self.0.private_cause = Some(private_cause);
         self
     }

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use crate::net::{LargeBody, OutputQueue, Transport};
+use crate::proto::CHUNK_FRAMING_BYTES;
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(crate) const SMALL_BODY_BYTES: usize = 16 * 1024;
@@ -26,10 +27,8 @@ pub(crate) trait PulledBody {
 
 impl<R: Read> PulledBody for R {
     fn pull(&mut self, left: u64, room: u64, out: &mut OutputQueue) -> io::Result<(u64, bool)> {
-        // With a chunk's framing, so that the buffer does not double for a few bytes.
-        const FRAMING_BYTES: usize = 32;
         let most = left.min(room);
-        out.buffer.reserve_exact(most as usize + FRAMING_BYTES);
+        out.buffer.reserve_exact(most as usize + CHUNK_FRAMING_BYTES);
         let size = self.take(most).read_to_end(&mut out.buffer)? as u64;
         Ok((size, size < most))
     }

@@ -110,8 +110,9 @@ impl<'a> Request<'a> {
         self.head.method_name()
     }
 
-    pub(crate) fn version(&self) -> Version {
-        self.head.version
+    /// `1.0` or `1.1`.
+    pub fn http_version(&self) -> &'static str {
+        if self.head.version == Version::Http10 { "1.0" } else { "1.1" }
     }
 
     /// The path and query as the client sent them.
@@ -201,12 +202,8 @@ impl<'a> Request<'a> {
 
     /// Every header's name and value, in the order and letter case that they came in.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.raw_headers().filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
-    }
-
-    /// The same, with no time spent on making text of the names.
-    pub(crate) fn raw_headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        header_lines(&self.head.headers)
+        let lines = header_lines(&self.head.headers);
+        lines.filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
     }
 
     /// The host that the request is for: the target's if it is a whole URL, or else `Host`.

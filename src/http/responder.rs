@@ -6,16 +6,15 @@ use std::fmt;
 use std::io::Read;
 use std::rc::{Rc, Weak};
 
-use super::budget::{Budget, Charge};
 use super::pulled::{Pieces, PulledBody};
 use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
-use super::stream::{IncomingBody, OutgoingBody};
+use super::stream::Pushed;
 use super::{Body, BodyReader, BodyWriter, FileBody, HttpError, Upgraded};
 use crate::event_loop::{AbortSignal, Domain, Loop};
-use crate::net::LargeBody;
 use crate::proto::MediaType;
 use crate::proto::syntax::find_header;
+use crate::stream::{Budget, Feed, LargeBody};
 
 /// Answers one request, at once or from a later callback.
 ///
@@ -96,24 +95,10 @@ impl Responder {
         find_header(&self.slot.response.borrow().header_lines, name).is_some()
     }
 
-    /// Adds headers that a parser has checked already. If they have no `Content-Type` then none is
-    /// sent, whatever the body implies.
-    pub(crate) fn with_parsed_headers<'a>(
-        self,
-        headers: impl Iterator<Item = (&'a [u8], &'a [u8])>,
-    ) -> Responder {
-        const USUAL_HEADER_BYTES: usize = 512;
-        let mut response = self.slot.response.borrow_mut();
-        response.header_lines.reserve(USUAL_HEADER_BYTES);
-        headers.for_each(|(name, value)| response.add_valid_header(name, value));
-        response.imply_no_type();
-        drop(response);
+    /// Sends no `Content-Type` but the one that [`header`](Self::header) gives, whatever the body implies.
+    pub fn without_default_type(self) -> Responder {
+        self.slot.response.borrow_mut().imply_no_type();
         self
-    }
-
-    /// For counting what a handler holds for this request against the server's memory.
-    pub(crate) fn charge(&self) -> Charge {
-        Charge::new(&self.slot.outbox.budget)
     }
 
     /// The server's memory budget, for counting what you hold for this request.
@@ -266,32 +251,41 @@ impl Responder {
     /// Streams never take a server's last few connections. A GET that would gets 503 instead, and its
     /// writer is closed.
     pub fn stream(self) -> BodyWriter {
-        self.stream_of(None)
+        self.push(Pushed::Streamed)
     }
 
-    /// The same, with a `Content-Length` if `length` is known. The caller writes exactly that much
-    /// before it ends the body.
-    pub(crate) fn stream_of(self, length: Option<u64>) -> BodyWriter {
+    /// Like [`stream`](Self::stream), for a body that you [pipe](crate::stream::Readable::pipe) from a
+    /// source with an end and timeouts of its own, such as a call. A `length` is sent as
+    /// `Content-Length`, and the writer is held to it.
+    ///
+    /// The write timeout limits only how long the client may leave output untaken, and not how long
+    /// the source may be silent. It is an ordinary response, which gets no 503 for want of a
+    /// connection, unless [`on_server_close`](BodyWriter::on_server_close) shows it to be endless.
+    pub fn relay(self, length: Option<u64>) -> BodyWriter {
+        self.push(Pushed::Relayed(length))
+    }
+
+    fn push(self, kind: Pushed) -> BodyWriter {
         let ResponseSlot { outbox, connection, .. } = &*self.slot;
-        let body = OutgoingBody::new(outbox, *connection);
-        let producer = Producer::Pushed(body.clone());
+        let writer = BodyWriter::new(outbox, *connection, kind, self.signal());
+        let (producer, length) = (Producer::Pushed(writer.body.clone()), kind.length());
         self.set_source(BodySource::Produced { producer, length, domain: self.domain() });
         match self.slot.is_abandoned() {
-            true => body.cut(),
+            true => writer.body.cut(),
             false => outbox.queue_flush(*connection),
         }
-        BodyWriter::new(body, self.signal(), Box::new(self))
+        writer.holding(self)
     }
 
     /// The request's body as it arrives. Unless the route's plan is
     /// [`Plan::stream`](crate::Plan::stream), it ends at once with an error.
     pub fn request_body(&self) -> BodyReader {
         let not_streamed = || {
-            let body = IncomingBody::new(&self.slot.outbox, self.slot.connection);
-            body.end(Err(HttpError::internal("this route's plan is not Plan::stream")));
+            let (feed, body) = Feed::new(&self.slot.outbox.callbacks, || {});
+            feed.end(Err(HttpError::internal("this route's plan is not Plan::stream")));
             body
         };
-        BodyReader(self.slot.extras().incoming.get_or_init(not_streamed).clone())
+        self.slot.extras().incoming.get_or_init(not_streamed).clone()
     }
 
     /// Sends 101 with `Upgrade: protocol`, and then hands the socket to `on_upgraded`. Check first

@@ -77,6 +77,13 @@ pub(super) enum Producer {
     Pushed(Rc<OutgoingBody>),
 }
 
+impl Producer {
+    /// Whether it could keep its connection for ever.
+    pub fn may_last(&self) -> bool {
+        matches!(self, Producer::Pushed(body) if body.may_last())
+    }
+}
+
 /// However the connection comes to let go of a pushed body, its writer learns of it.
 impl Drop for Producer {
     fn drop(&mut self) {
@@ -163,7 +170,7 @@ impl Response {
     }
 
     #[inline(always)]
-    pub fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
+    fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
         if self.default_lines > 0 {
             self.remove_defaults_replaced_by(name, value);
         }

@@ -9,7 +9,7 @@ use super::HttpError;
 use super::budget::free_if_empty;
 use super::outbox::{DetachedWork, Outbox};
 use super::response::Response;
-use super::stream::IncomingBody;
+use super::stream::BodyReader;
 use crate::event_loop::{AbortController, AbortReason};
 use crate::util::Key;
 
@@ -37,7 +37,7 @@ pub(super) struct Extras {
     closed: OnceCell<AbortController>,
     /// Dropped with the slot, and so never before the responder.
     pub held: RefCell<Vec<Box<dyn Any>>>,
-    pub incoming: OnceCell<Rc<IncomingBody>>,
+    pub incoming: OnceCell<BodyReader>,
     /// Nobody wants the answer, but the handler's work goes on.
     abandoned: RefCell<Option<DetachedWork>>,
     /// One of the handler's callbacks has, under a policy that fails only the request.
@@ -159,7 +159,7 @@ impl ResponseSlot {
         self.extras.get().is_some_and(|extras| extras.has_panicked.get())
     }
 
-    pub fn set_request_body(&self, body: Rc<IncomingBody>) {
+    pub fn set_request_body(&self, body: BodyReader) {
         self.extras().incoming.get_or_init(|| body);
     }
 

@@ -33,7 +33,8 @@ pub(crate) use method::{Method, Version};
 pub(crate) use outbound::{OutboundBody, OutboundRequest, push_form_field};
 pub(crate) use refusal::Refusal;
 pub(crate) use response::{
-    BodyEncoding, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk, push_chunk_size,
+    BodyEncoding, CHUNK_FRAMING_BYTES, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk,
+    push_chunk_size,
 };
 pub use state::CloseReason;
 pub(crate) use state::State;

@@ -39,16 +39,17 @@ impl OutboundRequest {
     pub fn new(method: &str, host: &str, path_and_query: &str) -> Option<OutboundRequest> {
         let mut target = String::from(if path_and_query.starts_with('/') { "" } else { "/" });
         push_escaped(&mut target, path_and_query, &TARGET);
-        is_token(method.as_bytes()).then(|| OutboundRequest {
+        Some(OutboundRequest {
             default_host: Some(host.to_owned()),
             default_agent: Some(USER_AGENT),
-            ..OutboundRequest::verbatim(method.to_ascii_uppercase(), target)
+            ..OutboundRequest::verbatim(method.to_ascii_uppercase(), target)?
         })
     }
 
-    /// With no header of its own, for a `method` and a `target` that are known to be valid.
-    pub fn verbatim(method: String, target: String) -> OutboundRequest {
-        OutboundRequest {
+    /// With no header of its own, and nothing escaped. `None` if they would not make one first line.
+    pub fn verbatim(method: String, target: String) -> Option<OutboundRequest> {
+        let is_one_word = !target.is_empty() && target.bytes().all(|it| it > b' ' && it != 0x7f);
+        (is_token(method.as_bytes()) && is_one_word).then(|| OutboundRequest {
             method,
             target,
             default_host: None,
@@ -57,7 +58,7 @@ impl OutboundRequest {
             asks_to_close: false,
             headers: Vec::with_capacity(USUAL_HEADER_BYTES),
             body: OutboundBody::Whole(Vec::new()),
-        }
+        })
     }
 
     pub fn method(&self) -> &str {
@@ -104,16 +105,14 @@ impl OutboundRequest {
         self.asks_to_close |= is_name(name, b"connection") && list_has(value, "close");
         // Framing that disagreed with the body would let a second request hide in it.
         if !is_name(name, b"content-length") && !is_name(name, b"transfer-encoding") {
-            self.add_valid_header(name.as_bytes(), value);
+            push_all(&mut self.headers, [name.as_bytes(), b": ", value, b"\r\n"]);
         }
         Ok(())
     }
 
-    /// For a header that a parser has checked already, and that is not one of framing.
-    #[inline(always)]
-    pub fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
-        debug_assert!(is_token(name) && is_header_value(value));
-        push_all(&mut self.headers, [name, b": ", value, b"\r\n"]);
+    /// A call keeps it until its end.
+    pub fn shrink(&mut self) {
+        self.headers.shrink_to(USUAL_HEADER_BYTES);
     }
 
     pub fn asks_to_close(&self) -> bool {

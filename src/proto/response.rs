@@ -83,6 +83,9 @@ pub(crate) fn frame_chunk(out: &mut Vec<u8>, start: usize) {
     }
 }
 
+/// Room for what [`frame_chunk`] adds and for a last chunk, so that a buffer need not double for them.
+pub(crate) const CHUNK_FRAMING_BYTES: usize = 32;
+
 pub(crate) fn push_chunk_size(out: &mut Vec<u8>, size: usize) {
     // Writing to a `Vec` cannot fail.
     let _ = write!(out, "{size:x}\r\n");

@@ -36,7 +36,7 @@ pub(crate) fn is_token(text: &[u8]) -> bool {
 /// Whether the token `name` is `lower_case` in any letter case. Setting one bit lowers a letter
 /// and leaves `-` alone, and at a known length that is done to whole words at once.
 #[inline(always)]
-pub(crate) fn is_name<const N: usize>(name: impl AsRef<[u8]>, lower_case: &[u8; N]) -> bool {
+pub fn is_name<const N: usize>(name: impl AsRef<[u8]>, lower_case: &[u8; N]) -> bool {
     <&[u8; N]>::try_from(name.as_ref()).is_ok_and(|name| {
         let mut name = *name;
         name.iter_mut().for_each(|byte| *byte |= 0x20);
@@ -60,7 +60,7 @@ pub(crate) fn is_host(text: &[u8]) -> bool {
 }
 
 /// The members of a comma-separated header value.
-pub(crate) fn list(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn list(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
 }
 
@@ -110,7 +110,7 @@ pub(crate) fn find_header<'a>(block: &'a [u8], name: &str) -> Option<&'a [u8]> {
 
 /// Digits alone, where `str::parse` would take a sign. A number too large for 64 bits comes back
 /// as the largest, which is over any limit.
-pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+pub fn decimal(digits: &[u8]) -> Option<u64> {
     let add = |sum: u64, digit: &u8| {
         let value = char::from(*digit).to_digit(10)?;
         Some(sum.saturating_mul(10).saturating_add(value.into()))

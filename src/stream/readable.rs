@@ -62,8 +62,8 @@ impl<E: StreamError> Readable<E> {
     /// incomplete. Only a request's body starts to flow for this listener alone.
     pub fn on_end(&self, listener: impl FnOnce(&mut Loop, Result<(), E>) + 'static) {
         self.0.ended.on_open(|lp, ended| listener(lp, ended.map_err(|it| it.duplicate())));
-        if self.0.must_end.get() {
-            self.discard_if_unheard();
+        if self.0.must_end.get() && self.0.demand.get() == Demand::Unheard {
+            self.set_demand(Demand::Discarding);
         }
     }
 
@@ -152,9 +152,13 @@ impl<E: StreamError> Readable<E> {
     /// Reads the stream to its end and keeps nothing, unless it has a listener.
     pub fn discard_if_unheard(&self) {
         if self.0.demand.get() == Demand::Unheard {
-            self.0.demand.set(Demand::Discarding);
-            self.flow_soon();
+            self.discard();
         }
+    }
+
+    /// The queue of the loop that it is on.
+    pub fn callback_queue(&self) -> &CallbackQueue {
+        &self.0.callbacks
     }
 
     pub(super) fn listen(&self, mut call: impl FnMut(&mut Loop, &Self, &mut &[u8]) + 'static) {
@@ -277,6 +281,12 @@ impl<E: StreamError> Clone for Readable<E> {
     }
 }
 
+impl<E: StreamError> From<&Readable<E>> for Readable<E> {
+    fn from(stream: &Readable<E>) -> Readable<E> {
+        stream.clone()
+    }
+}
+
 impl<E: StreamError> Drop for Readable<E> {
     fn drop(&mut self) {
         // This one, and the feed's.
@@ -327,10 +337,15 @@ impl<E: StreamError> Feed<E> {
         self.0.0.must_end.set(true);
     }
 
+    /// Whether the application wants bytes now.
+    pub fn is_flowing(&self) -> bool {
+        self.0.is_flowing() && self.0.0.unread.borrow().is_empty()
+    }
+
     /// How much to read now, up to `most`. At 0, wait to be woken.
     pub fn room(&self, most: usize) -> usize {
         let Feed(stream) = self;
-        if !stream.is_flowing() || !stream.0.unread.borrow().is_empty() {
+        if !self.is_flowing() {
             return 0;
         }
         match (&*stream.0.destination.borrow(), stream.0.charge.get()) {

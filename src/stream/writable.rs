@@ -185,6 +185,12 @@ impl Writable {
         self.0.held.set(Some(Box::new(value)));
     }
 
+    /// A way back to it that does not keep it open.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Writable> + use<> {
+        let writer = Rc::downgrade(&self.0);
+        move || writer.upgrade().map(Writable)
+    }
+
     pub(super) fn budget(&self) -> Option<&Rc<Budget>> {
         self.0.shared.charge.get().map(Charge::budget)
     }
@@ -197,11 +203,7 @@ impl Writable {
 
 impl Writer {
     fn stop(&self, how: Flow) {
-        if self.shared.flow.get() == Flow::Open {
-            self.shared.flow.set(how);
-            self.shared.wake_writers();
-            (self.shared.wake)();
-        }
+        self.shared.stop(how);
         drop(self.held.take());
     }
 }
@@ -213,6 +215,14 @@ impl Drop for Writer {
 }
 
 impl Shared {
+    fn stop(&self, how: Flow) {
+        if self.flow.get() == Flow::Open {
+            self.flow.set(how);
+            self.wake_writers();
+            (self.wake)();
+        }
+    }
+
     fn add(&self, size: usize, add: impl FnOnce(&mut OutputQueue)) -> Result<(), WriteError> {
         let left = self.bytes_left.get();
         if self.flow.get() != Flow::Open || left.is_some_and(|left| left < size as u64) {
@@ -352,6 +362,11 @@ impl Sink {
         self.charge().filter(|_| is_done || self.queued_bytes() < before).inspect(|it| it.moved());
         self.charge().filter(|_| !is_done).inspect(|charge| charge.waits(lp));
         Ok(is_done)
+    }
+
+    /// Refuses further writes, as [`Writable::abort`] would. What is waiting can still be taken.
+    pub fn abort(&self) {
+        self.0.stop(Flow::Aborted);
     }
 
     /// Takes no more, and tells [`Writable::on_close`]. Only the first result counts.

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::Child;
-use crate::fd::Readable;
 use crate::{Loop, Signal};
 
 /// A process that the child has started may hold its pipes open for ever.
@@ -73,7 +72,7 @@ impl Child {
 
     /// All that the child itself wrote is in the pipes already, and is still delivered.
     pub(super) fn stop_waiting_for_pipes(&self, _: &mut Loop) {
-        self.0.pipes.outputs().for_each(Readable::end_when_empty);
+        self.0.pipes.cut_off.open(());
     }
 
     fn close_if_done(&self, lp: &mut Loop) {

@@ -4,20 +4,33 @@ use std::{io, process};
 
 use crate::Loop;
 use crate::fd::{Readable, Writable};
+use crate::wait::Latch;
 
 pub(super) struct Pipes {
     pub stdin: Option<Writable>,
     pub stdout: Option<Readable>,
     pub stderr: Option<Readable>,
+    /// Ends the outputs after what is in them.
+    pub cut_off: Latch,
 }
 
 impl Pipes {
     /// They are unreferenced, as it is the child that keeps the loop alive, or does not.
     pub fn take(lp: &mut Loop, child: &mut process::Child) -> io::Result<Pipes> {
+        let cut_off = Latch::new(lp.callback_queue());
         let pipes = Pipes {
             stdin: child.stdin.take().map(|pipe| Writable::new(lp, pipe)).transpose()?,
-            stdout: child.stdout.take().map(|pipe| Readable::new(lp, pipe)).transpose()?,
-            stderr: child.stderr.take().map(|pipe| Readable::new(lp, pipe)).transpose()?,
+            stdout: child
+                .stdout
+                .take()
+                .map(|pipe| Readable::until(lp, pipe, &cut_off))
+                .transpose()?,
+            stderr: child
+                .stderr
+                .take()
+                .map(|pipe| Readable::until(lp, pipe, &cut_off))
+                .transpose()?,
+            cut_off,
         };
         pipes.stdin.iter().for_each(|pipe| pipe.unref(lp));
         pipes.outputs().for_each(|pipe| pipe.unref(lp));

@@ -1,9 +1,10 @@
 //! A call from its start to its last callback: find a connection, exchange, and end within the
 //! timeouts.
 
-use std::mem;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
+use std::{io, mem};
 
 use super::ClientErrorKind::{Aborted, Closed, ResponseTimeout, TooManyCalls, TotalTimeout};
 use super::dial::Dial;
@@ -11,10 +12,12 @@ use super::exchange::{Exchange, Flow, Piece};
 use super::host::Host;
 use super::idle::{Kept, is_quiet};
 use super::origin::Origin;
+use super::stream::CallEnds;
 use super::{Call, CallListener, Client, ClientError};
 use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
-use crate::proto::OutboundRequest;
+use crate::proto::{Framing, OutboundBody, OutboundRequest};
+use crate::stream;
 use crate::util::Moment;
 use crate::{AbortListener, AbortReason, AbortSignal, Domain, Guard, Handle, Loop, Ready};
 
@@ -74,9 +77,11 @@ pub(super) fn start(
     options: Result<CallOptions, ClientError>,
     listener: Box<dyn CallListener>,
 ) -> Call {
-    let call = Call::new(lp);
+    let ends = CallEnds::new(lp.callback_queue());
+    let call = ends.call.clone();
     match options.and_then(admit) {
         Err(error) => {
+            ends.feed.end(Err(error.clone()));
             let guard = lp.guard("the callback of a call that could not be made");
             lp.callback_queue().defer(move |lp| {
                 listener.on_end(lp, Err(error));
@@ -86,15 +91,14 @@ pub(super) fn start(
         Ok((options, host)) => {
             // Only the closure could make this fail, and it does not.
             let _ = lp.add_source("call", |lp, handle| {
-                call.begin(handle, &options.request);
-                Ok(RunningCall::new(lp, handle, options, host, call.clone(), listener))
+                Ok(RunningCall::new(lp, handle, options, host, ends, listener))
             });
         }
     }
     call
 }
 
-fn admit(options: CallOptions) -> Result<(CallOptions, Rc<Host>), ClientError> {
+fn admit(mut options: CallOptions) -> Result<(CallOptions, Rc<Host>), ClientError> {
     let host = options.client.host(&options.origin);
     let limit = options.client.limits().max_calls_per_host;
     if host.calls.get() >= limit {
@@ -103,6 +107,7 @@ fn admit(options: CallOptions) -> Result<(CallOptions, Rc<Host>), ClientError> {
             .in_call(&options.label()));
     }
     host.calls.set(host.calls.get() + 1);
+    options.request.shrink();
     Ok((options, host))
 }
 
@@ -132,7 +137,7 @@ enum Stage {
 struct RunningCall {
     options: CallOptions,
     host: Rc<Host>,
-    call: Call,
+    ends: CallEnds,
     handle: Handle,
     /// For its deadline, and for whichever socket it has at the time. It comes and goes with a kept
     /// connection, so a socket is registered with the kernel only once.
@@ -143,7 +148,7 @@ struct RunningCall {
     may_retry: bool,
     abort_listener: Option<AbortListener>,
     /// `None` once it has ended.
-    listener: Option<Box<dyn CallListener>>,
+    listener: Rc<RefCell<Option<Box<dyn CallListener>>>>,
     domain: Domain,
     _guard: Option<Guard>,
 }
@@ -154,7 +159,7 @@ impl RunningCall {
         handle: Handle,
         options: CallOptions,
         host: Rc<Host>,
-        call: Call,
+        ends: CallEnds,
         listener: Box<dyn CallListener>,
     ) -> RunningCall {
         let (owner, now) = ((handle.0, 0), lp.clock.read());
@@ -163,17 +168,29 @@ impl RunningCall {
             None => (lp.poller.add_watch(owner), Stage::Unconnected),
         };
         let wake = move |lp: &mut Loop, _| lp.poller.resume(watch);
+        match options.request.body {
+            OutboundBody::Streamed(Framing::Length(length)) => ends.sink.set_length(Some(length)),
+            OutboundBody::Whole(_) if !options.may_switch => ends.call.end(),
+            _ => {}
+        }
+        let listener = Rc::new(RefCell::new(Some(listener)));
+        let (call, hears) = (ends.call.clone(), listener.clone());
+        ends.call.response().on_data(move |lp, _, data| {
+            hears.borrow_mut().iter_mut().for_each(|listener| listener.on_data(lp, &call, data));
+        });
+        ends.call.state.source.set(Some(handle));
+        ends.call.state.wake();
         RunningCall {
             abort_listener: options.signal.as_ref().map(|signal| signal.on_abort(wake)),
             due: now.after(options.timeout),
             may_retry: false,
             has_given_watch_away: false,
-            listener: Some(listener),
+            listener,
             domain: lp.domain(),
             _guard: hold(lp, handle, &options),
             options,
             host,
-            call,
+            ends,
             handle,
             watch,
             stage,
@@ -193,10 +210,7 @@ impl RunningCall {
                 Stage::Exchanging(exchange) => {
                     exchange.note(mem::take(&mut ready));
                     match self.exchange(lp) {
-                        Err(error) if error.kind() == Closed && self.can_retry() => {
-                            self.call.begin(self.handle, &self.options.request);
-                            self.dial(lp)
-                        }
+                        Err(error) if error.kind() == Closed && self.can_retry() => self.dial(lp),
                         progress => return progress,
                     }
                 }
@@ -206,7 +220,10 @@ impl RunningCall {
 
     fn check_abort(&self) -> Result<(), ClientError> {
         let signalled = self.options.signal.as_ref().and_then(AbortSignal::reason);
-        let reason = signalled.or(self.call.is_aborted().then_some(AbortReason::Cancelled));
+        let CallEnds { call, sink, feed } = &self.ends;
+        let is_cancelled =
+            call.state.is_aborted.get() || sink.flow() == stream::Flow::Aborted || feed.is_closed();
+        let reason = signalled.or(is_cancelled.then_some(AbortReason::Cancelled));
         reason.map_or(Ok(()), |reason| Err(Aborted(reason).because(reason)))
     }
 
@@ -231,7 +248,7 @@ impl RunningCall {
 
     /// A close with no answer may be the server's reply to our own FIN.
     fn can_retry(&self) -> bool {
-        self.may_retry && !self.call.is_half_closed()
+        self.may_retry && !self.ends.call.state.is_half_closed.get()
     }
 
     fn dial(&mut self, lp: &mut Loop) -> Stage {
@@ -247,17 +264,17 @@ impl RunningCall {
     fn exchange(&mut self, lp: &mut Loop) -> Progress {
         for _ in 0..READS_PER_TURN {
             let Stage::Exchanging(exchange) = &mut self.stage else { break };
-            let has_emptied = exchange.write(&self.call, lp.clock.cached());
-            let read = exchange.read(&self.call, &self.options, lp.clock.cached())?;
-            if has_emptied {
+            if exchange.write(&self.ends, lp.clock.cached()) {
                 self.tell(lp, |listener, lp, call| listener.on_writable(lp, call));
             }
+            let Stage::Exchanging(exchange) = &mut self.stage else { break };
+            let read = exchange.read(&self.ends, &self.options, lp.clock.cached())?;
             let Some((piece, flow)) = read else { return Ok(Flow::Waiting) };
-            self.tell(lp, |listener, lp, call| match piece {
-                Piece::Head(response) => listener.on_response(lp, call, response),
-                Piece::Body(data) if !data.is_empty() => listener.on_data(lp, call, &data),
+            match piece {
+                Piece::Head(head) => self.tell(lp, |it, lp, call| it.on_response(lp, call, head)),
+                Piece::Body(data) if !self.ends.feed.push(lp, &data) => self.ends.call.abort(),
                 Piece::Body(_) => {}
-            });
+            }
             if flow == Flow::Ended {
                 return Ok(flow);
             }
@@ -267,14 +284,14 @@ impl RunningCall {
         Ok(Flow::Waiting)
     }
 
-    fn tell(&mut self, lp: &mut Loop, news: impl FnOnce(&mut dyn CallListener, &mut Loop, &Call)) {
-        let Some(listener) = &mut self.listener else { return };
+    fn tell(&self, lp: &mut Loop, news: impl FnOnce(&mut dyn CallListener, &mut Loop, &Call)) {
+        let Some(listener) = &mut *self.listener.borrow_mut() else { return };
         let returned = lp.protect(|lp| {
             self.domain.enter(lp);
-            news(&mut **listener, lp, &self.call);
+            news(&mut **listener, lp, &self.ends.call);
         });
         if returned.is_none() {
-            self.call.abort();
+            self.ends.call.abort();
         }
     }
 
@@ -305,11 +322,14 @@ impl RunningCall {
         if matches!(progress, Ok(Flow::Waiting)) {
             return lp.poller.wake_by(self.watch, self.deadline());
         }
+        let result = progress.map(drop).map_err(|error| error.in_call(&self.options.label()));
+        let is_sent = matches!(&self.stage, Stage::Exchanging(it) if it.has_sent_all());
+        self.ends.sink.close(if is_sent { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) });
+        self.ends.feed.end(result.clone());
         // All is given back first, so that a call made by the callback finds it there.
         self.release_connection(lp);
         lp.destroy(self.handle);
         if let Some(listener) = self.end() {
-            let result = progress.map(drop).map_err(|error| error.in_call(&self.options.label()));
             lp.protect(|lp| {
                 self.domain.enter(lp);
                 listener.on_end(lp, result);
@@ -322,7 +342,9 @@ impl RunningCall {
         let reusable = match mem::replace(&mut self.stage, Stage::Unconnected) {
             // An event that it has had in the meantime is not known here.
             Stage::Reusing(mut kept) => is_quiet(&mut kept.transport).then_some(kept),
-            Stage::Exchanging(exchange) if self.call.has_sent_all() => {
+            Stage::Exchanging(exchange)
+                if exchange.has_sent_all() && !self.ends.call.state.is_aborted.get() =>
+            {
                 exchange.into_reusable(self.watch, &self.options, lp.clock.cached())
             }
             _ => None,
@@ -332,7 +354,8 @@ impl RunningCall {
 
     fn end(&mut self) -> Option<Box<dyn CallListener>> {
         let listener = self.listener.take()?;
-        self.call.close();
+        self.ends.call.state.source.set(None);
+        self.ends.call.state.output_bytes.set(0);
         self.host.calls.set(self.host.calls.get() - 1);
         if let (Some(signal), Some(listener)) = (&self.options.signal, self.abort_listener) {
             signal.remove_listener(listener);
@@ -348,7 +371,7 @@ impl Source for RunningCall {
     }
 
     fn on_flush(&mut self, lp: &mut Loop) {
-        self.call.has_woken();
+        self.ends.call.state.is_waking.set(false);
         self.on_ready(lp, 0, Ready::default());
     }
 

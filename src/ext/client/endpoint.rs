@@ -10,13 +10,18 @@ use super::{Client, ClientError, ClientLimits, RequestBuilder, dns};
 use crate::proto::OutboundRequest;
 use crate::util::Moment;
 
-pub(crate) struct Endpoint {
+/// Calls one server with requests as they are, as a proxy must: nothing is escaped, and no `Host` or
+/// `User-Agent` is added.
+pub struct Endpoint {
     client: Client,
     origin: Rc<Origin>,
 }
 
 impl Endpoint {
     /// If `url` has a name, this looks it up, once, and that blocks.
+    ///
+    /// # Errors
+    /// If `url` cannot be called or has a path, or its name has no address.
     pub fn new(url: &str, limits: ClientLimits) -> Result<Endpoint, ClientError> {
         let (origin, "" | "/") = Origin::split(url)? else {
             let cause = "the URL has a path or a query, but requests are sent on with their own";
@@ -29,17 +34,28 @@ impl Endpoint {
         Ok(Endpoint { client, origin: Rc::new(origin) })
     }
 
-    /// Begins a call that sends `request` as it is.
-    pub fn request(&self, request: OutboundRequest) -> RequestBuilder {
-        RequestBuilder(Ok(CallOptions::new(&self.client, self.origin.clone(), request)))
+    /// Begins a request. A `method` that is not a token, or a `target` with a space or a control
+    /// character, fails the call.
+    pub fn request(&self, method: &str, target: String) -> RequestBuilder {
+        let request = OutboundRequest::verbatim(method.to_owned(), target);
+        let options = request.map(|it| CallOptions::new(&self.client, self.origin.clone(), it));
+        RequestBuilder(options.ok_or_else(|| InvalidRequest.because("its first line is not valid")))
     }
 
+    /// Its host and port, as in a `Host` header.
     pub fn authority(&self) -> String {
         self.origin.authority()
     }
 
+    /// Closes the connections that are kept for later calls.
     pub fn close_idle_connections(&self) {
         self.client.host(&self.origin).idle.close_all();
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Endpoint({self})")
     }
 }
 

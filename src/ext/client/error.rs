@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
+use crate::stream::StreamError;
 use crate::{AbortReason, HttpError};
 
 /// The cause of a [`ClientError`].
@@ -78,14 +79,19 @@ pub struct ClientError {
     detail: String,
     /// Empty if the request never got as far as a call.
     call: String,
-    /// No socket could be made, as this process is short of descriptors or memory.
-    pub(crate) is_shortage: bool,
+    pub(super) is_shortage: bool,
 }
 
 impl ClientError {
     /// What went wrong.
     pub fn kind(&self) -> ClientErrorKind {
         self.kind
+    }
+
+    /// Whether no socket could be made, as this process is short of descriptors or memory. The server
+    /// has then seen nothing of the request.
+    pub fn is_shortage(&self) -> bool {
+        self.is_shortage
     }
 
     /// What to tell your own client: 504 for a timeout or a forced exit, 500 for a request that could not be
@@ -115,3 +121,13 @@ impl fmt::Display for ClientError {
 }
 
 impl Error for ClientError {}
+
+impl StreamError for ClientError {
+    fn duplicate(&self) -> ClientError {
+        self.clone()
+    }
+
+    fn cut_short() -> ClientError {
+        ClientErrorKind::Truncated.because("the loop was stopped")
+    }
+}

@@ -7,14 +7,22 @@ use std::time::Duration;
 use super::ClientErrorKind::{Closed, Malformed, TooLarge, Truncated};
 use super::call::CallOptions;
 use super::idle::{Kept, is_quiet};
-use super::{Call, ClientError, ClientLimits, Response};
+use super::stream::CallEnds;
+use super::{ClientError, ClientLimits, Response};
 use crate::Ready;
 use crate::event_loop::Watch;
 use crate::net::Transport;
-use crate::proto::{BadResponse, ResponseReader};
+use crate::proto::{
+    BadResponse, CHUNK_FRAMING_BYTES, Framing, LAST_CHUNK, OutboundBody, ResponseReader,
+    frame_chunk,
+};
+use crate::stream::{self, Charge, OutputQueue};
 use crate::util::Moment;
 
 const READ_BYTES: usize = 64 * 1024;
+
+/// With less than this in the output, such as a head, the next piece of a body goes in the same write.
+const SMALL_OUTPUT_BYTES: usize = 2048;
 
 /// How long before the server's own `Keep-Alive: timeout=` a connection is given up.
 const IDLE_MARGIN: Duration = Duration::from_secs(1);
@@ -36,8 +44,23 @@ pub(super) enum Piece {
     Body(Vec<u8>),
 }
 
+/// What the request's stream is sent as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sending {
+    /// With the length that is left.
+    Body(Framing),
+    /// The bytes of another protocol.
+    Raw,
+    Nothing,
+}
+
 pub(super) struct Exchange {
     transport: Transport,
+    /// The head, and then one piece of the stream at a time.
+    output: OutputQueue,
+    charge: Option<Charge>,
+    sending: Sending,
+    has_taken: bool,
     reader: ResponseReader,
     /// Of the response, once its head has come.
     status: u16,
@@ -57,6 +80,13 @@ impl Exchange {
         }
         Exchange {
             transport,
+            output: OutputQueue::of(options.request.encode()),
+            charge: None,
+            sending: match options.request.body {
+                OutboundBody::Streamed(framing) => Sending::Body(framing),
+                OutboundBody::Whole(_) => Sending::Nothing,
+            },
+            has_taken: false,
             reader,
             status: 0,
             sent_bytes: 0,
@@ -82,53 +112,106 @@ impl Exchange {
     }
 
     /// Writes what it can. Says whether that was the last of what the application has written.
-    pub fn write(&mut self, call: &Call, now: Moment) -> bool {
-        let (transport, mut output) = (&mut self.transport, call.output());
-        while !self.has_write_failed && transport.ready.writable && transport.has_unsent(&output) {
-            match transport.send(&mut output) {
-                Ok(Some(count)) => {
-                    self.sent_bytes += count as u64;
-                    self.last_moved = now;
-                }
-                Ok(None) => {}
-                // That decides nothing: the server may have refused the request and closed. The
-                // read finds either its answer or the end of the connection.
-                Err(_) => (self.has_write_failed, transport.ready.readable) = (true, true),
-            }
+    pub fn write(&mut self, ends: &CallEnds, now: Moment) -> bool {
+        self.refill(ends);
+        while self.has_unsent() && (self.transport.ready.writable || self.has_write_failed) {
+            self.send(now);
+            self.refill(ends);
         }
-        if !self.has_write_failed && transport.has_unsent(&output) {
+        let state = &ends.call.state;
+        state.output_bytes.set(self.output.len());
+        if self.charge.is_none() {
+            self.charge = ends.sink.charge().map(|it| Charge::new(it.budget()));
+        }
+        if self.output.is_empty() {
+            // A stream may be quiet for a long time, and should then hold no memory.
+            self.output = OutputQueue::default();
+        }
+        self.charge.iter().for_each(|charge| charge.set(self.output.buffer.capacity() as u64));
+        if self.has_unsent() {
             return false;
         }
-        // A stream may be quiet for a long time, and should then hold no memory.
-        *output = Default::default();
-        drop(output);
-        if call.is_half_closed()
-            && call.has_sent_all()
+        if state.is_half_closed.get()
+            && self.has_sent_all()
             && !mem::replace(&mut self.has_sent_fin, true)
         {
-            self.has_write_failed |= transport.finish().is_err();
+            self.has_write_failed |= self.transport.finish().is_err();
         }
-        call.take_has_written()
+        mem::take(&mut self.has_taken)
     }
 
-    /// One read, unless there is nothing to read or the application has paused.
+    fn send(&mut self, now: Moment) {
+        if self.has_write_failed {
+            self.output = OutputQueue::default();
+            return;
+        }
+        match self.transport.send(&mut self.output) {
+            Ok(Some(count)) => {
+                self.sent_bytes += count as u64;
+                self.last_moved = now;
+            }
+            Ok(None) => {}
+            // That decides nothing: the server may have refused the request and closed. The
+            // read finds either its answer or the end of the connection.
+            Err(_) => (self.has_write_failed, self.transport.ready.readable) = (true, true),
+        }
+    }
+
+    /// Moves what the application has written to the output, if that is nearly empty.
+    fn refill(&mut self, CallEnds { call, sink, .. }: &CallEnds) {
+        if self.sending == Sending::Nothing || !self.output.has_room(SMALL_OUTPUT_BYTES) {
+            return;
+        }
+        let (size, out) = (sink.queued_bytes(), &mut self.output.buffer);
+        let start = out.len();
+        if size > 0 {
+            out.reserve_exact(size + CHUNK_FRAMING_BYTES);
+            sink.take(out);
+            self.has_taken = true;
+        }
+        let has_ended = sink.flow() == stream::Flow::Ended;
+        match &mut self.sending {
+            Sending::Body(Framing::Length(left)) => *left -= size as u64,
+            Sending::Body(Framing::Chunked) => {
+                frame_chunk(out, start);
+                out.extend_from_slice(if has_ended { LAST_CHUNK } else { &[] });
+            }
+            _ if has_ended => call.state.is_half_closed.set(true),
+            _ => {}
+        }
+        if has_ended {
+            self.sending = Sending::Nothing;
+        }
+    }
+
+    fn has_unsent(&self) -> bool {
+        !self.output.is_empty() || !self.has_write_failed && self.transport.has_unsent(&self.output)
+    }
+
+    pub fn has_sent_all(&self) -> bool {
+        matches!(self.sending, Sending::Nothing | Sending::Body(Framing::Length(0)))
+            && self.output.is_empty()
+    }
+
+    /// One read, of no more than the response's stream has room for.
     pub fn read(
         &mut self,
-        call: &Call,
+        CallEnds { call, feed, .. }: &CallEnds,
         options: &CallOptions,
         now: Moment,
     ) -> Result<Option<(Piece, Flow)>, ClientError> {
-        if !self.transport.ready.readable || call.is_paused() {
+        let most = feed.room(READ_BYTES);
+        if !self.transport.ready.readable || most == 0 {
             return Ok(None);
         }
         let (had_head, shared) = (self.reader.has_head(), &options.client.0);
         let mut buffer = shared.read_buffer.take();
-        let received = self.receive(&mut buffer, &shared.limits);
+        let received = self.receive(&mut buffer, most, &shared.limits);
         shared.read_buffer.set(buffer);
         let Some(flow) = received? else { return Ok(None) };
         self.last_moved = now;
         if flow == Flow::Ended {
-            call.set_has_whole_response();
+            call.state.has_whole_response.set(true);
         }
         if had_head || !self.reader.has_head() {
             return Ok(Some((Piece::Body(mem::take(&mut self.reader.response_mut().body)), flow)));
@@ -136,7 +219,8 @@ impl Exchange {
         let response = Response(self.reader.take_response());
         self.status = response.status();
         if self.status == 101 {
-            call.switch_protocol();
+            self.sending = Sending::Raw;
+            call.state.wake();
         }
         Ok(Some((Piece::Head(response), flow)))
     }
@@ -144,11 +228,12 @@ impl Exchange {
     fn receive(
         &mut self,
         buffer: &mut Vec<u8>,
+        most: usize,
         limits: &ClientLimits,
     ) -> Result<Option<Flow>, ClientError> {
         buffer.clear();
         buffer.reserve(READ_BYTES);
-        let read = self.transport.receive(buffer, READ_BYTES);
+        let read = self.transport.receive(buffer, most);
         let Some(count) = read.map_err(|error| self.ended(&error))? else { return Ok(None) };
         if count == 0 && !self.reader.may_end() {
             return Err(self.ended(&"the connection ended"));

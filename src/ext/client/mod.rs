@@ -43,7 +43,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-pub(crate) use endpoint::Endpoint;
+pub use endpoint::Endpoint;
 pub use error::{ClientError, ClientErrorKind};
 pub use limits::ClientLimits;
 pub use request::RequestBuilder;

@@ -26,13 +26,8 @@ impl Response {
 
     /// Every header, in the order sent.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.raw_headers()
-            .filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
-    }
-
-    /// The same, with no time spent on making text of the names.
-    pub(crate) fn raw_headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        header_lines(&self.0.headers)
+        let lines = header_lines(&self.0.headers);
+        lines.filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
     }
 
     /// The body, out of its chunks. Any other coding that `Transfer-Encoding` names is still on it.

@@ -1,16 +1,12 @@
 //! The application's two sides of a streamed call: what it hears, and what it can do.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
 use super::{ClientError, Response};
-use crate::net::OutputQueue;
-use crate::proto::{Framing, LAST_CHUNK, OutboundBody, OutboundRequest, push_chunk_size};
+use crate::stream::{Feed, Readable, Sink, Writable};
 use crate::{CallbackQueue, Handle, Loop, WriteError};
-
-/// A write is taken whole while less than this is waiting, and refused otherwise.
-const HIGH_WATER_BYTES: usize = 256 * 1024;
 
 /// Hears a response as it arrives. See [`RequestBuilder::stream`](super::RequestBuilder::stream).
 ///
@@ -44,7 +40,7 @@ pub trait CallListener: 'static {
     /// The head has come. The body of `response` is as much as came with it.
     fn on_response(&mut self, lp: &mut Loop, call: &Call, response: Response);
 
-    /// The next piece of the body, out of its chunks.
+    /// The next piece of the body, out of its chunks, unless [`Call::response`] is piped elsewhere.
     fn on_data(&mut self, lp: &mut Loop, call: &Call, data: &[u8]);
 
     /// All that was given to [`Call::write`] has left. It is dropped instead if the server has
@@ -55,194 +51,122 @@ pub trait CallListener: 'static {
     fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>);
 }
 
-/// What the application may still write.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sending {
-    /// With the length that is left.
-    Body(Framing),
-    /// The bytes of another protocol.
-    Raw,
-    Nothing,
-}
-
 /// Writes to a call in progress, and pauses or ends it. Clones are the same call, and dropping them
 /// does not end it.
 #[derive(Clone)]
-pub struct Call(Rc<Shared>);
+pub struct Call {
+    request: Writable,
+    response: Readable<ClientError>,
+    pub(super) state: Rc<CallState>,
+}
 
-struct Shared {
+/// What a call shares with the source that runs it.
+pub(super) struct CallState {
     callbacks: CallbackQueue,
-    /// Of the source that runs the call, while it runs.
-    source: Cell<Option<Handle>>,
-    output: RefCell<OutputQueue>,
-    sending: Cell<Sending>,
+    /// While it runs.
+    pub source: Cell<Option<Handle>>,
+    pub is_waking: Cell<bool>,
+    /// What has left the request's queue, but is not yet with the kernel.
+    pub output_bytes: Cell<usize>,
     /// A FIN is to follow the request.
-    is_half_closed: Cell<bool>,
-    has_written: Cell<bool>,
-    is_waking: Cell<bool>,
-    is_paused: Cell<bool>,
-    is_aborted: Cell<bool>,
-    has_whole_response: Cell<bool>,
+    pub is_half_closed: Cell<bool>,
+    pub is_aborted: Cell<bool>,
+    pub has_whole_response: Cell<bool>,
+}
+
+impl CallState {
+    /// The work is done in the flush phase, so that all that one turn writes is sent together.
+    pub fn wake(&self) {
+        if let Some(source) = self.source.get().filter(|_| !self.is_waking.replace(true)) {
+            self.callbacks.request_flush(source.0);
+        }
+    }
+}
+
+/// The other ends of a call's two streams.
+pub(super) struct CallEnds {
+    pub call: Call,
+    pub sink: Sink,
+    pub feed: Feed<ClientError>,
+}
+
+impl CallEnds {
+    pub fn new(callbacks: &CallbackQueue) -> CallEnds {
+        let (source, is_waking, output_bytes, is_half_closed, is_aborted, has_whole_response) =
+            Default::default();
+        let state = Rc::new(CallState {
+            callbacks: callbacks.clone(),
+            source,
+            is_waking,
+            output_bytes,
+            is_half_closed,
+            is_aborted,
+            has_whole_response,
+        });
+        let (for_sink, for_feed) = (state.clone(), state.clone());
+        let (sink, request) = Sink::new(callbacks, move || for_sink.wake());
+        let (feed, response) = Feed::new(callbacks, move || for_feed.wake());
+        CallEnds { call: Call { request, response, state }, sink, feed }
+    }
 }
 
 impl Call {
-    /// Queues all of `bytes`, or none of them, as the next piece of a
-    /// [streamed body](super::RequestBuilder::streamed_body), or of the protocol that a 101 began.
+    /// The [streamed body](super::RequestBuilder::streamed_body), or our side of the protocol that a 101
+    /// begins. Aborting it aborts the call.
+    pub fn request(&self) -> &Writable {
+        &self.request
+    }
+
+    /// The response's body, after the part that came with its head. Destroying it aborts the call.
+    pub fn response(&self) -> &Readable<ClientError> {
+        &self.response
+    }
+
+    /// Writes to the [`request`](Self::request).
     ///
     /// # Errors
-    /// `Full` if 256 KiB are waiting: go on from [`CallListener::on_writable`]. `Closed` if the call
-    /// or its body has ended, or `bytes` would make the body longer than was said.
+    /// As for [`Writable::write`]. After `Full`, go on from [`CallListener::on_writable`].
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), WriteError> {
-        let (bytes, mut output) = (bytes.as_ref(), self.output());
-        let next = match self.0.sending.get() {
-            Sending::Nothing => return Err(WriteError::Closed),
-            Sending::Body(Framing::Length(left)) => {
-                let left = left.checked_sub(bytes.len() as u64).ok_or(WriteError::Closed)?;
-                Sending::Body(Framing::Length(left))
-            }
-            same => same,
-        };
-        if !output.has_room(HIGH_WATER_BYTES) {
-            return Err(WriteError::Full);
-        }
-        // An empty chunk would end the body.
-        let is_chunk = next == Sending::Body(Framing::Chunked) && !bytes.is_empty();
-        if is_chunk {
-            push_chunk_size(&mut output.buffer, bytes.len());
-        }
-        output.buffer.reserve(bytes.len() + "\r\n".len());
-        output.buffer.extend_from_slice(bytes);
-        output.buffer.extend_from_slice(if is_chunk { b"\r\n" } else { b"" });
-        self.0.sending.set(next);
-        self.0.has_written.set(true);
-        self.wake();
-        Ok(())
+        self.request.write(bytes)
     }
 
     /// How many bytes wait for the server to take them.
     pub fn unsent_bytes(&self) -> usize {
-        self.0.output.borrow().len()
+        self.request.queued_bytes() + self.state.output_bytes.get()
     }
 
     /// Completes the body, or after a 101 sends FIN. A body that is shorter than was said aborts the
     /// call.
     pub fn end(&self) {
-        match self.0.sending.replace(Sending::Nothing) {
-            Sending::Body(Framing::Length(0)) | Sending::Nothing => return,
-            Sending::Body(Framing::Length(_)) => self.abort(),
-            Sending::Body(Framing::Chunked) => self.output().buffer.extend_from_slice(LAST_CHUNK),
-            Sending::Raw => self.half_close(),
-        }
-        self.wake();
+        self.request.end();
     }
 
     /// Sends FIN once the whole request has left, and goes on reading. Some servers answer all the
     /// same, and others take it for a client that has left. The request is not sent a second time.
     pub fn half_close(&self) {
-        self.0.is_half_closed.set(true);
-        self.wake();
+        self.state.is_half_closed.set(true);
+        self.state.wake();
     }
 
     /// Stops the pieces of the response, and with them the server. The timeouts keep running.
     pub fn pause(&self) {
-        self.0.is_paused.set(true);
+        self.response.pause();
     }
 
     /// Lets the pieces flow again.
     pub fn resume(&self) {
-        if self.0.is_paused.take() {
-            self.wake();
-        }
+        self.response.resume();
     }
 
     /// Ends the call with `Aborted`, and closes its connection, unless the response is whole.
     pub fn abort(&self) {
-        self.0.is_aborted.set(true);
-        self.wake();
+        self.state.is_aborted.set(true);
+        self.state.wake();
     }
 
     /// Whether the piece that the listener has last been given is the end of the response.
     pub fn has_whole_response(&self) -> bool {
-        self.0.has_whole_response.get()
-    }
-
-    /// The work is done in the flush phase, so that all that one turn writes is sent together.
-    fn wake(&self) {
-        if let Some(source) = self.0.source.get().filter(|_| !self.0.is_waking.replace(true)) {
-            self.0.callbacks.request_flush(source.0);
-        }
-    }
-}
-
-/// For the source that runs the call.
-impl Call {
-    pub(super) fn new(lp: &Loop) -> Call {
-        Call(Rc::new(Shared {
-            callbacks: lp.callback_queue().clone(),
-            source: Cell::new(None),
-            output: RefCell::default(),
-            sending: Cell::new(Sending::Nothing),
-            is_half_closed: Cell::new(false),
-            has_written: Cell::new(false),
-            is_waking: Cell::new(false),
-            is_paused: Cell::new(false),
-            is_aborted: Cell::new(false),
-            has_whole_response: Cell::new(false),
-        }))
-    }
-
-    /// Queues `request`, for the first time or for a retry.
-    pub(super) fn begin(&self, source: Handle, request: &OutboundRequest) {
-        self.0.source.set(Some(source));
-        *self.output() = OutputQueue::of(request.encode());
-        if let OutboundBody::Streamed(framing) = request.body {
-            self.0.sending.set(Sending::Body(framing));
-        }
-        self.wake();
-    }
-
-    pub(super) fn close(&self) {
-        self.0.source.set(None);
-        self.0.sending.set(Sending::Nothing);
-        self.0.output.take();
-    }
-
-    pub(super) fn output(&self) -> RefMut<'_, OutputQueue> {
-        self.0.output.borrow_mut()
-    }
-
-    pub(super) fn has_sent_all(&self) -> bool {
-        matches!(self.0.sending.get(), Sending::Nothing | Sending::Body(Framing::Length(0)))
-            && self.unsent_bytes() == 0
-            && !self.is_aborted()
-    }
-
-    pub(super) fn switch_protocol(&self) {
-        self.0.sending.set(Sending::Raw);
-    }
-
-    pub(super) fn is_half_closed(&self) -> bool {
-        self.0.is_half_closed.get()
-    }
-
-    pub(super) fn take_has_written(&self) -> bool {
-        self.0.has_written.take()
-    }
-
-    pub(super) fn has_woken(&self) {
-        self.0.is_waking.set(false);
-    }
-
-    pub(super) fn is_paused(&self) -> bool {
-        self.0.is_paused.get()
-    }
-
-    pub(super) fn is_aborted(&self) -> bool {
-        self.0.is_aborted.get()
-    }
-
-    pub(super) fn set_has_whole_response(&self) {
-        self.0.has_whole_response.set(true);
+        self.state.has_whole_response.get()
     }
 }
 

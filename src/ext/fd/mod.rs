@@ -17,22 +17,18 @@
 //!
 //! For a descriptor that is not a stream, such as a GPIO line, use [`Loop::watch`].
 
-mod lines;
 mod readable;
 mod spool;
-mod state;
-mod upload;
+mod waker;
 mod writable;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
-pub use readable::Readable;
 pub use spool::spool;
-pub use upload::Upload;
-pub use writable::Writable;
 
+pub use crate::stream::{Readable, Writable};
 use crate::{Loop, sys};
 
 /// Opens a device, such as a serial port, to read and write. It does not wait for a carrier, and the

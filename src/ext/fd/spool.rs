@@ -6,20 +6,19 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use super::Upload;
 use crate::pool::Pool;
-use crate::{HttpError, Loop};
-
-type Callback = Box<dyn FnOnce(&mut Loop)>;
+use crate::stream::{Flow, Sink};
+use crate::{BodyReader, HttpError, Loop};
 
 /// Stores `upload` in a file in `folder`, and calls `done` with that file once the whole request has
-/// arrived, or else with the reason why it has not. It sets `upload`'s listeners.
+/// arrived, or else with the reason why it has not. `upload` is a request's body, one file of a
+/// form, or a form that has only one.
 ///
 /// The file reads from its start, and has no name, so nothing is left of it once it is closed, even
-/// if this process is killed. It is written on `disk`, and the client waits for each piece. If it
+/// if this process is killed. It is written on `disk`, and the client waits for that. If it
 /// cannot be written, the rest is discarded, and the error is 507 for a full disk and otherwise 500.
 ///
 /// ```
@@ -38,71 +37,68 @@ type Callback = Box<dyn FnOnce(&mut Loop)>;
 /// let print = print.with_plan(Plan::stream());
 /// # Ok::<(), std::io::Error>(())
 /// ```
-pub fn spool<U: Upload>(
-    upload: &U,
+pub fn spool(
+    upload: impl Into<BodyReader>,
     disk: &Pool,
     folder: impl AsRef<Path>,
     done: impl FnOnce(&mut Loop, Result<File, HttpError>) + 'static,
 ) {
-    let spool = Rc::new(Spool {
-        disk: disk.clone(),
-        file: RefCell::new(create_unnamed(folder.as_ref()).map(Arc::new)),
-        size: Cell::new(0),
-        is_writing: Cell::new(false),
-        after_write: Cell::new(None),
+    let (upload, place) = (upload.into(), Rc::new(RefCell::new(Weak::<Spool>::new())));
+    let (callbacks, found) = (upload.callback_queue().clone(), place.clone());
+    let (sink, stream) = Sink::new(upload.callback_queue(), move || {
+        if let Some(spool) = found.borrow().upgrade() {
+            callbacks.defer(|lp| spool.write(lp));
+        }
     });
-    let for_data = spool.clone();
-    upload.listen(
-        move |lp, upload, data| for_data.write(lp, upload, data),
-        move |lp, ended| match ended {
-            Ok(()) => spool.finish(lp, done),
-            Err(error) => done(lp, Err(error)),
-        },
-    );
+    let file = RefCell::new(create_unnamed(folder.as_ref()).map(Arc::new));
+    let (size, is_writing) = Default::default();
+    let spool = Rc::new(Spool { sink, disk: disk.clone(), file, size, is_writing });
+    place.replace(Rc::downgrade(&spool));
+    upload.pipe(&stream);
+    upload.on_end(move |lp, ended| match ended {
+        Ok(()) => stream.on_close(move |lp, _| {
+            let file = spool.file.borrow().clone();
+            done(lp, file.and_then(|file| file.try_clone().map_err(failure)));
+        }),
+        Err(error) => done(lp, Err(error)),
+    });
 }
 
 struct Spool {
+    sink: Sink,
     disk: Pool,
     /// A failure waits for the upload's end, as a browser reads no answer until it has sent it all.
     file: RefCell<Result<Arc<File>, HttpError>>,
     size: Cell<u64>,
     is_writing: Cell<bool>,
-    after_write: Cell<Option<Callback>>,
 }
 
 impl Spool {
-    fn write(self: &Rc<Self>, lp: &mut Loop, upload: &impl Upload, data: &[u8]) {
-        let Ok(file) = self.file.borrow().clone() else { return };
-        let (offset, data) =
-            (self.size.replace(self.size.get() + data.len() as u64), data.to_vec());
-        let (spool, upload) = (self.clone(), upload.clone());
-        upload.pause();
+    /// Gives the pool what is waiting, one piece at a time.
+    fn write(self: Rc<Self>, lp: &mut Loop) {
+        if self.is_writing.get() {
+            return;
+        }
+        let Ok(file) = self.file.borrow().clone() else {
+            return self.sink.close(Err(ErrorKind::Other.into()));
+        };
+        let mut data = Vec::new();
+        self.sink.take(&mut data);
+        match self.sink.flow() {
+            _ if !data.is_empty() => {}
+            Flow::Open => return,
+            _ => return self.sink.close(Ok(())),
+        }
+        let offset = self.size.replace(self.size.get() + data.len() as u64);
         self.is_writing.set(true);
         let write = move |_: &mut ()| file.write_all_at(&data, offset);
-        self.disk.run(lp, write, move |lp, ran| {
+        self.disk.clone().run(lp, write, move |lp, ran| {
             if let Err(error) = ran.map_err(HttpError::from).and_then(|it| it.map_err(failure)) {
-                drop(spool.file.replace(Err(error)));
+                drop(self.file.replace(Err(error)));
             }
-            spool.is_writing.set(false);
-            match spool.after_write.take() {
-                Some(finish) => finish(lp),
-                None => upload.resume(),
-            }
+            self.is_writing.set(false);
+            self.write(lp);
         });
-    }
-
-    /// A body ends with its last piece, even if that has paused it.
-    fn finish(
-        self: Rc<Self>,
-        lp: &mut Loop,
-        done: impl FnOnce(&mut Loop, Result<File, HttpError>) + 'static,
-    ) {
-        if self.is_writing.get() {
-            let spool = self.clone();
-            return self.after_write.set(Some(Box::new(move |lp| spool.finish(lp, done))));
-        }
-        let file = self.file.borrow().clone();
-        done(lp, file.and_then(|file| file.try_clone().map_err(failure)));
     }
 }
 

@@ -4,12 +4,13 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::relay::Relay;
-use super::upload::Upload;
 use super::upstream::Upstream;
 use super::{ProxyLimits, request};
 use crate::client::ClientError;
-use crate::http::budget::SMALLEST_SHARE_BYTES;
 use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
+
+/// A body up to this size that came with its head goes with it too, and can be sent a second time.
+const SMALL_BODY_BYTES: usize = 2048;
 
 /// Forwards every request to one upstream server, and streams the bodies both ways. Clones are the
 /// same proxy.
@@ -61,8 +62,7 @@ impl Proxy {
 
 impl Handler for Proxy {
     fn plan(&mut self, _: &mut Loop, head: &Request) -> Plan {
-        // A small body that came with its head goes with it too, and can be sent a second time.
-        let is_at_hand = !head.body().is_unread() && head.body().len() <= SMALLEST_SHARE_BYTES;
+        let is_at_hand = !head.body().is_unread() && head.body().len() <= SMALL_BODY_BYTES;
         if is_at_hand { Plan::buffer() } else { Plan::stream() }
     }
 
@@ -71,16 +71,27 @@ impl Handler for Proxy {
             return answer_as_last_hop(req, res);
         };
         let onward = onward.signal(&res.close_signal()).silence_timeout(self.0.silence_timeout);
-        let upload = req.body().is_unread().then(|| Upload::new(&res));
-        let hang_up = res.signal();
-        let relay = |lease| Relay::new(lease, req, res, upload.clone());
+        let Some(charge) = res.budget().reserve(size_of_request(req)) else {
+            return Err(HttpError::unavailable("the server's buffers are full"));
+        };
+        let upload = request::streams_body(req).then(|| res.request_body());
+        let (hang_up, budget) = (res.signal(), res.budget().clone());
+        let relay = |lease| Relay::new(lease, req, res, charge);
         let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
-        upload.inspect(|upload| upload.pipe_to(call.clone()));
+        call.response().charge_to(&budget);
+        // An abort sends no last chunk, so the upstream never takes a part for the whole.
+        upload.inspect(|upload| upload.pipe(call.request()));
         // A client that has left and one that only has no more to send look the same. The upstream
         // decides which it is, as it would without us.
         hang_up.on_abort(move |_, _| call.half_close());
         Ok(())
     }
+}
+
+/// What the call keeps of it.
+fn size_of_request(req: &Request) -> u64 {
+    let headers: usize = req.headers().map(|(name, value)| name.len() + value.len()).sum();
+    (req.target().len() + headers + req.body().len()) as u64
 }
 
 /// For an OPTIONS or a TRACE that may not be forwarded any further.

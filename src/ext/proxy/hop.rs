@@ -7,13 +7,13 @@ const USUAL_HEADERS: usize = 24;
 
 /// A message's headers, split once.
 pub(super) struct Headers<'a> {
-    all: Vec<(&'a [u8], &'a [u8])>,
+    all: Vec<(&'a str, &'a [u8])>,
     /// What `Connection` lists, but for the usual two, which name nothing that would be forwarded.
     options: Vec<&'a [u8]>,
 }
 
 impl<'a> Headers<'a> {
-    pub fn new(headers: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Headers<'a> {
+    pub fn new(headers: impl Iterator<Item = (&'a str, &'a [u8])>) -> Headers<'a> {
         let mut all = Vec::with_capacity(USUAL_HEADERS);
         all.extend(headers);
         let mut headers = Headers { all, options: Vec::new() };
@@ -23,7 +23,7 @@ impl<'a> Headers<'a> {
         headers
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+    pub fn all(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> {
         self.all.iter().copied()
     }
 
@@ -41,7 +41,7 @@ impl<'a> Headers<'a> {
     }
 
     /// Whether the header called `name` goes on to the next hop. Each hop has its own framing.
-    pub fn is_end_to_end(&self, name: &[u8]) -> bool {
+    pub fn is_end_to_end(&self, name: &str) -> bool {
         !(is_name(name, b"connection")
             || is_name(name, b"keep-alive")
             || is_name(name, b"proxy-connection")
@@ -52,6 +52,6 @@ impl<'a> Headers<'a> {
             || is_name(name, b"upgrade")
             || is_name(name, b"transfer-encoding")
             || is_name(name, b"content-length")
-            || self.connection_lists(name))
+            || self.connection_lists(name.as_bytes()))
     }
 }

@@ -23,7 +23,7 @@
 mod boundary;
 mod claims;
 mod descriptors;
-mod download;
+mod events;
 mod failures;
 mod forwarded;
 mod handler;
@@ -35,7 +35,6 @@ mod relay;
 mod request;
 mod trusted;
 mod tunnel;
-mod upload;
 mod upstream;
 
 use std::net::IpAddr;

@@ -69,7 +69,7 @@ impl RealClient {
         let header = connection.get::<ProxyHeader>().map(|it| *it).unwrap_or_default();
         let address = header.source.or(peer);
         #[cfg(feature = "tls")]
-        let is_https = header.was_tls || connection.get::<crate::net::Session>().is_some();
+        let is_https = header.was_tls || connection.get::<crate::tls::Session>().is_some();
         #[cfg(not(feature = "tls"))]
         let is_https = header.was_tls;
         RealClient { ip: address.map(|it| it.ip()), port: address.map(|it| it.port()), is_https }

@@ -3,36 +3,38 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::download::Download;
+use super::events::EventRelay;
 use super::hop::Headers;
 use super::tunnel::Tunnel;
-use super::upload::Upload;
 use super::upstream::Lease;
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
-use crate::proto::Method;
 use crate::proto::syntax::{is_name, list};
-use crate::{AbortSignal, HttpError, Loop, Request, Responder};
+use crate::stream::Charge;
+use crate::{AbortSignal, BodyWriter, HttpError, Loop, Request, Responder};
 
 enum Stage {
     /// For the head.
     Waiting(Responder),
-    Streaming(Rc<Download>),
+    Piping,
     Tunnelling(Rc<Tunnel>),
     Answered,
 }
 
 pub(super) struct Relay {
     stage: Stage,
-    method: Method,
-    upload: Option<Upload>,
+    is_get: bool,
+    is_head: bool,
+    /// For the request, which the call keeps.
+    _charge: Charge,
     lease: Lease,
     hang_up: AbortSignal,
 }
 
 impl Relay {
-    pub fn new(lease: Lease, req: &Request, res: Responder, upload: Option<Upload>) -> Relay {
-        let (method, hang_up) = (Method::of(req.method()), res.signal());
-        Relay { stage: Stage::Waiting(res), method, upload, lease, hang_up }
+    pub fn new(lease: Lease, req: &Request, res: Responder, _charge: Charge) -> Relay {
+        let (is_get, is_head, hang_up) =
+            (req.method() == "GET", req.method() == "HEAD", res.signal());
+        Relay { stage: Stage::Waiting(res), is_get, is_head, _charge, lease, hang_up }
     }
 
     fn is_upstreams_fault(&self, error: &ClientError) -> bool {
@@ -46,21 +48,24 @@ impl Relay {
     }
 
     fn respond(&self, lp: &mut Loop, call: &Call, response: &Response, res: Responder) -> Stage {
-        let (status, headers) = (response.status(), Headers::new(response.raw_headers()));
-        let has_no_body = self.method == Method::Head || matches!(status, 101 | 204 | 304);
+        let (status, headers) = (response.status(), Headers::new(response.headers()));
+        let has_no_body = self.is_head || matches!(status, 101 | 204 | 304);
         if let Some(fault) = fault(status, &headers, has_no_body) {
             call.abort();
             let cause = format!("the upstream's response cannot be forwarded: {fault}");
-            let for_log = self.lease.upstream.failures.note(lp.clock.cached(), &cause);
+            let for_log = self.lease.upstream.failures.note(lp.now(), &cause);
             refuse(res, HttpError::new(502, cause), for_log);
             return Stage::Answered;
         }
         let passed_on = headers.all().filter(|(name, _)| headers.is_end_to_end(name));
-        let res = res.with_parsed_headers(passed_on);
+        let res =
+            passed_on.fold(res.without_default_type(), |res, (name, it)| res.header(name, it));
         if status == 101 {
             let closing = self.lease.closing_signal(lp);
             let protocol = response.header("upgrade").unwrap_or_default();
-            return Stage::Tunnelling(Tunnel::open(lp, res, protocol, call, closing));
+            let tunnel = Tunnel::open(lp, res, protocol, call, closing);
+            tunnel.pass_on(response.body());
+            return Stage::Tunnelling(tunnel);
         }
         let res = res.status(status);
         if call.has_whole_response() && !has_no_body {
@@ -72,18 +77,26 @@ impl Relay {
             None if has_no_body => res.end(),
             length => {
                 let res = if is_event_stream(&headers) { res.resumable() } else { res };
-                let download = Download::new(res, length, call);
-                // Only a GET's stream is one that its client will open again. The events that answer
-                // a POST are a result, and have an end of their own.
-                if length.is_none() && self.method == Method::Get && is_event_stream(&headers) {
-                    let is_encoded = headers.values(b"content-encoding").any(is_real_coding);
-                    let grace = self.lease.upstream.event_stream_grace;
-                    download.carry_events(self.lease.closing_signal(lp), grace, is_encoded);
-                }
-                return Stage::Streaming(download);
+                self.pipe(lp, call, response, &headers, res.relay(length));
+                return Stage::Piping;
             }
         }
         Stage::Answered
+    }
+
+    fn pipe(&self, lp: &Loop, call: &Call, response: &Response, headers: &Headers, to: BodyWriter) {
+        // Only a GET's stream is one that its client will open again. The events that answer a POST
+        // are a result, and have an end of their own.
+        if self.is_get && headers.content_length().is_none() && is_event_stream(headers) {
+            let is_encoded = headers.values(b"content-encoding").any(is_real_coding);
+            let events = EventRelay::new(to, call, is_encoded);
+            events.pass_on(response.body());
+            return events
+                .pipe(self.lease.closing_signal(lp), self.lease.upstream.event_stream_grace);
+        }
+        // Only a closed body can refuse, and the pipe sees to that.
+        let _ = to.write(response.body());
+        call.response().pipe(&to);
     }
 }
 
@@ -91,33 +104,28 @@ impl CallListener for Relay {
     fn on_response(&mut self, lp: &mut Loop, call: &Call, response: Response) {
         if let Stage::Waiting(res) = mem::replace(&mut self.stage, Stage::Answered) {
             self.stage = self.respond(lp, call, &response, res);
-            self.on_data(lp, call, response.body());
         }
     }
 
     fn on_data(&mut self, _: &mut Loop, _: &Call, data: &[u8]) {
-        match &self.stage {
-            Stage::Streaming(download) => download.pass_on(data),
-            Stage::Tunnelling(tunnel) => tunnel.pass_on(data),
-            Stage::Waiting(_) | Stage::Answered => {}
+        if let Stage::Tunnelling(tunnel) = &self.stage {
+            tunnel.pass_on(data);
         }
     }
 
     fn on_writable(&mut self, _: &mut Loop, _: &Call) {
-        match &self.stage {
-            Stage::Tunnelling(tunnel) => tunnel.wake(),
-            _ => self.upload.iter().for_each(Upload::go_on),
+        if let Stage::Tunnelling(tunnel) = &self.stage {
+            tunnel.wake();
         }
     }
 
     fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
-        let is_whole = result.is_ok();
         let failure = result.err().filter(|it| self.is_upstreams_fault(it));
         let failures = &self.lease.upstream.failures;
-        let for_log = failure.as_ref().and_then(|error| failures.note(lp.clock.cached(), error));
+        let for_log = failure.as_ref().and_then(|error| failures.note(lp.now(), error));
         match (self.stage, failure) {
             // A drain accepts past `max_connections`. The upstream has seen nothing of this request.
-            (Stage::Waiting(res), Some(error)) if error.is_shortage => {
+            (Stage::Waiting(res), Some(error)) if error.is_shortage() => {
                 let refusal = HttpError::unavailable("the proxy has too many connections");
                 refuse(res, refusal, for_log);
             }
@@ -125,10 +133,7 @@ impl CallListener for Relay {
             (Stage::Waiting(res), None) if self.lease.upstream.is_given_up.get() => {
                 res.error(HttpError::new(504, "the upstream was stopped before it answered"));
             }
-            (Stage::Streaming(download), _) => {
-                for_log.inspect(|cause| log::warn!(target: "lastcall::client", "{cause}"));
-                download.end(is_whole);
-            }
+            (Stage::Piping, _) => for_log.iter().for_each(|cause| log::warn!("{cause}")),
             (Stage::Tunnelling(tunnel), _) => tunnel.upstream_ended(),
             (Stage::Waiting(_) | Stage::Answered, _) => {}
         }

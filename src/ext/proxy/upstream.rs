@@ -1,13 +1,13 @@
 //! The server behind a proxy, and the count of what still uses it.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::ProxyLimits;
 use super::failures::Failures;
 use crate::client::{Call, ClientError, ClientLimits, Endpoint};
-use crate::util::{Key, Slab};
 use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop};
 
 type OnClosed = Box<dyn FnOnce(&mut Loop)>;
@@ -18,7 +18,8 @@ pub(super) struct Upstream {
     pub silence_timeout: Duration,
     pub event_stream_grace: Duration,
     /// One for each [`Lease`], with its call once that has begun.
-    calls: RefCell<Slab<Option<Call>>>,
+    calls: RefCell<BTreeMap<u64, Option<Call>>>,
+    leases_given: Cell<u64>,
     pub is_given_up: Cell<bool>,
     /// Made at its first use, as it needs a loop.
     closing: OnceCell<AbortController>,
@@ -47,6 +48,7 @@ impl Upstream {
             silence_timeout: limits.silence_timeout,
             event_stream_grace: limits.event_stream_grace,
             calls: RefCell::default(),
+            leases_given: Cell::new(0),
             is_given_up: Cell::new(false),
             closing: OnceCell::new(),
             on_closed: RefCell::default(),
@@ -61,24 +63,26 @@ impl Upstream {
     ) -> Call {
         let lease = self.lease(lp);
         let (key, call) = (lease.key, start(lp, lease));
-        if let Some(place) = self.calls.borrow_mut().get_mut(key) {
+        if let Some(place) = self.calls.borrow_mut().get_mut(&key) {
             *place = Some(call.clone());
         }
         call
     }
 
     fn lease(self: &Rc<Self>, lp: &Loop) -> Lease {
-        let key = self.calls.borrow_mut().insert(None);
+        let key = self.leases_given.replace(self.leases_given.get() + 1);
+        self.calls.borrow_mut().insert(key, None);
         Lease { upstream: self.clone(), key, callbacks: lp.callback_queue().clone() }
     }
 
     pub fn give_up(&self) {
         self.is_given_up.set(true);
-        self.calls.borrow().iter().flat_map(|(_, call)| call).for_each(Call::abort);
+        self.calls.borrow().values().flatten().for_each(Call::abort);
     }
 
     pub fn close(self: &Rc<Self>, lp: &Loop, callback: impl FnOnce(&mut Loop) + 'static) {
-        self.on_closed.borrow_mut().push(Box::new(lp.domain().bind_plain(callback)));
+        let callback = lp.domain().bind(|lp, ()| callback(lp));
+        self.on_closed.borrow_mut().push(Box::new(|lp| callback(lp, ())));
         self.closing(lp).abort(AbortReason::Shutdown);
         // The last lease to end reports the close, and this may be that one.
         drop(self.lease(lp));
@@ -92,7 +96,7 @@ impl Upstream {
 /// One call's use of the upstream.
 pub(super) struct Lease {
     pub upstream: Rc<Upstream>,
-    key: Key,
+    key: u64,
     callbacks: CallbackQueue,
 }
 
@@ -106,7 +110,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Upstream { calls, closing, endpoint, on_closed, .. } = &*self.upstream;
-        calls.borrow_mut().remove(self.key);
+        calls.borrow_mut().remove(&self.key);
         if !closing.get().is_some_and(|it| it.signal().is_aborted()) {
             return;
         }

@@ -82,8 +82,8 @@ fn send_all(device: &Readable, socket: &WebSocket) {
 }
 
 fn write(device: &Writable, bytes: &[u8], socket: &WebSocket) {
-    device.push(bytes);
-    if device.is_full() {
+    // There is room, or the socket would be paused.
+    if device.write(bytes).is_ok() && !device.is_writable() {
         let socket = socket.clone();
         socket.pause();
         device.on_writable(move |_, _| socket.resume());

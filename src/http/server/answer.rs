@@ -177,7 +177,9 @@ impl ActiveConnection<'_> {
         let error = match response.source.as_ref()? {
             BodySource::Upgrade(_) => self.shared.objection_to_upgrade(&self.conn.protocol),
             // Only for GET: its handler has run, and a 503 says that asking again is safe.
-            _ if response.is_pushed() && self.work.record.is_get() => {
+            BodySource::Produced { producer, .. }
+                if producer.may_last() && self.work.record.is_get() =>
+            {
                 let is_full = !self.shared.has_place_for_stream();
                 is_full.then(|| HttpError::unavailable(NO_PLACE_FOR_STREAM))
             }

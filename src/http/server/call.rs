@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::state::Shared;
 use crate::event_loop::Loop;
 use crate::http::response_slot::ResponseSlot;
-use crate::http::stream::IncomingBody;
+use crate::http::stream::BodyReader;
 use crate::http::{Handler, HttpError, Plan, Request, Responder};
 use crate::util::Key;
 
@@ -41,7 +41,7 @@ impl Shared {
         request: &Request,
         plan: &Plan,
         connection: Key,
-        streamed_body: Option<&Rc<IncomingBody>>,
+        streamed_body: Option<&BodyReader>,
     ) -> Option<Call> {
         if plan.refusal().is_some() || self.is_forced() {
             return None;

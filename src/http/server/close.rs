@@ -7,6 +7,7 @@
 use super::state::{ActiveConnection, Shared};
 use crate::event_loop::AbortReason;
 use crate::http::HttpError;
+use crate::http::stream::Pushed;
 use crate::probe::Event;
 use crate::proto::{CloseReason, DELIVERY_CHECK_IN_DRAIN, DrainStage, Refusal, State, Timeout};
 use crate::util::Moment;
@@ -29,7 +30,7 @@ impl ActiveConnection<'_> {
     /// The loop's call at, or before, the connection's deadline.
     pub fn check_timeouts(&mut self) {
         self.respond(Self::late_answer);
-        if self.work.pushed_body().is_some_and(|body| body.may_be_silent.get()) {
+        if self.work.pushed_body().is_some_and(|body| body.kind != Pushed::Streamed) {
             self.conn.protocol.body_moved(self.now());
         }
         if self.conn.protocol.is_stalled() {

@@ -4,11 +4,12 @@ use std::io;
 
 use super::state::{ActiveConnection, Download, Shared, Workspace};
 use crate::http::response::{BodySource, Producer};
-use crate::http::stream::{Flow, OutgoingBody};
+use crate::http::stream::OutgoingBody;
 use crate::net::OutputQueue;
 use crate::proto::{
     self, BodyEncoding, CloseReason, DrainStage, LAST_CHUNK, State, frame_chunk, push_chunk_size,
 };
+use crate::stream::Flow;
 
 /// The most that is produced for one write. It shrinks when the server is short of memory.
 const BODY_PIECE_BYTES: usize = 128 * 1024;
@@ -19,8 +20,7 @@ impl Workspace {
             self.record.bytes = body.bytes().len() as u64;
             self.output.end_with(body);
         } else if let BodySource::Produced { producer, domain, .. } = source {
-            let is_pushed = matches!(producer, Producer::Pushed(_));
-            let _place = is_pushed.then(|| shared.stream_places.clone());
+            let _place = producer.may_last().then(|| shared.stream_places.clone());
             self.download = Some(Download { producer, encoding, domain, _place });
             self.pushed_body().filter(|_| shared.is_draining()).inspect(|it| it.tell_of_drain());
         }
@@ -86,7 +86,7 @@ impl ActiveConnection<'_> {
         if self.work.slot.as_ref().is_some_and(|slot| slot.is_aborted()) {
             return self.cut_body(CloseReason::ClientLeft);
         }
-        if self.work.pushed_body().is_some_and(|body| body.flow() == Flow::Interrupted) {
+        if self.work.pushed_body().is_some_and(|body| body.is_interrupted.get()) {
             log::info!("ending {}: its client can resume", self.work.record);
             return self.cut_body(CloseReason::Shutdown);
         }
@@ -149,12 +149,12 @@ fn take_pushed(
     out: &mut OutputQueue,
 ) -> io::Result<(u64, bool)> {
     let (start, is_chunked) = (out.buffer.len(), encoding == BodyEncoding::Chunked);
-    body.take_copied(&mut out.buffer);
+    let shared = body.take(&mut out.buffer);
     let size = out.buffer.len() - start;
     if is_chunked {
         frame_chunk(&mut out.buffer, start);
     }
-    if let Some(shared) = body.take_shared() {
+    if let Some(shared) = shared {
         let shared_size = shared.bytes().len();
         if is_chunked {
             push_chunk_size(&mut out.buffer, shared_size);
@@ -164,7 +164,7 @@ fn take_pushed(
         return Ok(((size + shared_size) as u64, false));
     }
     match body.flow() {
-        Flow::Cut | Flow::Interrupted if size == 0 => {
+        Flow::Aborted | Flow::Dropped if size == 0 => {
             return Err(io::Error::other("its writer gave up before the end"));
         }
         Flow::Ended if is_chunked => out.buffer.extend_from_slice(LAST_CHUNK),

@@ -8,10 +8,10 @@ use super::recent_bodies::{Loan, RecentBodies};
 use crate::event_loop::Loop;
 use crate::http::budget::{Budget, Charge, SMALLEST_SHARE_BYTES};
 use crate::http::response::SMALL_BODY_BYTES;
-use crate::http::stream::IncomingBody;
-use crate::http::{Body, Plan};
+use crate::http::{Body, BodyReader, HttpError, Plan};
 use crate::net::{InputBuffer, Transport};
 use crate::proto::{self, BodyDecoder, Framing, Limits, Pace, Refusal};
+use crate::stream::Feed;
 use crate::util::Moment;
 
 /// A connection's share of one turn, when it reads straight into a body.
@@ -52,8 +52,8 @@ impl Arrived {
         }
     }
 
-    pub fn incoming(&self) -> Option<&Rc<IncomingBody>> {
-        if let Arrived::Streamed(body) = self { Some(&body.incoming) } else { None }
+    pub fn incoming(&self) -> Option<&BodyReader> {
+        if let Arrived::Streamed(body) = self { Some(&body.reader) } else { None }
     }
 }
 
@@ -172,7 +172,8 @@ fn check_room(budget: &Budget, held: u64, needed: u64) -> Result<(), Refusal> {
 /// A body that the handler takes as it arrives.
 pub(super) struct StreamedUpload {
     decoder: BodyDecoder,
-    pub incoming: Rc<IncomingBody>,
+    pub incoming: Feed<HttpError>,
+    reader: BodyReader,
     pub expects_continue: bool,
     size: u64,
     limit: u64,
@@ -184,7 +185,7 @@ pub(super) struct StreamedUpload {
 
 impl StreamedUpload {
     pub fn new(
-        incoming: Rc<IncomingBody>,
+        (incoming, reader): (Feed<HttpError>, BodyReader),
         Announced { framing, expects_continue }: Announced,
         plan: &Plan,
         limits: &Limits,
@@ -193,8 +194,17 @@ impl StreamedUpload {
         Refusal::check_body_size(decoder.data_ahead(), limit)?;
         let (deadline, pace, size, time_kept) =
             (plan.deadline_or(limits), plan.pace(limits), 0, None);
-        let body =
-            Self { decoder, incoming, expects_continue, size, limit, pace, time_kept, deadline };
+        let body = Self {
+            decoder,
+            incoming,
+            reader,
+            expects_continue,
+            size,
+            limit,
+            pace,
+            time_kept,
+            deadline,
+        };
         Ok(Box::new(body))
     }
 
@@ -208,11 +218,14 @@ impl StreamedUpload {
         self.follow_back_pressure(protocol, lp.clock.cached());
         let mut rest = input.unread();
         while !rest.is_empty() && !self.decoder.is_done() && self.incoming.is_flowing() {
-            let data = self.decoder.decode(&mut rest)?;
+            let most = self.incoming.room(rest.len());
+            let mut piece = &rest[..most];
+            let data = self.decoder.decode(&mut piece)?;
+            rest = &rest[most - piece.len()..];
             self.size += data.len() as u64;
             Refusal::check_body_size(self.size, self.limit)?;
             protocol.keep_pace(self.pace, data.len(), lp.clock.cached());
-            if !data.is_empty() && !self.incoming.deliver(lp, data) {
+            if !data.is_empty() && !self.incoming.push(lp, data) {
                 return Err(Refusal::ReaderPanicked);
             }
             protocol.body_moved(lp.clock.cached());

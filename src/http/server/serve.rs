@@ -11,6 +11,7 @@ use crate::http::response::BodySource;
 use crate::http::{Body, Request};
 use crate::probe::Event;
 use crate::proto::{BodyEncoding, CloseReason, DrainStage, Refusal, State};
+use crate::stream::budget::SMALLEST_SHARE_BYTES;
 
 /// A connection's share of one turn: one read, so many requests, and so many writes.
 const READ_BYTES: usize = 64 * 1024;
@@ -90,7 +91,11 @@ impl ActiveConnection<'_> {
             Some(result) => result?,
             None => {
                 let Shared { read_buffer, budget, .. } = self.shared;
-                work.input.read(&mut conn.transport, read_buffer, budget.share(READ_BYTES))?
+                let most = match &work.streamed {
+                    Some(body) => body.incoming.room(READ_BYTES).max(SMALLEST_SHARE_BYTES),
+                    None => budget.share(READ_BYTES),
+                };
+                work.input.read(&mut conn.transport, read_buffer, most)?
             }
         };
         match count {

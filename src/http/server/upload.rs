@@ -7,9 +7,9 @@ use super::state::{ActiveConnection, Shared, Workspace};
 use crate::event_loop::Loop;
 use crate::http::budget::SharedCharge;
 use crate::http::response::SMALL_BODY_BYTES;
-use crate::http::stream::IncomingBody;
 use crate::http::{HttpError, Plan};
 use crate::proto::{self, CONTINUE, Refusal};
+use crate::stream::{Feed, StreamError};
 
 impl ActiveConnection<'_> {
     /// Returns the request as soon as its handler can be called, as `take_body` does.
@@ -20,8 +20,12 @@ impl ActiveConnection<'_> {
         self.work.record.keep_headers_of_plan(&plan);
         self.conn.protocol.await_body(plan.time_for_request(&self.shared.limits));
         if plan.is_streamed() {
-            let incoming = IncomingBody::new(&self.shared.outbox, self.key);
-            let body = StreamedUpload::new(incoming, body, &plan, &self.shared.limits)?;
+            let (outbox, key) = (self.shared.outbox.clone(), self.key);
+            let (feed, reader) =
+                Feed::new(self.lp.callback_queue(), move || outbox.queue_flush(key));
+            feed.read_to_end();
+            reader.charge_to(&self.shared.budget);
+            let body = StreamedUpload::new((feed, reader), body, &plan, &self.shared.limits)?;
             return Ok(Some(Routed { plan, body: Arrived::Streamed(body) }));
         }
         let Shared { limits, budget, recent_bodies, spare_body, .. } = self.shared;
@@ -113,7 +117,6 @@ impl Workspace {
     }
 
     pub fn abandon_body_of_answered_request(&mut self, protocol: &mut proto::Connection) {
-        let why = || HttpError::new(400, "the request ended before its body did");
-        self.abandon_streamed_body(protocol, why);
+        self.abandon_streamed_body(protocol, HttpError::cut_short);
     }
 }

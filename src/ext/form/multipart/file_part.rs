@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use super::file_name;
 use super::head::PartHead;
-use super::upload::{Outcome, Upload};
+use super::upload::{Outcome, Upload, panicked};
 use crate::form::Form;
-use crate::{HandlerResult, HttpError, Loop};
+use crate::stream::Feed;
+use crate::{BodyReader, HandlerResult, HttpError, Loop};
 
 type OnData = Box<dyn FnMut(&mut Loop, &FilePart, &[u8]) -> Outcome>;
 type OnEnd = Box<dyn FnOnce(&mut Loop, Outcome<u64>) -> Outcome>;
@@ -116,8 +117,8 @@ impl FilePart {
         self.upload.fail(error.into());
     }
 
-    pub(crate) fn on_form_end(&self, listener: impl FnOnce(&mut Loop, Outcome) + 'static) {
-        self.upload.ended.on_open(|lp, form| listener(lp, form.map(drop)));
+    pub(super) fn feed(&self, feed: Rc<Feed<HttpError>>) {
+        self.on_data(move |lp, _, data| feed.push(lp, data).then_some(()).ok_or_else(panicked));
     }
 
     pub(super) fn deliver(&self, lp: &mut Loop, data: &[u8]) {
@@ -140,6 +141,17 @@ impl FilePart {
         if let Some((listener, outcome)) = self.state.on_end.take().zip(self.state.outcome.get()) {
             self.upload.call(lp, |lp| listener(lp, outcome.clone()));
         }
+    }
+}
+
+/// The file as a stream, to [pipe](crate::stream::Readable::pipe). It takes the place of
+/// [`on_data`](FilePart::on_data), and is whole only once the whole form is, as the rest can still fail.
+impl From<&FilePart> for BodyReader {
+    fn from(file: &FilePart) -> BodyReader {
+        let (feed, stream) = file.upload.stream();
+        file.feed(feed.clone());
+        file.upload.ended.on_open(move |_, form| feed.end(form.map(drop)));
+        stream
     }
 }
 

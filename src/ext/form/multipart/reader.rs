@@ -1,5 +1,6 @@
 //! A form with files, as the application sees it.
 
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use super::upload::Upload;
 use super::{FilePart, MultipartLimits, TYPE};
 use crate::content_type::ContentType;
 use crate::form::Form;
-use crate::{HandlerResult, HttpError, Loop, Request, Responder};
+use crate::{BodyReader, HandlerResult, HttpError, Loop, Request, Responder};
 
 impl Request<'_> {
     /// The body, read as a form with files while it arrives. The route's plan must be
@@ -98,13 +99,26 @@ impl Multipart {
         self.0.ended.on_open(listener);
         self.0.start();
     }
+}
 
-    pub(crate) fn pause(&self) {
-        self.0.pause();
-    }
-
-    pub(crate) fn resume(&self) {
-        self.0.resume();
+/// The form's only file as a stream, to [pipe](crate::stream::Readable::pipe). It takes the place of
+/// [`on_file`](Multipart::on_file). A form with no file, or with several, ends with a 422.
+impl From<&Multipart> for BodyReader {
+    fn from(form: &Multipart) -> BodyReader {
+        let ((feed, stream), has_file) = (form.0.stream(), Rc::new(Cell::new(false)));
+        let (for_file, had_file) = (feed.clone(), has_file.clone());
+        form.on_file(move |_, file| {
+            if had_file.replace(true) {
+                return Err(HttpError::new(422, "send only one file"));
+            }
+            file.feed(for_file.clone());
+            Ok(())
+        });
+        form.on_end(move |_, fields| match fields {
+            Ok(_) if !has_file.get() => feed.end(Err(HttpError::new(422, "choose a file"))),
+            fields => feed.end(fields.map(drop)),
+        });
+        stream
     }
 }
 

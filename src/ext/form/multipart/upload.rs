@@ -1,17 +1,22 @@
 //! A multipart body as it arrives: from a `BodyReader`, through the parser, to the listeners.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::head::PartHead;
 use super::parser::{Event, Parser};
 use super::{FilePart, MultipartLimits};
 use crate::form::Form;
+use crate::stream::{Budget, Feed};
 use crate::wait::Latch;
 use crate::{AbortReason, AbortSignal, BodyReader, CallbackQueue, HttpError, Loop, Responder};
 
 pub(super) type Outcome<T = ()> = Result<T, HttpError>;
 type OnFile = Box<dyn FnMut(&mut Loop, &FilePart) -> Outcome>;
+
+pub(super) fn panicked() -> HttpError {
+    HttpError::new(500, "the handler panicked")
+}
 
 /// What a form and its files share.
 pub(super) struct Upload {
@@ -19,6 +24,7 @@ pub(super) struct Upload {
     parser: RefCell<Parser>,
     pub limits: Cell<MultipartLimits>,
     body: BodyReader,
+    budget: Rc<Budget>,
     /// Given up when it gets a listener, which holds this upload.
     signal: Cell<Option<AbortSignal>>,
     pub callbacks: CallbackQueue,
@@ -26,6 +32,7 @@ pub(super) struct Upload {
     /// The one that is arriving. It holds this upload in turn, until it ends.
     file: RefCell<Option<FilePart>>,
     pub on_file: Cell<Option<OnFile>>,
+    has_started: Cell<bool>,
     is_paused: Cell<bool>,
     failure: OnceCell<HttpError>,
     pub ended: Latch<Outcome<Form>>,
@@ -37,11 +44,13 @@ impl Upload {
             parser: RefCell::new(parser),
             limits: Cell::default(),
             body: res.request_body(),
+            budget: res.budget().clone(),
             signal: Some(res.signal()).into(),
             callbacks: lp.callback_queue().clone(),
             fields: RefCell::default(),
             file: RefCell::default(),
             on_file: Cell::default(),
+            has_started: Cell::default(),
             is_paused: Cell::default(),
             failure: OnceCell::new(),
             ended: Latch::new(lp.callback_queue()),
@@ -49,6 +58,9 @@ impl Upload {
     }
 
     pub fn start(self: &Rc<Self>) {
+        if self.has_started.replace(true) {
+            return;
+        }
         let upload = self.clone();
         self.body.on_data(move |lp, _, data| {
             if !upload.has_ended() {
@@ -65,6 +77,23 @@ impl Upload {
                 upload.advance(lp);
             }
         });
+    }
+
+    /// A stream for a file's bytes. The upload waits whenever that does not flow.
+    pub fn stream(self: &Rc<Self>) -> (Rc<Feed<HttpError>>, BodyReader) {
+        let (upload, place) = (Rc::downgrade(self), Rc::new(RefCell::new(Weak::<Feed<_>>::new())));
+        let found = place.clone();
+        let (feed, stream) = Feed::new(&self.callbacks, move || {
+            if let Some((upload, feed)) = upload.upgrade().zip(found.borrow().upgrade()) {
+                if feed.is_flowing() { upload.resume() } else { upload.pause() }
+            }
+        });
+        let feed = Rc::new(feed);
+        place.replace(Rc::downgrade(&feed));
+        feed.read_to_end();
+        stream.charge_to(&self.budget);
+        self.pause();
+        (feed, stream)
     }
 
     pub fn pause(&self) {
@@ -166,8 +195,8 @@ impl Upload {
 
     /// After a panic too, the other listeners have to hear that the upload has failed.
     pub fn call(self: &Rc<Self>, lp: &mut Loop, listener: impl FnOnce(&mut Loop) -> Outcome) {
-        let panicked = || Err(HttpError::new(500, "the handler panicked"));
-        lp.protect(listener).unwrap_or_else(panicked).unwrap_or_else(|error| self.fail(error));
+        let outcome = lp.protect(listener).unwrap_or_else(|| Err(panicked()));
+        outcome.unwrap_or_else(|error| self.fail(error));
     }
 
     /// Only the first error counts.

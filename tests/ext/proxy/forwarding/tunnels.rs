@@ -149,7 +149,10 @@ fn a_tunnel_that_is_dropped_in_the_drain_with_bytes_undelivered_counts_as_cut() 
     });
     let mut front = Front::with(&upstream.url, |limits, _| limits.max_buffered_bytes = 1);
     front.expected_exit = 1;
-    let _never_read = [(); 16].map(|()| open(&front, "chat", ""));
+    // Their heads take most of the budget, and what they then queue takes the rest.
+    let head = asking("chat").replacen("\r\n", &format!("\r\nCookie: {:15000}x\r\n", "a"), 1);
+    let mut never_read = [(); 16].map(|()| front.connect());
+    never_read.iter_mut().for_each(|it| assert_eq!(it.send(&head).response().status, 101));
     front.ask(|lp, server, _| server.close(lp, |_, _| {}));
     drop(closed_gate);
     // The memory bound drops some, and the rest end with their clients.
