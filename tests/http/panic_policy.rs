@@ -12,7 +12,7 @@ use lastcall::wait::Latch;
 use lastcall::{AbortSignal, Handler, Loop, PanicPolicy, Plan, Responder, Router, handler};
 
 use crate::support::app::{App, assert_logged};
-use crate::support::{assert_has, forks, ms};
+use crate::support::{assert_has, ms};
 
 fn bug<T>() -> T {
     panic!("on purpose")
@@ -52,7 +52,6 @@ fn listen(lp: &mut Loop) -> Rc<RefCell<Vec<String>>> {
 
 #[test]
 fn from_any_callback_it_gives_500_at_once_and_the_server_goes_on() {
-    forks::hold_off();
     let mut held = Vec::new();
     let faulty = handler(move |lp, req, res| {
         held.push(res.header("X-Dropped", "1"));

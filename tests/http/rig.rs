@@ -13,8 +13,8 @@ use lastcall::{
     with_state,
 };
 
+use crate::support::PATIENCE;
 use crate::support::client::{Response, get};
-use crate::support::{PATIENCE, forks};
 
 /// More than the kernel buffers for a client that does not read.
 pub const FLOOD_BYTES: usize = 48 << 20;
@@ -96,7 +96,6 @@ impl Rig {
         routes: Router,
         wrap: impl FnOnce(Box<dyn Handler>) -> H,
     ) -> Rig {
-        forks::hold_off();
         Rig::build(Listener::bind(addresses).unwrap(), limits, routes, wrap)
     }
 
@@ -107,7 +106,6 @@ impl Rig {
         limits: Limits,
         routes: Router,
     ) -> Rig {
-        forks::hold_off();
         let listeners = Listener::bind(addresses).unwrap().into_iter().map(prepare);
         Rig::build(listeners.collect(), limits, routes, |routes| routes)
     }

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 
 use lastcall::Listener;
+use process_rig::Port;
 
 use crate::lifecycle::rig::Service;
 use crate::support::assert_has;
@@ -54,8 +55,9 @@ fn a_port_that_another_program_has_on_ipv4_is_an_error() {
 #[test]
 #[ignore = "needs IPv6"]
 fn localhost_starts_without_an_ipv6_address_that_is_taken_and_warns_unless_it_is_ours() {
-    let taken = TcpListener::bind("[::1]:0").unwrap();
-    let port = taken.local_addr().unwrap().port();
+    let reserved = Port::reserve().unwrap();
+    let port = reserved.number();
+    let taken = TcpListener::bind((Ipv6Addr::LOCALHOST, port)).unwrap();
     let log_of = |listen: String| {
         let (server, _) = Process::serve(lastcall().env("LISTEN", listen));
         server.signal("TERM");

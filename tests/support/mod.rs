@@ -2,12 +2,12 @@
 
 #![allow(dead_code, reason = "the tests with a process of their own use little of it")]
 
+pub mod alone;
 pub mod app;
 pub mod browser;
 pub mod client;
 pub mod faults;
 pub mod folder;
-pub mod forks;
 pub mod load;
 pub mod process;
 pub mod pty;
@@ -32,7 +32,7 @@ pub fn ms(millis: u64) -> Duration {
 /// Repeats a single read or write that a signal has cut short, as `read_exact` and `write_all` do.
 ///
 /// Linux never restarts a call on a socket that has a timeout. Even an ignored SIGCHLD ends one,
-/// if it comes while another test's thread has signals blocked in order to spawn.
+/// if it comes while another thread has signals blocked in order to spawn.
 pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match call() {
@@ -51,7 +51,6 @@ pub struct Trace {
 
 /// A loop on the manual clock, and a trace that starts with it.
 pub fn traced_loop() -> (Loop, Trace) {
-    forks::hold_off();
     let lp = Loop::with_manual_clock().unwrap();
     let trace = Trace { began: lp.now(), notes: Rc::default() };
     (lp, trace)

@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use process_rig::{Child, Signal, address_in};
 
-use super::{PATIENCE, forks};
+use super::PATIENCE;
 
 const LASTCALL: &str = env!("CARGO_BIN_EXE_lastcall");
 
@@ -179,5 +179,5 @@ fn is_stopped(pid: u32) -> bool {
 
 fn start<T>(spawn: impl FnOnce() -> io::Result<T>) -> T {
     process_rig::kill_on_interrupt().unwrap();
-    forks::when_allowed(spawn).unwrap()
+    spawn().unwrap()
 }

@@ -16,8 +16,6 @@ pub struct Pty {
 impl Pty {
     /// With the `VMIN` of 0 that some serial libraries leave behind.
     pub fn open() -> Pty {
-        // A child that started now would inherit both.
-        super::forks::hold_off();
         let (mut device, mut port) = (0, 0);
         // SAFETY: every pointer is valid or may be null, and both descriptors are new.
         unsafe {

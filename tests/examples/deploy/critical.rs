@@ -12,7 +12,7 @@ use crate::support::folder::Folder;
 const UNITS: [&str; 2] = ["lastcall.service", "lastcall@.service"];
 
 fn started(shipped: &str, folder: &Folder) -> Manager {
-    let mut manager = Manager::start(&format!("critical-{:?}", std::thread::current().id()));
+    let mut manager = Manager::start(&format!("critical-{}", std::process::id()));
     let stopping = read(shipped);
     let stopping =
         stopping.lines().filter(|it| it.starts_with("ExecStop=") || it.starts_with("Kill"));

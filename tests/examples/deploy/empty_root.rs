@@ -40,9 +40,7 @@ fn contained(root: &Path, instruction: &str) -> Command {
 #[ignore = "needs `make static`, and root or user namespaces"]
 fn the_static_binary_serves_probes_and_drains_as_an_unprivileged_pid_1() {
     let root = scratch("root");
-    // Not `fs::copy`: a child that another test forks meanwhile would inherit the open file, and
-    // Linux does not run a file that is open for writing.
-    Process::spawn(Command::new("cp").arg(BINARY).arg(&root)).expect_exit(0);
+    fs::copy(BINARY, root.join("lastcall")).unwrap();
     let folder = exec_form("\nCMD ");
     let site = root.join(folder[0].trim_start_matches('/'));
     fs::create_dir_all(&site).unwrap();

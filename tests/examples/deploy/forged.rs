@@ -1,8 +1,10 @@
 //! What a client says in a proxy's headers never reaches an application behind the recipes.
 
 use std::fs;
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::SocketAddr;
 use std::process::Command;
+
+use process_rig::Port;
 
 use super::haproxy::start_proxy;
 use super::recipe::{read, scratch};
@@ -73,14 +75,11 @@ fn haproxy_drops_them() {
 #[ignore = "needs nginx"]
 fn nginx_drops_them() {
     let ((application, back), folder) = (application(), scratch("nginx"));
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let front = listener.local_addr().unwrap();
+    let port = Port::reserve().unwrap();
+    let front = port.address();
     let config = NGINX.replace("FRONT", &front.to_string()).replace("BACK", &back.to_string());
     fs::write(folder.join("nginx.conf"), config).unwrap();
     fs::write(folder.join("headers.conf"), read("nginx-headers.conf")).unwrap();
-    // nginx cannot pick a free port. A connection keeps this one from other tests until then.
-    let _held = (TcpStream::connect(front).unwrap(), listener.accept().unwrap());
-    drop(listener);
     let mut nginx = Command::new("nginx");
     let mut proxy =
         Process::spawn(nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder));

@@ -1,9 +1,11 @@
 //! A rolling restart of three processes behind HAProxy, with the recipe's configuration.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::process::Command;
 use std::thread;
 use std::time::Instant;
+
+use process_rig::Port;
 
 use super::recipe::{read, scratch};
 use crate::support::client::Client;
@@ -11,21 +13,20 @@ use crate::support::load::{Load, OnRefusal, Tally};
 use crate::support::process::{Process, lastcall};
 use crate::support::{PATIENCE, assert_has, ms, number};
 
-/// Clients connect from 127.0.0.1, so none takes a port here while its server restarts.
-const ANY_PORT: &str = "127.0.0.2:0";
 const SERVERS: [(&str, &str); 3] =
     [("a", "127.0.0.1:3801"), ("b", "127.0.0.1:3802"), ("c", "127.0.0.1:3803")];
 
-fn start_server(address: &str, drain_delay_ms: u64) -> (Process, SocketAddr) {
+fn start_server(address: SocketAddr, drain_delay_ms: u64) -> (Process, SocketAddr) {
     let shutdown_ms = number(&read("lastcall@.service"), "SHUTDOWN_TIMEOUT_MS");
     let mut command = lastcall();
-    command.env("LISTEN", address).env("DRAIN_DELAY_MS", drain_delay_ms.to_string());
+    command.env("LISTEN", address.to_string()).env("DRAIN_DELAY_MS", drain_delay_ms.to_string());
     Process::serve(command.env("SHUTDOWN_TIMEOUT_MS", shutdown_ms.to_string()))
 }
 
 /// Only the recipe's addresses are changed.
 pub fn start_proxy(name: &str, servers: [SocketAddr; 3]) -> (Process, SocketAddr) {
-    let front = TcpListener::bind(ANY_PORT).unwrap().local_addr().unwrap();
+    let port = Port::reserve().unwrap();
+    let front = port.address();
     let mut config = read("haproxy.cfg");
     assert_has(&config, "retries 0");
     let backs = SERVERS.iter().zip(servers).map(|((_, shipped), ours)| (*shipped, ours));
@@ -46,7 +47,9 @@ pub fn start_proxy(name: &str, servers: [SocketAddr; 3]) -> (Process, SocketAddr
 }
 
 fn roll(name: &str, drain_delay_ms: u64) -> Tally {
-    let mut servers = Vec::from(SERVERS.map(|_| start_server(ANY_PORT, drain_delay_ms)));
+    let ports = SERVERS.map(|_| Port::reserve().unwrap());
+    let mut servers =
+        Vec::from_iter(ports.iter().map(|it| start_server(it.address(), drain_delay_ms)));
     let (mut proxy, front) = start_proxy(name, [0, 1, 2].map(|it| servers[it].1));
     let load = Load::start(front, OnRefusal::CountAnError);
     for (name, _) in SERVERS {
@@ -55,7 +58,7 @@ fn roll(name: &str, drain_delay_ms: u64) -> Tally {
         old.expect_exit(0);
         // HAProxy reports each change twice, so the name tells this one from the last.
         proxy.wait_for(&format!("lastcall/{name} is DOWN"));
-        servers.push(start_server(&address.to_string(), drain_delay_ms));
+        servers.push(start_server(address, drain_delay_ms));
         proxy.wait_for(&format!("lastcall/{name} is UP"));
     }
     let total = load.stop();

@@ -2,7 +2,7 @@
 //! process, unit or control group, and all that it starts ends with it.
 
 use std::io::Write;
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, thread};
+
+use process_rig::Port;
 
 use super::recipe::{read, scratch, with_demo_routes};
 use crate::lifecycle::rig::load;
@@ -51,19 +53,15 @@ pub struct Manager {
     pub address: SocketAddr,
     /// Closing it ends the manager.
     stdin: Option<UnixStream>,
-    /// Keeps the port from other tests.
-    _held: (TcpStream, TcpStream),
+    _port: Port,
     init: u32,
     units: PathBuf,
 }
 
 impl Manager {
     pub fn start(name: &str) -> Manager {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap();
-        let _held = (TcpStream::connect(address).unwrap(), listener.accept().unwrap().0);
-        drop(listener);
-
+        let _port = Port::reserve().unwrap();
+        let address = _port.address();
         let units = write_units(name, address);
         let mut command = in_session("unshare");
         command.args(["-m", "-C", "sh", "-c", OUTSIDE, INSIDE]);
@@ -72,7 +70,7 @@ impl Manager {
         let mut log = Process::spawn_with_stdin(&mut command, OwnedFd::from(theirs).into());
         log.wait_for("the manager is up");
         let init = only_child(only_child(log.id()));
-        Manager { log, address, stdin: Some(ours), _held, init, units }
+        Manager { log, address, stdin: Some(ours), _port, init, units }
     }
 
     pub fn add_unit(&self, name: &str, text: &str) {

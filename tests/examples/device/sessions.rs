@@ -24,8 +24,7 @@ use crate::support::{assert_has, uninterrupted};
 #[test]
 #[ignore = "needs chromium, chromedriver and openssl"]
 fn the_console_works_until_the_session_ends_and_then_the_page_shows_the_login() {
-    // On a thread of its own, since a thread that has opened one starts no child.
-    let Pty { port, device: mut cable } = std::thread::spawn(Pty::open).join().unwrap();
+    let Pty { port, device: mut cable } = Pty::open();
     let path = fs::read_link(format!("/proc/self/fd/{}", port.as_raw_fd())).unwrap();
     let device = Device::start(|_, command| _ = command.env("SERIAL_PORT", path));
     let page = device.browse();

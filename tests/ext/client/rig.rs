@@ -168,7 +168,7 @@ impl<T: Send + 'static> Upstream<T> {
                 let (script, sender) = (script.clone(), sender.clone());
                 thread::spawn(move || {
                     let result = script(&mut peer);
-                    // A close alone sends no FIN while another test's forked child has a copy.
+                    // A close alone sends no FIN while a child that has just been forked has a copy.
                     let _ = peer.stream.get_ref().shutdown(Shutdown::Write);
                     drop(peer);
                     sender.send(result).is_ok()

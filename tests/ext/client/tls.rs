@@ -1,8 +1,10 @@
 //! https against nginx. The roots come from the environment, so the client is the gateway's.
 
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{env, fs, process};
+
+use process_rig::Port;
 
 use super::gateway::gateway;
 use super::rig::{OK, Rig, Upstream};
@@ -35,8 +37,8 @@ struct Nginx {
 
 impl Nginx {
     fn start(protocol: &str) -> Nginx {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap();
+        let port = Port::reserve().unwrap();
+        let address = port.address();
         let folder = env::temp_dir().join(format!("lastcall-{}-{}", process::id(), address.port()));
         fs::create_dir(&folder).unwrap();
         for name in ["localhost", "stranger"] {
@@ -51,9 +53,6 @@ impl Nginx {
         }
         let config = CONFIG.replace("ADDRESS", &address.to_string()).replace("PROTOCOL", protocol);
         fs::write(folder.join("nginx.conf"), config).unwrap();
-        // nginx cannot pick a free port. A connection keeps this one from other tests until then.
-        let _held = (TcpStream::connect(address).unwrap(), listener.accept().unwrap());
-        drop(listener);
         let mut nginx = installed("nginx", "nginx-light");
         nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(&folder);
         let mut process = Process::spawn(&mut nginx);

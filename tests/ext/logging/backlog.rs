@@ -14,6 +14,7 @@ use lastcall::logging::Logger;
 use process_rig::{Child, address_in};
 
 use crate::ext::metrics::built_in::scrape;
+use crate::support::alone::ONE_AT_A_TIME;
 use crate::support::client::Client;
 use crate::support::process::{lastcall, signal, unread};
 use crate::support::{HOUR, PATIENCE, assert_has, ms};
@@ -195,7 +196,6 @@ fn a_closed_pipe_kills_nothing_and_its_lines_are_counted() {
     let first_line = BufReader::new(child.stderr().take().unwrap()).lines().next();
     let server = Stalled::new(child, std::io::empty());
     let mut client = Client::connect(address_in(&first_line.unwrap().unwrap()).unwrap());
-    // A child that another test is starting may hold the pipe's other end for a moment.
     wait_until(|| scrape(&mut client).get(DROPPED) > 0.0);
     let before = scrape(&mut client).get(DROPPED);
     flood(&mut client, 9);
@@ -237,7 +237,9 @@ fn in_a_child(test: &str) -> Option<Stalled> {
     }
     let (_crate, module) = module_path!().split_once("::").unwrap();
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", &format!("{module}::{test}"), "--nocapture"]).env(MARK, "1");
+    command
+        .args(["--exact", &format!("{module}::{test}"), "--nocapture", ONE_AT_A_TIME])
+        .env(MARK, "1");
     Some(Stalled::on_pipe(command.stdout(Stdio::piped())))
 }
 

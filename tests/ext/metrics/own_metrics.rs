@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::built_in::scrape;
 use crate::support::client::Client;
-use crate::support::forks;
 use crate::support::process::{Process, lastcall};
 use crate::support::{assert_has, ms};
 
@@ -95,8 +94,7 @@ print(json.dumps({f.name: [f.type, f.documentation, [s[:3] for s in f.samples]] 
     // Debian's own Python, which is the one that sees Debian's packages.
     let mut python = Command::new("/usr/bin/python3");
     python.args(["-c", SCRIPT]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut python =
-        forks::when_allowed(|| python.spawn()).expect("python3 with python3-prometheus-client");
+    let mut python = python.spawn().expect("python3 with python3-prometheus-client");
     let sent = python.stdin.take().unwrap().write_all(page.as_bytes());
     let output = python.wait_with_output().unwrap();
     assert!(output.status.success(), "python3-prometheus-client is missing, or refused:\n{page}");

@@ -11,7 +11,7 @@ use lastcall::{Limits, Listener, Loop, Router, Server};
 
 use super::frames::*;
 use super::site::{BLOCK_BYTES, Site, expect_blocks};
-use crate::support::{PATIENCE, forks, ms};
+use crate::support::{PATIENCE, ms};
 
 #[test]
 fn messages_come_whole_however_they_are_cut() {
@@ -130,7 +130,6 @@ fn pings_can_be_turned_off() {
 
 #[test]
 fn a_ping_sent_after_a_long_callback_gets_its_whole_timeout() {
-    forks::hold_off();
     let mut limits = WebSocketLimits::default();
     (limits.ping_interval, limits.ping_timeout) = (Some(ms(1)), ms(100));
     let (mut lp, endpoint) = (Loop::new().unwrap(), Endpoint::new(limits));

@@ -1,6 +1,6 @@
 //! Deploys that swap a `current` link, and releases that come with a wrapper script.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -16,10 +16,9 @@ fn point(link: &Path, at: impl AsRef<Path>) {
     fs::rename(draft, link).unwrap();
 }
 
-/// A shell writes it, as a file that this process had open could be "busy" in another test's child.
 fn write_script(path: &Path, text: &str) {
-    let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
-    assert!(output_of(Command::new("sh").args(["-c", write]).arg(path).arg(text)).status.success());
+    fs::write(path, format!("#!/bin/sh\n{text}\n")).unwrap();
+    fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 #[test]

@@ -1,15 +1,13 @@
-//! A raw HTTP client. It never retries, so it shows the losses that a real client would hide.
+//! What became of each request. Nothing is retried, so it shows the losses that a real client hides.
 
-use std::fmt;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
+use std::{fmt, mem};
+
+use process_rig::http::{self, Response};
 
 use super::PATIENCE;
-
-const MAX_HEAD_BYTES: u64 = 32 << 10;
-const MAX_HEADERS: usize = 32;
-const MAX_BODY_BYTES: u64 = 256 << 20;
 
 /// What became of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +18,7 @@ pub enum Outcome {
     Refused,
     /// The connection was closed or reset with no response.
     Dropped,
-    /// The response stopped before its `Content-Length`.
+    /// The response stopped before its end.
     CutShort,
     /// The client gave up waiting.
     Unanswered,
@@ -47,18 +45,17 @@ pub struct Reply {
     pub body: Vec<u8>,
     /// The system's error, if there was one.
     pub error: Option<ErrorKind>,
-    headers: Vec<(String, String)>,
+    response: Response,
 }
 
 impl Reply {
     fn new(outcome: Outcome) -> Reply {
-        Reply { outcome, body: Vec::new(), error: None, headers: Vec::new() }
+        Reply { outcome, body: Vec::new(), error: None, response: Response::default() }
     }
 
     /// The value of a response header.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.as_str())
+        self.response.header(name)
     }
 
     /// The body as text, without the blanks around it.
@@ -85,17 +82,14 @@ pub fn get(address: SocketAddr, target: &str) -> Reply {
     }
 }
 
-/// A keep-alive connection. It reads only when asked to, and only bodies with a `Content-Length`.
+/// A keep-alive connection. It reads only when asked to.
 #[derive(Debug)]
 pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     /// Connects. Each read and write then waits for up to [`PATIENCE`].
     pub fn open(address: SocketAddr) -> io::Result<Connection> {
-        let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Connection(BufReader::new(stream)))
+        Ok(Connection(BufReader::new(http::connect(address, PATIENCE)?)))
     }
 
     /// Sets another bound on each read.
@@ -113,7 +107,7 @@ impl Connection {
 
     /// Sends a GET without waiting.
     pub fn send(&mut self, target: &str) -> io::Result<()> {
-        self.send_raw(&format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+        self.send_raw(&http::get(target))
     }
 
     /// Sends any text: half a request, say.
@@ -123,38 +117,19 @@ impl Connection {
 
     /// Waits for the next reply.
     pub fn receive(&mut self) -> Reply {
-        let mut reply = Reply::new(Outcome::Dropped);
-        match self.read_into(&mut reply) {
+        let mut response = match Response::read_head(&mut self.0) {
+            Ok(response) => response,
+            Err(error) => return Reply::new(Outcome::Dropped).failed(&error),
+        };
+        let read = response.fill_body(&mut self.0);
+        let (outcome, body) = (Outcome::Answered(response.status), mem::take(&mut response.body));
+        let reply = Reply { outcome, body, error: None, response };
+        match read {
             Ok(()) => reply,
-            Err(error) => reply.failed(&error),
-        }
-    }
-
-    fn read_into(&mut self, reply: &mut Reply) -> io::Result<()> {
-        let head = self.read_head()?;
-        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut response = httparse::Response::new(&mut headers);
-        response.parse(&head).map_err(io::Error::other)?;
-        reply.outcome = Outcome::CutShort;
-        reply.headers = (response.headers.iter())
-            .map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()))
-            .collect();
-        let length = reply.header("content-length").map_or(Ok(0), str::parse::<u64>);
-        let length = length.map_err(io::Error::other)?;
-        let got = self.0.by_ref().take(length.min(MAX_BODY_BYTES)).read_to_end(&mut reply.body)?;
-        if let Some(status) = response.code.filter(|_| got as u64 == length) {
-            reply.outcome = Outcome::Answered(status);
-        }
-        Ok(())
-    }
-
-    fn read_head(&mut self) -> io::Result<Vec<u8>> {
-        let (mut head, mut input) = (Vec::new(), self.0.by_ref().take(MAX_HEAD_BYTES));
-        while !head.ends_with(b"\r\n\r\n") {
-            if input.read_until(b'\n', &mut head)? == 0 {
-                return Err(ErrorKind::UnexpectedEof.into());
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                Reply { outcome: Outcome::CutShort, ..reply }
             }
+            Err(error) => Reply { outcome: Outcome::CutShort, ..reply }.failed(&error),
         }
-        Ok(head)
     }
 }

@@ -8,7 +8,7 @@ mod recipes;
 mod server;
 
 pub use recipes::{pgbouncer, postgres, redis, standby};
-pub use server::{Server, free_port};
+pub use server::Server;
 
 /// Errors here are only ever shown.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

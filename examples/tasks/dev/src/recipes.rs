@@ -8,11 +8,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use nix::unistd::{Uid, User};
-use process_rig::Signal;
+use process_rig::{Port, Signal};
 use tempfile::TempDir;
 
 use crate::server::Recipe;
-use crate::{Result, Server, free_port};
+use crate::{Result, Server};
 
 /// Makes a new PostgreSQL cluster and starts it.
 pub fn postgres() -> Result<Server> {
@@ -34,7 +34,7 @@ pub fn standby(primary: &Server) -> Result<Server> {
 }
 
 fn start_postgres(folder: TempDir, password: &str) -> Result<Server> {
-    let (mut command, port) = (postgres_command("postgres", &folder)?, free_port()?);
+    let (mut command, port) = (postgres_command("postgres", &folder)?, Port::reserve()?);
     command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
     Server::start(Recipe {
         name: "PostgreSQL",
@@ -42,8 +42,9 @@ fn start_postgres(folder: TempDir, password: &str) -> Result<Server> {
         ready_line: "database system is ready to accept",
         // On SIGTERM it would wait for its clients to leave.
         stop_signal: Signal::INT,
-        url: postgres_url(password, port),
+        url: postgres_url(password, &port),
         _folder: folder,
+        _port: port,
     })
 }
 
@@ -51,7 +52,7 @@ fn start_postgres(folder: TempDir, password: &str) -> Result<Server> {
 pub fn pgbouncer(postgres: &Server, settings: &str) -> Result<Server> {
     let program = find("pgbouncer", vec!["/usr/sbin".into()])
         .ok_or("PgBouncer is not installed: `apt install pgbouncer` or `brew install pgbouncer`")?;
-    let (folder, port) = (private_folder("tasks-pgbouncer-")?, free_port()?);
+    let (folder, port) = (private_folder("tasks-pgbouncer-")?, Port::reserve()?);
     let (password, postgres_port) = login_of(postgres)?;
     let config = format!(
         "[databases]\npostgres = host=127.0.0.1 port={postgres_port}\n\
@@ -68,8 +69,9 @@ pub fn pgbouncer(postgres: &Server, settings: &str) -> Result<Server> {
         ready_line: "process up",
         // The one signal on which no version waits for its clients.
         stop_signal: Signal::KILL,
-        url: postgres_url(password, port),
+        url: postgres_url(password, &port),
         _folder: folder,
+        _port: port,
     })
 }
 
@@ -79,7 +81,7 @@ pub fn redis() -> Result<Server> {
         "Redis is not installed: `apt install redis-server` or `brew install redis`, \
          or set REDIS_URL",
     )?;
-    let (folder, port, password) = (private_folder("tasks-redis-")?, free_port()?, password()?);
+    let (folder, port, password) = (private_folder("tasks-redis-")?, Port::reserve()?, password()?);
     let config =
         format!("bind 127.0.0.1\nport {port}\nrequirepass {password}\nappendonly yes\nsave \"\"\n");
     fs::write(folder.path().join("redis.conf"), config)?;
@@ -94,10 +96,11 @@ pub fn redis() -> Result<Server> {
         stop_signal: Signal::TERM,
         url,
         _folder: folder,
+        _port: port,
     })
 }
 
-fn postgres_url(password: &str, port: u16) -> String {
+fn postgres_url(password: &str, port: &Port) -> String {
     format!("postgres://tasks:{password}@127.0.0.1:{port}/postgres")
 }
 

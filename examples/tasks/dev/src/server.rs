@@ -1,11 +1,10 @@
 //! One server process: starting, pausing and stopping it.
 
-use std::net::TcpListener;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use process_rig::{Process, Signal};
+use process_rig::{Port, Process, Signal};
 use tempfile::TempDir;
 
 use crate::Result;
@@ -23,6 +22,8 @@ pub(crate) struct Recipe {
     pub url: String,
     /// Deleted with the recipe.
     pub _folder: TempDir,
+    /// Kept free while the server is down.
+    pub _port: Port,
 }
 
 /// A private server.
@@ -95,13 +96,6 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.stop();
     }
-}
-
-/// A free port below those that the kernel hands out, so that it stays free across a restart.
-pub fn free_port() -> Result<u16> {
-    let mut candidates = (0..100).map(|_| fastrand::u16(20_000..32_000));
-    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    Ok(candidates.find(is_free).ok_or("found no free port on 127.0.0.1")?)
 }
 
 fn status_has(pid: u32, text: &str) -> bool {

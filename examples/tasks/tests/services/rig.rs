@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use postgres::{NoTls, Row};
+use process_rig::Port;
 use redis::{Cmd, FromRedisValue};
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
@@ -36,6 +37,7 @@ pub struct Rig {
     pub redis: Server,
     pub http: Http,
     settings: Vec<(&'static str, String)>,
+    _port: Port,
 }
 
 impl Rig {
@@ -44,7 +46,7 @@ impl Rig {
         process_rig::kill_on_interrupt().unwrap();
         let postgres = tasks_dev::postgres().unwrap();
         let redis = tasks_dev::redis().unwrap();
-        let port = tasks_dev::free_port().unwrap();
+        let port = Port::reserve().unwrap();
         let client = Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(PATIENCE);
         let settings = vec![
             ("DATABASE_URL", postgres.url().into()),
@@ -54,7 +56,8 @@ impl Rig {
             ("IDLE_GRACE_MS", "10000".into()),
             ("SHUTDOWN_TIMEOUT_MS", "50000".into()),
         ];
-        Rig { postgres, redis, http: Http { client: client.build().unwrap(), port }, settings }
+        let http = Http { client: client.build().unwrap(), port: port.number() };
+        Rig { postgres, redis, http, settings, _port: port }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Rig {

@@ -5,12 +5,11 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use process_rig::http::{self, Response};
 
 use crate::workload::{Reuse, Workload};
 
 pub const IO_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_HEAD_BYTES: u64 = 1024;
-const MAX_HEADERS: usize = 16;
 
 #[derive(Debug)]
 pub struct Client<Stream = TcpStream> {
@@ -19,11 +18,7 @@ pub struct Client<Stream = TcpStream> {
 
 impl Client {
     pub fn connect(address: SocketAddr) -> Result<Client> {
-        let stream = TcpStream::connect_timeout(&address, IO_TIMEOUT)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(IO_TIMEOUT))?;
-        stream.set_write_timeout(Some(IO_TIMEOUT))?;
-        Ok(Client { stream })
+        Ok(Client { stream: http::connect(address, IO_TIMEOUT)? })
     }
 
     /// Connects and makes one request, so that the server has accepted the connection and used it.
@@ -59,39 +54,23 @@ impl<Stream: Read + Write> Client<Stream> {
     }
 }
 
-pub fn read_head(input: impl BufRead) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    let mut bounded = input.take(MAX_HEAD_BYTES);
-    while !head.ends_with(b"\r\n\r\n") {
-        ensure!(bounded.read_until(b'\n', &mut head)? > 0, "the response has no whole head");
-    }
-    Ok(head)
-}
-
 fn read_answer(mut input: impl BufRead, workload: &Workload) -> Result<u64> {
-    let (head, expected) = (read_head(&mut input)?, &workload.answer);
-    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut response = httparse::Response::new(&mut headers);
-    response.parse(&head)?;
-    let has = |name: &str, value: &str| {
-        response.headers.iter().any(|header| {
-            header.name.eq_ignore_ascii_case(name)
-                && header.value.eq_ignore_ascii_case(value.as_bytes())
-        })
-    };
+    let response = Response::read_head(&mut input).context("the response has no whole head")?;
+    let has =
+        |name, value: &str| response.header(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
+    let expected = &workload.answer;
     ensure!(
-        response.code == Some(200) && has("content-length", &expected.len().to_string()),
+        response.status == 200 && has("content-length", &expected.len().to_string()),
         "expected 200 with {} bytes, but got:\n{}",
         expected.len(),
-        String::from_utf8_lossy(&head)
+        String::from_utf8_lossy(&response.head)
     );
     // wrk goes by this header. Without it, it would go on using the connection.
     let closes = has("connection", "close");
     ensure!(closes == (workload.reuse == Reuse::Never), "the Connection header is wrong");
-    let mut body = vec![0; expected.len()];
-    input.read_exact(&mut body).context("the body is cut short")?;
-    ensure!(body == *expected, "the body is wrong");
-    Ok((head.len() + body.len()) as u64)
+    let response = response.read_body(&mut input).context("the body is cut short")?;
+    ensure!(response.body == *expected, "the body is wrong");
+    Ok((response.head.len() + response.body.len()) as u64)
 }
 
 #[cfg(test)]

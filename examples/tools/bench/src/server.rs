@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use process_rig::{Process, Server, Signal};
+use process_rig::{Port, Process, Server, Signal};
 use rustix::net::{listen, sockopt};
 
 use crate::client::Client;
@@ -116,14 +116,15 @@ impl<'a> Launch<'a> {
     }
 
     fn start_peer(&self, peer: Peer, job: Job) -> Result<Running> {
-        let (address, mut command) = (Server::free_address()?, self.command());
-        peer.configure(&mut command, self.rig, address.port(), job)?;
-        let server = Server::start_on(address, &mut command, "/", START_TIMEOUT)?;
-        Ok(self.running(vec![server.process], address))
+        let (port, mut command) = (Port::reserve()?, self.command());
+        peer.configure(&mut command, self.rig, port.number(), job)?;
+        let server = Server::start_on(port, &mut command, "/", START_TIMEOUT)?;
+        Ok(self.running(vec![server.process], server.address))
     }
 
     pub fn start_with_tls(self, tls: &Tls) -> Result<Running> {
-        let address = Server::free_address()?;
+        let port = Port::reserve()?;
+        let address = port.address();
         let launch = self.edition(Edition::Extended).env("PORT", address.port());
         let launch = launch.env("TLS_CERT", tls.certificate.display());
         let launch = launch.env("TLS_KEY", tls.key.display());
@@ -167,7 +168,8 @@ impl<'a> Launch<'a> {
     }
 
     fn probe(&self, command: &mut Command) -> Result<Running> {
-        let Server { process, address, startup_time } = Server::start(command, "/", START_TIMEOUT)?;
+        let Server { process, address, startup_time, .. } =
+            Server::start(command, "/", START_TIMEOUT)?;
         Ok(Running { startup_time: Some(startup_time), ..self.running(vec![process], address) })
     }
 

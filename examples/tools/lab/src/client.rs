@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use process_rig::http::{self, BadHead, Response};
 use socket2::{Domain, Socket, Type};
 
 use crate::check::{Failure, Verdict};
@@ -22,7 +23,7 @@ const CONNECT_TIME: Duration = Duration::from_millis(500);
 pub struct Request(Vec<u8>);
 
 pub fn get(target: &str) -> Request {
-    Request(format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n").into_bytes())
+    Request(http::get(target).into_bytes())
 }
 
 pub fn echo(body: &[u8]) -> Request {
@@ -30,7 +31,7 @@ pub fn echo(body: &[u8]) -> Request {
 }
 
 pub fn echo_head(length: usize) -> String {
-    format!("POST /echo HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n")
+    http::post_head("/echo", length)
 }
 
 /// More than the kernel's buffers take at once, and with a pattern that shows a misplaced piece.
@@ -265,34 +266,28 @@ impl Client {
 fn parse_head(input: &[u8]) -> Result<Option<(Head, usize)>, (Symptom, String)> {
     /// Twice the largest that a check asks for.
     const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
-    let mut headers = [httparse::EMPTY_HEADER; 100];
-    let mut response = httparse::Response::new(&mut headers);
-    let length = match response.parse(input) {
-        Ok(httparse::Status::Complete(length)) => length,
-        Ok(_) if input.len() <= MAX_HEAD_BYTES => return Ok(None),
-        Ok(_) => return Err((Symptom::BadHead, "its head does not end".to_owned())),
-        Err(error) => return Err((Symptom::BadHead, format!("not an HTTP response ({error})"))),
+    let response = match Response::parse_head(input) {
+        Ok(Some(response)) => response,
+        Ok(None) if input.len() <= MAX_HEAD_BYTES => return Ok(None),
+        Ok(None) => return Err((Symptom::BadHead, "its head does not end".to_owned())),
+        Err(fault @ BadHead::NotHttp(_)) => return Err((Symptom::BadHead, fault.to_string())),
+        Err(fault @ BadHead::BareLineFeed) => {
+            return Err((Symptom::BareLineFeed, fault.to_string()));
+        }
     };
-    // httparse forgives this.
-    if input[..length].windows(2).any(|pair| pair[1] == b'\n' && pair[0] != b'\r') {
-        return Err((Symptom::BareLineFeed, r"a line of its head ends with \n alone".to_owned()));
-    }
     let bad_length = |fault: &str| (Symptom::BadLength, fault.to_owned());
-    let value = |name| {
-        let header =
-            response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
-        Some(String::from_utf8_lossy(header.value).to_lowercase())
-    };
-    let body_length =
-        value("content-length").ok_or_else(|| bad_length("it has no Content-Length header"))?;
+    let body_length = response.header("content-length");
+    let body_length = body_length.ok_or_else(|| bad_length("it has no Content-Length header"))?;
     let body_length = body_length.parse().ok().filter(|&length| length <= MAX_BODY_BYTES);
     let head = Head {
-        status: response.code.unwrap_or_default(),
+        status: response.status,
         body_length: body_length
             .ok_or_else(|| bad_length("its Content-Length is not the size of a body"))?,
-        is_last: value("connection").is_some_and(|value| value.contains("close")),
+        is_last: response
+            .header("connection")
+            .is_some_and(|it| it.to_lowercase().contains("close")),
     };
-    Ok(Some((head, length)))
+    Ok(Some((head, response.head.len())))
 }
 
 /// With line ends and control characters made visible.

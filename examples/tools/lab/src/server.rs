@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use process_rig::{Process, Signal};
+use process_rig::{Port, Process, Signal};
 
 use crate::check::{Failure, GLANCE, Verdict, watch};
 use crate::client::{Client, get};
@@ -41,6 +41,7 @@ pub struct Server {
     pub address: SocketAddr,
     pub patience: Duration,
     process: Process,
+    _port: Port,
     family: Family,
     /// The processes that hold the port. Signals go to them, and not to a wrapper around them,
     /// which therefore lives to pass the exit code on.
@@ -65,7 +66,8 @@ impl Launcher {
     }
 
     fn spawn(&self, settings: &[(&str, u64)]) -> io::Result<Server> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let _port = Port::reserve()?;
+        let address = _port.address();
         let mut shell = Command::new("sh");
         shell.arg("-c").arg(&self.script).current_dir(&self.dir);
         shell.env("PORT", address.port().to_string());
@@ -79,6 +81,7 @@ impl Launcher {
             family,
             owners: Vec::new(),
             stop_signal: Cell::new(None),
+            _port,
         })
     }
 }

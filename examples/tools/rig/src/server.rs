@@ -1,11 +1,11 @@
 //! Any HTTP server that reads `PORT`, whatever it logs.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::Process;
+use crate::{Port, Process};
 
 /// The pause between attempts to connect, and so the resolution of [`Server::startup_time`].
 const PROBE_INTERVAL: Duration = Duration::from_micros(200);
@@ -19,28 +19,24 @@ pub struct Server {
     pub address: SocketAddr,
     /// The time from starting the command to its first response.
     pub startup_time: Duration,
+    _port: Port,
 }
 
 impl Server {
     /// Runs `command` with `PORT` set, and waits until it answers `GET target` with any status.
     pub fn start(command: &mut Command, target: &str, bound: Duration) -> io::Result<Server> {
-        Server::start_on(Server::free_address()?, command, target, bound)
-    }
-
-    /// A port on loopback that nothing listens on at this moment.
-    pub fn free_address() -> io::Result<SocketAddr> {
-        TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
+        Server::start_on(Port::reserve()?, command, target, bound)
     }
 
     /// Like [`start`](Self::start), for a server that must know its address beforehand, as when a
     /// configuration file names it.
     pub fn start_on(
-        address: SocketAddr,
+        port: Port,
         command: &mut Command,
         target: &str,
         bound: Duration,
     ) -> io::Result<Server> {
-        let began = Instant::now();
+        let (address, began) = (port.address(), Instant::now());
         let process = Process::spawn(command.env("PORT", address.port().to_string()))?;
         connect(&process, address, bound)
             .and_then(|stream| expect_response(stream, target, bound))
@@ -48,7 +44,7 @@ impl Server {
                 "" => io::Error::other(cause),
                 output => io::Error::other(format!("{cause}. Its output:\n{output}")),
             })?;
-        Ok(Server { process, address, startup_time: began.elapsed() })
+        Ok(Server { process, address, startup_time: began.elapsed(), _port: port })
     }
 }
 

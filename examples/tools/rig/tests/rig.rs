@@ -1,10 +1,11 @@
 //! The rig, on shell scripts. The drill's tests cover `Server`.
 
+use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
-use process_rig::{Process, Signal};
+use process_rig::{Port, Process, Signal};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -40,4 +41,11 @@ fn a_flood_with_no_line_ends_is_bounded_and_its_end_is_kept() {
     assert_eq!(process.log.wait_for("done", PATIENCE).unwrap(), "done");
     assert!(process.log.text().len() <= 16 << 20);
     assert!(process.log.tail().ends_with("\ndone") && process.log.tail().len() <= 4096);
+}
+
+#[test]
+fn reserved_ports_differ() {
+    // Of so many that were merely picked at random, two would most likely be the same.
+    let ports = Vec::from_iter((0..200).map(|_| Port::reserve().unwrap()));
+    assert_eq!(HashSet::<u16>::from_iter(ports.iter().map(Port::number)).len(), ports.len());
 }

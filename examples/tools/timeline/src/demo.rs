@@ -1,6 +1,6 @@
 //! One real shutdown, with a client in each of three situations.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::process::Command;
@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use process_rig::http::{self, Response};
 use process_rig::{Process, Signal};
 use timeline::chart::{Chart, Window};
 use timeline::terminal;
@@ -59,7 +60,7 @@ pub fn run(program: &Path, window: Window, out: &mut impl Write) -> Result<Trace
 fn play(server: &Process) -> Result<Vec<Outcome>> {
     let address = server.log.wait_for_address(PATIENCE)?;
     let mut idle = request(address, "/")?;
-    let first = read_through(&mut idle, "ok\n").context("no answer to GET /")?;
+    let first = Response::read(&mut idle).context("no answer to GET /")?;
     let slow = request(address, SLOW_TARGET)?;
     let began = Instant::now();
     let [idle, slow] = [idle, slow].map(|client| {
@@ -85,23 +86,29 @@ fn play(server: &Process) -> Result<Vec<Outcome>> {
 type Heard = (io::Result<String>, Duration);
 
 fn slow_outcome((heard, after): Heard) -> Outcome {
-    let response = heard.unwrap_or_else(|error| error.to_string());
-    let (status, closes) = (status_of(&response), says_close(&response));
+    let text = heard.unwrap_or_else(|error| error.to_string());
+    let status = text.lines().next().unwrap_or("no response").trim_start_matches("HTTP/1.1 ");
+    let mut rest = text.as_bytes();
+    let response = Response::read(&mut rest).unwrap_or_default();
+    let closes = response.closes();
     let header = if closes { "Connection: close" } else { "no Connection: close" };
     Outcome {
         who: "the slow request",
         saw: format!("{status} at {:.2} s, with {header}", after.as_secs_f64()),
-        is_as_promised: status == "200 OK" && closes && response.ends_with("\r\n\r\nslow result\n"),
+        is_as_promised: status == "200 OK"
+            && closes
+            && response.body == b"slow result\n"
+            && rest.is_empty(),
     }
 }
 
-fn idle_outcome(first: &str, (heard, after): Heard) -> Outcome {
+fn idle_outcome(first: &Response, (heard, after): Heard) -> Outcome {
     let is_tidy = heard.as_ref().is_ok_and(String::is_empty);
     let end = if is_tidy { "closed without a reset".into() } else { format!("{heard:?}") };
     Outcome {
         who: "the idle connection",
         saw: format!("{end} at {:.2} s", after.as_secs_f64()),
-        is_as_promised: is_tidy && status_of(first) == "200 OK" && !says_close(first),
+        is_as_promised: is_tidy && first.status == 200 && first.body == b"ok\n" && !first.closes(),
     }
 }
 
@@ -115,28 +122,10 @@ fn late_outcome(attempt: io::Result<TcpStream>, after: Duration) -> Outcome {
     }
 }
 
-fn status_of(response: &str) -> &str {
-    let line = response.lines().next().unwrap_or("no response");
-    line.strip_prefix("HTTP/1.1 ").unwrap_or(line)
-}
-
-fn says_close(response: &str) -> bool {
-    response.lines().any(|line| line.eq_ignore_ascii_case("connection: close"))
-}
-
 fn request(address: SocketAddr, target: &str) -> Result<BufReader<TcpStream>> {
-    let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.write_all(format!("GET {target} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes())?;
+    let mut stream = http::connect(address, PATIENCE)?;
+    stream.write_all(http::get(target).as_bytes())?;
     Ok(BufReader::new(stream))
-}
-
-fn read_through(from: &mut impl BufRead, end: &str) -> Result<String> {
-    let (mut from, mut text) = (from.take(MAX_RESPONSE_BYTES), String::new());
-    while !text.ends_with(end) {
-        ensure!(from.read_line(&mut text)? > 0, "it ended after {text:?}");
-    }
-    Ok(text)
 }
 
 /// With its default settings, whatever the shell has.

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
+use process_rig::http::Response;
 
 use super::scale::{FEW, MANY, Size, growth};
-use crate::client::{Client, IO_TIMEOUT, read_head};
+use crate::client::{Client, IO_TIMEOUT};
 use crate::contender::{Contender, Edition};
 use crate::results::{Reading, Table, Unit};
 use crate::rig::Rig;
@@ -77,8 +78,9 @@ impl Audience {
         let subscribe = |index| {
             let mut client = Client::connect(server.address)?;
             client.send(&Workload::get("/events", ""))?;
-            let (head, stream) = (read_head(BufReader::new(&client.stream))?, client.stream);
-            ensure!(head.starts_with(b"HTTP/1.1 200"), "{}", String::from_utf8_lossy(&head));
+            let stream = client.stream;
+            let Response { status, head, .. } = Response::read_head(&mut BufReader::new(&stream))?;
+            ensure!(status == 200, "{}", String::from_utf8_lossy(&head));
             stream.set_nonblocking(true)?;
             let source = &mut SourceFd(&stream.as_raw_fd());
             poll.registry().register(source, Token(index), Interest::READABLE)?;

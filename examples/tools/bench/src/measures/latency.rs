@@ -112,8 +112,9 @@ mod tests {
     use std::net::TcpListener;
     use std::thread;
 
+    use process_rig::http::read_to_blank_line;
+
     use super::*;
-    use crate::client::read_head;
 
     #[test]
     fn a_stall_counts_against_the_requests_that_were_due_during_it() {
@@ -122,7 +123,7 @@ mod tests {
         let client = Client::connect(listener.local_addr().unwrap()).unwrap();
         thread::spawn(move || {
             let (mut stream, mut stall) = (listener.accept().unwrap().0, STALL);
-            while read_head(BufReader::new(&stream)).is_ok() {
+            while read_to_blank_line(&mut BufReader::new(&stream)).is_ok() {
                 thread::sleep(std::mem::take(&mut stall));
                 stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n").unwrap();
             }

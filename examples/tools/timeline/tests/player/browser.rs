@@ -1,14 +1,16 @@
 //! A page from a file, in Chromium under chromedriver, which presses keys and clicks as a person does.
 
 use std::fs;
+use std::io::{BufReader, Write};
+use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use process_rig::Process;
+use process_rig::http::{self, Response};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use ureq::Agent;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -36,7 +38,7 @@ const FLAGS: [&str; 7] = [
 
 /// Dropping it ends the driver's process group, and so the browser.
 pub struct Browser {
-    agent: Agent,
+    address: SocketAddr,
     session: String,
     _driver: Process,
     folder: TempDir,
@@ -49,14 +51,12 @@ impl Browser {
         let driver = Process::spawn(command.arg("--port=0").env("TMPDIR", folder.path())).unwrap();
         let line = driver.log.wait_for("started successfully", PATIENCE).unwrap();
         let port = line.trim_end_matches('.').rsplit(' ').next().unwrap();
-        let session = format!("http://127.0.0.1:{port}/session");
-        let agent = Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = agent.timeout_global(Some(PATIENCE)).build().into();
+        let (address, session) = (format!("127.0.0.1:{port}").parse().unwrap(), "/session".into());
 
         let is_root = folder.path().metadata().unwrap().uid() == 0;
         let flags: Vec<_> = FLAGS.into_iter().chain(is_root.then_some("--no-sandbox")).collect();
         let wanted = json!({ "goog:chromeOptions": { "args": flags } });
-        let mut browser = Browser { agent, session, _driver: driver, folder };
+        let mut browser = Browser { address, session, _driver: driver, folder };
         let made = browser.call("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
 
@@ -115,9 +115,12 @@ impl Browser {
     }
 
     fn call(&self, path: &str, body: Value) -> Value {
-        let mut response = self.agent.post(self.session.clone() + path).send_json(body).unwrap();
-        let mut answer: Value = response.body_mut().read_json().unwrap();
-        assert!(response.status().is_success(), "{path}: {answer}");
+        let request = http::post(&(self.session.clone() + path), &body.to_string());
+        let mut stream = http::connect(self.address, PATIENCE).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        let response = Response::read(&mut BufReader::new(stream)).unwrap();
+        assert_eq!(response.status, 200, "{path}: {}", response.text());
+        let mut answer: Value = serde_json::from_slice(&response.body).unwrap();
         answer["value"].take()
     }
 }
