@@ -134,12 +134,12 @@ pub use event_loop::{
 pub use http::{
     Body, BodyReader, BodyWriter, Completion, Drained, Ending, ErrorPage, ErrorRenderer,
     Extensions, FileBody, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request,
-    Responder, Router, Server, Upgraded, WriteError, handler, testing, with_state,
+    Responder, Router, Server, WriteError, handler, testing, with_state,
 };
 pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
-pub use net::Listener;
+pub use net::{CloseTimeouts, Duplex, DuplexEvent, Listener, Upgraded};
 pub use proto::{CloseReason, Limits};
 pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use util::ConfigError;

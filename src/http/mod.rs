@@ -1,7 +1,6 @@
 //! HTTP servers: sockets on one side, handlers on the other, and `proto` between them.
 
 mod body;
-pub(crate) mod budget;
 mod checksum;
 mod completion;
 mod error;
@@ -40,4 +39,4 @@ pub use responder::Responder;
 pub use router::Router;
 pub use server::Server;
 pub(crate) use stream::KeepOpen;
-pub use stream::{BodyReader, BodyWriter, Upgraded, WriteError};
+pub use stream::{BodyReader, BodyWriter, WriteError};

@@ -7,11 +7,11 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use super::Completion;
-use super::budget::{Budget, Holder};
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortController, CallbackQueue, Guard, Handle, Loop};
 use crate::net::Socket;
-use crate::util::{Key, Slab};
+use crate::stream::Budget;
+use crate::util::Key;
 
 /// How a server's [`close`](crate::Server::close) went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub(super) struct Outbox {
     /// How many [`DetachedWork`]s there are.
     pub detached: Cell<usize>,
     /// The upgraded sockets among those, which still count toward the limit on connections.
-    pub upgraded: RefCell<Slab<Rc<Holder>>>,
+    pub upgraded: Cell<usize>,
     pub budget: Rc<Budget>,
     observers: RefCell<Vec<Observer>>,
     commands: RefCell<VecDeque<Command>>,
@@ -80,7 +80,7 @@ impl Outbox {
             draining: AbortController::new(lp),
             forcing: AbortController::new(lp),
             detached: Cell::new(0),
-            upgraded: RefCell::default(),
+            upgraded: Cell::new(0),
             budget: Budget::new(max_buffered_bytes, lp.callback_queue(), server),
             observers: RefCell::default(),
             commands: RefCell::default(),

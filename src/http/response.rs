@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::pulled::PulledBody;
 pub(super) use super::pulled::SMALL_BODY_BYTES;
-use super::stream::{OnUpgraded, OutgoingBody};
+use super::stream::OutgoingBody;
 use super::{Body, ErrorPage, HttpError};
-use crate::event_loop::Domain;
-use crate::net::LargeBody;
+use crate::event_loop::{Domain, Loop};
+use crate::net::{LargeBody, Upgraded};
 use crate::proto::syntax::{
     decimal, header_lines, is_header_value, is_name, is_token, list, list_has,
 };
@@ -54,6 +54,8 @@ pub(super) enum BodySource {
     /// No body, but another protocol.
     Upgrade(Upgrade),
 }
+
+pub(super) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
 
 pub(super) struct Upgrade {
     /// Those that only a 101 may have, and so not a refusal in its place.

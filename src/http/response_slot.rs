@@ -6,11 +6,11 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use super::HttpError;
-use super::budget::free_if_empty;
 use super::outbox::{DetachedWork, Outbox};
 use super::response::Response;
 use super::stream::BodyReader;
 use crate::event_loop::{AbortController, AbortReason};
+use crate::stream::budget::free_if_empty;
 use crate::util::Key;
 
 /// Where a responder leaves its response for the connection.

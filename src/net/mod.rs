@@ -3,6 +3,7 @@
 mod acceptor;
 pub(crate) mod address;
 mod bind;
+mod duplex;
 mod handshake;
 mod input;
 mod listener;
@@ -14,10 +15,12 @@ mod tls;
 mod tls_records;
 mod transport;
 mod until_empty;
+mod upgraded;
 
 pub(crate) use crate::stream::{LargeBody, OutputQueue};
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
+pub use duplex::{CloseTimeouts, Duplex, DuplexEvent};
 #[cfg(feature = "tls")]
 pub use handshake::Session;
 #[cfg(feature = "tls")]
@@ -28,3 +31,5 @@ pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
 pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
 pub(crate) use transport::Transport;
+pub(crate) use upgraded::Place;
+pub use upgraded::Upgraded;

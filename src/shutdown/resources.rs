@@ -12,6 +12,7 @@ use crate::event_loop::wait::OneShot;
 use crate::probe::Event;
 
 type Close = Box<dyn FnOnce(&mut Loop, Closing)>;
+type CloseAgain = Rc<dyn Fn(&mut Loop, Closing)>;
 
 pub(crate) struct Resource {
     pub label: Cow<'static, str>,
@@ -24,7 +25,7 @@ pub(crate) struct Resource {
 pub(crate) struct Flush {
     pub label: Cow<'static, str>,
     pub is_needed: Rc<dyn Fn() -> bool>,
-    pub run: Rc<dyn Fn(&mut Loop, Closing)>,
+    pub run: CloseAgain,
 }
 
 #[derive(Default)]

@@ -68,7 +68,8 @@ impl Budget {
         self.limit.saturating_add(ALLOWANCE_BYTES).saturating_sub(self.total())
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    /// Whether the bound is reached.
+    pub fn is_full(&self) -> bool {
         self.room() == 0
     }
 
@@ -78,7 +79,7 @@ impl Budget {
     }
 
     /// How much one connection may take now, if it would like `most`.
-    pub(crate) fn share(&self, most: usize) -> usize {
+    pub fn share(&self, most: usize) -> usize {
         ((self.room() / SHARES).min(most as u64) as usize).max(SMALLEST_SHARE_BYTES)
     }
 

@@ -91,6 +91,25 @@ impl Writable {
         self.0.shared.add(bytes.len(), |queue| queue.buffer.extend_from_slice(bytes))
     }
 
+    /// Queues all of `pieces`, even if the stream is full: for a writer with a bound of its own.
+    ///
+    /// # Errors
+    /// If the stream is closed, or [shared](Self::write_shared) bytes are waiting.
+    pub fn push(&self, pieces: &[&[u8]]) -> Result<(), WriteError> {
+        let (shared, size) = (&self.0.shared, pieces.iter().map(|it| it.len()).sum());
+        // Nothing can be added behind shared bytes.
+        shared.is_full.set(shared.queue.borrow().shared_bytes().is_some());
+        shared.add(size, |OutputQueue { buffer, .. }| {
+            if buffer.capacity() - buffer.len() < size {
+                // Doubling, as a `Vec` would, could take the server far past its memory budget.
+                buffer.reserve_exact(size + buffer.len() / 8);
+            }
+            pieces.iter().for_each(|piece| buffer.extend_from_slice(piece));
+        })?;
+        shared.wake_writers();
+        Ok(())
+    }
+
     /// Like [`write`](Self::write), but many streams can queue the same large `bytes` with no copy.
     ///
     /// # Errors

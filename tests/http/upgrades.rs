@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::rc::Rc;
 
-use lastcall::{Ending, Upgraded};
+use lastcall::{CloseTimeouts, Duplex, Ending, Upgraded};
 
-use super::rig::Rig;
+use super::rig::{Peer, Rig};
 use crate::support::client::get;
 
 fn upgrade(rig: &Rig) -> Rc<RefCell<Option<Upgraded>>> {
@@ -71,4 +71,46 @@ fn a_closing_server_and_http_1_0_do_not_upgrade() {
     rig.close();
     assert!(upgrade(&rig).take().is_none());
     assert!(late.expect_last(503, "shutting down").header("retry-after").is_some());
+}
+
+fn duplex(rig: &Rig, early: &str) -> (Peer, Duplex) {
+    let mut peer = rig.send(get("/hold") + early);
+    let socket = upgrade(rig).take().expect("the socket");
+    assert_eq!(peer.response().status, 101);
+    (peer, Duplex::new(&mut rig.lp(), socket, CloseTimeouts::default()).unwrap())
+}
+
+#[test]
+fn a_duplex_piped_to_itself_echoes_every_byte_and_then_closes() {
+    let rig = Rig::new();
+    let (mut peer, socket) = duplex(&rig, "early ");
+    socket.input().pipe(socket.output());
+    rig.close();
+    peer.send("late").half_close();
+    let mut echo = String::new();
+    peer.stream.read_to_string(&mut echo).unwrap();
+    assert_eq!((&*echo, socket.is_draining()), ("early late", true));
+    assert_eq!((rig.finish(), rig.lp().run().unwrap().code()), (0, 0));
+}
+
+#[test]
+fn input_that_nobody_reads_does_not_destroy_the_last_output_of_a_duplex() {
+    let rig = Rig::new();
+    let (mut peer, socket) = duplex(&rig, "");
+    socket.output().write(vec![7; 8 << 20]).unwrap();
+    socket.output().end();
+    peer.send("unread");
+    let mut output = Vec::new();
+    assert_eq!(peer.stream.read_to_end(&mut output).unwrap(), 8 << 20);
+    rig.close();
+    assert_eq!((rig.finish(), rig.lp().run().unwrap().code()), (0, 0));
+}
+
+#[test]
+fn a_duplex_that_is_aborted_does_not_look_whole() {
+    let rig = Rig::new();
+    let (mut peer, socket) = duplex(&rig, "");
+    socket.output().abort();
+    let error = peer.stream.read_to_end(&mut Vec::new()).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
 }

@@ -1,11 +1,10 @@
 //! The upstream's response, turned into the client's.
 
 use std::mem;
-use std::rc::Rc;
 
 use super::events::EventRelay;
 use super::hop::Headers;
-use super::tunnel::Tunnel;
+use super::tunnel;
 use super::upstream::Lease;
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
 use crate::proto::syntax::{is_name, list};
@@ -16,7 +15,6 @@ enum Stage {
     /// For the head.
     Waiting(Responder),
     Piping,
-    Tunnelling(Rc<Tunnel>),
     Answered,
 }
 
@@ -63,9 +61,8 @@ impl Relay {
         if status == 101 {
             let closing = self.lease.closing_signal(lp);
             let protocol = response.header("upgrade").unwrap_or_default();
-            let tunnel = Tunnel::open(lp, res, protocol, call, closing);
-            tunnel.pass_on(response.body());
-            return Stage::Tunnelling(tunnel);
+            tunnel::open(res, protocol, call, response.body().to_vec(), closing);
+            return Stage::Answered;
         }
         let res = res.status(status);
         if call.has_whole_response() && !has_no_body {
@@ -107,17 +104,8 @@ impl CallListener for Relay {
         }
     }
 
-    fn on_data(&mut self, _: &mut Loop, _: &Call, data: &[u8]) {
-        if let Stage::Tunnelling(tunnel) = &self.stage {
-            tunnel.pass_on(data);
-        }
-    }
-
-    fn on_writable(&mut self, _: &mut Loop, _: &Call) {
-        if let Stage::Tunnelling(tunnel) = &self.stage {
-            tunnel.wake();
-        }
-    }
+    /// The body is piped.
+    fn on_data(&mut self, _: &mut Loop, _: &Call, _: &[u8]) {}
 
     fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
         let failure = result.err().filter(|it| self.is_upstreams_fault(it));
@@ -134,7 +122,6 @@ impl CallListener for Relay {
                 res.error(HttpError::new(504, "the upstream was stopped before it answered"));
             }
             (Stage::Piping, _) => for_log.iter().for_each(|cause| log::warn!("{cause}")),
-            (Stage::Tunnelling(tunnel), _) => tunnel.upstream_ended(),
             (Stage::Waiting(_) | Stage::Answered, _) => {}
         }
     }

@@ -1,5 +1,8 @@
 //! What the application is told.
 
+/// The most that a ping, a pong or a close may carry.
+pub(super) const MAX_CONTROL_BYTES: usize = 125;
+
 /// Close codes (RFC 6455, section 7.4.1).
 pub(super) mod code {
     pub const NORMAL: u16 = 1000;

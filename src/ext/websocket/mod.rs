@@ -27,8 +27,6 @@ mod handshake;
 mod incoming;
 mod limits;
 mod origin;
-mod outgoing;
-mod patience;
 mod socket;
 
 use std::cell::Cell;
@@ -40,7 +38,7 @@ pub use limits::WebSocketLimits;
 pub use socket::{SendError, WebSocket};
 
 use crate::cors::origin::Origins;
-use crate::{ConfigError, HttpError, Loop, Request, Responder};
+use crate::{CloseTimeouts, ConfigError, Duplex, HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;
 
@@ -123,17 +121,19 @@ impl Endpoint {
         );
         let (group, panicked) = (Rc::clone(&*self.group), req.panic_signal());
         res.upgrade_with("websocket", headers, move |lp, stream| {
-            let domain = lp.domain();
+            let (limits, domain) = (&group.limits, lp.domain());
+            let timeouts =
+                CloseTimeouts { write: limits.write_timeout, linger: limits.close_timeout };
+            let socket = match Duplex::new(lp, stream, timeouts) {
+                Ok(duplex) => WebSocket::new(duplex, limits.max_queued_bytes, protocol),
+                Err(error) => return log::warn!("dropping a new WebSocket: {error}"),
+            };
+            panicked.inspect(|signal| socket.close_on_panic(signal));
             let on_event = Box::new(move |lp: &mut Loop, socket: &WebSocket, event: Event| {
-                if let (Event::Open, Some(panicked)) = (&event, &panicked) {
-                    socket.close_on_panic(panicked);
-                }
                 domain.enter(lp);
                 on_event(lp, socket, event);
             });
-            if let Err(error) = connection::start(lp, stream, group, protocol, on_event) {
-                log::warn!("dropping a new WebSocket: {error}");
-            }
+            connection::start(lp, socket, group, on_event);
         });
     }
 }

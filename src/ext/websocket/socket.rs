@@ -1,59 +1,52 @@
 //! The application's end of a WebSocket.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::error::Error;
 use std::fmt;
 use std::rc::Rc;
 
-use tungstenite::protocol::frame::coding::{Data, OpCode};
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
-use super::Message;
-use super::event::code;
-use super::outgoing::Outgoing;
+use super::event::{MAX_CONTROL_BYTES, code};
+use super::{Closed, Message};
 use crate::http::KeepOpen;
-use crate::http::budget::Holder;
-use crate::{AbortSignal, CallbackQueue, Handle, Loop};
+use crate::{AbortSignal, Duplex};
+
+/// Of a frame that a server sends.
+const MAX_HEADER_BYTES: usize = 10;
 
 /// Sends to one client. Clones are the same socket, and compare equal; dropping them closes
 /// nothing.
 #[derive(Clone)]
 pub struct WebSocket(pub(super) Rc<Shared>);
 
-/// `outgoing` is never borrowed while application code runs.
 pub(super) struct Shared {
-    pub outgoing: RefCell<Outgoing>,
-    pub is_flush_requested: Cell<bool>,
+    pub duplex: Duplex,
+    /// How much has been queued in all.
+    pub output_end: Cell<u64>,
+    /// Where the newest message ends in that. Only control frames lie beyond.
+    pub messages_end: Cell<u64>,
+    /// Once this is set, no frame is queued.
+    pub closed: OnceCell<Closed>,
     /// Whether [`Event::Writable`](super::Event::Writable) is owed.
     pub was_congested: Cell<bool>,
     pub is_paused: Cell<bool>,
     pub keep_open: KeepOpen,
-    pub source: Handle,
-    /// Its part in the server's memory budget: the queue, and `incoming_bytes`.
-    pub holder: Rc<Holder>,
-    pub incoming_bytes: Cell<u64>,
-    callbacks: CallbackQueue,
     max_queued_bytes: u64,
     protocol: Option<String>,
 }
 
 impl WebSocket {
-    pub(super) fn new(
-        lp: &Loop,
-        source: Handle,
-        holder: Rc<Holder>,
-        max_queued_bytes: u64,
-        protocol: Option<String>,
-    ) -> WebSocket {
+    pub(super) fn new(duplex: Duplex, max_queued_bytes: u64, protocol: Option<String>) -> Self {
         WebSocket(Rc::new(Shared {
-            outgoing: RefCell::default(),
-            is_flush_requested: Cell::new(false),
+            duplex,
+            output_end: Cell::new(0),
+            messages_end: Cell::new(0),
+            closed: OnceCell::new(),
             was_congested: Cell::new(false),
             is_paused: Cell::new(false),
             keep_open: KeepOpen::default(),
-            source,
-            holder,
-            incoming_bytes: Cell::new(0),
-            callbacks: lp.callback_queue().clone(),
             max_queued_bytes,
             protocol,
         }))
@@ -94,7 +87,7 @@ impl WebSocket {
     /// Lets the messages flow again.
     pub fn resume(&self) {
         self.0.is_paused.set(false);
-        self.request_flush();
+        self.0.duplex.flush();
     }
 
     /// Keeps it open through a shutdown's drain until `signal` has fired. See
@@ -105,7 +98,7 @@ impl WebSocket {
 
     /// Whether it still takes messages.
     pub fn is_open(&self) -> bool {
-        self.0.outgoing.borrow().closed().is_none()
+        self.0.closed.get().is_none()
     }
 
     /// Whether its queue is over half full, or less than that when the server is short of memory.
@@ -113,12 +106,12 @@ impl WebSocket {
     /// [`Event::Writable`](super::Event::Writable). Meanwhile nothing is read from the client.
     pub fn is_congested(&self) -> bool {
         let half = usize::try_from(self.0.max_queued_bytes / 2).unwrap_or(usize::MAX);
-        self.queued_bytes() > self.0.holder.charge.budget.share(half).min(half) as u64
+        self.queued_bytes() > self.0.duplex.budget().share(half).min(half) as u64
     }
 
     /// The output that the kernel has yet to take.
     pub fn queued_bytes(&self) -> u64 {
-        self.0.outgoing.borrow().len() as u64
+        self.0.duplex.output().queued_bytes() as u64
     }
 
     /// The [subprotocol](super::Endpoint::protocol) that the handshake chose.
@@ -127,7 +120,7 @@ impl WebSocket {
     }
 
     fn send_data(&self, kind: Data, payload: &[u8]) -> Result<(), SendError> {
-        if !self.is_open() {
+        if !self.is_open() || self.0.duplex.output().is_closed() {
             return Err(SendError::Closed);
         }
         let size = payload.len() as u64;
@@ -137,11 +130,12 @@ impl WebSocket {
             return Err(SendError::TooSlow);
         }
         self.queue(OpCode::Data(kind), payload);
+        self.0.messages_end.set(self.0.output_end.get());
         Ok(())
     }
 
     fn is_behind_on_a_full_server(&self) -> bool {
-        self.0.outgoing.borrow().is_blocked && self.0.holder.charge.budget.is_full()
+        self.0.duplex.is_blocked() && self.0.duplex.budget().is_full()
     }
 
     /// The timer or the device that feeds it may be what has failed, and its client would wait for ever.
@@ -154,31 +148,33 @@ impl WebSocket {
         });
     }
 
-    pub(super) fn count_memory(&self) {
-        self.0
-            .holder
-            .charge
-            .set(self.0.outgoing.borrow().held_bytes() + self.0.incoming_bytes.get());
-    }
-
+    /// Frames join the queue whole, so a close always falls between two.
     pub(super) fn queue(&self, opcode: OpCode, payload: &[u8]) {
-        self.0.outgoing.borrow_mut().push(opcode, payload);
-        self.count_memory();
-        self.0.was_congested.set(self.0.was_congested.get() || self.is_congested());
-        self.request_flush();
+        let mut bytes = [0; MAX_HEADER_BYTES];
+        let (header, length) = (FrameHeader { opcode, ..Default::default() }, payload.len() as u64);
+        header.format(length, &mut &mut bytes[..]).expect("there is room for any header");
+        let header = &bytes[..header.len(length)];
+        if self.is_open() && self.0.duplex.output().push(&[header, payload]).is_ok() {
+            self.0.output_end.set(self.0.output_end.get() + header.len() as u64 + length);
+            self.0.was_congested.set(self.0.was_congested.get() || self.is_congested());
+        }
     }
 
+    /// Only the first close counts.
     pub(super) fn queue_close(&self, code: u16, reason: &str) {
-        if self.is_open() {
-            self.0.outgoing.borrow_mut().close(code, reason);
-            self.request_flush();
+        if !self.is_open() {
+            return;
         }
-    }
-
-    pub(super) fn request_flush(&self) {
-        if !self.0.is_flush_requested.replace(true) {
-            self.0.callbacks.request_flush(self.0.source.0);
+        let most = reason.len().min(MAX_CONTROL_BYTES - size_of_val(&code));
+        let reason = (0..=most).rev().find_map(|end| reason.get(..end)).unwrap_or_default();
+        let opcode = OpCode::Control(Control::Close);
+        match code {
+            code::ABNORMAL => {}
+            code::NONE_GIVEN => self.queue(opcode, &[]),
+            _ => self.queue(opcode, &[&code.to_be_bytes(), reason.as_bytes()].concat()),
         }
+        self.0.closed.get_or_init(|| Closed { code, reason: reason.into(), is_clean: false });
+        self.0.duplex.flush();
     }
 }
 

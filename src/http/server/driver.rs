@@ -119,7 +119,7 @@ impl Driver {
     fn accept(&mut self, lp: &mut Loop, index: usize) {
         for _ in 0..EVICTIONS_PER_TURN {
             let Some(acceptor) = self.acceptors[index].take() else { return };
-            let open = self.connections.len() + self.shared.outbox.upgraded.borrow().len();
+            let open = self.connections.len() + self.shared.outbox.upgraded.get();
             let room = self.shared.limits.max_connections.saturating_sub(open);
             self.acceptors[index] =
                 acceptor.accept(lp, room, &mut |lp, socket, peer, handshakes| {

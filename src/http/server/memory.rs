@@ -7,11 +7,10 @@ use std::time::Duration;
 use super::driver::Driver;
 use super::state::{ActiveConnection, Charges, Connection, LONGEST_STALL, Shared, Workspace};
 use crate::event_loop::Loop;
-use crate::http::budget::{
-    ALLOWANCE_BYTES, Budget, Charge, Holder, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in,
-    free_if_empty,
-};
 use crate::proto::{CloseReason, DrainStage, Refusal, State};
+use crate::stream::budget::{
+    ALLOWANCE_BYTES, Budget, Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
+};
 use crate::util::{Key, Moment};
 
 /// Each search goes through all the connections.
@@ -93,7 +92,6 @@ fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
 
 enum Stalled {
     Connection(Key),
-    Upgraded(Rc<Holder>),
     Other(Rc<dyn Fn(&mut Loop)>),
 }
 
@@ -138,7 +136,6 @@ impl Driver {
             }
             match holder {
                 Stalled::Connection(key) => self.work_on(lp, key, &|conn| conn.give_up_memory()),
-                Stalled::Upgraded(holder) => holder.evict(),
                 Stalled::Other(on_stall) => {
                     // It frees its memory later. If it does not, the next search goes further.
                     wanted = wanted.saturating_sub(bytes);
@@ -154,13 +151,8 @@ impl Driver {
             let work = conn.work.as_deref()?;
             Some((stalled_since(conn, work.read_at), work.held_bytes(), Stalled::Connection(key)))
         });
-        let upgraded = self.shared.outbox.upgraded.borrow();
-        let upgraded = upgraded.iter().map(|(_, it)| {
-            (it.stalled_since.get(), it.charge.bytes(), Stalled::Upgraded(it.clone()))
-        });
         let others = self.shared.budget.watched().into_iter();
         let stalled = connections
-            .chain(upgraded)
             .chain(others.map(|it| (it.stalled_since, it.bytes, Stalled::Other(it.on_stall))))
             .filter(|(since, bytes, _)| since.after(LONGEST_STALL) <= now && *bytes > 0);
         let mut stalled: Vec<_> = stalled.map(|(_, bytes, holder)| (bytes, holder)).collect();

@@ -69,7 +69,7 @@ impl Shared {
         let places = self.limits.max_connections;
         let kept = places.div_ceil(4).min(MOST_PLACES_KEPT).min(places.saturating_sub(1));
         let streams = Rc::strong_count(&self.stream_places) - 1;
-        streams + self.outbox.upgraded.borrow().len() < places - kept
+        streams + self.outbox.upgraded.get() < places - kept
     }
 }
 

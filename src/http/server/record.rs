@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::{fmt, mem};
 
 use crate::event_loop::{AbortReason, Loop};
-use crate::http::budget::SharedCharge;
 use crate::http::outbox::{DetachedWork, Outbox};
 use crate::http::request::RequestHead;
 use crate::http::response::Response;
@@ -12,6 +11,7 @@ use crate::http::response_slot::ResponseSlot;
 use crate::http::{Completion, Ending, ErrorRenderer, Extensions, HttpError, Plan};
 use crate::probe::{Detail, Event};
 use crate::proto::{CloseReason, Method};
+use crate::stream::budget::SharedCharge;
 use crate::util::Moment;
 
 /// The request in progress, and what its completion record will say.

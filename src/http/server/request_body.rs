@@ -6,12 +6,12 @@ use std::{io, mem};
 
 use super::recent_bodies::{Loan, RecentBodies};
 use crate::event_loop::Loop;
-use crate::http::budget::{Budget, Charge, SMALLEST_SHARE_BYTES};
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::{Body, BodyReader, HttpError, Plan};
 use crate::net::{InputBuffer, Transport};
 use crate::proto::{self, BodyDecoder, Framing, Limits, Pace, Refusal};
 use crate::stream::Feed;
+use crate::stream::budget::{Budget, Charge, SMALLEST_SHARE_BYTES};
 use crate::util::Moment;
 
 /// A connection's share of one turn, when it reads straight into a body.

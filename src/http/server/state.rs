@@ -9,18 +9,18 @@ use super::recent_bodies::RecentBodies;
 use super::record::RequestRecord;
 use super::request_body::{StreamedUpload, Upload};
 use crate::event_loop::{AbortReason, Domain, Loop, Timer, Watch};
-use crate::http::budget::{Budget, Charge, SharedCharge, free_if_empty};
 use crate::http::outbox::Outbox;
 use crate::http::request::Peer;
-use crate::http::response::Producer;
+use crate::http::response::{OnUpgraded, Producer};
 use crate::http::response_slot::ResponseSlot;
-use crate::http::stream::{OnUpgraded, OutgoingBody};
+use crate::http::stream::OutgoingBody;
 use crate::http::{ErrorRenderer, Extensions, Handler};
 use crate::net::{Handshakes, InputBuffer, OutputQueue, Transport, clear_for_reuse};
 use crate::probe::Event;
 use crate::proto::{
     self, BodyEncoding, CloseReason, DrainStage, HeadCache, KnownHost, Limits, State,
 };
+use crate::stream::budget::{Budget, Charge, SharedCharge, free_if_empty};
 use crate::util::{Key, Moment};
 
 /// Requests that are answered at once all use the same one. The rest are for those that wait.

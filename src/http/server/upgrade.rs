@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use super::places::NO_PLACE_FOR_STREAM;
 use super::state::{Connection, Shared, Workspace};
-use crate::event_loop::Loop;
-use crate::http::outbox::{DetachedWork, Outbox};
+use crate::event_loop::{AbortSignal, Loop};
+use crate::http::outbox::{Command, DetachedWork, Outbox};
 use crate::http::response::{Response, Upgrade};
-use crate::http::{Ending, HttpError, Upgraded};
+use crate::http::{Ending, HttpError};
+use crate::net::{Place, Upgraded};
 use crate::proto;
+use crate::stream::Budget;
 
 impl Shared {
     pub fn objection_to_upgrade(&self, protocol: &proto::Connection) -> Option<HttpError> {
@@ -48,7 +50,33 @@ impl Connection {
             let _ = lp.poller.registry().deregister(source);
         }
         let detached = DetachedWork::new(lp, outbox, format!("{}{from} (upgraded)", work.record));
-        let upgraded = Upgraded::new(self.transport, work.input.unread(), detached);
+        outbox.upgraded.set(outbox.upgraded.get() + 1);
+        let place = Box::new(UpgradedPlace(detached));
+        let upgraded = Upgraded::new(self.transport, work.input.unread(), place);
         lp.callback_queue().defer(|lp| on_upgraded(lp, upgraded));
+    }
+}
+
+struct UpgradedPlace(DetachedWork);
+
+impl Place for UpgradedPlace {
+    fn budget(&self) -> &Rc<Budget> {
+        &self.0.outbox.budget
+    }
+
+    fn drain_signal(&self) -> AbortSignal {
+        self.0.outbox.draining.signal()
+    }
+
+    fn force_signal(&self) -> AbortSignal {
+        self.0.outbox.forcing.signal()
+    }
+}
+
+impl Drop for UpgradedPlace {
+    fn drop(&mut self) {
+        let outbox = &self.0.outbox;
+        outbox.upgraded.set(outbox.upgraded.get() - 1);
+        outbox.command(Command::RoomWasMade);
     }
 }

@@ -5,10 +5,10 @@ use super::call::Call;
 use super::request_body::{Announced, Arrived, Routed, StreamedUpload, Upload};
 use super::state::{ActiveConnection, Shared, Workspace};
 use crate::event_loop::Loop;
-use crate::http::budget::SharedCharge;
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::{HttpError, Plan};
 use crate::proto::{self, CONTINUE, Refusal};
+use crate::stream::budget::SharedCharge;
 use crate::stream::{Feed, StreamError};
 
 impl ActiveConnection<'_> {

@@ -44,7 +44,7 @@ fn a_client_left_with_half_a_message_is_named_and_the_exit_code_is_1() {
     server.signal("TERM");
     let log = server.expect_exit(1);
     assert_has(&log, "gave up on GET /chat");
-    assert_has(&log, "bytes of messages undelivered");
+    assert_has(&log, "bytes undelivered");
 }
 
 #[test]

@@ -1,18 +1,16 @@
-//! How a WebSocket closes, and what it reports as lost.
-//!
-//! Closing a socket with unread input sends a reset, which can destroy our close frame. So it
-//! goes in stages: the frame, the client's reply, FIN, and then reading until the client hangs up.
-//! A client that has yet to receive every message is waited for as a slow reader of a response is.
+//! How a WebSocket closes: our close frame, the client's reply, and then the socket's own stages.
 
+use std::io;
 use std::time::Duration;
 
-use super::{Connection, Stage};
+use super::Connection;
 use crate::websocket::event::code;
 use crate::websocket::{Closed, Event};
 use crate::{AbortSignal, Loop};
 
-/// The bound on a close whose client earns more time by sending.
-const LONGEST_CLOSE: Duration = Duration::from_secs(10);
+/// Steps of the golden ratio fill a close window evenly, however many there turn out to be.
+const PLACES: u32 = 1024;
+const GOLDEN_STEP: u32 = 633;
 
 impl Connection {
     pub(super) fn go_away(&self) {
@@ -25,72 +23,66 @@ impl Connection {
         self.finish(lp, false);
     }
 
-    /// Gives the application its last event.
-    pub(super) fn finish(&mut self, lp: &mut Loop, is_clean: bool) {
-        if self.stage > Stage::Talking {
-            return;
+    pub(super) fn input_ended(&mut self, lp: &mut Loop, ended: io::Result<()>) {
+        if let Err(error) = ended {
+            self.socket.queue_close(code::ABNORMAL, &error.to_string());
         }
-        self.stage = Stage::Finishing;
+        self.finish(lp, false);
+    }
+
+    /// Gives the application its last event, and leaves the rest to the socket.
+    pub(super) fn finish(&mut self, lp: &mut Loop, is_clean: bool) {
+        let Some(mut on_event) = self.on_event.take() else { return };
         self.report_dropped(lp);
         self.socket.queue_close(code::ABNORMAL, "the connection ended with no close frame");
-        let closed = self.socket.0.outgoing.borrow().closed().cloned();
-        if let Some(closed) = closed {
+        self.duplex().output().end();
+        self.duplex().input().destroy();
+        self.duplex().set_held_bytes(0);
+        self.incoming.start_afresh();
+        self.unparsed = None;
+        if let Some(closed) = self.socket.0.closed.get().cloned() {
             log::debug!("a WebSocket closed with {} {:?}", closed.code, closed.reason);
-            self.tell(lp, Event::Closed(&Closed { is_clean, ..closed }));
-        }
-        self.on_event = None;
-    }
-
-    pub(super) fn end(&mut self, lp: &mut Loop) {
-        self.report_undelivered(lp);
-        self.finish(lp, false);
-        lp.destroy(self.socket.0.source);
-    }
-
-    fn report_undelivered(&self, lp: &mut Loop) {
-        let bytes = self.undelivered();
-        if bytes == 0 {
-            return;
-        }
-        let what = format!("gave up on a WebSocket with {bytes} bytes of messages undelivered");
-        self.report_loss(lp, log::Level::Debug, &what);
-    }
-
-    pub(super) fn report_loss(&self, lp: &mut Loop, usual_level: log::Level, what: &str) {
-        if self.stream.drain_signal().is_aborted() || self.stream.force_signal().is_aborted() {
-            self.stream.report_cut(lp, what);
-        } else {
-            log::log!(usual_level, "{what}");
+            let closed = Closed { is_clean, ..closed };
+            lp.protect(|lp| on_event(lp, &self.socket, Event::Closed(&closed)));
         }
     }
 
-    pub(super) fn notice_drain(&mut self, lp: &mut Loop) {
-        let is_news = self.leaves_at.is_none() && self.stream.drain_signal().is_aborted();
-        if is_news && !self.is_kept_open() {
-            self.leaves_at = Some(self.group.take_place_in_window(lp));
-            if let Some(wait) = self.wait.as_mut().filter(|_| self.closed_by.is_some()) {
-                wait.until = wait.until.min(lp.clock.read().after(self.group.close_timeout(lp)));
-            }
+    fn report_dropped(&mut self, lp: &mut Loop) {
+        let held = u64::from(self.held_message.take().is_some());
+        let count = held + self.dropped_messages.take().unwrap_or(0);
+        if count > 0 {
+            let what = format_args!("a WebSocket closed while paused; messages dropped: {count}");
+            self.duplex().report_loss(lp, log::Level::Warn, what);
+        }
+    }
+
+    /// The application may close the socket from anywhere, and this is where that starts the clock.
+    pub(super) fn notice_close(&mut self, lp: &Loop) {
+        if !self.is_closing && !self.socket.is_open() {
+            self.is_closing = true;
+            self.duplex().begin_close(lp, self.socket.0.messages_end.get());
+        }
+    }
+
+    /// Takes the next place in the endpoint's close window.
+    pub(super) fn notice_drain(&mut self, lp: &Loop) {
+        let is_news = self.leaves_at.is_none() && self.duplex().is_draining();
+        if is_news && self.socket.is_open() && !self.is_kept_open() {
+            let (limits, places) = (&self.group.limits, &self.group.places_taken);
+            let taken = places.replace((places.get() + 1) % PLACES);
+            let window = limits.close_window.min(lp.drain_time_left().unwrap_or(Duration::MAX) / 2);
+            self.leaves_at = lp.now().checked_add(window / PLACES * (taken * GOLDEN_STEP % PLACES));
+            self.set_alarm(lp);
         }
     }
 
     fn is_kept_open(&mut self) -> bool {
-        let awaited = self.socket.0.keep_open.awaited().filter(|_| self.socket.is_open());
-        let Some(signal) = awaited else { return false };
+        let Some(signal) = self.socket.0.keep_open.awaited() else { return false };
         if self.kept_open_by.as_ref().is_none_or(AbortSignal::is_aborted) {
-            let socket = self.socket.clone();
-            signal.on_abort(move |_, _| socket.request_flush());
+            let duplex = self.duplex().clone();
+            signal.on_abort(move |_, _| duplex.flush());
             self.kept_open_by = Some(signal);
         }
         true
-    }
-
-    /// The application may close the socket from anywhere, and this is where that starts the clock.
-    pub(super) fn notice_close(&mut self, lp: &mut Loop) {
-        if self.closed_by.is_none() && !self.socket.is_open() {
-            let timeout = self.group.close_timeout(lp);
-            self.closed_by = Some(lp.clock.read().after(timeout.max(LONGEST_CLOSE)));
-            self.wait_for_reply(lp, timeout);
-        }
     }
 }

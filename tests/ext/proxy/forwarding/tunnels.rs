@@ -159,6 +159,54 @@ fn a_tunnel_that_is_dropped_in_the_drain_with_bytes_undelivered_counts_as_cut() 
     upstream.finished();
 }
 
+/// One that the kernel has let grow would hide whole rounds of reading from the sender.
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
+#[allow(unsafe_code, reason = "std cannot set this option")]
+fn fix_receive_buffer(socket: &std::net::TcpStream) {
+    let (fd, bytes) = (std::os::fd::AsRawFd::as_raw_fd(socket), 100_000 as libc::c_int);
+    let (value, size) = ((&raw const bytes).cast(), size_of_val(&bytes) as _);
+    // SAFETY: the kernel only reads `bytes`.
+    assert_eq!(unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVBUF, value, size) }, 0);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
+fn a_server_that_is_short_of_memory_closes_a_tunnel_only_once_its_client_stops_reading() {
+    use lastcall::proxy::{Proxy, ProxyLimits};
+
+    use crate::http::rig::{Rig, limits};
+
+    let upstream = Upstream::start(|peer| {
+        switch(peer, "chat", b"");
+        while peer.socket().write_all(&[0; 65536]).is_ok() {}
+    });
+    let proxy = Proxy::new(&upstream.url, ProxyLimits::default()).unwrap();
+    let routes = lastcall::Router::new().route("GET", "/", proxy);
+    let rig = Rig::start("127.0.0.1:0", limits(|it| it.max_buffered_bytes = 1 << 20), routes);
+    let _other = rig.send(crate::support::client::get("/hold"));
+    let hoard = lastcall::stream::Charge::new(rig.take_held().budget());
+    let mut client = rig.connect();
+    fix_receive_buffer(client.socket());
+    assert_eq!(client.send(asking("chat")).response().status, 101);
+    let held = || rig.server.buffered_bytes(&rig.lp());
+    rig.until(|| held() > 0);
+    hoard.set(2 << 20);
+    // Too little for the server's socket to become writable: only acknowledgements show it.
+    for round in 0..8 {
+        client.stream.read_exact(&mut vec![0; 300_000]).unwrap();
+        rig.advance(700);
+        assert!(
+            rig.lp().active_handles().iter().any(|it| it.label.contains("upgraded")),
+            "{round}"
+        );
+    }
+    rig.until(|| {
+        rig.advance(700);
+        held() == hoard.bytes()
+    });
+    upstream.finished();
+}
+
 #[test]
 fn neither_side_has_to_answer_and_nobody_gets_two_close_frames() {
     for (first, all) in [(&b""[..], GOING_AWAY), (b"\x88\x00", b"\x88\x00")] {

@@ -8,54 +8,50 @@ use std::rc::Rc;
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
+use super::Transport;
 use crate::event_loop::{AbortSignal, Exit, Loop, Ready};
-use crate::http::budget::{Charge, Holder};
-use crate::http::outbox::{Command, DetachedWork};
-use crate::net::Transport;
-use crate::util::Key;
-
-pub(in crate::http) type OnUpgraded = Box<dyn FnOnce(&mut Loop, Upgraded)>;
+use crate::stream::{Budget, Charge};
 
 /// A non-blocking socket that the server has handed over. See
 /// [`Responder::upgrade`](crate::Responder::upgrade).
 ///
-/// Give it to [`Loop::register`], and read once without waiting for an event: what the client sent
+/// [`Duplex::new`](crate::Duplex::new) makes it a readable and a writable. To move its bytes
+/// yourself, give it to [`Loop::register`], and read once without waiting for an event: what the client sent
 /// behind its request is read first. The server's timeouts no longer apply, and the buffers that you
 /// keep for it are yours to bound. A shutdown waits until it is dropped, so wind up on [`drain_signal`](Self::drain_signal).
 ///
 /// If the request came over TLS then so does all that follows. TLS may hold the last of a write
 /// while the socket is full, so call [`flush`](Write::flush) whenever it is writable.
 pub struct Upgraded {
-    transport: Transport,
+    pub(super) transport: Transport,
     unread: VecDeque<u8>,
-    work: DetachedWork,
     /// For what TLS holds.
-    charge: Charge,
-    pub(crate) holder: Rc<Holder>,
-    key: Key,
+    pub(super) charge: Charge,
+    place: Box<dyn Place>,
+}
+
+/// A socket's place on the server that accepted it. A drain waits until this is dropped.
+pub(crate) trait Place {
+    fn budget(&self) -> &Rc<Budget>;
+    fn drain_signal(&self) -> AbortSignal;
+    fn force_signal(&self) -> AbortSignal;
 }
 
 impl Upgraded {
-    pub(in crate::http) fn new(
-        transport: Transport,
-        unread: &[u8],
-        work: DetachedWork,
-    ) -> Upgraded {
-        let holder = Rc::new(Holder::new(&work.outbox.budget));
-        let key = work.outbox.upgraded.borrow_mut().insert(holder.clone());
-        let charge = Charge::new(&work.outbox.budget);
-        Upgraded { transport, unread: unread.to_vec().into(), work, charge, holder, key }
+    pub(crate) fn new(transport: Transport, unread: &[u8], place: Box<dyn Place>) -> Upgraded {
+        let charge = Charge::new(place.budget());
+        Upgraded { transport, unread: unread.to_vec().into(), charge, place }
     }
 
     /// Fires when the server starts to close. It lasts as long as the server, so remove a listener
     /// when the connection ends.
     pub fn drain_signal(&self) -> AbortSignal {
-        self.work.outbox.draining.signal()
+        self.place.drain_signal()
     }
 
     /// Fires when the server's close is forced, and the socket should be dropped at once.
     pub fn force_signal(&self) -> AbortSignal {
-        self.work.outbox.forcing.signal()
+        self.place.force_signal()
     }
 
     /// Like [`Loop::report_cut`], but any close of the server counts as a shutdown.
@@ -79,7 +75,7 @@ impl Upgraded {
     }
 
     /// A read that asks the socket only while `ready` says that it may have input.
-    pub(crate) fn read_while(&mut self, buffer: &mut [u8], ready: &mut Ready) -> io::Result<usize> {
+    pub(super) fn read_while(&mut self, buffer: &mut [u8], ready: &mut Ready) -> io::Result<usize> {
         if self.unread.is_empty() {
             return self.with_transport(|transport| transport.read_while(buffer, ready));
         }
@@ -89,6 +85,12 @@ impl Upgraded {
             self.unread.shrink_to_fit();
         }
         Ok(count)
+    }
+
+    /// Makes the close a reset, as a FIN would say that the output was whole.
+    pub(super) fn mark_cut(&mut self) {
+        self.transport.mark_cut();
+        self.transport.socket.reset_on_close();
     }
 
     fn with_transport<T>(&mut self, action: impl FnOnce(&mut Transport) -> T) -> T {
@@ -105,9 +107,6 @@ impl Upgraded {
 impl Drop for Upgraded {
     fn drop(&mut self) {
         self.transport.notify_of_close();
-        let outbox = &self.work.outbox;
-        outbox.upgraded.borrow_mut().remove(self.key);
-        outbox.command(Command::RoomWasMade);
     }
 }
 
