@@ -18,15 +18,24 @@ help: ## List the targets
 run: ## Start the server on 127.0.0.1:3800; Ctrl-C shuts it down
 	@exec cargo run --release -- $(ARGS)
 
-test: ## Run the tests
-	cargo test
+# Every target here tests with all features, so that they share one build.
+test: ## Run the tests: [ARGS=shutdown::]
+	cargo test --all-features $(ARGS)
 
-test-posix: ## Run them again on the portable system calls
-	RUSTFLAGS="--cfg lastcall_posix" cargo test --target-dir target/posix
+# Another system or processor makes no difference to these, so the runs for one leave them out.
+PORTABLE = architecture:: bin::cli bin::headers bin::options bin::typing examples::deploy \
+	ext::cookie ext::cors ext::json ext::metrics ext::overload ext::report ext::worker \
+	http::error_pages http::extensions http::mounts http::router http::test_client lifecycle::reporting
+ARGS_OR_SYSTEM_TESTS = $(or $(ARGS),-- $(PORTABLE:%=--skip %))
 
-test-services: static ## Test against real servers: [RUN_ROUNDS=100]; needs root, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, nginx, node, node-express, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-prometheus-client and python3-websockets
-	cargo build --features json,tls,websocket --examples
-	cargo test --features json,tls,websocket --test main -- --include-ignored --skip restart::released
+test-posix: export RUSTFLAGS = --cfg lastcall_posix
+test-posix: ## Run those that touch the system again, on the portable system calls: [ARGS=net::]
+	cargo build --all-features --target-dir target/posix --examples
+	cargo test --all-features --target-dir target/posix --tests $(ARGS_OR_SYSTEM_TESTS)
+
+test-services: static ## Run the tests that `make test` skips, against real servers: [RUN_ROUNDS=100]; needs root, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, nginx, node, node-express, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-prometheus-client and python3-websockets
+	cargo build --all-features --examples
+	cargo test --all-features --tests -- --ignored --skip restart::released
 	cargo test $(TOOLS) -p tasks
 
 .PHONY: soak mutants
@@ -80,7 +89,7 @@ check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-dar
 .PHONY: cross test-cross
 CPUS = aarch64 armv7
 cross: $(CPUS:%=cross-%) ## Build for 64-bit and 32-bit ARM: [CPUS=armv7] [FEATURES=tls,websocket]
-test-cross: $(CPUS:%=test-cross-%) ## Run the tests for both under qemu-user: [CPUS=armv7] [ARGS=shutdown::]
+test-cross: $(CPUS:%=test-cross-%) ## Run the tests that touch the system for both, under qemu-user: [CPUS=armv7] [ARGS=shutdown::]
 
 # What Rust, Debian, qemu and an ELF header call each processor.
 %-aarch64: RUST_NAME = aarch64-unknown-linux-gnu
@@ -116,9 +125,9 @@ test-cross-%: export TARGET_CC = $(GNU_NAME)-gcc
 test-cross-%: cross-tools-%
 	@command -v $(QEMU) >/dev/null || $(call MISSING,$(QEMU),apt install qemu-user)
 	@mkdir -p $(EXEC) && cc $(BUILD_EXEC) -o $(EXEC)/host.so && $(TARGET_CC) $(BUILD_EXEC) -o $(EXEC)/arm.so
-	cargo build --examples --features json,tls,websocket $(FOR_ARM)
-	SEEDS=$(or $(SEEDS),100) PROPTEST_CASES=32 cargo test --tests --no-fail-fast --features json,tls,websocket $(FOR_ARM) \
-		--config 'target.$(RUST_NAME).runner=["env", "LD_PRELOAD=$(EXEC)/host.so", "env"]' $(ARGS)
+	cargo build --examples --all-features $(FOR_ARM)
+	SEEDS=$(or $(SEEDS),100) PROPTEST_CASES=32 cargo test --tests --no-fail-fast --all-features $(FOR_ARM) \
+		--config 'target.$(RUST_NAME).runner=["env", "LD_PRELOAD=$(EXEC)/host.so", "env"]' $(ARGS_OR_SYSTEM_TESTS)
 
 .PHONY: lesson lessons
 lesson: ## List the lessons, or run one: [N=1] [HTML=run.html]
@@ -137,10 +146,15 @@ tasks: ## Run the tasks API, on private PostgreSQL and Redis unless DATABASE_URL
 bench: ## Measure lastcall against hyper, axum, Node, nginx and others: [ARGS=--quick] [ARGS="--only memory --rounds 1"]
 	@exec cargo run --release $(TOOLS) -p bench -- $(ARGS)
 
+# The one program that is in neither workspace.
+LAB_STARTER = examples/lab/starter-rust/src/main.rs
 lint: ## Check formatting, lints and docs, with warnings denied
 	cargo fmt --all --check
 	cargo fmt --all --check --manifest-path examples/tools/Cargo.toml
+	rustfmt --check --edition 2024 $(LAB_STARTER)
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --all-targets --all-features -- -D warnings --cfg lastcall_posix
+	clippy-driver --edition 2024 --emit metadata --out-dir target/tmp -D warnings $(LAB_STARTER)
 	cargo clippy $(TOOLS) --workspace --all-targets --all-features -- -D warnings
 	cargo clippy --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
