@@ -131,10 +131,12 @@ pub use event_loop::{
     DeadlineListener, Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop,
     Ready, Sender, Signal, SignalListener, Timer, wait,
 };
+#[cfg(feature = "files")]
+pub use files::FileBody;
 pub use http::{
     Body, BodyReader, BodyWriter, Completion, Drained, Ending, ErrorPage, ErrorRenderer,
-    Extensions, FileBody, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request,
-    Responder, Router, Server, WriteError, handler, testing, with_state,
+    Extensions, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request, Responder,
+    Router, Server, WriteError, handler, testing, with_state,
 };
 pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, Setting, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.

@@ -1,12 +1,10 @@
 //! HTTP servers: sockets on one side, handlers on the other, and `proto` between them.
 
 mod body;
-mod checksum;
 mod completion;
 mod error;
 mod error_page;
 mod extensions;
-mod file;
 mod handler;
 mod outbox;
 mod panic_policy;
@@ -28,7 +26,6 @@ pub use completion::{Completion, Ending};
 pub use error::HttpError;
 pub use error_page::{ErrorPage, ErrorRenderer};
 pub use extensions::Extensions;
-pub use file::FileBody;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
 #[allow(unused_imports, reason = "only an optional capability listens")]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use super::HttpError;
-use crate::proto::{Limits, Pace, Refusal, USUAL_ALLOWANCE};
+use crate::proto::{Limits, Pace, USUAL_ALLOWANCE};
 
 /// What to do with a request whose head has arrived, and under which limits.
 ///
@@ -118,22 +118,16 @@ impl Plan {
         self.0.as_ref().is_some_and(|set| set.is_streamed && set.refusal.is_none())
     }
 
-    pub(super) fn max_body_bytes_or(&self, limits: &Limits) -> u64 {
-        self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes)
+    /// A buffered body that the whole budget could not hold gets 413 too: a retry would never help.
+    pub(super) fn body_limit(&self, limits: &Limits) -> u64 {
+        let limit =
+            self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes);
+        if self.is_streamed() { limit } else { limit.min(limits.max_buffered_bytes) }
     }
 
     /// Whether a request whose `size` bytes of body are all here can be dealt with at once.
     pub(super) fn needs_no_upload(&self, size: usize, limits: &Limits) -> bool {
-        self.refusal().is_some()
-            || !self.is_streamed() && self.check_buffered_size(size as u64, limits).is_ok()
-    }
-
-    /// A body that the whole budget could not hold gets 413 too: a retry would never help.
-    pub(super) fn check_buffered_size(&self, size: u64, limits: &Limits) -> Result<(), Refusal> {
-        Refusal::check_body_size(
-            size,
-            self.max_body_bytes_or(limits).min(limits.max_buffered_bytes),
-        )
+        self.refusal().is_some() || !self.is_streamed() && size as u64 <= self.body_limit(limits)
     }
 
     /// The time that the request starts with. Under a [`pace`](Self::pace), its body earns it more.

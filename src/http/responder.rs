@@ -10,7 +10,7 @@ use super::pulled::{Pieces, PulledBody};
 use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::Pushed;
-use super::{Body, BodyReader, BodyWriter, FileBody, HttpError};
+use super::{Body, BodyReader, BodyWriter, HttpError};
 use crate::event_loop::{AbortSignal, Domain, Loop};
 use crate::net::Upgraded;
 use crate::proto::MediaType;
@@ -231,12 +231,6 @@ impl Responder {
     /// taken one at a time, and large ones are sent without being copied.
     pub fn pipe_pieces(self, length: u64, pieces: impl Iterator<Item = Rc<Vec<u8>>> + 'static) {
         self.send_from(Pieces(pieces), Some(length));
-    }
-
-    /// Sends a file as `application/octet-stream`. It is read on the loop, as the client takes it.
-    pub fn file(self, body: FileBody) {
-        let length = body.len();
-        self.send_from(body, Some(length));
     }
 
     /// Like [`bytes`](Self::bytes), but a large body is sent from where it lies, with no copy.

@@ -129,6 +129,11 @@ impl Connection {
             && !matches!(self.directions.input, State::Body | State::OpenBody)
     }
 
+    /// The same, or the peer has nothing more to send.
+    pub fn is_input_over(&self) -> bool {
+        self.is_done_reading() || self.peer_finished
+    }
+
     /// How many bytes of blank lines to drop from `input` before [`read_head`](Self::read_head).
     /// They count toward the size of the head, but alone they do not begin a request.
     pub fn skip_blank_lines(&mut self, input: &[u8], limits: &Limits) -> usize {

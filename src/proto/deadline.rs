@@ -87,6 +87,7 @@ impl Connection {
 impl Connection {
     /// When to look at this connection again if nothing happens to it. If output is waiting, that
     /// includes a check on its delivery, a short time after `checked`.
+    #[inline(always)]
     pub fn deadline(&self, limits: &Limits, shutdown: DrainStage, checked: Moment) -> Moment {
         let (state_deadline, _) = self.state_timeout(limits, shutdown);
         if !self.is_stalled() {
@@ -117,6 +118,7 @@ impl Connection {
         }
     }
 
+    #[inline(always)]
     fn state_timeout(&self, limits: &Limits, shutdown: DrainStage) -> (Moment, Timeout) {
         let after = |timeout| self.since.after_timeout(timeout);
         match self.state() {

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::rc::Rc;
 
+use super::body::FileBody;
 use super::conditions::Version;
 use super::open_file::Stamp;
-use crate::FileBody;
 
 pub(super) enum Entry {
     File(Found),

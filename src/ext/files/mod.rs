@@ -18,7 +18,9 @@
 
 mod answer;
 mod assets;
+mod body;
 mod cache;
+mod checksum;
 mod conditions;
 mod encodings;
 mod entry;
@@ -37,6 +39,7 @@ use std::path::Path;
 
 use crate::ConfigError;
 use assets::Assets;
+pub use body::FileBody;
 use folder::Folder;
 use media_types::MediaTypes;
 use patterns::Patterns;

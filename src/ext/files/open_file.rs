@@ -7,9 +7,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
+use super::body::FileBody;
 use super::conditions::Version;
 use super::entry::{Bytes, Content, Found};
-use crate::FileBody;
 use crate::sys::files;
 
 /// How the names of logs end. The start of a log is of use, where half of any other file is not.

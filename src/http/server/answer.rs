@@ -22,6 +22,7 @@ pub(super) struct Answer {
 
 impl ActiveConnection<'_> {
     /// For a handler that is not to be waited for. `None` if its client has left, and it gave up.
+    #[inline(always)]
     pub fn answer_of(&mut self, call: Call) -> Option<Answer> {
         if !call.has_succeeded() {
             self.work.record.stop_waiting_for(self.lp, &call.slot, AbortReason::Cancelled);
@@ -134,6 +135,7 @@ impl ActiveConnection<'_> {
         self.error_answer(error, ending)
     }
 
+    #[cold]
     fn error_answer(&mut self, error: &HttpError, ending: Ending) -> Answer {
         self.work.abandon_streamed_body(&mut self.conn.protocol, || error.clone());
         let slot = ResponseSlot::new(None, &self.shared.outbox, self.key);
@@ -157,6 +159,7 @@ impl ActiveConnection<'_> {
     }
 
     /// If the renderer panics, the plain text stays.
+    #[cold]
     fn render_error(&mut self, error: &HttpError, slot: &ResponseSlot) {
         if let Some(cause) = error.private_cause() {
             log::error!("{}: {}", self.work.record, cause.escape_debug());

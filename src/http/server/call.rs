@@ -35,6 +35,7 @@ impl Shared {
     }
 
     /// `None` if the plan refuses the request, or no handler may run any more.
+    #[inline(always)]
     pub fn call(
         &mut self,
         lp: &mut Loop,
@@ -62,6 +63,7 @@ impl Shared {
         Some(Call { slot, result })
     }
 
+    #[inline(always)]
     fn run_handler<T>(
         &mut self,
         lp: &mut Loop,

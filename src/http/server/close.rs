@@ -105,8 +105,8 @@ impl ActiveConnection<'_> {
         }
     }
 
-    /// Acts if no further request will come, by our choice or the peer's.
-    pub fn check_end_of_input(&mut self) {
+    /// No further request will come, by our choice or the peer's.
+    pub fn end_input(&mut self) {
         if self.conn.protocol.is_done_reading() && !self.work.input.is_empty() {
             // Reading on also frees a client that will not read until its writes have gone.
             self.work.input.discard();

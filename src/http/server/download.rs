@@ -40,6 +40,7 @@ impl Workspace {
 
 impl ActiveConnection<'_> {
     /// Adds the next piece of the body to the output, if that has room.
+    #[cold]
     pub fn produce_body(&mut self) {
         let piece = self.shared.budget.share(BODY_PIECE_BYTES);
         // Behind a head, but not behind the last piece: that would only grow the buffer.

@@ -104,6 +104,7 @@ impl Driver {
     }
 
     /// Whatever happens to a listener, it accepts. A connection is given to `action`.
+    #[inline(always)]
     fn on_event(&mut self, lp: &mut Loop, part: u32, action: Action) {
         if let Some(listener) = part.checked_sub(FIRST_LISTENER) {
             self.accept(lp, listener as usize);

@@ -35,10 +35,8 @@ impl From<io::Error> for Failure {
 
 impl ActiveConnection<'_> {
     /// Takes the handshakes as far as they will go, and says whether they are over.
+    #[cold]
     pub fn shake_hands(&mut self) -> bool {
-        if self.conn.handshakes.is_none() {
-            return true;
-        }
         let failure = match self.conn.advance_handshakes(self.lp, self.work, self.shared) {
             Ok(false) => return false,
             Ok(true) => {

@@ -78,7 +78,7 @@ impl ActiveConnection<'_> {
         // Its handler has not run, so it can be told to try again.
         self.conn.protocol.close_after(CloseReason::MemoryLimit);
         self.refuse(Refusal::BuffersFull);
-        self.check_end_of_input();
+        self.end_input();
     }
 }
 

@@ -66,6 +66,7 @@ impl RequestRecord {
     }
 
     /// Tells the probes and the observers how the request has ended, and lets go of what was its own.
+    #[inline(always)]
     pub fn complete(
         &mut self,
         lp: &mut Loop,

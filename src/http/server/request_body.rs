@@ -1,8 +1,8 @@
 //! The forms that a request's body takes on its way to the handler.
 
+use std::io;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{io, mem};
 
 use super::recent_bodies::{Loan, RecentBodies};
 use crate::event_loop::Loop;
@@ -36,8 +36,11 @@ pub(super) enum Arrived {
     WithHead(usize),
     Small(Vec<u8>),
     Large(Rc<Vec<u8>>),
-    /// Still on its way.
-    Streamed(Box<StreamedUpload>),
+    /// Still on its way, or waiting for a 100.
+    Streamed {
+        body: Box<StreamedUpload>,
+        expects_continue: bool,
+    },
     /// It is not waited for, as the request is turned away.
     Unread,
 }
@@ -48,23 +51,50 @@ impl Arrived {
             Arrived::WithHead(size) => input[..*size].into(),
             Arrived::Small(bytes) => bytes.into(),
             Arrived::Large(bytes) => bytes.clone().into(),
-            Arrived::Streamed(_) | Arrived::Unread => Body::UNREAD,
+            Arrived::Streamed { .. } | Arrived::Unread => Body::UNREAD,
         }
     }
 
     pub fn incoming(&self) -> Option<&BodyReader> {
-        if let Arrived::Streamed(body) = self { Some(&body.reader) } else { None }
+        if let Arrived::Streamed { body, .. } = self { Some(&body.reader) } else { None }
+    }
+}
+
+/// A body that is on its way, within its limit and at its pace.
+pub(super) struct Arriving {
+    pub decoder: BodyDecoder,
+    size: u64,
+    limit: u64,
+    pace: Option<Pace>,
+}
+
+impl Arriving {
+    pub fn new(framing: Framing, plan: &Plan, limits: &Limits) -> Result<Arriving, Refusal> {
+        let (decoder, limit) = (BodyDecoder::new(framing), plan.body_limit(limits));
+        Refusal::check_body_size(decoder.data_ahead(), limit)?;
+        Ok(Arriving { decoder, size: 0, limit, pace: plan.pace(limits) })
+    }
+
+    /// Counts `bytes` of data, which the decoder has passed.
+    fn count(&mut self, bytes: usize, protocol: &mut proto::Connection, now: Moment) {
+        self.size += bytes as u64;
+        protocol.keep_pace(self.pace, bytes, now);
+    }
+
+    fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Result<&'a [u8], Refusal> {
+        let data = self.decoder.decode(input)?;
+        let promised = (self.size + data.len() as u64).saturating_add(self.decoder.data_ahead());
+        Refusal::check_body_size(promised, self.limit).map(|()| data)
     }
 }
 
 /// A body that is buffered until it is whole.
 pub(super) struct Upload {
-    pub decoder: BodyDecoder,
+    pub arriving: Arriving,
     pub plan: Plan,
     pub body: Vec<u8>,
     /// The most that the body can come to.
     most: u64,
-    pace: Option<Pace>,
     pub charge: Charge,
     _loan: Option<Loan>,
 }
@@ -72,28 +102,19 @@ pub(super) struct Upload {
 impl Upload {
     pub fn new(
         plan: Plan,
-        framing: Framing,
-        limits: &Limits,
+        arriving: Arriving,
         budget: &Rc<Budget>,
         recent: &mut RecentBodies,
-        spare: &mut Vec<u8>,
     ) -> Result<Upload, Refusal> {
-        let (most, reused) = match framing {
-            Framing::Length(length) => {
-                plan.check_buffered_size(length, limits)?;
-                check_room(budget, 0, length)?;
-                let reused = recent.reuse(length as usize);
-                // Its whole size is charged at once, which is fair only while there is plenty.
-                let room = budget.room_for_uploads();
-                (length, reused.filter(|(buffer, _)| buffer.capacity() as u64 <= room / 2))
-            }
-            Framing::Chunked => (plan.max_body_bytes_or(limits), None),
-        };
-        let ((body, _loan), charge) = (reused.unzip(), Charge::new(budget));
-        charge.set_upload(body.as_ref().map_or(0, Vec::capacity) as u64);
-        let body = body.unwrap_or_else(|| mem::take(spare));
-        let (decoder, pace) = (BodyDecoder::new(framing), plan.pace(limits));
-        Ok(Upload { decoder, plan, body, most, pace, charge, _loan })
+        // A chunked body has promised nothing yet.
+        let length = arriving.decoder.data_ahead();
+        let most = if length > 0 { length } else { arriving.limit };
+        check_room(budget, 0, length)?;
+        // Its whole size is charged at once, which is fair only while there is plenty.
+        let (body, _loan) = recent.buffer_for(length as usize, budget.room_for_uploads() / 2);
+        let charge = Charge::new(budget);
+        charge.set_upload(_loan.as_ref().map_or(0, |_| body.capacity()) as u64);
+        Ok(Upload { arriving, plan, body, most, charge, _loan })
     }
 
     /// A long run of body data skips the shared buffer, and so a copy. But first the client must
@@ -104,17 +125,17 @@ impl Upload {
         protocol: &mut proto::Connection,
         now: Moment,
     ) -> Option<io::Result<Option<usize>>> {
-        let is_worth_it = self.decoder.data_ahead() > SMALL_BODY_BYTES as u64
+        let is_worth_it = self.arriving.decoder.data_ahead() > SMALL_BODY_BYTES as u64
             && self.body.capacity() > SMALL_BODY_BYTES
             && self.charge.budget.room_for_uploads() > SMALL_BODY_BYTES as u64;
         if !is_worth_it || self.make_room(SMALL_BODY_BYTES).is_err() {
             return None;
         }
         let spare = (self.body.capacity() - self.body.len()).min(BODY_READ_BYTES);
-        let most = self.decoder.data_ahead().min(spare as u64) as usize;
+        let most = self.arriving.decoder.data_ahead().min(spare as u64) as usize;
         Some(transport.receive(&mut self.body, most).inspect(|count| {
-            self.decoder.skip_data(count.unwrap_or(0));
-            protocol.keep_pace(self.pace, count.unwrap_or(0), now);
+            self.arriving.decoder.skip_data(count.unwrap_or(0));
+            self.arriving.count(count.unwrap_or(0), protocol, now);
         }))
     }
 
@@ -122,18 +143,14 @@ impl Upload {
         &mut self,
         input: &mut InputBuffer,
         protocol: &mut proto::Connection,
-        limits: &Limits,
         now: Moment,
     ) -> Result<(), Refusal> {
         let mut rest = input.unread();
-        while !rest.is_empty() && !self.decoder.is_done() {
-            let data = self.decoder.decode(&mut rest)?;
-            let size = (self.body.len() + data.len()) as u64;
-            self.plan
-                .check_buffered_size(size.saturating_add(self.decoder.data_ahead()), limits)?;
+        while !rest.is_empty() && !self.arriving.decoder.is_done() {
+            let data = self.arriving.decode(&mut rest)?;
             self.make_room(data.len())?;
             self.body.extend_from_slice(data);
-            protocol.keep_pace(self.pace, data.len(), now);
+            self.arriving.count(data.len(), protocol, now);
         }
         input.consume(input.unread().len() - rest.len());
         Ok(())
@@ -171,43 +188,15 @@ fn check_room(budget: &Budget, held: u64, needed: u64) -> Result<(), Refusal> {
 
 /// A body that the handler takes as it arrives.
 pub(super) struct StreamedUpload {
-    decoder: BodyDecoder,
+    pub arriving: Arriving,
     pub incoming: Feed<HttpError>,
-    reader: BodyReader,
-    pub expects_continue: bool,
-    size: u64,
-    limit: u64,
-    pace: Option<Pace>,
+    pub reader: BodyReader,
     /// While the handler is not reading: what the client had left under its pace.
     pub time_kept: Option<Duration>,
-    deadline: Option<Duration>,
+    pub deadline: Option<Duration>,
 }
 
 impl StreamedUpload {
-    pub fn new(
-        (incoming, reader): (Feed<HttpError>, BodyReader),
-        Announced { framing, expects_continue }: Announced,
-        plan: &Plan,
-        limits: &Limits,
-    ) -> Result<Box<Self>, Refusal> {
-        let (decoder, limit) = (BodyDecoder::new(framing), plan.max_body_bytes_or(limits));
-        Refusal::check_body_size(decoder.data_ahead(), limit)?;
-        let (deadline, pace, size, time_kept) =
-            (plan.deadline_or(limits), plan.pace(limits), 0, None);
-        let body = Self {
-            decoder,
-            incoming,
-            reader,
-            expects_continue,
-            size,
-            limit,
-            pace,
-            time_kept,
-            deadline,
-        };
-        Ok(Box::new(body))
-    }
-
     /// Gives the handler what has arrived, unless it has paused. Says whether the body has ended.
     pub fn deliver(
         &mut self,
@@ -217,30 +206,28 @@ impl StreamedUpload {
     ) -> Result<bool, Refusal> {
         self.follow_back_pressure(protocol, lp.clock.cached());
         let mut rest = input.unread();
-        while !rest.is_empty() && !self.decoder.is_done() && self.incoming.is_flowing() {
+        while !rest.is_empty() && !self.arriving.decoder.is_done() && self.incoming.is_flowing() {
             let most = self.incoming.room(rest.len());
             let mut piece = &rest[..most];
-            let data = self.decoder.decode(&mut piece)?;
+            let data = self.arriving.decode(&mut piece)?;
             rest = &rest[most - piece.len()..];
-            self.size += data.len() as u64;
-            Refusal::check_body_size(self.size, self.limit)?;
-            protocol.keep_pace(self.pace, data.len(), lp.clock.cached());
+            self.arriving.count(data.len(), protocol, lp.clock.cached());
             if !data.is_empty() && !self.incoming.push(lp, data) {
                 return Err(Refusal::ReaderPanicked);
             }
             protocol.body_moved(lp.clock.cached());
         }
         input.consume(input.unread().len() - rest.len());
-        if self.decoder.is_done() {
+        if self.arriving.decoder.is_done() {
             protocol.close_body(lp.clock.cached().after_timeout(self.deadline));
             self.incoming.end(Ok(()));
         }
-        Ok(self.decoder.is_done())
+        Ok(self.arriving.decoder.is_done())
     }
 
     /// Stops the clock of a minimum rate while the handler is not reading, and starts it again after.
     pub fn follow_back_pressure(&mut self, protocol: &mut proto::Connection, now: Moment) {
-        if self.pace.is_some() && !self.incoming.is_flowing() {
+        if self.arriving.pace.is_some() && !self.incoming.is_flowing() {
             self.time_kept.get_or_insert_with(|| protocol.stop_pace(now));
         } else if let Some(time_left) = self.time_kept.take() {
             protocol.resume_pace(time_left, now);

@@ -30,7 +30,8 @@ impl ActiveConnection<'_> {
     /// The socket is ready: answers the requests that have come, and writes the responses together.
     pub fn serve(&mut self, ready: Ready) {
         self.conn.transport.ready.add(ready);
-        if self.shake_hands() && self.can_read() && self.read().is_err() {
+        let has_shaken_hands = self.conn.handshakes.is_none() || self.shake_hands();
+        if has_shaken_hands && self.can_read() && self.read().is_err() {
             self.close_now(CloseReason::SocketError);
         }
         let share_ends = self.now().after(TIME_PER_TURN);
@@ -52,7 +53,9 @@ impl ActiveConnection<'_> {
                 break;
             }
         }
-        self.check_end_of_input();
+        if self.conn.protocol.is_input_over() {
+            self.end_input();
+        }
         self.write();
     }
 
@@ -81,6 +84,7 @@ impl ActiveConnection<'_> {
     }
 
     /// Reads once, into the input or straight into a large body.
+    #[inline(always)]
     pub fn read(&mut self) -> std::io::Result<()> {
         let (now, conn, work) = (self.now(), &mut *self.conn, &mut *self.work);
         let encrypted = conn.transport.encrypted_bytes_received();
@@ -162,9 +166,11 @@ impl ActiveConnection<'_> {
         self.lp.emit(Event::HandlerReturned);
         match body {
             Arrived::WithHead(size) => self.work.input.consume(size),
-            Arrived::Small(buffer) => self.shared.keep_spare_body(buffer),
+            Arrived::Small(buffer) => self.shared.recent_bodies.keep_small(buffer),
             Arrived::Large(_) => {}
-            Arrived::Streamed(body) => return self.open_body(body, call?),
+            Arrived::Streamed { body, expects_continue } => {
+                return self.open_body(body, expects_continue, call?);
+            }
             Arrived::Unread => return Some(self.turn_away(&plan)),
         }
         self.conn.protocol.end_body();
@@ -225,6 +231,7 @@ impl ActiveConnection<'_> {
     }
 
     /// All of the response is in the output, or all that ever will be.
+    #[inline(always)]
     pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
         self.work.end_streams(self.lp, &mut self.conn.protocol, AbortReason::Cancelled);
         self.conn.protocol.end_response();
@@ -232,6 +239,7 @@ impl ActiveConnection<'_> {
     }
 
     /// Writes until all is written, the socket is full, or this turn's share is used.
+    #[inline(always)]
     fn write(&mut self) {
         for _ in 0..WRITES_PER_TURN {
             if !self.can_write() {
@@ -252,6 +260,7 @@ impl ActiveConnection<'_> {
         }
     }
 
+    #[inline(always)]
     fn all_written(&mut self) {
         match self.state() {
             State::Closed => return,
@@ -265,7 +274,7 @@ impl ActiveConnection<'_> {
             _ => {}
         }
         self.conn.protocol.all_written(self.now());
-        if self.conn.protocol.is_done_reading() || self.conn.protocol.has_peer_finished() {
+        if self.conn.protocol.is_input_over() {
             self.close_if_done();
         } else if self.shared.is_draining() {
             self.check_delivery();

@@ -20,7 +20,7 @@ use crate::probe::Event;
 use crate::proto::{
     self, BodyEncoding, CloseReason, DrainStage, HeadCache, KnownHost, Limits, State,
 };
-use crate::stream::budget::{Budget, Charge, SharedCharge, free_if_empty};
+use crate::stream::budget::{Budget, Charge, SharedCharge};
 use crate::util::{Key, Moment};
 
 /// Requests that are answered at once all use the same one. The rest are for those that wait.
@@ -154,6 +154,7 @@ impl Workspace {
     }
 
     /// The response is over, one way or another. So is whatever the handler had open.
+    #[inline(always)]
     pub fn end_streams(
         &mut self,
         lp: &mut Loop,
@@ -218,8 +219,6 @@ pub(super) struct Shared {
     /// Has one clone for each pushed body that is being sent, and so counts them.
     pub stream_places: Rc<()>,
     pub read_buffer: Vec<u8>,
-    /// For the next small upload.
-    pub spare_body: Vec<u8>,
     pub recent_bodies: RecentBodies,
     pub known_host: KnownHost,
     pub head_cache: HeadCache,
@@ -240,7 +239,6 @@ impl Shared {
             counts: Rc::default(),
             stream_places: Rc::default(),
             read_buffer: Vec::new(),
-            spare_body: Vec::new(),
             recent_bodies: RecentBodies::default(),
             known_host: KnownHost::default(),
             head_cache: HeadCache::default(),
@@ -264,16 +262,11 @@ impl Shared {
         &mut self.head_cache
     }
 
-    pub fn keep_spare_body(&mut self, mut buffer: Vec<u8>) {
-        buffer.clear();
-        free_if_empty(&mut buffer);
-        self.spare_body = buffer;
-    }
-
     pub fn take_workspace(&mut self) -> Box<Workspace> {
         self.spare_workspaces.pop().unwrap_or_default()
     }
 
+    #[inline(always)]
     pub fn return_workspace(&mut self, mut work: Box<Workspace>) {
         work.charges = None;
         work.input.clear();

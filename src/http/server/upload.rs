@@ -2,9 +2,8 @@
 
 use super::answer::Answer;
 use super::call::Call;
-use super::request_body::{Announced, Arrived, Routed, StreamedUpload, Upload};
+use super::request_body::{Announced, Arrived, Arriving, Routed, StreamedUpload, Upload};
 use super::state::{ActiveConnection, Shared, Workspace};
-use crate::event_loop::Loop;
 use crate::http::response::SMALL_BODY_BYTES;
 use crate::http::{HttpError, Plan};
 use crate::proto::{self, CONTINUE, Refusal};
@@ -13,25 +12,31 @@ use crate::stream::{Feed, StreamError};
 
 impl ActiveConnection<'_> {
     /// Returns the request as soon as its handler can be called, as `take_body` does.
-    pub fn begin_upload(&mut self, plan: Plan, body: Announced) -> Result<Option<Routed>, Refusal> {
+    #[cold]
+    pub fn begin_upload(
+        &mut self,
+        plan: Plan,
+        Announced { framing, expects_continue }: Announced,
+    ) -> Result<Option<Routed>, Refusal> {
         if plan.refusal().is_some() || self.shared.is_forced() {
             return Ok(Some(Routed { plan, body: Arrived::Unread }));
         }
         self.work.record.keep_headers_of_plan(&plan);
-        self.conn.protocol.await_body(plan.time_for_request(&self.shared.limits));
+        let Shared { limits, budget, recent_bodies, outbox, .. } = self.shared;
+        let arriving = Arriving::new(framing, &plan, limits)?;
+        self.conn.protocol.await_body(plan.time_for_request(limits));
         if plan.is_streamed() {
-            let (outbox, key) = (self.shared.outbox.clone(), self.key);
-            let (feed, reader) =
+            let (outbox, key) = (outbox.clone(), self.key);
+            let (incoming, reader) =
                 Feed::new(self.lp.callback_queue(), move || outbox.queue_flush(key));
-            feed.read_to_end();
-            reader.charge_to(&self.shared.budget);
-            let body = StreamedUpload::new((feed, reader), body, &plan, &self.shared.limits)?;
-            return Ok(Some(Routed { plan, body: Arrived::Streamed(body) }));
+            incoming.read_to_end();
+            reader.charge_to(budget);
+            let (deadline, time_kept) = (plan.deadline_or(limits), None);
+            let body = Box::new(StreamedUpload { arriving, incoming, reader, time_kept, deadline });
+            return Ok(Some(Routed { plan, body: Arrived::Streamed { body, expects_continue } }));
         }
-        let Shared { limits, budget, recent_bodies, spare_body, .. } = self.shared;
-        self.work.upload =
-            Some(Upload::new(plan, body.framing, limits, budget, recent_bodies, spare_body)?);
-        self.work.invite_body(body.expects_continue);
+        self.work.upload = Some(Upload::new(plan, arriving, budget, recent_bodies)?);
+        self.work.invite_body(expects_continue);
         self.take_body()
     }
 
@@ -39,12 +44,16 @@ impl ActiveConnection<'_> {
     /// buffered body whole.
     pub fn take_body(&mut self) -> Result<Option<Routed>, Refusal> {
         let (now, protocol, work) = (self.now(), &mut self.conn.protocol, &mut *self.work);
-        let Some(upload) = &mut work.upload else {
-            return work.stream_body(self.lp, protocol).map(|()| None);
-        };
-        upload.take(&mut work.input, protocol, &self.shared.limits, now)?;
+        if let Some(body) = &mut work.streamed {
+            if body.deliver(self.lp, &mut work.input, protocol)? {
+                work.streamed = None;
+            }
+        }
+        let Some(upload) = &mut work.upload else { return Ok(None) };
+        upload.take(&mut work.input, protocol, now)?;
         // Its charge and its loan end here, or the buffer would count twice from now on.
-        let whole = work.upload.take_if(|it| it.decoder.is_done()).map(|it| (it.plan, it.body));
+        let whole =
+            work.upload.take_if(|it| it.arriving.decoder.is_done()).map(|it| (it.plan, it.body));
         let Some((plan, body)) = whole else { return Ok(None) };
         if body.len() <= SMALL_BODY_BYTES {
             return Ok(Some(Routed { plan, body: Arrived::Small(body) }));
@@ -55,8 +64,12 @@ impl ActiveConnection<'_> {
     }
 
     /// For a handler that has been called on the head alone.
-    pub fn open_body(&mut self, body: Box<StreamedUpload>, call: Call) -> Option<Answer> {
-        let expects_continue = body.expects_continue;
+    pub fn open_body(
+        &mut self,
+        body: Box<StreamedUpload>,
+        expects_continue: bool,
+        call: Call,
+    ) -> Option<Answer> {
         self.conn.protocol.open_body();
         self.work.streamed = Some(body);
         if !call.has_succeeded() {
@@ -65,8 +78,8 @@ impl ActiveConnection<'_> {
         self.work.invite_body(expects_continue && !call.slot.is_released());
         self.work.wait_for(call.slot);
         // First, since a body that is all here need not cost an early answer its keep-alive.
-        match self.work.stream_body(self.lp, &mut self.conn.protocol) {
-            Ok(()) => self.late_answer(),
+        match self.take_body() {
+            Ok(_) => self.late_answer(),
             Err(refusal) => self.answer_to_refusal(refusal),
         }
     }
@@ -77,18 +90,6 @@ impl Workspace {
         if expects_continue && self.input.is_empty() {
             self.output.buffer.extend_from_slice(CONTINUE);
         }
-    }
-
-    fn stream_body(
-        &mut self,
-        lp: &mut Loop,
-        protocol: &mut proto::Connection,
-    ) -> Result<(), Refusal> {
-        let Some(body) = &mut self.streamed else { return Ok(()) };
-        if body.deliver(lp, &mut self.input, protocol)? {
-            self.streamed = None;
-        }
-        Ok(())
     }
 
     /// Whose fault it is that the time for the body has run out.
@@ -105,6 +106,7 @@ impl Workspace {
     }
 
     /// The rest of a streamed body will not be read, so the request is the connection's last.
+    #[inline(always)]
     pub fn abandon_streamed_body(
         &mut self,
         protocol: &mut proto::Connection,

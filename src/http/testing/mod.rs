@@ -146,19 +146,7 @@ impl TestClient {
     /// Sends a GET, and runs the loop only until the response's head has come. Use it for a body
     /// that is long or has no end.
     pub fn open(&self, lp: &mut Loop, target: &str) -> io::Result<TestStream> {
-        self.open_request(lp, "GET", target, &[], "")
-    }
-
-    /// Like [`open`](Self::open), for any request.
-    pub fn open_request(
-        &self,
-        lp: &mut Loop,
-        method: &str,
-        target: &str,
-        headers: &[(&str, &str)],
-        body: impl AsRef<[u8]>,
-    ) -> io::Result<TestStream> {
-        let mut stream = self.send(lp, method, target, headers, body.as_ref());
+        let mut stream = self.send(lp, "GET", target, &[], b"");
         stream.wait_for_head(lp)?;
         Ok(stream)
     }

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::checksum::Checksum;
-use super::pulled::{PulledBody, SMALL_BODY_BYTES};
+use crate::http::pulled::{PulledBody, SMALL_BODY_BYTES};
 use crate::net::{OutputQueue, Transport};
-use crate::sys;
+use crate::{Responder, sys};
 
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be large.
 const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
@@ -69,6 +69,14 @@ struct SecondReading {
     last_byte: Option<u8>,
 }
 
+impl Responder {
+    /// Sends a file as `application/octet-stream`. It is read on the loop, as the client takes it.
+    pub fn file(self, body: FileBody) {
+        let length = body.len();
+        self.send_from(body, Some(length));
+    }
+}
+
 impl FileBody {
     /// All of `file`, in the version that `metadata` describes.
     pub fn new(file: File, metadata: &Metadata) -> FileBody {
@@ -101,7 +109,7 @@ impl FileBody {
         FileBody { uses_sendfile: is_allowed, ..self }
     }
 
-    pub(crate) fn len(&self) -> u64 {
+    fn len(&self) -> u64 {
         self.left.end.saturating_sub(self.left.start)
     }
 
