@@ -14,4 +14,5 @@ mod http;
 mod lifecycle;
 mod net;
 mod shutdown;
+mod stream;
 mod support;

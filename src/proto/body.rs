@@ -27,7 +27,7 @@ impl Framing {
 /// Collects the two headers that frame a body. Anything ambiguous is refused: were a proxy to
 /// read it the other way, one request could be smuggled inside another.
 #[derive(Default)]
-pub(super) struct FramingHeaders {
+pub(crate) struct FramingHeaders {
     length: Option<u64>,
     is_encoded: bool,
     is_chunked: bool,

@@ -194,7 +194,7 @@ pub(super) fn blank_prefix(input: &[u8]) -> usize {
 /// httparse always starts from the first byte, so parsing at every read would make a head sent
 /// bytewise cost the square of its length. Parsing when it may have ended, and each time it
 /// doubles (to refuse nonsense early), keeps the cost linear.
-pub(super) fn is_worth_parsing(input: &[u8], seen: usize) -> bool {
+pub(crate) fn is_worth_parsing(input: &[u8], seen: usize) -> bool {
     let fresh = &input[seen.saturating_sub(2).min(input.len())..];
     let ends_head =
         |at: usize| matches!(fresh[at..], [b'\n', b'\n', ..] | [b'\n', b'\r', b'\n', ..]);

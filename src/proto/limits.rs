@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub(super) const MAX_HEADERS: usize = 120;
+pub(crate) const MAX_HEADERS: usize = 120;
 
 /// How far a request may fall behind a minimum rate, unless a request timeout says.
 pub(crate) const USUAL_ALLOWANCE: Duration = Duration::from_secs(60);

@@ -1,15 +1,13 @@
 //! HTTP/1.1 with no I/O and no clock: bytes and a `now` go in, decisions and bytes come out.
 
-mod body;
+pub(crate) mod body;
 mod connection;
 mod date;
 mod deadline;
-mod head;
+pub(crate) mod head;
 mod head_cache;
-mod inbound;
-mod limits;
+pub(crate) mod limits;
 mod method;
-mod outbound;
 mod pipeline;
 mod refusal;
 mod response;
@@ -26,11 +24,9 @@ pub(crate) use date::HttpDate;
 pub(crate) use deadline::{DELIVERY_CHECK_IN_DRAIN, Pace, Timeout};
 pub(crate) use head::{Head, KnownHost};
 pub(crate) use head_cache::{HeadCache, MediaType};
-pub(crate) use inbound::{BadResponse, InboundResponse, ResponseReader};
 pub use limits::Limits;
 pub(crate) use limits::USUAL_ALLOWANCE;
 pub(crate) use method::{Method, Version};
-pub(crate) use outbound::{OutboundBody, OutboundRequest, push_form_field};
 pub(crate) use refusal::Refusal;
 pub(crate) use response::{
     BodyEncoding, CHUNK_FRAMING_BYTES, CONTINUE, LAST_CHUNK, ResponseHead, frame_chunk,

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use super::Method;
 use super::Refusal::{self, Malformed};
-use super::syntax::is_host;
+use super::syntax::{ByteSet, is_host};
+
+/// What stands for itself anywhere in a URL (RFC 3986, section 2.3).
+static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 
 /// A request target in its parts, still percent-encoded.
 #[derive(Debug, PartialEq, Eq)]
@@ -105,4 +108,21 @@ pub(crate) fn query_pairs(query: &str) -> impl Iterator<Item = (Cow<'_, str>, Co
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
         (decode_field(name), decode_field(value))
     })
+}
+
+/// Appends `name=value`, as a query or a form has it.
+pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
+    push_escaped(out, name, &UNRESERVED);
+    out.push('=');
+    push_escaped(out, value, &UNRESERVED);
+}
+
+pub(crate) fn push_escaped(out: &mut String, text: &str, plain: &ByteSet) {
+    let hex = |digit: u8| char::from(b"0123456789ABCDEF"[usize::from(digit)]);
+    for byte in text.bytes() {
+        match plain.has_all(&[byte]) {
+            true => out.push(char::from(byte)),
+            false => out.extend(['%', hex(byte >> 4), hex(byte & 15)]),
+        }
+    }
 }

@@ -74,12 +74,11 @@ fn no_capabilities_import_each_other_in_a_circle() {
 
 /// A `mod.rs` is left out: it holds the struct that its files add methods to, and their state.
 #[test]
-fn no_files_of_the_core_import_each_other_in_a_circle() {
-    let core_file = |file: &File| {
-        let is_core = !matches!(file.folder(), "ext" | "lib");
-        (is_core && !file.path.ends_with("mod.rs")).then(|| file.path.clone())
+fn no_files_import_each_other_in_a_circle() {
+    let plain_file = |file: &File| {
+        (file.path != "lib.rs" && !file.path.ends_with("mod.rs")).then(|| file.path.clone())
     };
-    assert_eq!(in_circles(&Library::read(), core_file), [""; 0]);
+    assert_eq!(in_circles(&Library::read(), plain_file), [""; 0]);
 }
 
 #[test]

@@ -11,12 +11,13 @@ use super::dial::Dial;
 use super::exchange::{Exchange, Flow, Piece};
 use super::host::Host;
 use super::idle::{Kept, is_quiet};
-use super::origin::Origin;
+use super::options::{CallOptions, Holds};
+use super::outbound::OutboundBody;
 use super::stream::CallEnds;
-use super::{Call, CallListener, Client, ClientError};
+use super::{Call, CallListener, ClientError};
 use crate::event_loop::{Source, Watch};
 use crate::net::Transport;
-use crate::proto::{Framing, OutboundBody, OutboundRequest};
+use crate::proto::Framing;
 use crate::stream;
 use crate::util::Moment;
 use crate::{AbortListener, AbortReason, AbortSignal, Domain, Guard, Handle, Loop, Ready};
@@ -25,51 +26,6 @@ use crate::{AbortListener, AbortReason, AbortSignal, Domain, Guard, Handle, Loop
 const READS_PER_TURN: usize = 4;
 
 type Progress = Result<Flow, ClientError>;
-
-/// What the application asked for.
-pub(super) struct CallOptions {
-    pub client: Client,
-    pub origin: Rc<Origin>,
-    pub request: OutboundRequest,
-    pub signal: Option<AbortSignal>,
-    pub timeout: Duration,
-    pub silence_timeout: Option<Duration>,
-    pub max_body_bytes: u64,
-    pub may_switch: bool,
-    pub holds: Holds,
-}
-
-/// What waits for a call to end.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Holds {
-    /// Its callback may use a resource, so a shutdown closes none before it has run.
-    Resources,
-    /// Only the exit does.
-    Loop,
-    /// The same, and no time is spent on a label: the work that it is part of has one.
-    LoopUnnamed,
-}
-
-impl CallOptions {
-    pub fn new(client: &Client, origin: Rc<Origin>, request: OutboundRequest) -> CallOptions {
-        CallOptions {
-            client: client.clone(),
-            origin,
-            request,
-            signal: None,
-            timeout: client.limits().total_timeout,
-            silence_timeout: None,
-            max_body_bytes: client.limits().max_body_bytes,
-            may_switch: false,
-            holds: Holds::Resources,
-        }
-    }
-
-    /// Without the query, where secrets often are.
-    pub fn label(&self) -> String {
-        format!("{} {}{}", self.request.method(), self.origin, self.request.path())
-    }
-}
 
 #[track_caller]
 pub(super) fn start(

@@ -4,10 +4,10 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::ClientErrorKind::InvalidRequest;
-use super::call::CallOptions;
+use super::options::CallOptions;
 use super::origin::Origin;
+use super::outbound::OutboundRequest;
 use super::{Client, ClientError, ClientLimits, RequestBuilder, dns};
-use crate::proto::OutboundRequest;
 use crate::util::Moment;
 
 /// Calls one server with requests as they are, as a proxy must: nothing is escaped, and no `Host` or

@@ -5,17 +5,16 @@ use std::mem;
 use std::time::Duration;
 
 use super::ClientErrorKind::{Closed, Malformed, TooLarge, Truncated};
-use super::call::CallOptions;
 use super::idle::{Kept, is_quiet};
+use super::inbound::{BadResponse, ResponseReader};
+use super::options::CallOptions;
+use super::outbound::OutboundBody;
 use super::stream::CallEnds;
 use super::{ClientError, ClientLimits, Response};
 use crate::Ready;
 use crate::event_loop::Watch;
 use crate::net::Transport;
-use crate::proto::{
-    BadResponse, CHUNK_FRAMING_BYTES, Framing, LAST_CHUNK, OutboundBody, ResponseReader,
-    frame_chunk,
-};
+use crate::proto::{CHUNK_FRAMING_BYTES, Framing, LAST_CHUNK, frame_chunk};
 use crate::stream::{self, Charge, OutputQueue};
 use crate::util::Moment;
 

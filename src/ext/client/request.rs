@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::ClientErrorKind::InvalidRequest;
-use super::call::{self, CallOptions, Holds};
+use super::options::{CallOptions, Holds};
 use super::origin::Origin;
-use super::{Call, CallListener, Client, ClientError, Response};
-use crate::proto::{Framing, OutboundBody, OutboundRequest};
+use super::outbound::{OutboundBody, OutboundRequest};
+use super::{Call, CallListener, Client, ClientError, Response, call};
+use crate::proto::Framing;
 use crate::{AbortSignal, Loop};
 
 /// A request that has not been sent. Whatever is wrong with it goes to the callback of

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::proto::InboundResponse;
+use super::inbound::InboundResponse;
 use crate::proto::syntax::{find_header, header_lines};
 
 /// A response, with any status. Redirects are not followed, and nothing is decompressed.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::proto::push_form_field;
 use crate::proto::syntax::is_token;
+use crate::proto::url::push_form_field;
 use crate::{HttpError, Responder};
 
 /// Browsers silently drop a cookie whose name and value are longer.

@@ -28,7 +28,7 @@ use stream::Bounds;
 pub use stream::TestStream;
 
 use super::{Handler, Server};
-use crate::proto::push_form_field;
+use crate::proto::url::push_form_field;
 use crate::{Limits, Loop};
 
 /// Sends requests to a handler through a real server, over memory in place of a socket.

@@ -7,12 +7,11 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::TestResponse;
+use super::response::{ResponseReader, TestResponse};
 use crate::event_loop::{Loop, Timer};
 use crate::http::Server;
 use crate::http::outbox::Command;
 use crate::net::{Socket, Wire, WireEnd};
-use crate::proto::{InboundResponse, ResponseReader};
 
 const SYSTEM_CLOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const MANUAL_CLOCK_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -69,14 +68,13 @@ impl TestStream {
     ) -> TestStream {
         let wire = Rc::new(RefCell::new(Wire { to_server: request.into(), ..Wire::default() }));
         server.command(lp, Command::Adopt(Socket::Memory(WireEnd(wire.clone())), peer));
-        let reader = ResponseReader::new(method, u64::MAX, u64::MAX);
-        TestStream { server, wire, reader, head: TestResponse(Default::default()), bounds }
+        let reader = ResponseReader::new(method);
+        TestStream { server, wire, head: reader.response.clone(), reader, bounds }
     }
 
     pub(super) fn wait_for_head(&mut self, lp: &mut Loop) -> io::Result<()> {
         self.wait_until(lp, |response| response.status != 0)?;
-        let InboundResponse { status, headers, .. } = self.reader.response_mut().clone();
-        self.head = TestResponse(InboundResponse { status, headers, body: Vec::new() });
+        self.head = TestResponse { body: Vec::new(), ..self.reader.response.clone() };
         Ok(())
     }
 
@@ -91,7 +89,7 @@ impl TestStream {
     /// As for [`TestClient::request`](super::TestClient::request).
     pub fn read(&mut self, lp: &mut Loop) -> io::Result<Vec<u8>> {
         self.wait_until(lp, |response| !response.body.is_empty())?;
-        Ok(mem::take(&mut self.reader.response_mut().body))
+        Ok(mem::take(&mut self.reader.response.body))
     }
 
     /// Reads up to the next `text`, and returns that much, `text` included.
@@ -100,13 +98,13 @@ impl TestStream {
     /// Also if the body ends first.
     pub fn read_until(&mut self, lp: &mut Loop, text: &str) -> io::Result<String> {
         let mut end = 0;
-        self.wait_until(lp, |InboundResponse { body, .. }| {
+        self.wait_until(lp, |TestResponse { body, .. }| {
             while end < body.len() && !body[..end].ends_with(text.as_bytes()) {
                 end += 1;
             }
             body[..end].ends_with(text.as_bytes())
         })?;
-        let body = &mut self.reader.response_mut().body;
+        let body = &mut self.reader.response.body;
         if !body[..end].ends_with(text.as_bytes()) {
             let message = format!("the body ended with no {text:?}");
             return Err(io::Error::new(ErrorKind::UnexpectedEof, message));
@@ -117,7 +115,8 @@ impl TestStream {
     /// Waits for the end, and returns the response with the part of its body that was not yet read.
     pub fn finish(mut self, lp: &mut Loop) -> io::Result<TestResponse> {
         self.wait_until(lp, |_| false)?;
-        Ok(TestResponse(self.reader.take_response()))
+        let body = mem::take(&mut self.reader.response.body);
+        Ok(TestResponse { body, ..self.reader.response.clone() })
     }
 
     /// Closes the connection, and lets the loop catch up. If this is only dropped, the server
@@ -132,7 +131,7 @@ impl TestStream {
     fn wait_until(
         &mut self,
         lp: &mut Loop,
-        mut is_enough: impl FnMut(&InboundResponse) -> bool,
+        mut is_enough: impl FnMut(&TestResponse) -> bool,
     ) -> io::Result<()> {
         let patience = Patience::new(lp, self.bounds.timeout);
         let result = self.receive_until(lp, &patience, &mut is_enough);
@@ -144,19 +143,19 @@ impl TestStream {
         &mut self,
         lp: &mut Loop,
         patience: &Patience,
-        is_enough: &mut dyn FnMut(&InboundResponse) -> bool,
+        is_enough: &mut dyn FnMut(&TestResponse) -> bool,
     ) -> io::Result<()> {
         let wire = self.wire.clone();
         let has_news = || !wire.borrow().to_client.is_empty() || wire.borrow().is_finished;
         loop {
             self.receive(lp)?;
-            let response = self.reader.response_mut();
+            let response = &self.reader.response;
             if is_enough(response) {
                 return Ok(());
             }
             check_size(response, self.bounds.max_body_bytes)?;
             if wire.borrow().is_finished {
-                return if self.reader.may_end() { Ok(()) } else { Err(cut_short()) };
+                return if self.reader.is_done() { Ok(()) } else { Err(cut_short()) };
             }
             patience.check()?;
             lp.run_until(|| patience.runs_out_this_turn() || has_news())?;
@@ -171,7 +170,7 @@ impl TestStream {
             self.server.command(lp, Command::TryAll);
         }
         let input = mem::take(&mut self.wire.borrow_mut().to_client);
-        self.reader.feed(&input).map_err(|_| cut_short())
+        self.reader.feed(&input).ok_or_else(cut_short)
     }
 }
 
@@ -187,7 +186,7 @@ impl fmt::Debug for TestStream {
     }
 }
 
-fn check_size(response: &InboundResponse, most: u64) -> io::Result<()> {
+fn check_size(response: &TestResponse, most: u64) -> io::Result<()> {
     match response.body.len() as u64 > most {
         true => Err(io::Error::other(format!("the body is over {most} bytes: {ADVICE}"))),
         false => Ok(()),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::file_name;
 use super::head::PartHead;
-use super::upload::{Outcome, Upload, panicked};
+use super::upload::{Outcome, Receiver, Upload, panicked};
 use crate::form::Form;
 use crate::stream::Feed;
 use crate::{BodyReader, HandlerResult, HttpError, Loop};
@@ -33,9 +33,11 @@ struct FileState {
 }
 
 impl FilePart {
-    pub(super) fn new(upload: &Rc<Upload>, head: PartHead) -> FilePart {
+    pub(super) fn begin(upload: &Rc<Upload>, head: PartHead) -> FilePart {
         let state = Rc::new(FileState { head, ..FileState::default() });
-        FilePart { upload: upload.clone(), state }
+        let file = FilePart { upload: upload.clone(), state };
+        upload.file.replace(Some(Rc::new(file.clone())));
+        file
     }
 
     /// The name of the form's field, as in `<input type="file" name="firmware">`.
@@ -121,7 +123,15 @@ impl FilePart {
         self.on_data(move |lp, _, data| feed.push(lp, data).then_some(()).ok_or_else(panicked));
     }
 
-    pub(super) fn deliver(&self, lp: &mut Loop, data: &[u8]) {
+    fn report_end(&self, lp: &mut Loop) {
+        if let Some((listener, outcome)) = self.state.on_end.take().zip(self.state.outcome.get()) {
+            self.upload.call(lp, |lp| listener(lp, outcome.clone()));
+        }
+    }
+}
+
+impl Receiver for FilePart {
+    fn deliver(&self, lp: &mut Loop, data: &[u8]) {
         self.state.size.set(self.state.size.get() + data.len() as u64);
         if let Some(mut listener) = self.state.on_data.take() {
             self.upload.call(lp, |lp| listener(lp, self, data));
@@ -130,17 +140,11 @@ impl FilePart {
         }
     }
 
-    pub(super) fn end(&self, lp: &mut Loop, outcome: Outcome) {
+    fn end(&self, lp: &mut Loop, outcome: Outcome) {
         self.state.outcome.get_or_init(|| outcome.map(|()| self.state.size.get()));
         // It may hold this file, which holds it.
         drop(self.state.on_data.take());
         self.report_end(lp);
-    }
-
-    fn report_end(&self, lp: &mut Loop) {
-        if let Some((listener, outcome)) = self.state.on_end.take().zip(self.state.outcome.get()) {
-            self.upload.call(lp, |lp| listener(lp, outcome.clone()));
-        }
     }
 }
 

@@ -83,9 +83,9 @@ impl Multipart {
     ) {
         let domain = self.0.callbacks.domain();
         if !self.0.has_ended() {
-            self.0.on_file.set(Some(Box::new(move |lp, file| {
+            self.0.on_file.set(Some(Box::new(move |lp, upload, head| {
                 domain.enter(lp);
-                listener(lp, file).into_result()
+                listener(lp, &FilePart::begin(upload, head)).into_result()
             })));
         }
         self.0.start();

@@ -3,16 +3,22 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
+use super::MultipartLimits;
 use super::head::PartHead;
 use super::parser::{Event, Parser};
-use super::{FilePart, MultipartLimits};
 use crate::form::Form;
 use crate::stream::{Budget, Feed};
 use crate::wait::Latch;
 use crate::{AbortReason, AbortSignal, BodyReader, CallbackQueue, HttpError, Loop, Responder};
 
 pub(super) type Outcome<T = ()> = Result<T, HttpError>;
-type OnFile = Box<dyn FnMut(&mut Loop, &FilePart) -> Outcome>;
+type OnFile = Box<dyn FnMut(&mut Loop, &Rc<Upload>, PartHead) -> Outcome>;
+
+/// Whoever takes the file that is arriving.
+pub(super) trait Receiver {
+    fn deliver(&self, lp: &mut Loop, data: &[u8]);
+    fn end(&self, lp: &mut Loop, outcome: Outcome);
+}
 
 pub(super) fn panicked() -> HttpError {
     HttpError::new(500, "the handler panicked")
@@ -30,7 +36,7 @@ pub(super) struct Upload {
     pub callbacks: CallbackQueue,
     pub fields: RefCell<Form>,
     /// The one that is arriving. It holds this upload in turn, until it ends.
-    file: RefCell<Option<FilePart>>,
+    pub file: RefCell<Option<Rc<dyn Receiver>>>,
     pub on_file: Cell<Option<OnFile>>,
     has_started: Cell<bool>,
     is_paused: Cell<bool>,
@@ -174,9 +180,7 @@ impl Upload {
         let Some(mut listener) = self.on_file.take() else {
             return self.fail(head.unwanted_file());
         };
-        let file = FilePart::new(self, head);
-        self.file.replace(Some(file.clone()));
-        self.call(lp, |lp| listener(lp, &file));
+        self.call(lp, |lp| listener(lp, self, head));
         // The listener may have put another in its place.
         self.on_file.set(self.on_file.take().or(Some(listener)));
     }

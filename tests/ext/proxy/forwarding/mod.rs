@@ -5,6 +5,7 @@ mod closing;
 mod headers;
 mod leaving;
 mod pooling;
+mod scarcity;
 mod tunnels;
 
 use std::net::SocketAddr;

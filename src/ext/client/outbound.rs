@@ -1,10 +1,9 @@
-//! Encoding requests, for the client.
+//! Encoding requests.
 
-use super::Framing;
-use super::syntax::{ByteSet, is_header_value, is_name, is_token, list_has, push_decimal};
+use crate::proto::Framing;
+use crate::proto::syntax::{ByteSet, is_header_value, is_name, is_token, list_has, push_decimal};
+use crate::proto::url::{push_escaped, push_form_field};
 
-/// What stands for itself anywhere in a URL (RFC 3986, section 2.3).
-static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 /// What a target may have as it is. A `%` is taken to start an escape already.
 static TARGET: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:@/?[]");
 
@@ -15,7 +14,7 @@ const USER_AGENT: &str = concat!("lastcall/", env!("CARGO_PKG_VERSION"));
 const USUAL_HEADER_BYTES: usize = 512;
 
 /// A request. Its parts are checked as they are given, so that none can spill into the next.
-pub(crate) struct OutboundRequest {
+pub(super) struct OutboundRequest {
     method: String,
     target: String,
     /// These two are sent unless a header takes their place.
@@ -28,7 +27,7 @@ pub(crate) struct OutboundRequest {
     pub body: OutboundBody,
 }
 
-pub(crate) enum OutboundBody {
+pub(super) enum OutboundBody {
     Whole(Vec<u8>),
     /// Only its framing is known when the head is sent.
     Streamed(Framing),
@@ -158,26 +157,9 @@ fn push_framing(out: &mut Vec<u8>, framing: Framing) {
     out.extend_from_slice(b"\r\n");
 }
 
-/// Appends `name=value`, as a query or a form has it.
-pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
-    push_escaped(out, name, &UNRESERVED);
-    out.push('=');
-    push_escaped(out, value, &UNRESERVED);
-}
-
 #[inline(always)]
 fn push_all<const N: usize>(out: &mut Vec<u8>, parts: [&[u8]; N]) {
     for part in parts {
         out.extend_from_slice(part);
-    }
-}
-
-fn push_escaped(out: &mut String, text: &str, plain: &ByteSet) {
-    let hex = |digit: u8| char::from(b"0123456789ABCDEF"[usize::from(digit)]);
-    for byte in text.bytes() {
-        match plain.has_all(&[byte]) {
-            true => out.push(char::from(byte)),
-            false => out.extend(['%', hex(byte >> 4), hex(byte & 15)]),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading responses, for the client (RFC 9112, section 6.3).
+//! Reading responses (RFC 9112, section 6.3).
 //!
 //! A client has to cope with more than a server does, such as folded headers. What leaves the end
 //! of a body in doubt is still refused, as the rest could pass for the next response.
@@ -7,25 +7,25 @@ use std::borrow::Cow;
 use std::mem::{self, MaybeUninit};
 use std::time::Duration;
 
-use super::Refusal::{self, Malformed};
-use super::body::FramingHeaders;
-use super::head::is_worth_parsing;
-use super::limits::MAX_HEADERS;
-use super::syntax::{decimal, find_byte, is_name, list};
-use super::{BodyDecoder, Framing, Version};
+use crate::proto::Refusal::{self, Malformed};
+use crate::proto::body::FramingHeaders;
+use crate::proto::head::is_worth_parsing;
+use crate::proto::limits::MAX_HEADERS;
+use crate::proto::syntax::{decimal, find_byte, is_name, list};
+use crate::proto::{BodyDecoder, Framing, Version};
 
 /// A response, or as much of one as has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct InboundResponse {
+pub(super) struct InboundResponse {
     pub status: u16,
-    /// Lines for [`header_lines`](super::syntax::header_lines).
+    /// Lines for [`header_lines`](crate::proto::syntax::header_lines).
     pub headers: Vec<u8>,
     pub body: Vec<u8>,
 }
 
 /// Why a response cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BadResponse {
+pub(super) enum BadResponse {
     /// For a cause that would get a request refused too.
     Malformed(Refusal),
     HeadTooLarge,
@@ -46,7 +46,7 @@ enum Part {
 }
 
 /// Takes one response in pieces of any size, and skips the 1xx responses before it.
-pub(crate) struct ResponseReader {
+pub(super) struct ResponseReader {
     part: Part,
     response: InboundResponse,
     answers_head: bool,
