@@ -13,8 +13,8 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use super::conditions::Version;
-use super::entry::{Bytes, Content, Found};
-use super::open_file::{OpenFile, Stamp};
+use super::entry::{Bytes, Content, Found, Stamp};
+use super::open_file::OpenFile;
 use crate::sys;
 
 const MAX_FILE_BYTES: u64 = 128 * 1024;

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::str;
 
-use super::entry::{Entry, Found};
-use super::open_file::FileTime;
+use super::entry::{Entry, FileTime, Found};
 use super::path::with_ending;
 use crate::proto::syntax::list;
 use crate::{HttpError, Request};

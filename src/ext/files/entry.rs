@@ -1,12 +1,13 @@
 //! What a path leads to.
 
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
 use super::body::FileBody;
 use super::conditions::Version;
-use super::open_file::Stamp;
 
 pub(super) enum Entry {
     File(Found),
@@ -19,6 +20,36 @@ pub(super) struct Found {
     pub content: Content,
     /// `None` for an asset.
     pub stamp: Option<Stamp>,
+}
+
+/// Numbers of which one at least differs between any two files, and any two versions of one.
+///
+/// Reproducible builds give every release the same modification time, and often the same size. The
+/// inode and its change time still tell them apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp {
+    device: u64,
+    pub inode: u64,
+    pub length: u64,
+    /// When the bytes last changed, or whatever time a program has set since.
+    pub modified: FileTime,
+    /// When anything about the file last changed. No program can set it.
+    pub changed: FileTime,
+}
+
+/// Since 1970.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct FileTime {
+    pub seconds: i64,
+    pub nanos: i64,
+}
+
+impl Stamp {
+    pub fn of(it: &Metadata) -> Stamp {
+        let modified = FileTime { seconds: it.mtime(), nanos: it.mtime_nsec() };
+        let changed = FileTime { seconds: it.ctime(), nanos: it.ctime_nsec() };
+        Stamp { device: it.dev(), inode: it.ino(), length: it.len(), modified, changed }
+    }
 }
 
 pub(super) enum Content {

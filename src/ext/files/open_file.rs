@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::body::FileBody;
 use super::conditions::Version;
-use super::entry::{Bytes, Content, Found};
+use super::entry::{Bytes, Content, Found, Stamp};
 use crate::sys::files;
 
 /// How the names of logs end. The start of a log is of use, where half of any other file is not.
@@ -18,36 +18,6 @@ const LOG_ENDINGS: [&str; 6] = [".log", "_log", "log.txt", "syslog", ".jsonl", "
 /// A file under `/proc` claims a size of 0, and one under `/sys` that of a page, which is at most
 /// this. It is also the most that is read from one before the response begins.
 const MAX_STATUS_BYTES: u64 = 64 * 1024;
-
-/// Numbers of which one at least differs between any two files, and any two versions of one.
-///
-/// Reproducible builds give every release the same modification time, and often the same size. The
-/// inode and its change time still tell them apart.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp {
-    device: u64,
-    inode: u64,
-    length: u64,
-    /// When the bytes last changed, or whatever time a program has set since.
-    pub modified: FileTime,
-    /// When anything about the file last changed. No program can set it.
-    pub changed: FileTime,
-}
-
-/// Since 1970.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) struct FileTime {
-    pub seconds: i64,
-    pub nanos: i64,
-}
-
-impl Stamp {
-    pub fn of(it: &Metadata) -> Stamp {
-        let modified = FileTime { seconds: it.mtime(), nanos: it.mtime_nsec() };
-        let changed = FileTime { seconds: it.ctime(), nanos: it.ctime_nsec() };
-        Stamp { device: it.dev(), inode: it.ino(), length: it.len(), modified, changed }
-    }
-}
 
 pub(super) struct OpenFile {
     pub file: File,

@@ -4,11 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::job::ClaimedJob;
-use super::{Attempt, Claim, Reply, Source, WorkerLimits};
+use super::job::{ClaimedJob, Handler, Setup};
+use super::{Claim, Reply, Source, WorkerLimits};
 use crate::{AbortController, AbortReason, AbortSignal, Loop, Timer};
-
-type Handler<J> = Box<dyn Fn(&mut Loop, &J, Attempt)>;
 
 /// What a [`Worker`](super::Worker) needs of a claimer, whatever its source.
 pub(super) trait Control {
@@ -25,10 +23,7 @@ enum Phase {
 
 /// Its cells are never borrowed while application code runs.
 pub(super) struct Claimer<S: Source> {
-    pub name: String,
-    pub limits: WorkerLimits,
-    pub source: S,
-    pub handler: Handler<S::Job>,
+    setup: Rc<Setup<S>>,
     stopping: AbortSignal,
     phase: RefCell<Phase>,
     held: Cell<usize>,
@@ -47,10 +42,7 @@ impl<S: Source> Claimer<S> {
         handler: Handler<S::Job>,
     ) -> Rc<Self> {
         let claimer = Rc::new(Claimer {
-            name: name.into(),
-            limits,
-            source,
-            handler,
+            setup: Rc::new(Setup { name: name.into(), limits, source, handler }),
             stopping,
             phase: RefCell::new(Phase::Idle),
             held: Cell::new(0),
@@ -80,12 +72,12 @@ impl<S: Source> Claimer<S> {
         }
         let claimer = self.clone();
         let timer = lp.set_timeout(pause, move |lp| claimer.claim(lp));
-        lp.set_label(timer, format!("worker {}", self.name));
+        lp.set_label(timer, format!("worker {}", self.setup.name));
         self.phase.replace(Phase::Pausing(timer));
     }
 
     fn room(&self) -> usize {
-        let room = self.limits.max_running.saturating_sub(self.held.get());
+        let room = self.setup.limits.max_running.saturating_sub(self.held.get());
         if self.stopping.is_aborted() { 0 } else { room }
     }
 
@@ -99,7 +91,7 @@ impl<S: Source> Claimer<S> {
         self.was_woken.set(false);
         // The source starts the lease at some time during the call, so this is the safe guess.
         let since = lp.now();
-        let guard = lp.guard(format!("a claim by worker {}", self.name));
+        let guard = lp.guard(format!("a claim by worker {}", self.setup.name));
         let (claimer, latecomer) = (self.clone(), self.clone());
         let done = move |lp: &mut Loop, result| {
             claimer.claimed(lp, since, result);
@@ -108,8 +100,8 @@ impl<S: Source> Claimer<S> {
         let late = move |lp: &mut Loop, claims: Vec<_>| {
             claims.into_iter().for_each(|claim| latecomer.hold(lp, claim).give_back(lp));
         };
-        let reply = Reply::within(lp, self.limits.call_timeout, call, done, late);
-        self.source.claim(lp, self.room(), self.limits.lease, reply);
+        let reply = Reply::within(lp, self.setup.limits.call_timeout, call, done, late);
+        self.setup.source.claim(lp, self.room(), self.setup.limits.lease, reply);
     }
 
     fn claimed(
@@ -123,10 +115,13 @@ impl<S: Source> Claimer<S> {
             Err(error) => return self.back_off(lp, &error),
         };
         if self.failures.take() > 0 {
-            log::info!("worker {}: its source answers again", self.name);
+            log::info!("worker {}: its source answers again", self.setup.name);
         }
         let is_empty = claims.is_empty() && !self.was_woken.get();
-        self.claim_after(lp, if is_empty { self.limits.poll_interval } else { Duration::ZERO });
+        self.claim_after(
+            lp,
+            if is_empty { self.setup.limits.poll_interval } else { Duration::ZERO },
+        );
         for claim in claims {
             match self.room() {
                 0 => self.hold(lp, claim).give_back(lp),
@@ -139,8 +134,8 @@ impl<S: Source> Claimer<S> {
         // The shutdown calls off a claim, so its failure is no news.
         if !self.stopping.is_aborted() {
             self.failures.set(self.failures.get().saturating_add(1));
-            let pause = self.limits.source_backoff.delay(self.failures.get());
-            let (name, ms) = (&self.name, pause.as_millis());
+            let pause = self.setup.limits.source_backoff.delay(self.failures.get());
+            let (name, ms) = (&self.setup.name, pause.as_millis());
             log::warn!("worker {name}: cannot claim: {error}; trying again in {ms} ms");
             self.claim_after(lp, pause);
         }
@@ -148,11 +143,12 @@ impl<S: Source> Claimer<S> {
 
     fn hold(self: &Rc<Self>, lp: &mut Loop, claim: Claim<S::Job>) -> Rc<ClaimedJob<S>> {
         self.held.set(self.held.get() + 1);
-        ClaimedJob::new(lp, self.clone(), claim)
+        let claimer = self.clone();
+        ClaimedJob::new(lp, self.setup.clone(), claim, move |lp| claimer.make_room(lp))
     }
 
     /// A job has left.
-    pub fn make_room(self: &Rc<Self>, lp: &mut Loop) {
+    fn make_room(self: &Rc<Self>, lp: &mut Loop) {
         self.held.set(self.held.get() - 1);
         if matches!(*self.phase.borrow(), Phase::Idle) {
             self.claim_after(lp, Duration::ZERO);

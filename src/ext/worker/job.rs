@@ -5,7 +5,6 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::claimer::Claimer;
 use super::{Attempt, Claim, Lease, Outcome, Reply, Source, WorkerLimits};
 use crate::{AbortController, AbortReason, Guard, Loop, Timer};
 
@@ -14,9 +13,20 @@ const RENEWALS_PER_LEASE: u32 = 3;
 
 type TimerSlot = Cell<Option<Timer>>;
 
+pub(super) type Handler<J> = Box<dyn Fn(&mut Loop, &J, Attempt)>;
+
+/// What a worker is made with, and all its jobs share.
+pub(super) struct Setup<S: Source> {
+    pub name: String,
+    pub limits: WorkerLimits,
+    pub source: S,
+    pub handler: Handler<S::Job>,
+}
+
 /// Its cells are never borrowed while application code runs.
 pub(super) struct ClaimedJob<S: Source> {
-    worker: Rc<Claimer<S>>,
+    worker: Rc<Setup<S>>,
+    on_leave: Box<dyn Fn(&mut Loop)>,
     claim: Claim<S::Job>,
     /// What keeps resources open until the outcome is recorded.
     guard: Cell<Option<Guard>>,
@@ -33,9 +43,15 @@ pub(super) struct ClaimedJob<S: Source> {
 
 /// Running.
 impl<S: Source> ClaimedJob<S> {
-    pub fn new(lp: &mut Loop, worker: Rc<Claimer<S>>, claim: Claim<S::Job>) -> Rc<Self> {
+    pub fn new(
+        lp: &mut Loop,
+        worker: Rc<Setup<S>>,
+        claim: Claim<S::Job>,
+        on_leave: impl Fn(&mut Loop) + 'static,
+    ) -> Rc<Self> {
         let job = Rc::new(ClaimedJob {
             worker,
+            on_leave: Box::new(on_leave),
             claim,
             guard: Cell::new(None),
             abort: AbortController::new(lp),
@@ -171,7 +187,7 @@ impl<S: Source> ClaimedJob<S> {
     fn leave(&self, lp: &mut Loop) {
         clear(lp, &self.lease_end);
         drop(self.guard.take());
-        self.worker.make_room(lp);
+        (self.on_leave)(lp);
     }
 }
 

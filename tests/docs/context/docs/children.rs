@@ -4,7 +4,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use lastcall::child::Child;
-use lastcall::fd::{self, Readable, Writable};
+use lastcall::fd;
 use lastcall::mio::Interest;
 use lastcall::pool::{Pool, PoolLimits};
 use lastcall::sse::{Broadcast, Event};
@@ -14,8 +14,6 @@ fn context(
     lp: &mut Loop,
     lifecycle: Lifecycle,
     progress: Broadcast,
-    source: Readable,
-    sink: Writable,
 ) -> Result<(), Box<dyn std::error::Error>> {
     block!();
     Ok(())

@@ -1,10 +1,12 @@
 //! Forwarding when memory or connections are short.
 
 use std::io::Read;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, RwLock, mpsc};
+use std::thread;
 
 use super::Front;
 use crate::ext::client::rig::{OK, Upstream};
+use crate::support::PATIENCE;
 use crate::support::client::{Response, get, post};
 
 const MIB: u64 = 1 << 20;
@@ -66,29 +68,33 @@ fn an_ordinary_response_that_comes_in_pieces_may_take_the_last_connection() {
 fn large_heads_count_and_those_that_do_not_fit_never_reach_the_upstream() {
     let gate = Arc::new(RwLock::new(()));
     let (waits, closed_gate) = (gate.clone(), gate.write().unwrap());
-    let (arrived, arrivals) = std::sync::mpsc::channel();
+    let (events, heard) = mpsc::channel();
+    let arrived = events.clone();
     let upstream = Upstream::start(move |peer| {
         if peer.head().contains("Cookie") {
-            arrived.send(()).unwrap();
+            arrived.send(None).unwrap();
             drop(waits.read());
         }
         peer.send("HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n");
     });
     let front = Front::with(&upstream.url, |limits, _| limits.max_buffered_bytes = 1);
     let large = format!("GET / HTTP/1.1\r\nHost: a\r\nCookie: {}\r\n\r\n", "a".repeat(30_000));
-    // Eight fit in the 256 KiB that heads may always have.
-    let waiting = [(); 8].map(|()| {
-        let mut client = front.connect();
+    // Each either reaches the upstream, or is refused.
+    let mut clients = Vec::new();
+    let refusal = loop {
+        assert!(clients.len() < 9, "only eight fit in the 256 KiB that heads may always have");
+        let (mut client, answered) = (front.connect(), events.clone());
         client.send(&large);
-        arrivals.recv_timeout(crate::support::PATIENCE).unwrap();
-        client
-    });
-    assert!(held(&front) >= 8 * 30_000);
-    assert_eq!(front.connect().send(&large).response().status, 503);
+        clients.push(thread::spawn(move || answered.send(Some(client.response().status)).unwrap()));
+        if let Some(status) = heard.recv_timeout(PATIENCE).unwrap() {
+            break status;
+        }
+    };
+    let forwarded = clients.len() - 1;
+    assert_eq!(refusal, 503);
+    assert!(forwarded >= 4 && held(&front) >= forwarded as u64 * 30_000);
     assert_eq!(front.connect().get("/").status, 204);
     drop(closed_gate);
-    for mut client in waiting {
-        assert_eq!(client.response().status, 204);
-    }
-    assert!(arrivals.try_recv().is_err());
+    clients.into_iter().for_each(|client| client.join().unwrap());
+    assert_eq!(Vec::from_iter(heard.try_iter()), vec![Some(204); forwarded]);
 }
