@@ -129,7 +129,7 @@ impl Loop {
         let fatal = Fatal { message: error.to_string() };
         // Before the log, as the application's logger may block.
         self.emit(Event::Fatal(&fatal));
-        log::error!(target: "lastcall::event_loop::fatal", "fatal: {fatal}");
+        log::error!("fatal: {fatal}");
         self.set_exit_code(Exit::FAILURE);
         self.outcome.unannounced_fatals += 1;
         self.callbacks.defer(move |lp| lp.announce(&fatal));

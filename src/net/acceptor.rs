@@ -15,9 +15,6 @@ use crate::probe::Event;
 use crate::sys;
 use crate::util::{Key, Moment};
 
-/// `RUST_LOG` filters know these lines as the server's.
-const LOG: &str = "lastcall::http::server::accept";
-
 /// So that a flood of new connections cannot starve the ones that we have.
 const ACCEPTS_PER_TURN: usize = 64;
 
@@ -122,7 +119,7 @@ impl Acceptor {
     fn wait_for_room(&mut self, lp: &mut Loop, cause: &dyn Display) {
         let now = lp.clock.cached();
         if now >= self.next_warning {
-            log::warn!(target: LOG, "cannot accept on {} for now: {cause}", self.listener);
+            log::warn!("cannot accept on {} for now: {cause}", self.listener);
             self.next_warning = now.after(WARNING_INTERVAL);
         }
         self.is_waiting_for_room = true;
@@ -152,12 +149,15 @@ impl Acceptor {
         let socket = &self.listener.socket;
         if socket.is_shared() {
             // The clients in its queue are for the other process to accept.
-            log::info!(target: LOG, "let go of the listener on {}, which stays open", self.listener);
+            log::info!("let go of the listener on {}, which stays open", self.listener);
             self.close(lp);
             return None;
         }
         if let Err(error) = socket.refuse_new_connections() {
-            log::warn!(target: LOG, "cannot make {} refuse new clients, so one that connects just as it closes may be reset: {error}", self.listener);
+            log::warn!(
+                "cannot make {} refuse new clients, so one that connects just as it closes may be reset: {error}",
+                self.listener
+            );
         }
         lp.emit(Event::Listener { state: "refusing", address: &self.listener });
         let handshakes = if socket.address.is_local() { LOCAL_HANDSHAKE } else { idle_grace };
@@ -182,7 +182,7 @@ impl Acceptor {
     fn finish_closing(self, lp: &mut Loop) -> Option<Acceptor> {
         let url = self.listener.to_string();
         self.close(lp);
-        log::info!(target: LOG, "closed the listener on {url}");
+        log::info!("closed the listener on {url}");
         None
     }
 

@@ -7,8 +7,6 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use super::Listener;
 use super::address::{self, Address, Scheme, Wanted};
 
-const LOG: &str = "lastcall::http::server::accept";
-
 impl Listener {
     /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
     pub(crate) fn open_each(
@@ -43,7 +41,7 @@ impl Listener {
                 Ok(listener) => bound.push(listener),
                 Err(e) if is_not_on_this_machine(&e) || bound.iter().any(|it| serves(it, twin)) => {
                 }
-                Err(e) => log::warn!(target: LOG, "{e}"),
+                Err(e) => log::warn!("{e}"),
             }
         }
         Ok(bound)

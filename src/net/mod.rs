@@ -31,5 +31,4 @@ pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
 pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
 pub(crate) use transport::Transport;
-pub(crate) use upgraded::Place;
 pub use upgraded::Upgraded;

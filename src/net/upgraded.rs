@@ -1,16 +1,16 @@
 //! A connection that has switched to another protocol.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, Read, Write};
-use std::rc::Rc;
 
 use mio::event::Source;
 use mio::{Interest, Registry, Token};
 
 use super::Transport;
 use crate::event_loop::{AbortSignal, Exit, Loop, Ready};
-use crate::stream::{Budget, Charge};
+use crate::stream::Charge;
 
 /// A non-blocking socket that the server has handed over. See
 /// [`Responder::upgrade`](crate::Responder::upgrade).
@@ -27,37 +27,38 @@ pub struct Upgraded {
     unread: VecDeque<u8>,
     /// For what TLS holds.
     pub(super) charge: Charge,
-    place: Box<dyn Place>,
-}
-
-/// A socket's place on the server that accepted it. A drain waits until this is dropped.
-pub(crate) trait Place {
-    fn budget(&self) -> &Rc<Budget>;
-    fn drain_signal(&self) -> AbortSignal;
-    fn force_signal(&self) -> AbortSignal;
+    draining: AbortSignal,
+    pub(super) forcing: AbortSignal,
+    /// Its place on the server that accepted it.
+    _place: Box<dyn Any>,
 }
 
 impl Upgraded {
-    pub(crate) fn new(transport: Transport, unread: &[u8], place: Box<dyn Place>) -> Upgraded {
-        let charge = Charge::new(place.budget());
-        Upgraded { transport, unread: unread.to_vec().into(), charge, place }
+    pub(crate) fn new(
+        transport: Transport,
+        unread: &[u8],
+        charge: Charge,
+        [draining, forcing]: [AbortSignal; 2],
+        _place: Box<dyn Any>,
+    ) -> Upgraded {
+        Upgraded { transport, unread: unread.to_vec().into(), charge, draining, forcing, _place }
     }
 
     /// Fires when the server starts to close. It lasts as long as the server, so remove a listener
     /// when the connection ends.
     pub fn drain_signal(&self) -> AbortSignal {
-        self.place.drain_signal()
+        self.draining.clone()
     }
 
     /// Fires when the server's close is forced, and the socket should be dropped at once.
     pub fn force_signal(&self) -> AbortSignal {
-        self.place.force_signal()
+        self.forcing.clone()
     }
 
     /// Like [`Loop::report_cut`], but any close of the server counts as a shutdown.
     pub fn report_cut(&self, lp: &mut Loop, what: impl fmt::Display) {
         lp.report_cut(what);
-        if self.drain_signal().is_aborted() || self.force_signal().is_aborted() {
+        if self.draining.is_aborted() || self.forcing.is_aborted() {
             lp.set_exit_code(Exit::FAILURE);
         }
     }

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::places::NO_PLACE_FOR_STREAM;
 use super::state::{Connection, Shared, Workspace};
-use crate::event_loop::{AbortSignal, Loop};
+use crate::event_loop::Loop;
 use crate::http::outbox::{Command, DetachedWork, Outbox};
 use crate::http::response::{Response, Upgrade};
 use crate::http::{Ending, HttpError};
-use crate::net::{Place, Upgraded};
+use crate::net::Upgraded;
 use crate::proto;
-use crate::stream::Budget;
+use crate::stream::Charge;
 
 impl Shared {
     pub fn objection_to_upgrade(&self, protocol: &proto::Connection) -> Option<HttpError> {
@@ -51,27 +51,14 @@ impl Connection {
         }
         let detached = DetachedWork::new(lp, outbox, format!("{}{from} (upgraded)", work.record));
         outbox.upgraded.set(outbox.upgraded.get() + 1);
-        let place = Box::new(UpgradedPlace(detached));
-        let upgraded = Upgraded::new(self.transport, work.input.unread(), place);
+        let (charge, place) = (Charge::new(&outbox.budget), Box::new(UpgradedPlace(detached)));
+        let signals = [outbox.draining.signal(), outbox.forcing.signal()];
+        let upgraded = Upgraded::new(self.transport, work.input.unread(), charge, signals, place);
         lp.callback_queue().defer(|lp| on_upgraded(lp, upgraded));
     }
 }
 
 struct UpgradedPlace(DetachedWork);
-
-impl Place for UpgradedPlace {
-    fn budget(&self) -> &Rc<Budget> {
-        &self.0.outbox.budget
-    }
-
-    fn drain_signal(&self) -> AbortSignal {
-        self.0.outbox.draining.signal()
-    }
-
-    fn force_signal(&self) -> AbortSignal {
-        self.0.outbox.forcing.signal()
-    }
-}
 
 impl Drop for UpgradedPlace {
     fn drop(&mut self) {
