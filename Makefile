@@ -40,7 +40,7 @@ test-services: static ## Run the tests that `make test` skips, against real serv
 
 .PHONY: soak mutants
 soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SEED=7]
-	SEEDS=$(or $(SEEDS),100000) SEED=$(SEED) cargo test --no-default-features --test simulation -- --nocapture every_seed
+	SEEDS=$(or $(SEEDS),100000) SEED=$(SEED) cargo test --no-default-features --features trace --test simulation -- --nocapture every_seed
 
 # Each round tries only what the rounds before it have missed. Status 2 says that a mutant was
 # missed, and 3 that one made the tests hang, which counts as caught. The skipped tests start an
@@ -50,7 +50,7 @@ KEEP_GOING = || [ $$? = 2 -o $$? = 3 ] && cat target/mutants.out/timeout.txt >> 
 mutants: ## Break the shutdown and the state machine, and list what no test notices; needs cargo-mutants and openssl: [ARGS=--in-place]
 	$(MUTANTS) --no-default-features -C --test=simulation -- -- every_seed $(KEEP_GOING)
 	$(MUTANTS) --iterate --no-default-features -C --lib -- -- proto:: $(KEEP_GOING)
-	$(MUTANTS) --iterate -C --test=main -- -- http:: shutdown:: lifecycle::reporting \
+	$(MUTANTS) --iterate --features full -C --test=main -- -- http:: shutdown:: lifecycle::reporting \
 		--skip reporting::a_collector $(KEEP_GOING)
 	$(MUTANTS) --iterate --features tls -C --test=main -C --test=children -- -- --include-ignored \
 		ext::tls::handshakes a_child_that_outlasts ext::trace bin::scarcity $(KEEP_GOING)
@@ -84,7 +84,7 @@ static: ## Build target/static/lastcall, which needs no other file to run; Linux
 
 # Without `tls`, whose C code needs Apple's headers.
 check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`
-	cargo check --target aarch64-apple-darwin --lib --bins --examples --features json,websocket
+	cargo check --target aarch64-apple-darwin --lib --bins --examples --features full,json,websocket
 
 .PHONY: cross test-cross
 CPUS = aarch64 armv7

@@ -54,12 +54,51 @@
 //!
 //! The crate logs through [`log`], so install a logger, such as [`logging::Logger`], to see the
 //! shutdown's steps.
+//!
+//! # Features
+//!
+//! Everything else is a *capability*: a module with a Cargo feature of the same name. If the
+//! compiler cannot find a module, a method or a field of [`Config`], turn its feature on:
+//!
+//! ```toml
+//! lastcall = { path = "../lastcall", default-features = false, features = ["files", "logging"] }
+//! ```
+//!
+//! | Feature | Adds | Also turns on |
+//! |---|---|---|
+//! | [`child`] | Child processes | `fd` |
+//! | [`client`] | Calls to other services | `pool` |
+//! | [`cookie`] | `Request::cookie` and `Responder::set_cookie` | |
+//! | [`cors`] | Calls from pages of other origins | |
+//! | [`fd`] | Pipes and devices | |
+//! | [`files`] | Serving a folder, or assets in the binary | |
+//! | [`form`] | `Request::form`, and file uploads | |
+//! | [`logging`] | A logger that never blocks, and the access log | |
+//! | [`metrics`] | `/metrics` | |
+//! | [`overload`] | Bulkheads, and shedding load: `SHED_DELAY_MS` | |
+//! | [`pool`] | Threads for blocking calls | |
+//! | [`proxy`] | Forwarding requests, and the real client behind a proxy: `TRUSTED_PROXIES` | `client` |
+//! | [`report`] | Error reports to Sentry: `SENTRY_DSN` | `client` |
+//! | [`restart`](Lifecycle::enable_hot_restart) | `Lifecycle::enable_hot_restart` | `child` |
+//! | [`sse`] | Server-sent events | |
+//! | [`trace`] | A record of what the loop did: `TRACE_FILE`, `Loop::start_trace` | |
+//! | [`worker`] | Jobs from a queue | |
+//! | `full` | All of the above | |
+//! | [`json`] | `Request::json` and `Responder::send_json`, with serde | |
+//! | [`tls`] | HTTPS for the server and the client, with rustls: `TLS_CERT` | |
+//! | [`websocket`] | WebSockets, with tungstenite | |
+//! | `cli` | The `lastcall` binary and what it uses. This is the default | |
+
+#![cfg_attr(
+    not(all(feature = "full", feature = "json", feature = "tls", feature = "websocket")),
+    allow(rustdoc::broken_intra_doc_links, reason = "they lead to features that are off")
+)]
 
 // The core, from the bottom up. `docs/architecture.md` is a tour of it.
 mod sys;
 mod util;
 
-mod probe;
+pub mod probe;
 
 mod event_loop;
 
@@ -72,56 +111,71 @@ mod http;
 
 mod shutdown;
 
+pub mod settings;
+
 // The capabilities. Their folder is not part of their path, so each one is `lastcall::NAME` both to
 // the programs that import it and to the `RUST_LOG` filters that name it.
+#[cfg(feature = "child")]
 #[path = "ext/child/mod.rs"]
 pub mod child;
+#[cfg(feature = "client")]
 #[path = "ext/client/mod.rs"]
 pub mod client;
+#[cfg(feature = "cookie")]
 #[path = "ext/cookie/mod.rs"]
 pub mod cookie;
+#[cfg(feature = "cors")]
 #[path = "ext/cors/mod.rs"]
 pub mod cors;
+#[cfg(feature = "fd")]
 #[path = "ext/fd/mod.rs"]
 pub mod fd;
+#[cfg(feature = "files")]
 #[path = "ext/files/mod.rs"]
 pub mod files;
+#[cfg(feature = "form")]
 #[path = "ext/form/mod.rs"]
 pub mod form;
 #[cfg(feature = "json")]
 #[path = "ext/json/mod.rs"]
 pub mod json;
+#[cfg(feature = "logging")]
 #[path = "ext/logging/mod.rs"]
 pub mod logging;
+#[cfg(feature = "metrics")]
 #[path = "ext/metrics/mod.rs"]
 pub mod metrics;
+#[cfg(feature = "overload")]
 #[path = "ext/overload/mod.rs"]
 pub mod overload;
+#[cfg(feature = "pool")]
 #[path = "ext/pool/mod.rs"]
 pub mod pool;
+#[cfg(feature = "proxy")]
 #[path = "ext/proxy/mod.rs"]
 pub mod proxy;
+#[cfg(feature = "report")]
 #[path = "ext/report/mod.rs"]
 pub mod report;
+#[cfg(feature = "sse")]
 #[path = "ext/sse/mod.rs"]
 pub mod sse;
 #[cfg(feature = "tls")]
 #[path = "ext/tls/mod.rs"]
 pub mod tls;
+#[cfg(feature = "trace")]
 #[path = "ext/trace/mod.rs"]
 pub mod trace;
 #[cfg(feature = "websocket")]
 #[path = "ext/websocket/mod.rs"]
 pub mod websocket;
+#[cfg(feature = "worker")]
 #[path = "ext/worker/mod.rs"]
 pub mod worker;
 
-#[path = "ext/content_type.rs"]
-mod content_type;
-#[path = "ext/into_http.rs"]
-mod into_http;
-#[path = "ext/secrets.rs"]
-mod secrets;
+#[cfg(any(feature = "cors", feature = "form", feature = "json", feature = "websocket"))]
+#[path = "ext/common/mod.rs"]
+mod common;
 
 // The ready-made process, which wires all of that together.
 mod lifecycle;
@@ -129,7 +183,7 @@ mod lifecycle;
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, CallbackQueue, Channel,
     DeadlineListener, Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop,
-    Ready, Sender, Signal, SignalListener, Timer, wait,
+    Probe, Ready, Sender, Signal, SignalListener, Timer, wait,
 };
 #[cfg(feature = "files")]
 pub use files::FileBody;
@@ -138,7 +192,7 @@ pub use http::{
     Extensions, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request, Responder,
     Router, Server, WriteError, handler, testing, with_state,
 };
-pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, Setting, ShutdownTrigger};
+pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
 pub use net::{CloseTimeouts, Duplex, DuplexEvent, Listener, Upgraded};
@@ -147,6 +201,6 @@ pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use util::ConfigError;
 
 /// So that the guide's examples are compiled and run.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;

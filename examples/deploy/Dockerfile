@@ -1,4 +1,4 @@
-# From the top of the checkout: docker build -f examples/deploy/Dockerfile -t lastcall:0.1.0 .
+# From the top of the checkout: docker build -f examples/deploy/Dockerfile -t lastcall:0.2.0 .
 FROM rust:1-bookworm AS build
 WORKDIR /src
 COPY . .

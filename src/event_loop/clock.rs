@@ -50,6 +50,12 @@ impl Clock {
         self.manual_start.map_or_else(Instant::now, manual)
     }
 
+    /// `None` if it is too far off for an `Instant`.
+    pub(super) fn instant_at(&self, moment: Moment) -> Option<Instant> {
+        let (now, instant) = (self.read(), self.instant());
+        instant.checked_add(moment.since(now))?.checked_sub(now.since(moment))
+    }
+
     /// What a manual clock does in place of sleeping.
     pub(super) fn jump(&mut self, time: Duration) {
         self.last_read.set(self.last_read.get().after(time));

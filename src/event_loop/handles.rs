@@ -19,6 +19,13 @@ use crate::util::{Key, Moment, Slab};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(pub(crate) Key);
 
+impl Handle {
+    /// What an [`Event`] calls it.
+    pub fn key(self) -> Key {
+        self.0
+    }
+}
+
 /// Declares a public id that converts into a [`Handle`].
 macro_rules! handle_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -272,7 +279,7 @@ impl Loop {
     }
 
     /// For a probe that has come late.
-    pub(crate) fn emit_open_handles(&self) {
+    pub(super) fn emit_open_handles(&self) {
         for (key, _) in self.handles.entries.iter() {
             self.emit_change(Handle(key), Change::Open);
         }
@@ -289,7 +296,7 @@ impl Loop {
             label: &entry.label,
             has_ref: entry.referenced,
             referenced: self.handles.referenced,
-            due,
+            due: due.and_then(|due| self.clock.instant_at(due)),
             period,
         });
     }

@@ -9,7 +9,7 @@ mod channel;
 mod clock;
 mod deadline;
 mod domain;
-mod exit;
+pub(crate) mod exit;
 mod handles;
 mod io_source;
 mod latch;
@@ -32,12 +32,11 @@ pub use channel::{Channel, Sender};
 pub use deadline::DeadlineListener;
 pub use domain::Domain;
 pub(crate) use domain::PanicOwner;
-pub(crate) use exit::describe_panic;
 pub use exit::{Exit, Fatal};
 pub use handles::{ActiveHandle, Guard, Handle, HandleKind};
 pub use io_source::IoSource;
 pub(crate) use poller::{Owner, Watch};
-pub(crate) use probes::{Probe, set_up_every_loop, set_up_new_loops};
+pub use probes::Probe;
 pub use signals::{Signal, SignalListener};
 pub use source::Ready;
 pub(crate) use source::Source;
@@ -166,7 +165,7 @@ impl Loop {
     }
 
     fn with_clock(clock: clock::Clock) -> io::Result<Loop> {
-        let lp = Loop {
+        let mut lp = Loop {
             clock,
             poller: poller::Poller::new()?,
             probes: Default::default(),
@@ -179,7 +178,8 @@ impl Loop {
             is_running: false,
             stop_requested: false,
         };
-        lp.set_up_new()
+        lp.call_new_set_ups()?;
+        Ok(lp)
     }
 
     /// Runs until `time` has passed, whether or not anything is referenced, or until
@@ -264,9 +264,7 @@ impl Loop {
         if mem::replace(&mut self.is_running, true) {
             return Err(io::Error::other("a callback tried to run the loop that is calling it"));
         }
-        if let Some(set_up) = self.probes.take_set_up() {
-            set_up(self);
-        }
+        self.call_new_set_ups().inspect_err(|_| self.is_running = false)?;
         self.emit(Event::RunStarted);
         Ok(())
     }

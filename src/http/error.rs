@@ -1,14 +1,22 @@
 //! The error that a handler returns, which is also a response.
 
+use std::any::TypeId;
 use std::borrow::Cow;
+use std::error::Error;
 use std::fmt;
+use std::sync::{PoisonError, RwLock};
+
+type Conversion = dyn Fn(&(dyn Error + 'static)) -> Option<HttpError> + Send + Sync;
+
+/// One for each type of error that has been [registered](HttpError::register).
+static CONVERSIONS: RwLock<Vec<(TypeId, &Conversion)>> = RwLock::new(Vec::new());
 
 /// A failed request: a status, and a message that becomes the body, as plain text or by way of
 /// the application's [renderer](crate::Handler::render_errors).
 ///
 /// `?` turns any other error into a 500. Its text goes to the log and not to the client, as it
-/// may say more than a stranger should know. The errors of this crate's pools, bulkheads and client
-/// become the 502, 503 or 504 that fits them.
+/// may say more than a stranger should know. An error of a [registered](Self::register) type becomes
+/// the response that fits it, as those of this crate's pools, bulkheads and client do.
 ///
 /// ```
 /// use lastcall::{HttpError, Router};
@@ -44,6 +52,25 @@ impl HttpError {
         HttpError::new(503, message).header("Retry-After", "1")
     }
 
+    /// Has `?` in any handler turn an `E` into what `convert` gives, in place of a 500. Only the
+    /// first call for a type counts.
+    ///
+    /// ```
+    /// use std::num::ParseIntError;
+    /// use lastcall::HttpError;
+    ///
+    /// HttpError::register(|error: &ParseIntError| HttpError::new(400, error.to_string()));
+    /// assert_eq!(HttpError::from("seven".parse::<u8>().unwrap_err()).status(), 400);
+    /// ```
+    pub fn register<E: Error + 'static>(convert: fn(&E) -> HttpError) {
+        let mut known = CONVERSIONS.write().unwrap_or_else(PoisonError::into_inner);
+        if known.iter().all(|(kind, _)| *kind != TypeId::of::<E>()) {
+            let conversion: Box<Conversion> =
+                Box::new(move |cause| cause.downcast_ref().map(convert));
+            known.push((TypeId::of::<E>(), Box::leak(conversion)));
+        }
+    }
+
     /// Adds a header to the response.
     pub fn header(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
         self.0.headers.push((name.into(), value.into()));
@@ -77,6 +104,17 @@ impl HttpError {
 
     pub(super) fn private_cause(&self) -> Option<&str> {
         self.0.private_cause.as_deref()
+    }
+}
+
+// This is why `HttpError` cannot itself be an `Error`: it would convert into itself twice over.
+impl<E: Into<Box<dyn Error>>> From<E> for HttpError {
+    fn from(cause: E) -> HttpError {
+        let cause = cause.into();
+        // A copy, as a conversion may register another.
+        let known = CONVERSIONS.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let converted = known.iter().find_map(|(_, convert)| convert(&*cause));
+        converted.unwrap_or_else(|| HttpError::internal(cause.to_string()))
     }
 }
 

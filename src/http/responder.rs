@@ -185,6 +185,7 @@ impl Responder {
     /// wherever a callback gets a `Result`: an error is sent, and a value goes to `step`.
     ///
     /// ```
+    /// # #[cfg(feature = "pool")] {
     /// use lastcall::{Router, pool::Pool};
     ///
     /// fn routes(disk: Pool) -> Router {
@@ -196,6 +197,7 @@ impl Responder {
     ///         }));
     ///     })
     /// }
+    /// # }
     /// ```
     pub fn and_then<T, E, F>(self, step: F) -> impl FnOnce(&mut Loop, Result<T, E>) + use<T, E, F>
     where

@@ -1,12 +1,10 @@
 //! A process's settings, and the checks that they make sense together.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::kubernetes;
 use crate::net::address;
-use crate::report::Dsn;
 use crate::{ConfigError, Limits, ShutdownReason};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
@@ -16,6 +14,8 @@ pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: u16 = 3800;
 
 /// The settings of a [`Lifecycle`](crate::Lifecycle) and of the server that it starts.
+///
+/// A field that belongs to a capability exists only with that one's [feature](crate#features).
 ///
 /// ```
 /// let mut config = lastcall::Config::from_env()?;
@@ -31,13 +31,17 @@ pub struct Config {
     pub listen: String,
     /// A PEM file with a certificate chain. With one, the lifecycle's listeners speak TLS unless
     /// their address has `http://` in front, and SIGHUP reads it again. None by default.
+    #[cfg(feature = "tls")]
     pub tls_cert: Option<PathBuf>,
     /// A PEM file with that certificate's key, unless the key is in the same file.
+    #[cfg(feature = "tls")]
     pub tls_key: Option<PathBuf>,
     /// Whose word [`serve`](crate::Lifecycle::serve) takes for who the
     /// [client](crate::proxy::RealClient) is, as a [list](crate::proxy::TrustedProxies). Empty by default.
+    #[cfg(feature = "proxy")]
     pub trusted_proxies: String,
     /// Whether those proxies begin each connection with a PROXY protocol header. Off by default.
+    #[cfg(feature = "proxy")]
     pub proxy_protocol: bool,
     /// The server's timeouts and size limits.
     pub limits: Limits,
@@ -55,18 +59,23 @@ pub struct Config {
     pub watchdog: bool,
     /// [`Lifecycle::serve`](crate::Lifecycle::serve) answers 503 while the loop runs later than
     /// this. Off by default.
+    #[cfg(feature = "overload")]
     pub shed_delay: Option<Duration>,
     /// Where [errors are reported](crate::report). Nowhere by default.
-    pub sentry_dsn: Option<Dsn>,
+    #[cfg(feature = "report")]
+    pub sentry_dsn: Option<crate::report::Dsn>,
     /// Where a [trace](crate::trace) is written as the loop runs. None is recorded by default.
+    #[cfg(feature = "trace")]
     pub trace_file: Option<PathBuf>,
     /// A file to keep the pid of the process now serving in. None by default.
     pub pid_file: Option<PathBuf>,
     /// How long the successor of a [hot restart](crate::Lifecycle::enable_hot_restart) has to
     /// become ready. 30 s by default.
+    #[cfg(feature = "restart")]
     pub restart_timeout: Duration,
     /// How long a process that has been replaced, as by a hot restart, may take to finish its
     /// requests. No supervisor is waiting for it, so this is an hour by default.
+    #[cfg(feature = "restart")]
     pub replaced_timeout: Duration,
     pub(super) derived: Derived,
 }
@@ -75,20 +84,29 @@ impl Default for Config {
     fn default() -> Config {
         Config {
             listen: format!("{DEFAULT_HOST}:{DEFAULT_PORT}"),
+            #[cfg(feature = "tls")]
             tls_cert: None,
+            #[cfg(feature = "tls")]
             tls_key: None,
+            #[cfg(feature = "proxy")]
             trusted_proxies: String::new(),
+            #[cfg(feature = "proxy")]
             proxy_protocol: false,
             limits: Limits::default(),
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
             fatal_timeout: Duration::from_secs(3),
             watchdog: true,
+            #[cfg(feature = "overload")]
             shed_delay: None,
+            #[cfg(feature = "report")]
             sentry_dsn: None,
+            #[cfg(feature = "trace")]
             trace_file: None,
             pid_file: None,
+            #[cfg(feature = "restart")]
             restart_timeout: Duration::from_secs(30),
+            #[cfg(feature = "restart")]
             replaced_timeout: Duration::from_secs(3600),
             derived: Derived::default(),
         }
@@ -110,9 +128,9 @@ impl Config {
         if !kubernetes::is_here() || address::are_all_local(&self.listen) {
             return self;
         }
-        let (usual, chosen) = (Config::default().shutdown_timeout, &self.derived.chosen);
-        let has_timeout = chosen.contains("SHUTDOWN_TIMEOUT_MS") || self.shutdown_timeout != usual;
-        if self.drain_delay.is_zero() && !chosen.contains("DRAIN_DELAY_MS") {
+        let usual = Config::default().shutdown_timeout;
+        let has_timeout = self.derived.has_chosen_timeout || self.shutdown_timeout != usual;
+        if self.drain_delay.is_zero() && !self.derived.has_chosen_delay {
             self.drain_delay =
                 kubernetes::drain_delay(has_timeout.then_some(self.shutdown_timeout));
         }
@@ -162,6 +180,7 @@ impl Config {
     pub(super) fn time_to_shut_down(&self, reason: ShutdownReason) -> Duration {
         let time = match reason {
             ShutdownReason::Fatal => self.shutdown_timeout.min(self.fatal_timeout),
+            #[cfg(feature = "restart")]
             ShutdownReason::Handover => self.replaced_timeout,
             _ => self.shutdown_timeout,
         };
@@ -178,8 +197,10 @@ pub(super) struct Derived {
     pub port: u16,
     /// The default of `MAX_BUFFERED_BYTES` as it now stands, or `None` once that is set.
     pub default_buffered_bytes: Option<u64>,
-    /// The names that have been set, if only to their defaults.
-    pub chosen: BTreeSet<&'static str>,
+    /// Whether `DRAIN_DELAY_MS` has been set, if only to its default.
+    pub has_chosen_delay: bool,
+    /// Likewise for `SHUTDOWN_TIMEOUT_MS`.
+    pub has_chosen_timeout: bool,
 }
 
 impl Default for Derived {
@@ -189,7 +210,8 @@ impl Default for Derived {
             host: DEFAULT_HOST.into(),
             port: DEFAULT_PORT,
             default_buffered_bytes,
-            chosen: BTreeSet::new(),
+            has_chosen_delay: false,
+            has_chosen_timeout: false,
         }
     }
 }

@@ -31,6 +31,7 @@ impl Sections {
     }
 
     /// Calls `callback` when the last that is open ends, in place of any earlier callback.
+    #[cfg(feature = "restart")]
     pub fn on_none_open(&self, callback: impl FnOnce(&mut Loop) + 'static) {
         self.on_none_open.set(Some(Box::new(callback)));
     }
@@ -91,6 +92,7 @@ impl Lifecycle {
     /// restart is put off. Only a second Ctrl-C overrules it. `label` names it in the log.
     ///
     /// ```
+    /// # #[cfg(feature = "child")] {
     /// use std::{process::Command, time::Duration};
     /// use lastcall::{Lifecycle, Router, child::Child};
     ///
@@ -102,6 +104,7 @@ impl Lifecycle {
     ///         Ok(())
     ///     })
     /// }
+    /// # }
     /// ```
     ///
     /// # Errors
@@ -112,6 +115,9 @@ impl Lifecycle {
         label: impl Into<Cow<'static, str>>,
         max: Duration,
     ) -> Result<CriticalSection, TooLate> {
+        crate::HttpError::register(|late: &TooLate| {
+            crate::HttpError::unavailable(late.to_string())
+        });
         self.shutdown().check_overtime_allowed(lp)?;
         let max = max.min(LONGEST_SECTION);
         let label = format!("critical section {} (at most {} ms)", label.into(), max.as_millis());

@@ -1,6 +1,7 @@
 //! The values that two settings decide together.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use super::Config;
 use crate::Limits;
@@ -17,6 +18,14 @@ impl Config {
         self.derived.host = parse_host(text)?;
         self.set_port(only_port(&self.listen).unwrap_or(self.derived.port));
         Some(())
+    }
+
+    pub(super) fn set_drain_delay(&mut self, delay: Duration) {
+        (self.drain_delay, self.derived.has_chosen_delay) = (delay, true);
+    }
+
+    pub(super) fn set_shutdown_timeout(&mut self, timeout: Duration) {
+        (self.shutdown_timeout, self.derived.has_chosen_timeout) = (timeout, true);
     }
 
     /// A body that is allowed must fit the bound on all of them, unless someone chose that bound.

@@ -72,12 +72,14 @@ impl Listeners {
         claimed.iter().filter_map(|(it, origin)| Some((it.upgrade()?, origin.clone()))).collect()
     }
 
+    #[cfg(feature = "restart")]
     pub fn all(&self) -> Vec<(Arc<ListeningSocket>, Origin)> {
         let unclaimed = self.unclaimed.borrow();
         let unclaimed = unclaimed.iter().map(|(it, origin)| (it.socket.clone(), origin.clone()));
         unclaimed.chain(self.claimed()).collect()
     }
 
+    #[cfg(feature = "restart")]
     pub fn close_unclaimed(&self) {
         self.unclaimed.take();
     }

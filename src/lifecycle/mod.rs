@@ -7,22 +7,20 @@ mod config;
 mod critical;
 mod derived;
 mod descriptors;
+mod features;
 mod https;
 mod inherited;
 mod kubernetes;
 mod pid_file;
-mod proxies;
-mod reporting;
+#[cfg(feature = "restart")]
 mod restart;
 mod run;
 mod settings;
-mod shortcuts;
 mod signals;
 mod status;
 mod supervision;
 mod systemd;
 mod triggers;
-mod units;
 mod watchdog;
 
 use std::borrow::Cow;
@@ -33,8 +31,8 @@ use std::{fmt, io};
 
 pub use config::Config;
 pub use critical::CriticalSection;
+use features::change_each;
 use inherited::Listeners;
-pub use settings::Setting;
 pub use signals::ReloadHold;
 use supervision::Supervision;
 pub use triggers::ShutdownTrigger;
@@ -42,10 +40,9 @@ pub use triggers::ShutdownTrigger;
 use crate::event_loop::{AbortSignal, Exit, Loop};
 use crate::http::{Handler, Request, Responder, Server};
 use crate::net::Listener;
-use crate::overload::Shedder;
-use crate::proxy::TrustedProxies;
-use crate::report::Reporter;
-use crate::shutdown::{Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage};
+use crate::shutdown::{
+    Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step,
+};
 use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -77,13 +74,9 @@ struct Shared {
     shutdown: Shutdown,
     listeners: Listeners,
     supervision: Rc<Supervision>,
-    shedder: Option<Shedder>,
+    wiring: features::Wiring,
     /// The setting, or as many as there are descriptors for.
     max_connections: Cell<usize>,
-    #[cfg(feature = "tls")]
-    tls: RefCell<Option<crate::tls::Tls>>,
-    proxies: Option<TrustedProxies>,
-    reporter: OnceCell<Reporter>,
     alarm: OnceCell<Alarm>,
     sections: critical::Sections,
     reload_hooks: RefCell<Vec<signals::ReloadHook>>,
@@ -108,12 +101,8 @@ impl Lifecycle {
             shutdown: Shutdown::new(lp, config.drain_delay, config.shutdown_timeout),
             supervision: Rc::new(Supervision::take_from_env(&config)),
             listeners: Listeners::take_from_systemd(lp)?,
-            shedder: config.shed_delay.map(Shedder::new),
+            wiring: Default::default(),
             max_connections: Cell::new(config.limits.max_connections),
-            #[cfg(feature = "tls")]
-            tls: RefCell::default(),
-            proxies: proxies::trusted_by(&config)?,
-            reporter: OnceCell::new(),
             alarm: OnceCell::new(),
             sections: Default::default(),
             reload_hooks: RefCell::default(),
@@ -121,11 +110,7 @@ impl Lifecycle {
             config,
         }));
         lifecycle.listen_for_triggers(lp)?;
-        lifecycle.load_certificate(lp)?;
-        if let Some(path) = &lifecycle.config().trace_file {
-            lp.trace_to_file(path)?;
-        }
-        lifecycle.start_reporter(lp);
+        features::start(&lifecycle, lp)?;
         lifecycle.0.supervision.follow(lp, lifecycle.shutdown());
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.callback(Lifecycle::finish_starting));
@@ -135,11 +120,6 @@ impl Lifecycle {
     /// The settings that it was made with, and the defaults that it took for Kubernetes.
     pub fn config(&self) -> &Config {
         &self.0.config
-    }
-
-    /// What [`serve`](Self::serve) sheds load with, if [`Config::shed_delay`] is set.
-    pub fn shedder(&self) -> Option<&Shedder> {
-        self.0.shedder.as_ref()
     }
 
     /// Serves `handler` on [`Config::listen`], with the limits, the certificate and the proxies of
@@ -153,10 +133,7 @@ impl Lifecycle {
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let server = match self.shedder() {
-            Some(shedder) => self.start_server(lp, shedder.around(handler)),
-            None => self.start_server(lp, handler),
-        };
+        let server = self.start_server(lp, handler);
         let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
         self.manage(lp, server);
         Ok(server)
@@ -164,13 +141,16 @@ impl Lifecycle {
 
     fn start_server(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
         self.check_https_addresses()?;
-        let listeners = self.0.listeners.claim_main(&self.config().listen)?.into_iter();
-        let listeners = listeners.map(|it| self.add_tls(self.add_proxy_protocol(it))).collect();
-        let limits = self.limits_that_fit()?;
-        match &self.0.proxies {
-            Some(proxies) => Server::start(lp, listeners, limits, proxies.around(handler)),
-            None => Server::start(lp, listeners, limits, handler),
+        let listeners = self.0.listeners.claim_main(&self.config().listen)?;
+        let wiring = &self.0.wiring;
+        let listeners = change_each(change_each(listeners, &wiring.add_preamble), &wiring.add_tls);
+        let (limits, middleware) = (self.limits_that_fit()?, wiring.middleware.borrow());
+        if middleware.is_empty() {
+            // This spares each request a second box.
+            return Server::start(lp, listeners, limits, handler);
         }
+        let handler = middleware.iter().fold(Box::new(handler) as _, |inner, wrap| wrap(inner));
+        Server::start(lp, listeners, limits, handler)
     }
 
     /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
@@ -188,7 +168,7 @@ impl Lifecycle {
     /// # Errors
     /// The error names the address that failed.
     pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        Ok(self.0.listeners.claim(addresses)?.into_iter().map(|it| self.add_tls(it)).collect())
+        Ok(change_each(self.0.listeners.claim(addresses)?, &self.0.wiring.add_tls))
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.
@@ -232,6 +212,15 @@ impl Lifecycle {
     /// wind up endless work; hold a [`Guard`](crate::Guard) until it is done.
     pub fn on_drain(&self, callback: impl FnOnce(&mut Loop) + 'static) {
         self.drain_signal().on_abort(|lp, _| callback(lp));
+    }
+
+    /// Calls `callback` with the words for each thing that goes wrong in the shutdown, such as a
+    /// forced exit or a resource that hangs, unless no time is left to act on it.
+    pub fn on_shutdown_failure(&self, callback: impl Fn(&mut Loop, &str) + 'static) {
+        self.shutdown().add_hook(move |lp, step| match step {
+            Step::Failed { what, time_left } if !time_left.is_zero() => callback(lp, what),
+            _ => {}
+        });
     }
 
     /// Fires with [`on_shutdown`](Self::on_shutdown), for work that may end first and remove its
@@ -336,6 +325,7 @@ impl Lifecycle {
             log::warn!("{warning}");
         }
         self.warn_of_fewer_connections();
+        features::warn_of_ignored_variables();
         self.shutdown().start_serving(lp);
     }
 }

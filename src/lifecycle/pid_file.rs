@@ -18,6 +18,7 @@ impl PidFile {
     }
 
     /// Leaves the file for a successor to replace, so that it is never missing.
+    #[cfg(feature = "restart")]
     pub fn leave(mut self) {
         self.0.clear();
     }

@@ -15,9 +15,6 @@ use crate::{Loop, Signal, sys};
 /// Where a predecessor describes what it hands over.
 pub(super) const OFFER_VARIABLE: &str = "LASTCALL_HANDOVER";
 
-/// Whoever looked up our pid just before a successor replaced it has this long to signal us.
-const STALE_PID_GRACE: Duration = Duration::from_millis(250);
-
 /// We ask systemd for this much past our deadline: the watchdog's second, and one to spare.
 const PAST_THE_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -28,6 +25,7 @@ pub(super) enum Role {
     Candidate,
     Main,
     /// It has handed over, and is draining.
+    #[cfg(feature = "restart")]
     Retired,
 }
 
@@ -35,10 +33,9 @@ pub(super) struct Supervision {
     pub role: Cell<Role>,
     pub notifier: Option<Notifier>,
     pid_path: Option<PathBuf>,
-    pid_file: Cell<Option<PidFile>>,
-    pub can_restart: Cell<bool>,
+    pub pid_file: Cell<Option<PidFile>>,
     /// The successor's pid, for as long as a stop signal that we get is meant for the service.
-    forwards_to: Cell<Option<u32>>,
+    pub forwards_to: Cell<Option<u32>>,
 }
 
 impl Supervision {
@@ -50,7 +47,6 @@ impl Supervision {
             notifier: Notifier::take_from_env(),
             pid_path: config.pid_file.clone(),
             pid_file: Cell::new(None),
-            can_restart: Cell::new(false),
             forwards_to: Cell::new(None),
         }
     }
@@ -119,24 +115,6 @@ impl Supervision {
             self.pid_file.set(Some(PidFile::write(path)?));
         }
         Ok(())
-    }
-
-    /// From now on the process `successor` speaks for the service.
-    pub fn retire(&self, successor: u32) {
-        // By default systemd believes only the main process, which until this message is us.
-        self.notify(&format!("MAINPID={successor}\nREADY=1"));
-        self.role.set(Role::Retired);
-        self.pid_file.take().into_iter().for_each(PidFile::leave);
-        self.forwards_to.set(Some(successor));
-    }
-
-    /// The successor has put its pid in place of ours. Soon, a stop signal that we get can only be
-    /// meant for this process, and must not end the service.
-    pub fn stop_forwarding_soon(self: &Rc<Self>, lp: &mut Loop, time_left: Duration) {
-        let (supervision, wait) = (self.clone(), STALE_PID_GRACE.min(time_left / 2));
-        // Referenced: a signal that came while this process was exiting would be lost.
-        let timer = lp.set_timeout(wait, move |_| supervision.forwards_to.set(None));
-        lp.set_label(timer, "the wait for a late stop signal");
     }
 
     /// As SIGTERM, which changes nothing if the successor has had the same Ctrl-C.

@@ -8,7 +8,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::process::{self, Command};
+use std::process;
 use std::time::{Duration, Instant};
 
 use crate::Loop;
@@ -67,7 +67,8 @@ impl Notifier {
     }
 
     /// Puts back for a successor what [`take_from_env`](Self::take_from_env) took.
-    pub fn pass_on(&self, successor: &mut Command) {
+    #[cfg(feature = "restart")]
+    pub fn pass_on(&self, successor: &mut std::process::Command) {
         successor.env("NOTIFY_SOCKET", &self.socket);
         successor.envs(self.watchdog_micros.map(|micros| ("WATCHDOG_USEC", micros.to_string())));
     }

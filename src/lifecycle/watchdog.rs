@@ -41,7 +41,7 @@ pub(super) fn start(
     let (alarm, after_fatal) =
         (watchdog.alarm().clone(), config.time_to_shut_down(ShutdownReason::Fatal));
     let probe = WatchdogProbe { watchdog, after_fatal, shutdown: shutdown.clone() };
-    lp.probes.add(Detail::Handlers, Rc::new(probe));
+    lp.add_probe(Detail::Handlers, Rc::new(probe));
     Ok(Some(alarm))
 }
 
@@ -133,15 +133,17 @@ impl<const N: usize> fmt::Display for AtomicText<N> {
 fn last_words(line: &mut dyn Write) -> fmt::Result {
     let mut blame = |culprit: fmt::Arguments| {
         let words = "watchdog: the deadline has passed";
-        crate::logging::write_line(
-            line,
-            log::Level::Error,
-            module_path!(),
-            &format_args!("{words}, and {culprit} blocks the loop; exit code 1"),
-        )
+        write_error(line, format_args!("{words}, and {culprit} blocks the loop; exit code 1"))
     };
     match PATH.is_empty() {
         true => blame(format_args!("code outside any handler")),
         false => blame(format_args!("the handler of {METHOD} {PATH}")),
     }
+}
+
+fn write_error(line: &mut dyn Write, message: fmt::Arguments) -> fmt::Result {
+    #[cfg(feature = "logging")]
+    return crate::logging::write_line(line, log::Level::Error, module_path!(), &message);
+    #[cfg(not(feature = "logging"))]
+    writeln!(line, "{} ERROR {}", crate::util::Timestamp::now(), crate::util::OneLine(message))
 }

@@ -3,6 +3,7 @@
 mod acceptor;
 pub(crate) mod address;
 mod bind;
+mod descriptors;
 mod duplex;
 mod handshake;
 mod input;
@@ -20,6 +21,7 @@ mod upgraded;
 pub(crate) use crate::stream::{LargeBody, OutputQueue};
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
+pub use descriptors::connections_that_fit;
 pub use duplex::{CloseTimeouts, Duplex, DuplexEvent};
 #[cfg(feature = "tls")]
 pub use handshake::Session;

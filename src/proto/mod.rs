@@ -2,7 +2,7 @@
 
 pub(crate) mod body;
 mod connection;
-mod date;
+pub(crate) mod date;
 mod deadline;
 pub(crate) mod head;
 mod head_cache;

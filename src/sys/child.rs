@@ -1,36 +1,14 @@
-//! What a child process inherits: descriptors, ignored and blocked signals, and a process group.
-//! And finding the children that have exited.
+//! Starting child processes, signalling their groups, and finding those that have exited.
 
 use std::mem::MaybeUninit;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::{io, ptr};
+use std::{fs, io, ptr};
 
-use super::{Disposition, original_disposition};
+use libc::{c_int, pid_t};
 
-/// Keeps each of `numbers` open, under the same number, in the child that `command` starts.
-pub(crate) fn pass_descriptors(command: &mut Command, numbers: Vec<RawFd>) {
-    // SAFETY: takes no pointer.
-    let keep_open =
-        |&number: &RawFd| super::check(unsafe { libc::fcntl(number, libc::F_SETFD, 0) });
-    // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
-    unsafe { command.pre_exec(move || numbers.iter().try_for_each(keep_open)) };
-}
-
-/// If this process began with SIGHUP ignored, so does the child. `exec` would see to that only
-/// until we caught the signal, as it resets a caught one to its default action.
-pub(crate) fn keep_nohup(command: &mut Command) {
-    if original_disposition(libc::SIGHUP) == Disposition::Ignored {
-        let ignore = || {
-            // SAFETY: installs no handler.
-            unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
-            Ok(())
-        };
-        // SAFETY: as above.
-        unsafe { command.pre_exec(ignore) };
-    }
-}
+use super::signals::one_process;
 
 /// Blocked and ignored signals stay so across `exec`, and few programs expect that. Rust ignores
 /// SIGPIPE, and a shell ignores SIGINT and SIGQUIT for a background job. `nohup` is left in force.
@@ -46,18 +24,8 @@ pub(crate) fn reset_signals(command: &mut Command) {
             libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut())
         })
     };
-    // SAFETY: as above.
+    // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
     unsafe { command.pre_exec(reset) };
-}
-
-pub(crate) fn process_group() -> libc::pid_t {
-    // SAFETY: takes no pointer.
-    unsafe { libc::getpgrp() }
-}
-
-pub(crate) fn join_process_group(group: libc::pid_t) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    super::check(unsafe { libc::setpgid(0, group) })
 }
 
 /// Gives the child a session, and so a process group, of its own. Our terminal then sends it no
@@ -85,4 +53,53 @@ pub(crate) fn exited_child() -> Option<u32> {
 pub(crate) fn reap(child: u32) {
     // SAFETY: the pointer may be null.
     unsafe { libc::waitpid(child as libc::pid_t, ptr::null_mut(), libc::WNOHANG) };
+}
+
+/// Sends SIGTERM to the process group that `leader` began.
+pub(crate) fn terminate_group(leader: u32) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGTERM) })
+}
+
+/// Lets any member that is stopped go on, or it could not act on a SIGTERM.
+pub(crate) fn wake_group(leader: u32) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGCONT) })
+}
+
+/// The processes of the group that `leader` began. It fails without `/proc`.
+pub(crate) fn members_of_group(leader: u32) -> io::Result<Vec<u32>> {
+    let all = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
+    // SAFETY: takes no pointer.
+    let is_member = |&pid: &u32| unsafe { libc::getpgid(pid as pid_t) } == leader as pid_t;
+    Ok(all.filter(is_member).collect())
+}
+
+/// A member that has exited counts until it is reaped.
+pub(crate) fn is_group_empty(leader: u32) -> bool {
+    // SAFETY: takes no pointer. Signal 0 is not sent, and only asks whether one could be.
+    let asked = one_process(leader).and_then(|pid| super::check(unsafe { libc::kill(-pid, 0) }));
+    asked.is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
+}
+
+/// Signals the process group that `child` leads, or `child` alone if it has left that.
+pub(crate) fn signal_child(child: u32, signal: c_int) -> io::Result<()> {
+    let pid = one_process(child)?;
+    // SAFETY: neither call takes a pointer.
+    super::check(unsafe { libc::kill(if libc::getpgid(pid) == pid { -pid } else { pid }, signal) })
+}
+
+/// Binds `port` for a moment, as a server would that lacks `SO_REUSEADDR`. The standard library
+/// always sets that, and so overlooks the connections that have lately used the port.
+pub(crate) fn check_port_is_free(port: u16) -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    let number = unsafe { libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0) };
+    super::check(number)?;
+    // SAFETY: the descriptor is new. All zeroes is a valid address, and means every interface.
+    let (socket, mut address) =
+        unsafe { (OwnedFd::from_raw_fd(number), std::mem::zeroed::<libc::sockaddr_in>()) };
+    (address.sin_family, address.sin_port) = (libc::AF_INET as _, port.to_be());
+    let size = size_of_val(&address) as libc::socklen_t;
+    // SAFETY: the kernel reads `size` bytes from `address`.
+    super::check(unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size) })
 }

@@ -1,10 +1,7 @@
 //! Descriptors: the limit on open ones, and their mode.
 
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 
 use super::check;
 
@@ -24,6 +21,12 @@ pub(crate) fn raise_descriptor_limit(wanted: usize) -> io::Result<usize> {
     Ok(usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX))
 }
 
+/// Whether a descriptor could not be made for want of something that may soon be there.
+#[cfg(any(feature = "client", feature = "files"))]
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::EAGAIN))
+}
+
 pub(crate) fn set_nonblocking(fd: BorrowedFd) -> io::Result<()> {
     // SAFETY: takes no pointer.
     let flags = unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_GETFL) };
@@ -34,8 +37,11 @@ pub(crate) fn set_nonblocking(fd: BorrowedFd) -> io::Result<()> {
 
 /// A service leads its own session, so the first terminal that it opens would become its controlling
 /// one, and unplugging that would send it SIGHUP.
-pub(crate) fn open_device(path: &Path) -> io::Result<File> {
-    File::options()
+#[cfg(feature = "fd")]
+pub(crate) fn open_device(path: &std::path::Path) -> io::Result<std::fs::File> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    std::fs::File::options()
         .read(true)
         .write(true)
         .custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK)

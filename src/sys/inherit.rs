@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, OsString};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::path::PathBuf;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{env, io, ptr};
@@ -78,29 +77,4 @@ fn socket_option(socket: BorrowedFd, name: c_int) -> Option<c_int> {
     // SAFETY: the kernel writes at most `size` bytes to `value`.
     let result = unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, pointer, &mut size) };
     check(result).ok().map(|()| value)
-}
-
-/// The path that this process was started by, with its symbolic links unresolved: a deployment
-/// may point one of them at a new release. It may be relative.
-#[cfg(target_os = "linux")]
-pub(crate) fn executable_path() -> io::Result<PathBuf> {
-    use std::ffi::OsStr;
-    use std::os::unix::ffi::OsStrExt;
-
-    // SAFETY: the entry is null, or a C string that the kernel put above the stack for good.
-    let given = unsafe {
-        let given = libc::getauxval(libc::AT_EXECFN) as *const c_char;
-        if given.is_null() { &[] } else { CStr::from_ptr(given).to_bytes() }
-    };
-    // These name the file that is running, even after another has replaced it.
-    if given.is_empty() || given.starts_with(b"/proc/") || given.starts_with(b"/dev/fd/") {
-        return env::current_exe();
-    }
-    Ok(OsStr::from_bytes(given).into())
-}
-
-/// The path of the executable, as it is now.
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn executable_path() -> io::Result<PathBuf> {
-    env::current_exe()
 }

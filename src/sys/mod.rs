@@ -4,34 +4,38 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(feature = "child")]
 mod child;
 mod descriptors;
 pub(crate) mod files;
+#[cfg(feature = "files")]
+pub(crate) mod folder;
 pub(crate) mod inherit;
-#[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux.rs")]
-#[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix.rs")]
+#[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux/mod.rs")]
+#[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix/mod.rs")]
 mod platform;
+#[cfg(feature = "restart")]
+mod restart;
 mod signals;
+#[cfg(feature = "logging")]
 mod stderr;
 mod time_request;
 pub(crate) mod watchdog;
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::c_int;
 
-pub(crate) use child::{
-    exited_child, join_process_group, keep_nohup, pass_descriptors, process_group, reap,
-    reset_signals, start_session,
-};
-pub(crate) use descriptors::{open_device, raise_descriptor_limit, set_nonblocking};
+#[cfg(feature = "child")]
+pub(crate) use child::*;
+pub(crate) use descriptors::*;
 pub(crate) use platform::*;
-pub(crate) use signals::{
-    Disposition, is_group_empty, kill_group, members_of_group, original_disposition, signal_child,
-    terminate, terminate_group, unblock_signal, wake_group,
-};
+#[cfg(feature = "restart")]
+pub(crate) use restart::*;
+pub(crate) use signals::*;
+#[cfg(feature = "logging")]
 pub(crate) use stderr::Stderr;
 pub(crate) use time_request::TimeRequest;
 
@@ -60,21 +64,6 @@ pub(crate) fn receive(socket: BorrowedFd, buffer: &mut Vec<u8>, most: usize) -> 
     // SAFETY: the kernel has initialised that many bytes past the old length.
     unsafe { buffer.set_len(buffer.len() + received) };
     Ok(received)
-}
-
-/// Binds `port` for a moment, as a server would that lacks `SO_REUSEADDR`. The standard library
-/// always sets that, and so overlooks the connections that have lately used the port.
-pub(crate) fn check_port_is_free(port: u16) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    let number = unsafe { libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0) };
-    check(number)?;
-    // SAFETY: the descriptor is new. All zeroes is a valid address, and means every interface.
-    let (socket, mut address) =
-        unsafe { (OwnedFd::from_raw_fd(number), std::mem::zeroed::<libc::sockaddr_in>()) };
-    (address.sin_family, address.sin_port) = (libc::AF_INET as _, port.to_be());
-    let size = size_of_val(&address) as libc::socklen_t;
-    // SAFETY: the kernel reads `size` bytes from `address`.
-    check(unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size) })
 }
 
 /// Resizes a listener's accept queue. mio fixes it at 128; listening again changes it.

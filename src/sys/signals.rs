@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
-use std::{fs, io, ptr};
+use std::{io, ptr};
 
 use libc::{c_int, pid_t};
 
@@ -61,41 +61,7 @@ pub(crate) fn kill_group(leader: u32) -> io::Result<()> {
     super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGKILL) })
 }
 
-/// Sends SIGTERM to the process group that `leader` began.
-pub(crate) fn terminate_group(leader: u32) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGTERM) })
-}
-
-/// Lets any member that is stopped go on, or it could not act on a SIGTERM.
-pub(crate) fn wake_group(leader: u32) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGCONT) })
-}
-
-/// The processes of the group that `leader` began. It fails without `/proc`.
-pub(crate) fn members_of_group(leader: u32) -> io::Result<Vec<u32>> {
-    let all = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
-    // SAFETY: takes no pointer.
-    let is_member = |&pid: &u32| unsafe { libc::getpgid(pid as pid_t) } == leader as pid_t;
-    Ok(all.filter(is_member).collect())
-}
-
-/// A member that has exited counts until it is reaped.
-pub(crate) fn is_group_empty(leader: u32) -> bool {
-    // SAFETY: takes no pointer. Signal 0 is not sent, and only asks whether one could be.
-    let asked = one_process(leader).and_then(|pid| super::check(unsafe { libc::kill(-pid, 0) }));
-    asked.is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
-}
-
-/// Signals the process group that `child` leads, or `child` alone if it has left that.
-pub(crate) fn signal_child(child: u32, signal: c_int) -> io::Result<()> {
-    let pid = one_process(child)?;
-    // SAFETY: neither call takes a pointer.
-    super::check(unsafe { libc::kill(if libc::getpgid(pid) == pid { -pid } else { pid }, signal) })
-}
-
 /// To `kill`, 0 means our own group and -1 means every process.
-fn one_process(pid: u32) -> io::Result<pid_t> {
+pub(super) fn one_process(pid: u32) -> io::Result<pid_t> {
     pid_t::try_from(pid).ok().filter(|&pid| pid > 1).ok_or(io::ErrorKind::InvalidInput.into())
 }

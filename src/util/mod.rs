@@ -1,12 +1,16 @@
 //! Small types that every layer may use. They import nothing else of this crate.
 
 mod config_error;
+#[cfg(any(feature = "logging", feature = "report", feature = "trace"))]
+mod json_string;
 mod moment;
 mod slab;
-mod text;
-pub(crate) mod variable;
+pub(crate) mod text;
 
 pub use config_error::ConfigError;
+#[cfg(any(feature = "logging", feature = "report", feature = "trace"))]
+pub(crate) use json_string::JsonString;
 pub(crate) use moment::Moment;
-pub(crate) use slab::{Key, Slab};
-pub(crate) use text::{JsonString, OneLine, Timestamp, Utc};
+pub use slab::Key;
+pub(crate) use slab::Slab;
+pub(crate) use text::{OneLine, Timestamp, Utc};

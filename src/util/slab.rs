@@ -1,10 +1,11 @@
 //! Storage with small `Copy` keys that notice when their slot has been reused.
 
-/// A slot's position, and how many values had left the slot when this one came.
+/// Tells one value of a table from all others, past ones too.
+// It is a slot's position, and how many values had left the slot when this one came.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key {
-    pub index: u32,
-    pub generation: u32,
+pub struct Key {
+    pub(crate) index: u32,
+    pub(crate) generation: u32,
 }
 
 struct Slot<T> {

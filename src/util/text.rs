@@ -3,16 +3,6 @@
 use std::fmt::{self, Display, Write};
 use std::time::{Duration, SystemTime};
 
-/// Shows a value as a JSON string, quotes included. The result is always one line.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct JsonString<T>(pub T);
-
-impl<T: Display> Display for JsonString<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_escaped(f, &self.0, Within::Quotes)
-    }
-}
-
 /// Shows a value with JSON's escapes for whatever could end a line or command a terminal.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OneLine<T>(pub T);
@@ -24,12 +14,16 @@ impl<T: Display> Display for OneLine<T> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
+pub(super) enum Within {
     Quotes,
     Line,
 }
 
-fn write_escaped(to: &mut dyn Write, value: &dyn Display, within: Within) -> fmt::Result {
+pub(super) fn write_escaped(
+    to: &mut dyn Write,
+    value: &dyn Display,
+    within: Within,
+) -> fmt::Result {
     let quote = if within == Within::Quotes { "\"" } else { "" };
     to.write_str(quote)?;
     write!(Escaper { to, within }, "{value}")?;
@@ -111,29 +105,15 @@ impl Utc {
         let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
         Utc { year, month, day, hour, minute, second }
     }
-
-    /// The inverse of [`at`](Self::at). `None` if no such moment lies in the years 1970 to 9999.
-    pub fn seconds_since_1970(&self) -> Option<u64> {
-        let Utc { year, month, day, hour, minute, second } = *self;
-        if !(1970..=9999).contains(&year) || hour > 23 || minute > 59 || second > 60 {
-            return None;
-        }
-        let lengths = month_lengths(year);
-        let (length, earlier) = lengths.get(..usize::try_from(month).ok()?)?.split_last()?;
-        (1..=*length).contains(&day).then(|| {
-            let days = days_before(year) + earlier.iter().sum::<u64>() + day - 1;
-            days * 86_400 + hour * 3600 + minute * 60 + second
-        })
-    }
 }
 
-fn month_lengths(year: u64) -> [u64; 12] {
+pub(crate) fn month_lengths(year: u64) -> [u64; 12] {
     let february = 28 + days_before(year + 1) - days_before(year) - 365;
     [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 }
 
 /// From the start of 1970 to the start of `year`.
-fn days_before(year: u64) -> u64 {
+pub(crate) fn days_before(year: u64) -> u64 {
     let leap_days_through = |year: u64| year / 4 - year / 100 + year / 400;
     (year - 1970) * 365 + leap_days_through(year - 1) - leap_days_through(1969)
 }
@@ -151,14 +131,6 @@ mod tests {
         assert_eq!(shown(1_735_689_599_000), "2024-12-31T23:59:59.000Z");
         assert_eq!(shown(1_735_689_600_000), "2025-01-01T00:00:00.000Z");
         assert_eq!(shown(4_107_542_400_000), "2100-03-01T00:00:00.000Z");
-    }
-
-    #[test]
-    fn any_text_comes_back_from_a_json_parser() {
-        let text: String = ('\0'..'\u{2100}').chain(['🦀']).collect();
-        let json = JsonString(&text).to_string();
-        assert!(!json.contains(|c: char| c.is_control() || c == '\u{2028}'));
-        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::source::{File, Library};
 
 /// From the bottom up. A folder may import those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "util",
     "sys",
     "probe",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 11] = [
     "proto",
     "http",
     "shutdown",
+    "settings",
     "ext",
     "lifecycle",
 ];

@@ -1,6 +1,6 @@
 //! The programs and recipes in `examples/`.
 
 mod deploy;
-#[cfg(all(feature = "json", feature = "tls", feature = "websocket"))]
+#[cfg(all(feature = "full", feature = "json", feature = "tls", feature = "websocket"))]
 mod device;
 mod programs;

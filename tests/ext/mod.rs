@@ -1,10 +1,14 @@
-//! The capabilities, one to a folder.
+//! The capabilities, one to a folder. Their tests start the binary, so all need `cli`, which turns on
+//! those that have no `cfg` here.
 
 mod client;
+#[cfg(feature = "cookie")]
 mod cookie;
+#[cfg(feature = "cors")]
 mod cors;
 mod fd;
 mod files;
+#[cfg(feature = "form")]
 pub mod form;
 #[cfg(feature = "json")]
 mod json;
@@ -20,4 +24,5 @@ pub mod tls;
 mod trace;
 #[cfg(feature = "websocket")]
 mod websocket;
+#[cfg(feature = "worker")]
 mod worker;

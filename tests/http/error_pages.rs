@@ -1,11 +1,13 @@
 //! One renderer shapes every error, and each error keeps the headers that were meant for it.
 
+#[cfg(feature = "cors")]
 use lastcall::cors::Cors;
+#[cfg(feature = "overload")]
 use lastcall::overload::Shedder;
 use lastcall::testing::TestClient;
 use lastcall::{
     CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Loop, PanicPolicy, Plan, Request,
-    Router, handler, logging,
+    Router, handler,
 };
 
 use super::rig::{Rig, post_head};
@@ -149,6 +151,7 @@ fn the_innermost_renderer_is_used() {
     assert_eq!((head.header("content-length"), head.body()), (Some("3"), &[][..]));
 }
 
+#[cfg(feature = "overload")]
 #[test]
 fn the_renderer_is_found_behind_the_lifecycles_shedder() {
     let mut app = App::new(&[("SHED_DELAY_MS", "100")]);
@@ -167,10 +170,12 @@ fn if_the_renderer_panics_the_plain_text_stays() {
     assert_eq!(response.header("content-type"), Some("text/plain; charset=utf-8"));
 }
 
+#[cfg(all(feature = "cors", feature = "overload"))]
+#[cfg(feature = "logging")]
 #[test]
 fn a_shed_request_gets_its_renderer_and_the_headers_of_middleware() {
     let api = Router::new().get("/", |_, _, res| res.end()).render_errors(page);
-    let site = Router::new().mount("/api", api).on_head(logging::request_id);
+    let site = Router::new().mount("/api", api).on_head(lastcall::logging::request_id);
     let site = Shedder::new(ms(1)).around(Cors::new(["*"]).unwrap().around(site));
     let mut lp = Loop::new().unwrap();
     let routes = site.on_head(|_, _| {

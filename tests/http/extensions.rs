@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use lastcall::testing::TestClient;
-use lastcall::{Handler, Plan, Router, logging};
+use lastcall::{Handler, Plan, Router};
 
 use super::rig::{Rig, ms, post_head};
 use crate::support::app::{App, assert_logged};
@@ -66,15 +66,17 @@ fn a_value_stored_at_the_head_lasts_through_an_upload_and_is_dropped_with_the_re
     assert_eq!(Rc::strong_count(&witness), 2);
 }
 
+#[cfg(feature = "logging")]
 fn identified() -> impl Handler {
     Router::new()
         .get("/id", |_, req, res| res.text(&*req.id().unwrap()))
         .get("/user", |_, req, _| req.extensions().require::<User>().map(drop))
         .get("/dropped", |_, _, _| {})
         .get("/stuck", |lp, _, res| _ = lp.set_timeout(ms(60_000), |_| res.end()))
-        .on_head(logging::request_id)
+        .on_head(lastcall::logging::request_id)
 }
 
+#[cfg(feature = "logging")]
 #[test]
 fn an_id_is_the_proxys_if_it_is_a_plain_word_and_otherwise_new() {
     let mut app = App::new(&[]);
@@ -92,6 +94,7 @@ fn an_id_is_the_proxys_if_it_is_a_plain_word_and_otherwise_new() {
     assert_eq!(made.len(), 5);
 }
 
+#[cfg(feature = "logging")]
 #[test]
 fn the_servers_own_lines_carry_the_id() {
     let mut app = App::new(&[("DEADLINE_MS", "0")]);

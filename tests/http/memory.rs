@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 use std::rc::Rc;
 
+#[cfg(feature = "sse")]
 use lastcall::sse::{Broadcast, BroadcastLimits, Event};
 use lastcall::{BodyWriter, CloseReason, Ending, Router, Server, WriteError};
 
@@ -174,6 +175,7 @@ fn shared_bytes_count_once() {
     rig.until(|| held(&rig) == 0);
 }
 
+#[cfg(feature = "sse")]
 #[test]
 fn a_large_event_is_held_once_and_by_no_subscriber_afterwards() {
     let news = Broadcast::new(BroadcastLimits::default());

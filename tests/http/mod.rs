@@ -19,6 +19,7 @@ mod properties;
 mod pushed;
 pub mod rig;
 mod router;
+#[cfg(feature = "pool")]
 mod steps;
 mod streams;
 mod test_client;

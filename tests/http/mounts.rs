@@ -2,6 +2,7 @@
 
 use std::panic::catch_unwind;
 
+#[cfg(feature = "files")]
 use lastcall::files::Files;
 use lastcall::testing::TestClient;
 use lastcall::{Handler, Loop, Plan, Router, handler};
@@ -72,6 +73,7 @@ fn a_mounted_routes_limits_apply() {
     assert_eq!(ask_with(routes, "POST /api/small", &[], b"abc").status(), 413);
 }
 
+#[cfg(feature = "files")]
 #[test]
 fn files_can_be_mounted() {
     let folder = Folder::new();

@@ -4,8 +4,11 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 use std::rc::Rc;
 
+#[cfg(feature = "client")]
 use lastcall::client::{Client, ClientLimits};
+#[cfg(feature = "overload")]
 use lastcall::overload::Bulkhead;
+#[cfg(feature = "pool")]
 use lastcall::pool::{Pool, PoolLimits};
 use lastcall::testing::TestClient;
 use lastcall::wait::Latch;
@@ -21,6 +24,7 @@ fn bug<T>() -> T {
 type Way = fn(&mut Loop, &Responder);
 
 /// Each of these panics somewhere while `res` is still held, elsewhere and for ever.
+#[cfg(all(feature = "client", feature = "overload", feature = "pool"))]
 const WAYS: [(&str, Way); 13] = [
     ("handler", |_, _| bug()),
     ("timeout", |lp, _| _ = lp.set_timeout(ms(1), |_| bug())),
@@ -50,6 +54,7 @@ fn listen(lp: &mut Loop) -> Rc<RefCell<Vec<String>>> {
     heard
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn from_any_callback_it_gives_500_at_once_and_the_server_goes_on() {
     let mut held = Vec::new();

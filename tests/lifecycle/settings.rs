@@ -4,6 +4,7 @@ use lastcall::{Config, Lifecycle, Loop};
 
 use crate::support::app::{App, assert_logged, log};
 use crate::support::folder::Folder;
+#[cfg(feature = "cli")]
 use crate::support::process::{Process, lastcall};
 use crate::support::{assert_has, ms};
 
@@ -33,7 +34,7 @@ fn each_setting_reaches_its_own_field() {
 fn a_default_as_written_reads_back_as_the_default() {
     let mut config = Config::default();
     for setting in Config::settings().iter().filter(|it| !it.default_value().is_empty()) {
-        config.set(setting.name(), &setting.default_value()).unwrap();
+        config.set(setting.name(), setting.default_value()).unwrap();
     }
     assert_eq!(config, Config::default());
 }
@@ -161,6 +162,7 @@ fn port_binds_on_listen_host_in_either_order_and_the_last_address_wins() {
     }
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn the_binary_takes_listen_host_and_port_from_flags_and_variables_alike() {
     let flag = ["--listen-host", "127.0.0.2"];
@@ -173,6 +175,7 @@ fn the_binary_takes_listen_host_and_port_from_flags_and_variables_alike() {
     assert_eq!(address.ip().to_string(), "127.0.0.2");
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn a_prefixed_variable_wins_over_any_bare_one_in_the_binary_and_the_library() {
     let folder = Folder::new();
@@ -215,4 +218,25 @@ fn the_default_buffer_bound_grows_to_fit_a_body_and_a_chosen_one_does_not() {
         App::new(settings).advance(0);
         assert_eq!(log().contains("WARN MAX_BODY_BYTES is above MAX_BUFFERED_BYTES"), warns);
     }
+}
+
+#[cfg(not(any(feature = "proxy", feature = "report", feature = "tls")))]
+#[test]
+fn a_setting_whose_feature_is_absent_names_that_feature() {
+    let mut config = Config::default();
+    for (name, feature) in [
+        ("TLS_CERT", "tls"),
+        ("TLS_KEY", "tls"),
+        ("TRUSTED_PROXIES", "proxy"),
+        ("PROXY_PROTOCOL", "proxy"),
+        ("SENTRY_DSN", "report"),
+    ] {
+        let error = config.set(name, "1").unwrap_err().to_string();
+        assert_has(&error, name);
+        assert_has(&error, &format!("--features {feature}"));
+        // The environment fails the start only for what is in the table.
+        let is_protection = feature != "report";
+        assert_eq!(Config::settings().iter().any(|it| it.name() == name), is_protection);
+    }
+    config.set("PROXY_PROTOCOL", "off").unwrap();
 }

@@ -10,6 +10,7 @@ use crate::lifecycle::rig::Service;
 use crate::support::assert_has;
 use crate::support::client::Client;
 use crate::support::folder::Folder;
+#[cfg(feature = "cli")]
 use crate::support::process::{Process, lastcall};
 
 /// The loopback addresses that this machine has, on `port`.
@@ -26,6 +27,7 @@ fn localhost_is_each_loopback_address_on_one_port() {
     assert_eq!(bound, loopbacks(bound[0].port()));
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn both_versions_are_served_across_hot_restarts_with_no_warning() {
     for listen in ["localhost:0", ":0"] {
@@ -52,6 +54,7 @@ fn a_port_that_another_program_has_on_ipv4_is_an_error() {
     }
 }
 
+#[cfg(feature = "cli")]
 #[test]
 #[ignore = "needs IPv6"]
 fn localhost_starts_without_an_ipv6_address_that_is_taken_and_warns_unless_it_is_ours() {

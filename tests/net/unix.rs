@@ -10,15 +10,18 @@ use lastcall::Listener;
 
 use crate::support::client::Response;
 use crate::support::folder::{Folder, get_over_unix, listen_on, send_over_unix};
+#[cfg(feature = "cli")]
 use crate::support::process::{Process, lastcall};
 use crate::support::{assert_has, uninterrupted};
 
+#[cfg(feature = "cli")]
 fn serve(folder: &Folder, socket: &Path) -> Process {
     let mut server = Process::spawn(folder.configure(lastcall().env("LISTEN", listen_on(socket))));
     server.wait_for(&format!("listening on {}", listen_on(socket)));
     server
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn a_shutdown_answers_the_queue_and_removes_the_file() {
     let folder = Folder::new();
@@ -36,6 +39,7 @@ fn a_shutdown_answers_the_queue_and_removes_the_file() {
     assert!(!socket.exists());
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn a_live_socket_is_an_error_and_a_stale_one_is_replaced() {
     let folder = Folder::new();

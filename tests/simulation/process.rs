@@ -19,7 +19,7 @@ pub fn run(scenario: &Scenario, trace_file: Option<&Path>) -> Record {
     let path = socket_path();
     let mut config = scenario.config.clone();
     config.listen = format!("unix:{}", path.display());
-    config.trace_file = trace_file.map(Path::to_owned);
+    trace_file.inspect(|path| config.set("TRACE_FILE", &path.to_string_lossy()).unwrap());
     let lifecycle = Lifecycle::new(&mut lp, config).unwrap();
 
     let app = App { world: world.clone(), hoard: Rc::default() };

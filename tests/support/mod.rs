@@ -6,6 +6,7 @@ pub mod alone;
 pub mod app;
 pub mod browser;
 pub mod client;
+#[cfg(feature = "cli")]
 pub mod faults;
 pub mod folder;
 pub mod load;

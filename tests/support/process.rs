@@ -13,11 +13,13 @@ use super::PATIENCE;
 const LASTCALL: &str = env!("CARGO_BIN_EXE_lastcall");
 
 /// The binary, on a free port.
+#[cfg(feature = "cli")]
 pub fn lastcall() -> Command {
     program(LASTCALL)
 }
 
 /// One of `examples/`, on a free port.
+#[cfg(feature = "cli")]
 pub fn example(name: &str) -> Command {
     let path = Path::new(LASTCALL).with_file_name("examples").join(name);
     assert!(path.exists(), "{} is not built: run `cargo build --examples`", path.display());
@@ -25,6 +27,7 @@ pub fn example(name: &str) -> Command {
 }
 
 /// The binary, on a free port, as the last argument of `wrapper`.
+#[cfg(feature = "cli")]
 pub fn lastcall_under(wrapper: &[&str]) -> Command {
     let mut command = program(wrapper[0]);
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default());

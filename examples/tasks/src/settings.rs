@@ -4,7 +4,8 @@ use std::env;
 use std::time::Duration;
 
 use lastcall::pool::PoolLimits;
-use lastcall::{Config, ConfigError, Setting};
+use lastcall::settings::Value;
+use lastcall::{Config, ConfigError};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 const LEASE_RANGE_MS: std::ops::RangeInclusive<u64> = 100..=3_600_000;
@@ -97,6 +98,5 @@ fn lease() -> Result<Duration, ConfigError> {
 }
 
 fn switch(name: &str) -> Result<bool, ConfigError> {
-    let Some(text) = variable(name) else { return Ok(false) };
-    Setting::parse_switch(&text).ok_or_else(|| ConfigError::new(name, &text, "0 or 1"))
+    variable(name).map_or(Ok(false), |text| Value::new(name, &text).switch())
 }

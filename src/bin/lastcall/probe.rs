@@ -42,7 +42,11 @@ fn with_scheme(url: &str) -> String {
 
 /// Where the server of `config` is. It also makes `client` speak as that server expects.
 fn own_origin(client: &Client, config: &Config) -> Result<String, Box<dyn Error>> {
-    let (scheme, authority) = first_tcp_address(&config.listen, config.tls_cert.is_some())
+    #[cfg(feature = "tls")]
+    let has_certificate = config.tls_cert.is_some();
+    #[cfg(not(feature = "tls"))]
+    let has_certificate = false;
+    let (scheme, authority) = first_tcp_address(&config.listen, has_certificate)
         .ok_or("LISTEN has no TCP address to ask: give a whole URL")?;
     #[cfg(feature = "tls")]
     client.use_tls_config(crate::any_certificate::client_config());

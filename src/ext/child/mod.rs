@@ -1,5 +1,7 @@
 //! Child processes on the loop, with no thread. Their pipes are the streams of [`fd`](crate::fd).
 //!
+//! It needs the Cargo [feature](crate#features) `child`.
+//!
 //! ```
 //! use std::process::{Command, Stdio};
 //! use lastcall::{Loop, child::Child};

@@ -15,7 +15,7 @@ use super::{Client, ClientError};
 use crate::Loop;
 use crate::event_loop::Watch;
 use crate::net::Transport;
-use crate::sys::files::OpenFailure;
+use crate::sys;
 use crate::util::Moment;
 
 /// With the connect timeout, this bounds how many sockets one call has open.
@@ -126,7 +126,7 @@ impl Dial {
     }
 
     fn failed(&mut self, address: SocketAddr, error: &io::Error) {
-        self.has_met_shortage |= OpenFailure::of(error) == OpenFailure::Shortage;
+        self.has_met_shortage |= sys::is_shortage(error);
         self.failures.push(format!("{address}: {error}"));
     }
 }

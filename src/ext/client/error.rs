@@ -61,6 +61,7 @@ impl ClientErrorKind {
     }
 
     pub(super) fn because(self, detail: impl fmt::Display) -> ClientError {
+        HttpError::register(|error: &ClientError| error.to_http().because(error.to_string()));
         ClientError {
             kind: self,
             detail: detail.to_string(),

@@ -1,5 +1,7 @@
 //! An HTTP/1.1 client on the same loop, with a bound on every wait.
 //!
+//! It needs the Cargo [feature](crate#features) `client`.
+//!
 //! ```no_run
 //! use lastcall::client::{Client, ClientLimits};
 //! use lastcall::{Loop, Router};

@@ -1,5 +1,7 @@
 //! Cookies: [`Request::cookie`] reads one and [`Responder::set_cookie`] sets or removes one.
 //!
+//! It needs the Cargo [feature](crate#features) `cookie`.
+//!
 //! ```
 //! use lastcall::{Router, cookie::Cookie};
 //!

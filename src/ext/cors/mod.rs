@@ -1,5 +1,7 @@
 //! Cross-origin resource sharing: lets pages from other origins call this server.
 //!
+//! It needs the Cargo [feature](crate#features) `cors`.
+//!
 //! ```
 //! use lastcall::{Router, cors::Cors};
 //!
@@ -8,13 +10,10 @@
 //! # Ok::<(), lastcall::ConfigError>(())
 //! ```
 
-pub(crate) mod origin;
-
 use std::time::Duration;
 
-use origin::Origins;
-
-use crate::content_type::excerpt;
+use crate::common::excerpt;
+use crate::common::origin::{Origins, entries};
 use crate::proto::syntax::{is_token, list};
 use crate::{ConfigError, ErrorRenderer, Handler, HttpError, Loop, Plan, Request, Responder};
 
@@ -219,10 +218,6 @@ impl<H: Handler> Handler for WithCors<H> {
 
 fn refusal(kind: &str, name: &str) -> HttpError {
     HttpError::new(403, format!("CORS does not allow the {kind} {:?}", excerpt(name)))
-}
-
-fn entries(written: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {
-    written.into_iter().map(|it| it.as_ref().trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 #[track_caller]

@@ -1,6 +1,8 @@
 //! Streams of bytes on any descriptor: a serial port, a FIFO, or the pipes of a
 //! [child process](crate::child).
 //!
+//! It needs the Cargo [feature](crate#features) `fd`.
+//!
 //! ```no_run
 //! let mut lp = lastcall::Loop::new()?;
 //! let (from_modem, to_modem) = lastcall::fd::open(&mut lp, "/dev/ttyUSB0")?;
@@ -18,6 +20,7 @@
 //! For a descriptor that is not a stream, such as a GPIO line, use [`Loop::watch`].
 
 mod readable;
+#[cfg(feature = "pool")]
 mod spool;
 mod waker;
 mod writable;
@@ -26,6 +29,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+#[cfg(feature = "pool")]
 pub use spool::spool;
 
 pub use crate::stream::{Readable, Writable};

@@ -16,9 +16,9 @@ use super::conditions::is_real_date;
 use super::entry::{Entry, Found, Listed, Listing};
 use super::open_file::OpenFile;
 use super::path::is_hidden;
+use super::secrets::is_secret;
 use crate::HttpError;
-use crate::secrets::is_secret;
-use crate::sys::files::OpenFailure;
+use crate::sys::folder::OpenFailure;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {

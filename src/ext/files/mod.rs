@@ -1,5 +1,7 @@
 //! Serving a folder, or assets that are compiled into the binary.
 //!
+//! It needs the Cargo [feature](crate#features) `files`.
+//!
 //! ```no_run
 //! use lastcall::files::Files;
 //! use lastcall::{Exit, Lifecycle, Router};
@@ -22,6 +24,7 @@ mod body;
 mod cache;
 mod checksum;
 mod conditions;
+mod date;
 mod encodings;
 mod entry;
 mod folder;
@@ -31,6 +34,7 @@ mod open_file;
 mod path;
 mod patterns;
 mod range;
+pub(crate) mod secrets;
 mod serve;
 mod store;
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use crate::HttpError;
-use crate::content_type::excerpt;
+use crate::common::excerpt;
 
 /// The text fields of a form, decoded, in the order that they came in.
 ///

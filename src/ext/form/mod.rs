@@ -1,5 +1,7 @@
 //! HTML forms: [`Request::form`] reads text fields, and [`Request::multipart`] streams files.
 //!
+//! It needs the Cargo [feature](crate#features) `form`.
+//!
 //! ```
 //! use lastcall::Router;
 //!
@@ -20,7 +22,7 @@ mod urlencoded;
 pub use fields::Form;
 pub use multipart::{FilePart, Multipart, MultipartLimits};
 
-use crate::content_type::{ContentType, buffered_body};
+use crate::common::content_type::{ContentType, buffered_body};
 use crate::{HttpError, Request};
 
 /// A field costs far more memory than the two bytes that it takes to send one.

@@ -1,5 +1,7 @@
 //! Typed JSON, by serde: [`Request::json`] reads it and [`Responder::send_json`] writes it.
 //!
+//! It needs the Cargo [feature](crate#features) `json`.
+//!
 //! Any type with `#[derive(Deserialize)]` or `#[derive(Serialize)]` will do.
 //!
 //! ```
@@ -16,7 +18,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::content_type::{ContentType, buffered_body, excerpt};
+use crate::common::content_type::{ContentType, buffered_body};
+use crate::common::excerpt;
 use crate::{HttpError, Request, Responder};
 
 impl Request<'_> {

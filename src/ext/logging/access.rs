@@ -7,7 +7,6 @@ use log::Level;
 
 use super::backlog::Priority;
 use super::stderr;
-use crate::proxy::RealClient;
 use crate::util::{JsonString, OneLine};
 use crate::{Completion, Loop};
 
@@ -19,7 +18,8 @@ const TARGET: &str = "lastcall::access";
 /// 2026-01-31T09:30:00.250Z INFO  127.0.0.1:50412 "GET /slow?ms=20" 200 12 20.134ms answered
 /// ```
 ///
-/// The address is that of the [`RealClient`].
+/// The address is that of the [`RealClient`](crate::proxy::RealClient), or without the feature `proxy`
+/// that of the peer.
 ///
 /// A [`Logger`](super::Logger) writes the line whatever its level, and in JSON gives each part a
 /// member of its own. Any other logger gets an `info` record for the target `lastcall::access`.
@@ -33,6 +33,13 @@ pub fn access_log(_: &mut Loop, request: &Completion) {
     }
 }
 
+fn client(request: &Completion) -> Option<impl Display + use<>> {
+    #[cfg(feature = "proxy")]
+    return Some(crate::proxy::RealClient::of_completion(request)).filter(|it| it.ip().is_some());
+    #[cfg(not(feature = "proxy"))]
+    request.peer
+}
+
 struct Summary<'a>(&'a Completion<'a>);
 
 impl Display for Summary<'_> {
@@ -40,8 +47,7 @@ impl Display for Summary<'_> {
         let Completion { method, target, status, bytes, duration, ending, id, .. } = *self.0;
         // Quoted and escaped, so that a target cannot pass for the fields that follow it.
         let asked = if method.is_empty() { "-".into() } else { format!("{method} {target}") };
-        let (peer, asked, status) =
-            (RealClient::of_completion(self.0), JsonString(&*asked), Or(status, "-"));
+        let (peer, asked, status) = (Or(client(self.0), "-"), JsonString(&*asked), Or(status, "-"));
         write!(f, "{peer} {asked} {status} {bytes} {}ms {}", Millis(duration), ending)?;
         id.map_or(Ok(()), |id| write!(f, " [{}]", id.escape_debug()))
     }
@@ -53,9 +59,7 @@ impl Display for Members<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Completion { method, target, status, bytes, duration, ending, id, .. } = *self.0;
         let (method, url) = (JsonString(method), JsonString(target));
-        let client = RealClient::of_completion(self.0);
-        let peer = client.ip().map(|_| client);
-        let (peer, status) = (Or(peer.map(JsonString), "null"), Or(status, "null"));
+        let (peer, status) = (Or(client(self.0).map(JsonString), "null"), Or(status, "null"));
         let (millis, ending) = (Millis(duration), ending);
         write!(f, r#","peer":{peer},"method":{method},"url":{url},"status":{status}"#)?;
         write!(f, r#","bytes":{bytes},"duration_ms":{millis},"ending":"{ending}""#)?;

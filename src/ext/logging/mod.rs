@@ -1,5 +1,7 @@
 //! A logger that cannot stop the server, as text or JSON, and an access log.
 //!
+//! It needs the Cargo [feature](crate#features) `logging`.
+//!
 //! An ordinary logger waits when stderr's pipe is full, and with it wait the loop, its signals and
 //! its deadlines. This one never does. Lines wait in a queue of 1 MiB, which the loop writes when
 //! the reader resumes; lines beyond that are dropped, counted, and told of in the log. The queue is
@@ -38,7 +40,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 pub use request_id::request_id;
 
 use crate::ConfigError;
-use crate::util::variable;
+use crate::settings::variable;
 
 /// Set when a [`Logger`] is installed.
 static FORMAT: OnceLock<Format> = OnceLock::new();

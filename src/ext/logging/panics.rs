@@ -8,7 +8,7 @@ use log::Level;
 
 use super::backlog::Priority;
 use super::stderr;
-use crate::event_loop::describe_panic;
+use crate::event_loop::exit::describe_panic;
 
 pub(super) fn log_panic(panic: &PanicHookInfo) {
     let what = describe_panic(panic.payload());

@@ -3,17 +3,17 @@
 //! A line is written at once if there is room, and otherwise joins the [`Backlog`], and the loops
 //! are woken. A loop watches stderr only while there is a backlog, so an idle one sleeps on.
 
-use std::mem;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use mio::unix::SourceFd;
 use mio::{Interest, Waker};
 
 use super::backlog::{Backlog, Priority};
-use crate::event_loop::{self, Probe, Source, Watch};
+use crate::event_loop::{Probe, Source, Watch};
 use crate::probe::{Detail, Event};
 use crate::sys::Stderr;
 use crate::{Loop, Ready};
@@ -45,7 +45,7 @@ pub(super) fn open(describe_drops: fn(u64) -> String) {
         let state = State { backlog, wakers: Vec::new(), running_loops: 0, flush_by: None };
         Writer { stderr: Stderr::open(), state: Mutex::new(state) }
     });
-    event_loop::set_up_every_loop(attach);
+    Loop::set_up_each(attach);
 }
 
 /// `line` ends with its line feed.
@@ -91,8 +91,8 @@ impl State {
 }
 
 /// With no descriptor to spare for a waker, a backlog moves only with each new line.
-fn attach(lp: &mut Loop) {
-    lp.probes.add(Detail::Milestones, Rc::new(FlushAtExit));
+fn attach(lp: &mut Loop) -> io::Result<()> {
+    lp.add_probe(Detail::Milestones, Rc::new(FlushAtExit));
     let source = lp.add_source("log queue", |lp, handle| {
         let waker = Arc::downgrade(&lp.poller.waker()?);
         lock().into_iter().for_each(|(_, mut state)| state.wakers.push(waker.clone()));
@@ -104,6 +104,7 @@ fn attach(lp: &mut Loop) {
         lp.set_label(source, "the log queue");
         lp.unref(source);
     }
+    Ok(())
 }
 
 struct BacklogWriter {

@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use super::page::{DECIMALS_OF_SECONDS, Kind, Page, Scale, add_label};
 use super::tally::{STATUSES, TIME_BOUNDS_MS, Tally, Times};
-use crate::overload::Shedder;
 use crate::probe::Detail;
 use crate::proto::{CloseReason, State, Timeout};
-use crate::{Loop, Server, logging};
+use crate::{Loop, Server};
 
 const STATES: [(State, &str); 11] = [
     (State::New, "new"),
@@ -31,7 +30,8 @@ const TIMEOUTS: [Timeout; 5] =
 pub(super) struct BuiltIn {
     /// A tally outlives its server, since a counter must never fall.
     tallies: Vec<Rc<Tally>>,
-    pub shedders: Vec<Shedder>,
+    #[cfg(feature = "overload")]
+    pub shedders: Vec<crate::overload::Shedder>,
 }
 
 impl BuiltIn {
@@ -39,7 +39,7 @@ impl BuiltIn {
         if self.tallies.iter().all(|tally| tally.server != server) {
             let tally = Rc::new(Tally::new(server));
             self.tallies.push(tally.clone());
-            lp.probes.add(Detail::Milestones, tally.clone());
+            lp.add_probe(Detail::Milestones, tally.clone());
             server.observe(lp, move |lp, request| tally.count_request(lp, request));
         }
     }
@@ -48,16 +48,21 @@ impl BuiltIn {
         self.write_requests(page);
         self.write_connections(lp, page);
 
-        let help = "Requests refused because the loop ran late.";
-        page.begin_family("lastcall_sheds_total", &Kind::Counter, help);
-        page.sample("", &self.shedders.iter().map(Shedder::refused).sum::<u64>());
-
+        #[cfg(feature = "overload")]
+        {
+            let help = "Requests refused because the loop ran late.";
+            page.begin_family("lastcall_sheds_total", &Kind::Counter, help);
+            page.sample("", &self.shedders.iter().map(|it| it.refused()).sum::<u64>());
+        }
         let help = "How late the loop was running as each request ended.";
         self.write_times(page, "lastcall_loop_delay_seconds", help, |tally| &tally.loop_delays);
 
-        let help = "Log lines lost because stderr was full or failing.";
-        page.begin_family("lastcall_log_lines_dropped_total", &Kind::Counter, help);
-        page.sample("", &logging::dropped_lines());
+        #[cfg(feature = "logging")]
+        {
+            let help = "Log lines lost because stderr was full or failing.";
+            page.begin_family("lastcall_log_lines_dropped_total", &Kind::Counter, help);
+            page.sample("", &crate::logging::dropped_lines());
+        }
     }
 
     fn write_requests(&self, page: &mut Page) {

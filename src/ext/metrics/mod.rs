@@ -1,5 +1,7 @@
 //! Metrics in Prometheus's text format: the server's, and the application's own.
 //!
+//! It needs the Cargo [feature](crate#features) `metrics`.
+//!
 //! ```no_run
 //! use lastcall::metrics::Metrics;
 //! use lastcall::{Exit, Lifecycle, Router};
@@ -37,7 +39,6 @@ use page::{Kind, Page, Scale};
 pub use registry::MetricError;
 use registry::Registry;
 
-use crate::overload::Shedder;
 use crate::{Loop, Request, Responder, Server};
 
 const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -69,8 +70,9 @@ impl Metrics {
     }
 
     /// Adds what `shedder` refuses to `lastcall_sheds_total`. A lifecycle's own is
-    /// [`Lifecycle::shedder`](crate::Lifecycle::shedder).
-    pub fn watch_shedder(&self, shedder: &Shedder) {
+    /// [`Lifecycle::shedder`](crate::Lifecycle::shedder). It needs the feature `overload`.
+    #[cfg(feature = "overload")]
+    pub fn watch_shedder(&self, shedder: &crate::overload::Shedder) {
         self.0.built_in.borrow_mut().shedders.push(shedder.clone());
     }
 

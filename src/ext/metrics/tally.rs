@@ -42,7 +42,7 @@ impl Tally {
 
 impl Probe for Tally {
     fn on_event(&self, _: &Loop, event: &Event) {
-        let ours = Handle::from(self.server).0;
+        let ours = Handle::from(self.server).key();
         match *event {
             Event::ConnectionClosed { server, reason } if server == ours => self.closes.add(reason),
             Event::TimedOut { server, timeout } if server == ours => self.timeouts.add(timeout),

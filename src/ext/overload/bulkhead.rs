@@ -69,6 +69,8 @@ impl Bulkhead {
 
     /// A bulkhead that may also have a queue.
     pub fn with_limits(lp: &Loop, name: &str, limits: BulkheadLimits) -> Bulkhead {
+        // With no cause for the log: under overload there is a refusal for every request.
+        HttpError::register(BulkheadError::to_http);
         Bulkhead(Rc::new(Shared {
             name: name.into(),
             waiters: WaitQueue::new(

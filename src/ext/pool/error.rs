@@ -33,6 +33,7 @@ pub struct PoolError {
 
 impl PoolError {
     pub(super) fn new(pool: &str, kind: PoolErrorKind) -> PoolError {
+        HttpError::register(|error: &PoolError| error.to_http().because(error.to_string()));
         let summary = match kind {
             PoolErrorKind::Full => format!("pool {pool} is full"),
             PoolErrorKind::TimedOut => format!("pool {pool} had no thread free in time"),

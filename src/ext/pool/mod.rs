@@ -1,5 +1,7 @@
 //! Named pools of threads, for database drivers and other calls that would block the loop.
 //!
+//! It needs the Cargo [feature](crate#features) `pool`.
+//!
 //! A job runs on one of the pool's threads, and its result comes back to a callback on the loop.
 //!
 //! ```

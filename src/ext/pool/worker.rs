@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::{io, thread};
 
 use crate::Sender;
-use crate::event_loop::describe_panic;
+use crate::event_loop::exit::describe_panic;
 
 pub(super) type Output = Box<dyn Any + Send>;
 /// `None` until it has been opened.

@@ -1,5 +1,7 @@
 //! Being a proxy, and being behind one.
 //!
+//! It needs the Cargo [feature](crate#features) `proxy`.
+//!
 //! [`Proxy`] is a handler that forwards requests to another server.
 //!
 //! [`RealClient`] is the client behind a proxy, from `X-Forwarded-For` or the PROXY protocol.
@@ -22,7 +24,6 @@
 
 mod boundary;
 mod claims;
-mod descriptors;
 mod events;
 mod failures;
 mod forwarded;
@@ -33,6 +34,7 @@ mod protocol;
 mod real_client;
 mod relay;
 mod request;
+pub(crate) mod settings;
 mod trusted;
 mod tunnel;
 mod upstream;
@@ -41,13 +43,13 @@ use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use descriptors::connections_that_fit;
 pub use handler::Proxy;
 pub use limits::ProxyLimits;
 pub use protocol::ProxyHeader;
 pub use real_client::RealClient;
 pub use trusted::TrustedProxies;
 
+pub use crate::net::connections_that_fit;
 use crate::net::{ParsedPreamble, Preamble};
 use crate::{Handler, Listener, Plan};
 

@@ -1,5 +1,7 @@
 //! Server-sent events: one client's [`EventStream`], and a [`Broadcast`] to many.
 //!
+//! It needs the Cargo [feature](crate#features) `sse`.
+//!
 //! A stream sends heartbeats, and ends with its last chunk when the server closes. A browser's
 //! `EventSource` then reconnects by itself, and says in [`last_event_id`] where it had got to.
 //!

@@ -1,5 +1,7 @@
 //! HTTPS, by [`rustls`].
 //!
+//! It needs the Cargo [feature](crate#features) `tls`.
+//!
 //! Under a [`Lifecycle`](crate::Lifecycle), the setting [`TLS_CERT`](crate::Config::tls_cert) is all that
 //! it takes. Without one, give each listener a [`Tls`]:
 //!
@@ -37,6 +39,7 @@ use crate::Listener;
 pub use crate::net::Session;
 use crate::net::TlsConfig;
 use crate::net::address::Scheme;
+use crate::settings::{Group, Setting};
 
 /// What ALPN may agree on, the best first.
 const PROTOCOLS: [&[u8]; 2] = [b"http/1.1", b"http/1.0"];
@@ -150,4 +153,17 @@ impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tls").finish_non_exhaustive()
     }
+}
+
+pub(crate) fn cert_setting() -> Setting<Option<PathBuf>> {
+    let help = "Speak HTTPS with the chain in this PEM file, except on http://HOST:PORT in LISTEN";
+    Setting::path(Group::Network, "TLS_CERT", help)
+}
+
+pub(crate) fn key_setting() -> Setting<Option<PathBuf>> {
+    Setting::path(
+        Group::Network,
+        "TLS_KEY",
+        "The PEM file with its key, unless that is in TLS_CERT",
+    )
 }

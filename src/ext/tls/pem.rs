@@ -11,8 +11,6 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::ResolvesServerCert;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
-use crate::secrets;
-
 use super::{der, unusable};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -83,8 +81,10 @@ impl<'a> PemFile<'a> {
         let text = String::from_utf8_lossy(&bytes).replace(BEGIN, &format!("\n{BEGIN}"));
         file.text = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
         if file.text.contains("PRIVATE KEY-----") {
-            secrets::keep_path(path);
-            secrets::keep_contents(&bytes);
+            #[cfg(feature = "files")]
+            crate::files::secrets::keep_path(path);
+            #[cfg(feature = "files")]
+            crate::files::secrets::keep_contents(&bytes);
         }
         if bytes.len() as u64 > MAX_FILE_BYTES {
             Err(file.fault(format_args!("is over {MAX_FILE_BYTES} bytes")))

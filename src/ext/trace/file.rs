@@ -10,10 +10,6 @@ use std::path::{self, Path, PathBuf};
 use std::process;
 
 use super::recorder::Recorder;
-use crate::secrets;
-
-/// `RUST_LOG` filters know these lines as the loop's.
-const LOG: &str = "lastcall::event_loop::tracing";
 
 /// Readers take `until`, in the first line, for the end of a trace that has no exit. It is set this
 /// many microseconds ahead, so that it need not be written again for every record.
@@ -43,7 +39,8 @@ impl TraceFile {
         // Absolute, in case the program changes its directory.
         let mut this = TraceFile { path: path::absolute(path).unwrap_or(path.into()), live: None };
         // It tells of other clients and their requests.
-        secrets::keep_path(path);
+        #[cfg(feature = "files")]
+        crate::files::secrets::keep_path(path);
         // A pipe cannot be written anew, and a link such as /dev/stdout must not be replaced.
         if fs::symlink_metadata(path).is_ok_and(|it| it.is_file()) {
             this.keep_up(|this| this.rewrite(recorder));
@@ -66,7 +63,7 @@ impl TraceFile {
         }
         self.live = None;
         if let Err(error) = fs::write(&self.path, recorder.to_lines()) {
-            log::error!(target: LOG, "{}", explain(&self.path, error));
+            log::error!("{}", explain(&self.path, error));
         }
     }
 
@@ -74,7 +71,7 @@ impl TraceFile {
         if let Err(error) = write(self) {
             self.live = None;
             let error = explain(&self.path, error);
-            log::warn!(target: LOG, "{error}; the next try is when the loop ends");
+            log::warn!("{error}; the next try is when the loop ends");
         }
     }
 

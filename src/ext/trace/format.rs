@@ -1,10 +1,10 @@
 //! How each event is written. This file is the format.
 
 use std::fmt::{Display, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::probe::{Event, Phase, Queued};
-use crate::util::{JsonString, Moment};
+use crate::util::JsonString;
 
 /// Goes up when a member changes its meaning or goes away, not when one is added.
 pub(super) const VERSION: u64 = 1;
@@ -23,7 +23,7 @@ pub(super) fn name_of(phase: Phase) -> &'static str {
 
 /// The event's own members, or `None` if a trace has no record for it. `now` is in microseconds,
 /// since `began`, like every time in a trace.
-pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Members> {
+pub(super) fn members_of(event: &Event, began: Instant, now: u64) -> Option<Members> {
     let mut members = Members::default();
     let json = &mut members;
     match *event {
@@ -34,7 +34,7 @@ pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Membe
             .text("label", label)
             .bare("ref", &has_ref)
             .number("referenced", referenced as u64)
-            .number_if_any("due", due.map(|due| due.nanos_since(began) / 1000))
+            .number_if_any("due", due.map(|due| micros(due - began)))
             .number_if_any("every", period.map(micros)),
         Event::HandlerCalled { method, path } => {
             json.event("call").text("request", &format_args!("{method} {path}"))
@@ -68,7 +68,7 @@ pub(super) fn members_of(event: &Event, began: Moment, now: u64) -> Option<Membe
     Some(members)
 }
 
-fn micros(time: Duration) -> u64 {
+pub(super) fn micros(time: Duration) -> u64 {
     time.as_micros() as u64
 }
 

@@ -1,5 +1,7 @@
 //! A record of what a loop, its servers and its shutdown did, written as JSON lines.
 //!
+//! It needs the Cargo [feature](crate#features) `trace`.
+//!
 //! A program with a [`Lifecycle`](crate::Lifecycle) needs only `TRACE_FILE=trace.jsonl` in its
 //! environment. Any other calls [`Loop::trace_to_file`], or keeps the
 //! [`Trace`] and writes it when it likes:
@@ -30,15 +32,16 @@ mod ring;
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Once;
+use std::time::Instant;
 use std::{fmt, io};
 
 use file::TraceFile;
 use recorder::Recorder;
 
-use crate::Loop;
-use crate::event_loop::{Probe, set_up_new_loops};
 use crate::probe::{Detail, Event};
-use crate::util::Moment;
+use crate::settings::{Group, Setting};
+use crate::{Loop, Probe};
 
 /// What a loop has recorded since [`Loop::start_trace`]. Clones are the
 /// same trace, and it outlives its loop.
@@ -89,6 +92,11 @@ impl Loop {
     }
 }
 
+pub(crate) fn setting() -> Setting<Option<PathBuf>> {
+    let help = "Record what the loop does, and write it here as JSON lines";
+    Setting::path(Group::Observing, "TRACE_FILE", help)
+}
+
 thread_local! {
     static NEXT_LOOPS_FILE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
 }
@@ -99,7 +107,14 @@ thread_local! {
 /// If the file cannot be created, [`Loop::new`] returns the error.
 pub fn trace_next_loop(path: impl Into<PathBuf>) {
     NEXT_LOOPS_FILE.set(Some(path.into()));
-    set_up_new_loops(|lp| NEXT_LOOPS_FILE.take().map_or(Ok(()), |path| lp.trace_to_file(path)));
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        Loop::set_up_each(|lp| {
+            // A loop that is starting to run was made earlier.
+            let path = if lp.is_running() { None } else { NEXT_LOOPS_FILE.take() };
+            path.map_or(Ok(()), |path| lp.trace_to_file(path))
+        });
+    });
 }
 
 struct TraceProbe {
@@ -110,11 +125,10 @@ struct TraceProbe {
 impl TraceProbe {
     /// A loop has at most one.
     fn of(lp: &Loop) -> Rc<TraceProbe> {
-        lp.probes.find().unwrap_or_else(|| {
+        lp.find_probe().unwrap_or_else(|| {
             let trace = Trace(Rc::new(RefCell::new(Recorder::new(manual_time(lp)))));
             let probe = Rc::new(TraceProbe { trace, file: RefCell::default() });
-            lp.probes.add(Detail::Everything, probe.clone());
-            lp.emit_open_handles();
+            lp.add_probe(Detail::Everything, probe.clone());
             probe
         })
     }
@@ -133,6 +147,6 @@ impl Probe for TraceProbe {
     }
 }
 
-fn manual_time(lp: &Loop) -> Option<Moment> {
-    lp.clock.is_manual().then(|| lp.clock.read())
+fn manual_time(lp: &Loop) -> Option<Instant> {
+    lp.clock.is_manual().then(|| lp.now())
 }

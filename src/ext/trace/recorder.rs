@@ -1,22 +1,21 @@
 //! Gives each event its time, its turn and phase, and the id of what it is about.
 
 use std::mem;
+use std::time::Instant;
 
-use super::format::{Members, VERSION, members_of, name_of};
+use super::format::{Members, VERSION, members_of, micros, name_of};
 use super::ring::{Kind, Record, Ring};
 use crate::probe::{Change, Event, Phase, Queued};
-use crate::sys;
-use crate::util::Moment;
 
 /// The first line is padded to this, so that a file can have it replaced in place. It fits any
 /// pid and three numbers of 20 digits.
 const HEAD_BYTES: usize = 160;
 
 pub(super) struct Recorder {
-    pub manual_time: Option<Moment>,
+    pub manual_time: Option<Instant>,
     pub queued: Queued,
     pub ring: Ring,
-    began: Moment,
+    began: Instant,
     turn: u64,
     /// The phase that the loop is in, and since when.
     phase: Option<(Phase, u64)>,
@@ -30,11 +29,11 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(manual_time: Option<Moment>) -> Recorder {
+    pub fn new(manual_time: Option<Instant>) -> Recorder {
         Recorder {
             manual_time,
             queued: Queued::default(),
-            began: read_clock(manual_time),
+            began: manual_time.unwrap_or_else(Instant::now),
             ring: Ring::default(),
             turn: 0,
             phase: None,
@@ -141,10 +140,6 @@ impl Recorder {
     }
 
     fn now(&self) -> u64 {
-        read_clock(self.manual_time).nanos_since(self.began) / 1000
+        micros(self.manual_time.unwrap_or_else(Instant::now) - self.began)
     }
-}
-
-fn read_clock(manual_time: Option<Moment>) -> Moment {
-    manual_time.unwrap_or_else(|| Moment::from_nanos(sys::monotonic_nanos()))
 }

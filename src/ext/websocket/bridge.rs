@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::event::code;
 use super::{Endpoint, Event, Message, SendError, WebSocket};
-use crate::fd::{Readable, Writable};
+use crate::stream::{Readable, Writable};
 use crate::{AbortSignal, Loop, Request, Responder};
 
 impl Endpoint {

@@ -1,4 +1,6 @@
-//! WebSockets on the loop, with the `websocket` feature. tungstenite reads the frames.
+//! WebSockets on the loop. tungstenite reads the frames.
+//!
+//! It needs the Cargo [feature](crate#features) `websocket`.
 //!
 //! At shutdown each client gets close code 1001 after its last whole message, and a bounded time
 //! to reply. New upgrades then get 503. A client that is left with messages undelivered makes the
@@ -37,7 +39,7 @@ pub use event::{Closed, Event, Message};
 pub use limits::WebSocketLimits;
 pub use socket::{SendError, WebSocket};
 
-use crate::cors::origin::Origins;
+use crate::common::origin::Origins;
 use crate::{CloseTimeouts, ConfigError, Duplex, HttpError, Loop, Request, Responder};
 
 type OnEvent = Box<dyn FnMut(&mut Loop, &WebSocket, Event)>;

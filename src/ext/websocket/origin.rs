@@ -3,9 +3,8 @@
 //! CORS does not cover WebSockets. A browser lets any page open one to any server, with the user's
 //! cookies and from inside the user's network, and only says in `Origin` whose page it was.
 
-use crate::content_type::excerpt;
-use crate::cors::origin::{self, Origins};
-use crate::proxy::RealClient;
+use crate::common::excerpt;
+use crate::common::origin::{self, Origins};
 use crate::{HttpError, Request};
 
 /// A request with no `Origin` is not from a page, and passes.
@@ -26,13 +25,30 @@ fn is_allowed(origin: &str, req: &Request, others: &Origins) -> bool {
 /// A request that looks plain may have come through a proxy that took off its TLS, so `https` always
 /// passes. But a plain page, which anyone on the network can alter, must not reach a secure server.
 fn is_ours(origin: &str, req: &Request) -> bool {
-    let Some(host) = RealClient::host_asked_for(req) else { return false };
+    let Some(host) = host_asked_for(req) else { return false };
     let is_with = |scheme| origin::parse(&format!("{scheme}://{host}")).as_deref() == Some(origin);
-    is_with("https") || !RealClient::of(req).is_https() && is_with("http")
+    is_with("https") || !is_https(req) && is_with("http")
+}
+
+fn host_asked_for<'a>(req: &'a Request) -> Option<&'a str> {
+    #[cfg(feature = "proxy")]
+    return crate::proxy::RealClient::host_asked_for(req);
+    #[cfg(not(feature = "proxy"))]
+    req.host()
+}
+
+#[cfg_attr(not(any(feature = "proxy", feature = "tls")), expect(unused_variables))]
+fn is_https(req: &Request) -> bool {
+    #[cfg(feature = "proxy")]
+    return crate::proxy::RealClient::of(req).is_https();
+    #[cfg(all(not(feature = "proxy"), feature = "tls"))]
+    return req.connection().get::<crate::tls::Session>().is_some();
+    #[cfg(not(any(feature = "proxy", feature = "tls")))]
+    false
 }
 
 fn refusal(origin: &str, req: &Request) -> HttpError {
-    let (origin, host) = (excerpt(origin), RealClient::host_asked_for(req).unwrap_or_default());
+    let (origin, host) = (excerpt(origin), host_asked_for(req).unwrap_or_default());
     let why = format!(
         "a page from {origin:?} may not open a WebSocket to {:?}: list its origin in \
          Endpoint::allow_origins, or have a proxy in between pass on the browser's Host",

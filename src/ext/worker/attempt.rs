@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use super::{Outcome, Reply};
-use crate::pool::Pool;
-use crate::{AbortSignal, Loop};
+use crate::AbortSignal;
 
 /// One try at a job. It keeps its place among the worker's
 /// [`max_running`](super::WorkerLimits::max_running) until it ends. Dropping it is a failure.
@@ -56,11 +55,14 @@ impl Attempt {
 
     /// Runs a blocking `job` on `pool`, and [finishes](Self::finish) with its result or the pool's
     /// error. The job is dropped if the [`signal`](Self::signal) fires before it has a thread.
+    ///
+    /// It needs the feature `pool`.
+    #[cfg(feature = "pool")]
     #[track_caller]
     pub fn run_on<S: 'static, E: Display>(
         self,
-        lp: &mut Loop,
-        pool: &Pool<S>,
+        lp: &mut crate::Loop,
+        pool: &crate::pool::Pool<S>,
         job: impl FnOnce(&mut S) -> Result<(), E> + Send + 'static,
     ) {
         self.reply.run_on(lp, pool, move |state| job(state).map(|()| Outcome::Done));

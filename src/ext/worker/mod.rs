@@ -1,5 +1,7 @@
 //! Queue workers: jobs from any [`Source`], a few at a time, with leases, retries and a clean stop.
 //!
+//! It needs the Cargo [feature](crate#features) `worker`.
+//!
 //! A worker claims jobs, gives each to a handler, renews its lease while it runs, and tells the
 //! source its [`Outcome`]. It needs no HTTP server. A job runs **at least once**: if the process
 //! dies before the outcome is recorded, the lease runs out and the job is claimed again.

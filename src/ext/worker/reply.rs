@@ -5,7 +5,6 @@ use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::pool::Pool;
 use crate::wait::OneShot;
 use crate::{AbortController, AbortReason, AbortSignal, Loop};
 
@@ -75,11 +74,14 @@ impl<T> Reply<T> {
 
     /// Makes a blocking `call` on `pool`, and sends its result or the pool's error. The call is
     /// dropped if the [`signal`](Self::signal) fires before it has a thread.
+    ///
+    /// It needs the feature `pool`.
+    #[cfg(feature = "pool")]
     #[track_caller]
     pub fn run_on<S: 'static, E: Display>(
         self,
         lp: &mut Loop,
-        pool: &Pool<S>,
+        pool: &crate::pool::Pool<S>,
         call: impl FnOnce(&mut S) -> Result<T, E> + Send + 'static,
     ) where
         T: Send,

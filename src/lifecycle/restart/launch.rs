@@ -20,7 +20,7 @@ pub(super) struct Launch {
 impl Launch {
     /// Call it at the start, before the working directory can change.
     pub fn of_this_process() -> io::Result<Launch> {
-        let given = sys::inherit::executable_path()?;
+        let given = sys::executable_path()?;
         let folder = working_directory(&given);
         let executable = folder.clone().unwrap_or_default().join(given);
         Ok(Launch { executable, folder })

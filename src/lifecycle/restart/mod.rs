@@ -8,6 +8,7 @@ mod launch;
 mod outgoing;
 mod predecessors;
 mod protocol;
+mod retiring;
 mod successor;
 
 use std::cell::RefCell;
@@ -20,14 +21,40 @@ use outgoing::Attempt;
 use predecessors::Predecessors;
 use successor::ServiceGroup;
 
+use super::features::Feature;
 use super::supervision::Role;
-use super::{Lifecycle, signals};
+use super::{Config, Lifecycle, signals};
+use crate::settings::Group::Stopping;
+use crate::settings::Setting;
 use crate::shutdown::Step;
 use crate::{Loop, Signal};
 
+/// The application starts it, with `enable_hot_restart`.
+pub(super) const FEATURE: Feature = Feature { settings, start: |_, _| Ok(()) };
+
+fn settings() -> Vec<Setting<Config>> {
+    vec![
+        Setting::<Config>::new(
+            Stopping,
+            "RESTART_TIMEOUT_MS",
+            "How long a new process, of a hot restart or of run, has to become ready",
+            |config, value| value.budget().map(|it| config.restart_timeout = it),
+        )
+        .by_default("30000"),
+        Setting::<Config>::new(
+            Stopping,
+            "REPLACED_TIMEOUT_MS",
+            "How long the old process, of a hot restart or of run, has to finish its requests",
+            |config, value| value.budget().map(|it| config.replaced_timeout = it),
+        )
+        .by_default("3600000"),
+    ]
+}
+
 impl Lifecycle {
     /// Makes SIGUSR2 replace this process with the executable that is then on disk, and lets this
-    /// process be such a replacement. Call it first, before any child process starts.
+    /// process be such a replacement. Call it first, before any child process starts. It needs the
+    /// feature `restart`.
     ///
     /// The successor gets the same arguments, environment and first working directory, and the
     /// listeners of [`serve`](Self::serve) and [`bind`](Self::bind). Once it is
@@ -56,7 +83,7 @@ impl Lifecycle {
     /// [`Config::replaced_timeout`]: crate::Config::replaced_timeout
     /// [`Config::restart_timeout`]: crate::Config::restart_timeout
     pub fn enable_hot_restart(&self, lp: &mut Loop) -> io::Result<()> {
-        if !self.0.listeners.claimed().is_empty() || self.0.supervision.can_restart.replace(true) {
+        if !self.0.listeners.claimed().is_empty() || self.0.wiring.can_restart.replace(true) {
             return Err(io::Error::other("call enable_hot_restart once, before serve and bind"));
         }
         let restart = Rc::new(Restart {

@@ -100,7 +100,7 @@ impl Restart {
         let claimed = self.lifecycle.0.listeners.claimed().into_iter();
         let listeners = claimed.map(|(listener, origin)| (listener.as_fd().as_raw_fd(), origin));
         let has_handshakes =
-            self.lifecycle.has_tls() || self.lifecycle.proxy_protocol_senders().is_some();
+            self.lifecycle.has_tls() || self.lifecycle.0.wiring.add_preamble.borrow().is_some();
         let offer =
             Offer { channel: channel.as_raw_fd(), listeners: listeners.collect(), has_handshakes };
 
@@ -191,12 +191,17 @@ impl Restart {
         }
     }
 
+    #[cfg_attr(
+        not(feature = "report"),
+        expect(unused_variables, reason = "only a report needs it")
+    )]
     fn report_failure(&self, lp: &mut Loop, why: &str) {
         if self.lifecycle.shutdown_reason().is_some() {
             return log::info!("the restart is called off: {why}");
         }
         let message = format!("the restart failed, so this process keeps serving: {why}");
         log::error!("{message}");
+        #[cfg(feature = "report")]
         if let Some(reporter) = self.lifecycle.reporter() {
             reporter.report(lp, crate::report::Level::Error, &message);
         }

@@ -24,6 +24,7 @@ static IS_SPEAKING: AtomicBool = AtomicBool::new(false);
 static GROUP_TO_KILL: AtomicU32 = AtomicU32::new(0);
 
 /// Names the leader of a process group that must not outlive an exit by the watchdog.
+#[cfg(feature = "restart")]
 pub(crate) fn set_group_to_kill(leader: Option<u32>) {
     GROUP_TO_KILL.store(leader.unwrap_or(0), SeqCst);
 }

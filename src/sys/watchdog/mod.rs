@@ -16,7 +16,9 @@ use std::time::Duration;
 use libc::c_int;
 use signal_hook::{SigId, low_level};
 
-pub(crate) use last_words::{Wording, set_group_to_kill};
+pub(crate) use last_words::Wording;
+#[cfg(feature = "restart")]
+pub(crate) use last_words::set_group_to_kill;
 
 use super::monotonic_nanos;
 use deadlines::{Deadline, Deadlines, nanos};

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+#[cfg(feature = "form")]
 mod uploads;
 
 use std::cell::RefCell;

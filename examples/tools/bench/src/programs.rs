@@ -21,7 +21,7 @@ pub struct Program {
 }
 
 pub const LASTCALL: Program = Program::new("lastcall", "default", "lastcall");
-pub const HELLO: Program = Program::new("lastcall", "default", "examples/hello");
+pub const HELLO: Program = Program::new("lastcall", "", "examples/hello");
 pub const LASTCALL_APP: Program = Program::new("contenders", "app", "lastcall-app");
 pub const HYPER: Program = Program::new("twin", "", "twin-hyper");
 pub const HYPER_HELLO: Program = Program::new("twin", "", "twin-hyper-hello");

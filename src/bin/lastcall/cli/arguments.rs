@@ -7,7 +7,9 @@ use std::iter::{Peekable, once};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::settings::Setting;
+use lastcall::settings::Value;
+
+use super::settings::{self, Setting};
 use super::suggestion;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +23,7 @@ pub enum Action {
 
 #[derive(Clone)]
 pub struct Flag {
-    pub setting: Setting,
+    pub setting: &'static Setting,
     pub value: OsString,
 }
 
@@ -88,7 +90,7 @@ impl Arguments {
     ) -> Result<(), String> {
         let (flag, attached) = split(word.as_bytes());
         let flag = String::from_utf8_lossy(flag);
-        let setting = Setting::with_flag(&flag).ok_or_else(|| suggestion::no_such_flag(&flag))?;
+        let setting = settings::with_flag(&flag).ok_or_else(|| suggestion::no_such_flag(&flag))?;
         let value = match attached {
             Some(value) => OsStr::from_bytes(value).into(),
             None if setting.is_switch() => self.value_of_switch(setting, rest)?,
@@ -101,11 +103,10 @@ impl Arguments {
     /// A switch takes the next word only if that says on or off, so a folder may follow it.
     fn value_of_switch(
         &self,
-        setting: Setting,
+        setting: &Setting,
         rest: &mut Peekable<impl Iterator<Item = OsString>>,
     ) -> Result<OsString, String> {
-        let is_value =
-            |word: &OsString| word.to_str().and_then(lastcall::Setting::parse_switch).is_some();
+        let is_value = |word: &OsString| Value::new(setting.name(), word).switch().is_ok();
         if let Some(value) = rest.next_if(is_value) {
             return Ok(value);
         }

@@ -1,6 +1,6 @@
 //! The text of `--help`.
 
-use super::settings::{HEADERS, ROOT, Setting};
+use super::settings::{SETTINGS, Setting, flags, has_bare_variable, prefixed_name};
 
 const INTRODUCTION: &str = "\
 Examples:
@@ -51,72 +51,26 @@ SIGUSR2 replaces it with the executable now on disk, and refuses no client.
 Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";
 
-/// In the order that they are shown.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
-    Everyday,
-    Files,
-    Run,
-    Network,
-    Stopping,
-    Limits,
-    Observing,
-}
-
-impl Group {
-    fn of(setting: Setting) -> Group {
-        match setting.name() {
-            "PORT" | "LISTEN_HOST" | "LISTEN" | ROOT | HEADERS | "ACCESS_LOG" => Group::Everyday,
-            _ if setting.is_for_files() => Group::Files,
-            _ if setting.is_for_run() => Group::Run,
-            "TLS_CERT" | "TLS_KEY" | "TRUSTED_PROXIES" | "PROXY_PROTOCOL" => Group::Network,
-            "DRAIN_DELAY_MS"
-            | "SHUTDOWN_TIMEOUT_MS"
-            | "IDLE_GRACE_MS"
-            | "FATAL_TIMEOUT_MS"
-            | "WATCHDOG"
-            | "PID_FILE"
-            | "RESTART_TIMEOUT_MS"
-            | "REPLACED_TIMEOUT_MS" => Group::Stopping,
-            name if name.ends_with("_MS") || name.starts_with("MAX_") => Group::Limits,
-            _ => Group::Observing,
-        }
-    }
-
-    fn title(self) -> &'static str {
-        match self {
-            Group::Everyday => "Everyday",
-            Group::Files => "Serving a folder",
-            Group::Run => "Running an application",
-            Group::Network => "HTTPS and proxies",
-            Group::Stopping => "Stopping and restarting",
-            Group::Limits => "Timeouts and limits",
-            Group::Observing => "Logs and diagnosis",
-        }
-    }
-}
-
 pub fn help() -> String {
-    let mut settings = Vec::from_iter(Setting::all());
-    settings.sort_by_key(|&setting| Group::of(setting));
+    let mut settings = Vec::from_iter(SETTINGS.iter());
+    settings.sort_by_key(|setting| setting.group());
     let mut text = INTRODUCTION.to_owned();
-    for group in settings.chunk_by(|&a, &b| Group::of(a) == Group::of(b)) {
-        text += &format!("\n{}:\n", Group::of(group[0]).title());
+    for group in settings.chunk_by(|a, b| a.group() == b.group()) {
+        text += &format!("\n{}:\n", group[0].group());
         text.extend(group.iter().copied().map(entry));
     }
     text + CONCLUSION
 }
 
-fn entry(setting: Setting) -> String {
+fn entry(setting: &Setting) -> String {
     let note = match (setting.default_value(), setting.is_switch()) {
-        (default, false) if default.is_empty() => default,
+        ("", false) => String::new(),
         (default, false) => format!(" [default: {default}]"),
-        (default, true) if default.is_empty() => " [switch]".into(),
         (default, true) => format!(" [switch] [default: {default}]"),
     };
-    let variable = match setting.has_bare_variable() {
+    let variable = match has_bare_variable(setting) {
         true => setting.name().into(),
-        false => setting.prefixed_name(),
+        false => prefixed_name(setting),
     };
-    format!("  {}, {variable}{note}\n      {}\n", setting.flags().join(", "), setting.help())
+    format!("  {}, {variable}{note}\n      {}\n", flags(setting).join(", "), setting.help())
 }

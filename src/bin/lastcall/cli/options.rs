@@ -2,17 +2,19 @@
 
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
 
 use lastcall::files::Files;
 use lastcall::logging::Format;
-use lastcall::{Config, ConfigError, Plan};
+use lastcall::settings::Group;
+use lastcall::{Config, Plan};
 use log::Level;
 
 use super::arguments::Flag;
 use super::header::Header;
-use super::settings::{Field, ROOT, STATUS_LISTEN, Setting};
+use super::settings::{
+    IMMUTABLE, ROOT, STATUS_LISTEN, Setting, flags, is_for_routes, prefixed_name,
+};
 use super::sources::{Given, Mode, Source, Value, variable};
 use super::suggestion;
 
@@ -31,7 +33,7 @@ pub struct Options {
     pub site: Option<Site>,
     pub application: Application,
     pub status_listen: Option<String>,
-    headers: Vec<Header>,
+    pub(super) headers: Vec<Header>,
     /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
 }
@@ -62,7 +64,7 @@ impl Options {
     /// `folder` is the one that was given with no flag.
     pub(super) fn gather(flags: &[Flag], folder: Option<&OsStr>) -> Outcome<Options> {
         let mut given = Given::read(flags, Mode::Serve);
-        if let Some(name) = given.first(Setting::is_for_run) {
+        if let Some(name) = given.first(|it| it.group() == Group::Run) {
             return Err(format!("{name} needs an application, as in `{RUN_EXAMPLE}`").into());
         }
         let mut options = Options::new();
@@ -73,6 +75,9 @@ impl Options {
             options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
         }
         options.set_all(&given)?;
+        if let (Some(name), None) = (given.first(|it| it.group() == Group::Files), &options.site) {
+            return Err(format!("{name} needs a folder to serve, as in `lastcall public`").into());
+        }
         options.config.check()?;
         options.remark_on_host(&given);
         options.remark_on_publishing(&given);
@@ -85,7 +90,7 @@ impl Options {
             return Err(format!("run needs the command of a server, as in `{RUN_EXAMPLE}`").into());
         }
         let given = Given::read(flags, Mode::Run);
-        if let Some(name) = given.first(Setting::is_for_routes) {
+        if let Some(name) = given.first(is_for_routes) {
             return Err(
                 format!("{name} does not go with run: every path is the application's").into()
             );
@@ -111,7 +116,7 @@ impl Options {
         options.set_all(&given)?;
         if let Some(Value { setting, text, .. }) = proxies.filter(|_| options.config.proxy_protocol)
         {
-            options.set(setting, &text)?;
+            setting.set(&mut options, text)?;
         }
         let is_flag = |name| given.source_of(name) == Some(Source::Flag);
         let asks_main = ADDRESS.into_iter().any(is_flag) && !is_flag(STATUS_LISTEN);
@@ -133,61 +138,12 @@ impl Options {
         if listen && (port || host) {
             return Err("--listen has the host and the port, so leave out --host and --port".into());
         }
-        given.0.iter().try_for_each(|Value { setting, text, .. }| self.set(*setting, text))
-    }
-
-    fn set(&mut self, setting: Setting, value: &OsStr) -> Outcome {
-        let (name, text) = (setting.name(), &*value.to_string_lossy());
-        let Setting::Own(own) = setting else { return Ok(self.config.set(name, text)?) };
-        let bad = |accepts: &str| ConfigError::new(name, text, accepts);
-        let switch = || lastcall::Setting::parse_switch(text).ok_or_else(|| bad("1 or 0"));
-        match own.field {
-            Field::Folder => {
-                let site = Site::open(OsStr::from_bytes(value.as_bytes().trim_ascii()));
-                self.site = Some(site.map_err(|_| bad("the path of a folder that exists"))?);
-            }
-            Field::WorkingFolder => {
-                let folder = path::absolute(value).ok().filter(|it| it.is_dir());
-                let folder = folder.ok_or_else(|| bad("the path of a folder that exists"))?;
-                self.application.folder = Some(folder);
-            }
-            Field::Headers => {
-                for line in text.lines().filter(|line| !line.trim().is_empty()) {
-                    let header =
-                        Header::parse(line).map_err(|it| ConfigError::new(name, line, &it));
-                    self.headers.push(header?);
-                }
-            }
-            Field::Switch(field) => *field(self) = switch()?,
-            Field::Text { accepts, store } => {
-                store(self, text.trim()).ok_or_else(|| bad(accepts))?
-            }
-            Field::FileSwitch(set) => {
-                let is_on = switch()?;
-                self.change_files(name, |files| Ok(set(files, is_on)))?;
-            }
-            Field::FileList { accepts, add } => self.change_files(name, |files| {
-                let mut items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-                items.try_fold(files, add).ok_or_else(|| bad(accepts))
-            })?,
-        }
-        Ok(())
-    }
-
-    fn change_files(
-        &mut self,
-        name: &str,
-        change: impl FnOnce(Files) -> Result<Files, ConfigError>,
-    ) -> Outcome {
-        let no_folder = || format!("{name} needs a folder to serve, as in `lastcall public`");
-        let site = self.site.as_mut().ok_or_else(no_folder)?;
-        site.files = change(site.files.clone())?;
-        Ok(())
+        Ok(given.0.iter().try_for_each(|it| it.setting.set(self, &it.text))?)
     }
 
     fn remark_on_caching(&mut self, given: &Given) {
         let is_for_caches = |header: &Header| header.name.eq_ignore_ascii_case("cache-control");
-        if given.source_of("IMMUTABLE").is_some() && self.headers.iter().any(is_for_caches) {
+        if given.source_of(IMMUTABLE).is_some() && self.headers.iter().any(is_for_caches) {
             let warning =
                 "IMMUTABLE has no effect, as a Cache-Control header is given for all files";
             self.remarks.push((Level::Warn, warning.into()));
@@ -195,8 +151,8 @@ impl Options {
     }
 
     fn remark_on_publishing(&mut self, given: &Given) {
-        for setting in given.passed_over().filter(|it| it.is_for_routes()) {
-            let (name, flag, ours) = (setting.name(), &setting.flags()[0], setting.prefixed_name());
+        for setting in given.passed_over().filter(|it| is_for_routes(it)) {
+            let (name, flag, ours) = (setting.name(), &flags(setting)[0], prefixed_name(setting));
             if name != ROOT || self.site.is_none() {
                 let hint =
                     format!("ignoring the variable {name}: if it is for us, use {flag} or {ours}");
@@ -206,7 +162,7 @@ impl Options {
     }
 
     fn remark_on_applications_variables(&mut self, given: &Given) {
-        let names = given.passed_over().filter(|it| !it.is_for_routes()).map(Setting::name);
+        let names = given.passed_over().filter(|it| !is_for_routes(it)).map(Setting::name);
         let names = Vec::from_iter(names).join(", ");
         if !names.is_empty() {
             let cure = "for our own settings, use flags or put LASTCALL_ in front";
@@ -226,7 +182,7 @@ impl Options {
 }
 
 impl Site {
-    fn open(folder: &OsStr) -> std::io::Result<Site> {
+    pub(super) fn open(folder: &OsStr) -> std::io::Result<Site> {
         Ok(Site { files: Files::folder(folder)?, path: path::absolute(folder)? })
     }
 }

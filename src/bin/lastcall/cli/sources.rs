@@ -5,8 +5,10 @@
 use std::env;
 use std::ffi::OsString;
 
+use lastcall::settings::Group;
+
 use super::arguments::Flag;
-use super::settings::{STATUS_LISTEN, Setting};
+use super::settings::{LISTS, SETTINGS, STATUS_LISTEN, Setting, has_bare_variable, prefixed_name};
 
 /// Under `run` the environment is the application's, but for these and `PORT`. An application that
 /// acted on them would take our address or our files, or expect TLS or a PROXY header from us.
@@ -51,7 +53,7 @@ pub enum Mode {
 
 /// The value of a setting, or one of a list's.
 pub struct Value {
-    pub setting: Setting,
+    pub setting: &'static Setting,
     pub source: Source,
     pub text: OsString,
 }
@@ -62,9 +64,9 @@ pub struct Given(pub Vec<Value>);
 
 impl Given {
     pub fn read(flags: &[Flag], mode: Mode) -> Given {
-        let mut values = Vec::from_iter(Setting::all().flat_map(|it| values_of(it, flags, mode)));
+        let mut values = Vec::from_iter(SETTINGS.iter().flat_map(|it| values_of(it, flags, mode)));
         // Those for files after all others, when it is known whether there is a folder.
-        values.sort_by_key(|value| (value.setting.is_for_files(), value.source));
+        values.sort_by_key(|value| (value.setting.group() == Group::Files, value.source));
         Given(values)
     }
 
@@ -78,38 +80,39 @@ impl Given {
     }
 
     /// The name of the first setting that `fits`.
-    pub fn first(&self, fits: fn(Setting) -> bool) -> Option<&'static str> {
+    pub fn first(&self, fits: fn(&Setting) -> bool) -> Option<&'static str> {
         self.0.iter().map(|value| value.setting).find(|&it| fits(it)).map(Setting::name)
     }
 
     /// The settings that have only a bare variable, which was not read.
-    pub fn passed_over(&self) -> impl Iterator<Item = Setting> {
-        Setting::all()
+    pub fn passed_over(&self) -> impl Iterator<Item = &'static Setting> {
+        SETTINGS
+            .iter()
             .filter(|it| self.source_of(it.name()).is_none() && variable(it.name()).is_some())
     }
 }
 
-fn values_of(setting: Setting, flags: &[Flag], mode: Mode) -> Vec<Value> {
+fn values_of(setting: &'static Setting, flags: &[Flag], mode: Mode) -> Vec<Value> {
     let flags = flags.iter().filter(|flag| flag.setting.name() == setting.name());
     let as_value = |flag: &Flag| Value { setting, source: Source::Flag, text: flag.value.clone() };
     let mut values = Vec::from_iter(flags.map(as_value));
     if values.is_empty() {
         values.extend(from_environment(setting, mode));
-    } else if !setting.is_list() {
+    } else if !LISTS.contains(&setting.name()) {
         values.drain(..values.len() - 1);
     }
     values
 }
 
-fn from_environment(setting: Setting, mode: Mode) -> Option<Value> {
+fn from_environment(setting: &'static Setting, mode: Mode) -> Option<Value> {
     let name = setting.name();
     let reads_bare = match mode {
-        Mode::Serve => setting.has_bare_variable(),
+        Mode::Serve => has_bare_variable(setting),
         Mode::Run => name == "PORT" || OURS_UNDER_RUN.contains(&name),
         Mode::Probe if FOR_A_PROBE.contains(&name) => true,
         Mode::Probe => return None,
     };
-    let (source, text) = match lastcall::Setting::prefixed_variable(name) {
+    let (source, text) = match setting.prefixed_variable() {
         Some(text) => (Source::PrefixedVariable, text),
         None => (Source::BareVariable, variable(name).filter(|_| reads_bare)?),
     };
@@ -118,7 +121,7 @@ fn from_environment(setting: Setting, mode: Mode) -> Option<Value> {
 
 /// What `run` takes out of the application's environment. The lifecycle has taken systemd's.
 pub fn our_variables() -> impl Iterator<Item = String> {
-    Setting::all().map(Setting::prefixed_name).chain(OURS_UNDER_RUN.map(String::from))
+    SETTINGS.iter().map(prefixed_name).chain(OURS_UNDER_RUN.map(String::from))
 }
 
 /// An empty variable counts as absent.

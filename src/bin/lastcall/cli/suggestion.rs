@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::settings::Setting;
+use super::settings::{SETTINGS, flags};
 
 /// Flags of other servers, which no spelling would lead from to ours.
 const HABITS: [(&str, &str); 14] = [
@@ -47,8 +47,7 @@ fn nearest(typed: &str) -> Option<String> {
     if typed.len() > LONGEST_FLAG {
         return None;
     }
-    let flags =
-        Setting::all().flat_map(Setting::flags).chain(["--help".into(), "--version".into()]);
+    let flags = SETTINGS.iter().flat_map(flags).chain(["--help".into(), "--version".into()]);
     let close = flags.filter_map(|flag| {
         let name = flag.strip_prefix("--")?;
         let edits = edit_distance(typed.as_bytes(), name.as_bytes());

@@ -2,7 +2,7 @@
 
 use super::parameters;
 use crate::HttpError;
-use crate::content_type::excerpt;
+use crate::common::excerpt;
 use crate::proto::syntax::{find_header, is_token};
 use crate::proto::url;
 

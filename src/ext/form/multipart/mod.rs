@@ -19,7 +19,7 @@ pub use reader::Multipart;
 
 use super::Form;
 use crate::HttpError;
-use crate::content_type::ContentType;
+use crate::common::content_type::ContentType;
 use parser::{Event, Parser};
 
 pub(super) const TYPE: &str = "multipart/form-data";

@@ -18,7 +18,7 @@ use std::mem;
 use super::head::PartHead;
 use super::{MultipartLimits, parameters};
 use crate::HttpError;
-use crate::content_type::excerpt;
+use crate::common::excerpt;
 use crate::form::fields::too_many;
 
 const CRLF: &[u8] = b"\r\n";

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::parser::Parser;
 use super::upload::Upload;
 use super::{FilePart, MultipartLimits, TYPE};
-use crate::content_type::ContentType;
+use crate::common::content_type::ContentType;
 use crate::form::Form;
 use crate::{BodyReader, HandlerResult, HttpError, Loop, Request, Responder};
 

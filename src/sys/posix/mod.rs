@@ -1,9 +1,14 @@
-//! What other systems do in place of the calls in `linux.rs`.
+//! What other systems do in place of the calls in `linux`.
+
+#[cfg(feature = "child")]
+mod child;
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
-use std::process::Command;
+use std::os::fd::BorrowedFd;
+
+#[cfg(feature = "child")]
+pub(crate) use child::*;
 
 /// mio promises another event only after `WouldBlock`.
 pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = false;
@@ -12,28 +17,8 @@ pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = false;
 pub(crate) const NO_DELAY_IS_INHERITED: bool = false;
 
 /// Not every system has `O_SEARCH`, so a folder on the way to a file must be readable.
+#[cfg(feature = "files")]
 pub(super) const OPEN_TO_SEARCH: libc::c_int = libc::O_RDONLY;
-
-/// POSIX has no such call, so a child outlives a parent that is killed.
-pub(crate) fn die_with_parent(_: &mut Command) {}
-
-/// POSIX has no such call, so orphans go to PID 1.
-pub(crate) fn adopt_orphans() -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-/// POSIX has no such call, so a child's listener cannot be confined.
-pub(crate) fn copy_descriptor(_pid: u32, _: RawFd) -> io::Result<OwnedFd> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-pub(crate) fn bind_to_loopback(_listener: BorrowedFd) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-pub(crate) fn drop_foreign_packets(_listener: BorrowedFd) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
 
 /// POSIX has no such call. A connection that arrives between the last `accept` and the `close`
 /// is reset.
@@ -57,11 +42,13 @@ pub(crate) fn send_file(_socket: BorrowedFd, _: &File, _: u64, _: usize) -> io::
 }
 
 /// POSIX cannot tell what kind of file system a file is on.
+#[cfg(feature = "files")]
 pub(crate) fn is_on_local_disk(_: &File) -> bool {
     false
 }
 
 /// Where `/dev/fd` exists it gives a duplicate, which shares its flags with the original.
+#[cfg(feature = "logging")]
 pub(super) fn reopen_stderr() -> io::Result<File> {
     Err(io::ErrorKind::Unsupported.into())
 }

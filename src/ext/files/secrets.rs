@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// It grows by a few bytes for each key that the program loads, and by nothing that a client does.
@@ -29,8 +29,9 @@ fn secrets() -> MutexGuard<'static, Secrets> {
 /// Keeps back whatever `path` leads to, now or later, under any name. That covers a new key which
 /// has yet to be loaded. Its numbered siblings, such as the `trace.jsonl.4711` of a replaced
 /// process, are kept back too.
+#[cfg(any(feature = "tls", feature = "trace"))]
 pub(crate) fn keep_path(path: &Path) {
-    secrets().paths.insert(path::absolute(path).unwrap_or(path.into()));
+    secrets().paths.insert(std::path::absolute(path).unwrap_or(path.into()));
 }
 
 /// Keeps back every file that has just these bytes. That covers a copy, and a key that has been

@@ -1,9 +1,7 @@
-//! What the readers of request bodies share: the `Content-Type`, and how they quote a client.
+//! What the readers of request bodies share: the `Content-Type`, and the body itself.
 
+use super::excerpt;
 use crate::{HttpError, Request};
-
-/// An error quotes no more than this of what the client sent.
-const MAX_QUOTED_CHARS: usize = 200;
 
 /// The type of a request's body, such as `text/plain; charset=utf-8`.
 pub(crate) struct ContentType<'a> {
@@ -43,13 +41,4 @@ pub(crate) fn buffered_body<'a>(req: &'a Request) -> Result<&'a [u8], HttpError>
         return Err(HttpError::internal("the body has not been read: it needs Plan::buffer"));
     }
     Ok(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body))
-}
-
-/// `text`, or its two ends if it is long.
-pub(crate) fn excerpt(text: &str) -> String {
-    let mut starts = text.char_indices().map(|(at, _)| at);
-    match (starts.nth(MAX_QUOTED_CHARS / 2), starts.nth_back(MAX_QUOTED_CHARS / 2 - 1)) {
-        (Some(cut), Some(resumed)) => format!("{}…{}", &text[..cut], &text[resumed..]),
-        _ => text.into(),
-    }
 }

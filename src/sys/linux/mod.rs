@@ -1,15 +1,17 @@
 //! The calls that only Linux has.
 
+#[cfg(feature = "child")]
+mod child;
+
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::{CommandExt, parent_id};
-use std::process::{self, Command};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
+use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET};
 use libc::{c_int, sock_filter};
+
+#[cfg(feature = "child")]
+pub(crate) use child::*;
 
 /// A read that does not fill its buffer has emptied the socket, which saves the read that would
 /// only say `WouldBlock`. See epoll(7).
@@ -19,40 +21,8 @@ pub(crate) const SHORT_READ_EMPTIES_SOCKET: bool = true;
 pub(crate) const NO_DELAY_IS_INHERITED: bool = true;
 
 /// Opens a folder only to look up names in it, which needs no permission to list it.
+#[cfg(feature = "files")]
 pub(super) const OPEN_TO_SEARCH: c_int = libc::O_PATH;
-
-/// Has the kernel send the child SIGKILL when the thread that starts it ends.
-pub(crate) fn die_with_parent(command: &mut Command) {
-    let parent = process::id();
-    let ask = move || {
-        // SAFETY: takes no pointer.
-        super::check(unsafe {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong)
-        })?;
-        // The parent may have died before we asked.
-        if parent_id() == parent { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::ESRCH)) }
-    };
-    // SAFETY: this runs between `fork` and `exec`, where it must not lock or allocate, and does not.
-    unsafe { command.pre_exec(ask) };
-}
-
-/// Makes this process, and not PID 1, the new parent of each descendant whose own parent dies.
-pub(crate) fn adopt_orphans() -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    super::check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) })
-}
-
-/// Our own copy of a descriptor of another process. It takes the right to debug that process.
-pub(crate) fn copy_descriptor(pid: u32, number: RawFd) -> io::Result<OwnedFd> {
-    let own = |result: libc::c_long| {
-        // SAFETY: both calls below return a new descriptor, which nothing else owns.
-        super::check(result as c_int).map(|()| unsafe { OwnedFd::from_raw_fd(result as RawFd) })
-    };
-    // SAFETY: takes no pointer.
-    let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
-    // SAFETY: takes no pointer.
-    own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0) })
-}
 
 /// Makes a listener refuse new connections while it keeps its accept queue and its half-done
 /// handshakes, both of which closing it would reset.
@@ -64,12 +34,6 @@ pub(crate) fn refuse_new_connections(listener: BorrowedFd) -> io::Result<()> {
 /// are refused at once.
 fn bind_to_no_interface(listener: BorrowedFd) -> io::Result<()> {
     bind_to_interface(listener, c_int::MAX)
-}
-
-/// Makes a listener on every interface refuse other machines.
-pub(crate) fn bind_to_loopback(listener: BorrowedFd) -> io::Result<()> {
-    const LOOPBACK_INDEX: c_int = 1;
-    bind_to_interface(listener, LOOPBACK_INDEX)
 }
 
 /// That needs no privilege since Linux 5.7, if the socket is not yet tied to one.
@@ -89,13 +53,6 @@ fn drop_new_syns(listener: BorrowedFd) -> io::Result<()> {
     let flags = step(BPF_LD | BPF_B | BPF_ABS, TCP_FLAGS_OFFSET);
     let masked = step(BPF_ALU | BPF_AND | BPF_K, SYN | ACK);
     attach_filter(listener, &[flags, masked, skip_unless(SYN), DROP, KEEP])
-}
-
-/// A filter that drops whatever has not come through a loopback device.
-pub(crate) fn drop_foreign_packets(listener: BorrowedFd) -> io::Result<()> {
-    let device_type =
-        step(BPF_LD | BPF_W | BPF_ABS, (libc::SKF_AD_OFF + libc::SKF_AD_HATYPE) as u32);
-    attach_filter(listener, &[device_type, skip_unless(libc::ARPHRD_LOOPBACK.into()), KEEP, DROP])
 }
 
 /// A filter ends by saying how many bytes of the packet to keep.
@@ -169,13 +126,17 @@ pub(crate) fn send_file(
 
 /// Opens stderr's pipe or terminal anew, non-blocking. Unlike a duplicate, this shares no flags
 /// with the original. It fails without `/proc`, or if another user owns the pipe.
+#[cfg(feature = "logging")]
 pub(super) fn reopen_stderr() -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
 }
 
 /// Whether `file` is on a file system that only this kernel writes to, and that keeps change times.
 /// `stat` then shows every change at once, which it need not on NFS, FUSE or FAT.
+#[cfg(feature = "files")]
 pub(crate) fn is_on_local_disk(file: &File) -> bool {
     /// The numbers that statfs(2) gives them.
     const LOCAL: [u32; 12] = [
@@ -192,7 +153,7 @@ pub(crate) fn is_on_local_disk(file: &File) -> bool {
         0x0102_1994, // tmpfs
         0x794c_7630, // overlayfs
     ];
-    let mut facts = MaybeUninit::<libc::statfs64>::uninit();
+    let mut facts = std::mem::MaybeUninit::<libc::statfs64>::uninit();
     // SAFETY: the call fills `facts` if it succeeds, and only then is it read.
     unsafe {
         libc::fstatfs64(file.as_raw_fd(), facts.as_mut_ptr()) == 0

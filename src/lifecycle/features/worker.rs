@@ -1,21 +1,10 @@
-//! The methods of capabilities that take a [`Lifecycle`]. They are here so that no capability has to
-//! know of it.
+//! A worker stops with its lifecycle.
 
 use std::io;
 
 use super::Lifecycle;
 use crate::Loop;
-use crate::pool::Pool;
 use crate::worker::{Attempt, Source, Worker, WorkerLimits};
-
-impl<S: 'static> Pool<S> {
-    /// Has `lifecycle` [close](Self::close) the pool as a [resource](Lifecycle::on_close).
-    pub fn close_with(&self, lifecycle: &Lifecycle) {
-        let pool = self.clone();
-        let label = format!("pool {}", self.name());
-        lifecycle.on_close(label, move |lp, closing| pool.close(lp, |_| closing.ok()));
-    }
-}
 
 impl Worker {
     /// Starts to claim once the loop runs, and keeps the loop alive until `lifecycle` shuts down.

@@ -16,7 +16,9 @@ const SPARE: usize = 64;
 ///
 /// ```
 /// let mut limits = lastcall::Limits::default();
+/// # #[cfg(feature = "proxy")] {
 /// limits.max_connections = lastcall::proxy::connections_that_fit(limits.max_connections)?;
+/// # }
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///

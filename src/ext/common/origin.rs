@@ -2,7 +2,6 @@
 
 use std::net::Ipv6Addr;
 
-use super::entries;
 use crate::ConfigError;
 use crate::proto::syntax::{ByteSet, decimal};
 
@@ -59,6 +58,12 @@ pub(crate) fn parse(written: &str) -> Option<String> {
         (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
         (_, Some(port)) => format!("{scheme}://{host}:{port}"),
     })
+}
+
+pub(crate) fn entries(
+    written: impl IntoIterator<Item: AsRef<str>>,
+) -> impl Iterator<Item = String> {
+    written.into_iter().map(|it| it.as_ref().trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 fn parse_host(host: &str) -> Option<String> {

@@ -1,0 +1,60 @@
+//! Giving the listeners a certificate, and reloading it.
+
+use std::io;
+
+use super::{Feature, Lifecycle};
+use crate::tls::{self, Tls};
+use crate::{ConfigError, Loop};
+
+pub(super) const FEATURE: Feature = Feature {
+    settings: || {
+        vec![
+            tls::cert_setting().within(|config| &mut config.tls_cert),
+            tls::key_setting().within(|config| &mut config.tls_key),
+        ]
+    },
+    start: Lifecycle::load_certificate,
+};
+
+impl Lifecycle {
+    fn load_certificate(&self, lp: &mut Loop) -> io::Result<()> {
+        let why = match (&self.config().tls_cert, &self.config().tls_key) {
+            (None, None) => return Ok(()),
+            (None, Some(_)) => "TLS_KEY is set, so TLS_CERT must be too".into(),
+            (Some(cert), key) => match Tls::from_files(cert, key.as_ref().unwrap_or(cert)) {
+                Ok(tls) => return self.use_tls(lp, tls),
+                Err(why) => format!("TLS_CERT and TLS_KEY cannot be used: {why}"),
+            },
+        };
+        Err(ConfigError(why).into())
+    }
+
+    /// Makes the listeners of [`serve`](Self::serve) and [`bind`](Self::bind) speak TLS with a
+    /// [`Tls`] of your own, in place of [`Config::tls_cert`](crate::Config::tls_cert). An address
+    /// that is written with `http://` stays plain. SIGHUP [reloads](Tls::reload) it, unless it was
+    /// made by [`Tls::new`]. It needs the feature `tls`.
+    ///
+    /// # Errors
+    /// If a listener has been bound already, or SIGHUP cannot be registered.
+    pub fn use_tls(&self, lp: &mut Loop, tls: Tls) -> io::Result<()> {
+        if !self.0.listeners.claimed().is_empty() {
+            return Err(io::Error::other("turn TLS on before serve and bind"));
+        }
+        let copy = tls.clone();
+        self.0.wiring.add_tls.replace(Some(Box::new(move |it| it.with_tls(&copy))));
+        let can_reload = tls.can_reload();
+        let has_hook = self.0.wiring.tls.replace(Some(tls)).is_some_and(|old| old.can_reload());
+        if has_hook || !can_reload {
+            return Ok(());
+        }
+        self.on_reload(lp, self.callback(Lifecycle::reload_certificate))
+    }
+
+    fn reload_certificate(&self, _: &mut Loop) {
+        let Some(tls) = self.0.wiring.tls.borrow().clone().filter(Tls::can_reload) else { return };
+        match tls.reload() {
+            Ok(()) => log::info!("reloaded the TLS certificate"),
+            Err(error) => log::error!("keeping the old TLS certificate: {error}"),
+        }
+    }
+}
