@@ -94,3 +94,18 @@ fn servers_add_up_and_their_counts_outlive_them() {
     let values = series.map(|it| page(&lp).get(&format!("lastcall_request_duration_seconds_{it}")));
     assert_eq!(values, [0.0, 1.0, 2.0, 0.051]);
 }
+
+#[test]
+#[cfg(feature = "proxy")]
+fn a_connection_in_a_handshake_counts_as_new() {
+    let (mut lp, metrics) = (Loop::with_manual_clock().unwrap(), Metrics::new());
+    let trusted = "127.0.0.1".parse().unwrap();
+    let listeners = lastcall::Listener::bind("127.0.0.1:0").unwrap();
+    let listeners = listeners.into_iter().map(|it| it.with_proxy_protocol(&trusted)).collect();
+    let server = Server::start(&mut lp, listeners, Default::default(), Router::new()).unwrap();
+    metrics.watch_server(&lp, server);
+    let mut client = Client::connect(server.local_addr(&lp).unwrap());
+    client.send("PROXY TCP4 ");
+    turn_until(&mut lp, |lp| server.buffered_bytes(lp) > 0);
+    assert_eq!(Page(metrics.render(&lp)).get(r#"lastcall_connections{state="new"}"#), 1.0);
+}
