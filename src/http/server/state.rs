@@ -315,3 +315,9 @@ pub(super) struct LastAnswers {
     /// How many had been given when this step began.
     pub answered: usize,
 }
+
+#[test]
+fn an_idle_connection_takes_under_256_bytes() {
+    const IN_THE_SLAB_AND_THE_POLLER: usize = 64;
+    assert!(size_of::<Connection>() + IN_THE_SLAB_AND_THE_POLLER < 256);
+}
