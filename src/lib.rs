@@ -180,6 +180,11 @@ mod common;
 // The ready-made process, which wires all of that together.
 mod lifecycle;
 
+/// The small pieces of grammar that headers are made of.
+pub mod syntax {
+    pub use crate::proto::syntax::{decimal, is_name, list};
+}
+
 pub use event_loop::{
     AbortController, AbortListener, AbortReason, AbortSignal, ActiveHandle, CallbackQueue, Channel,
     DeadlineListener, Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop,
@@ -195,7 +200,10 @@ pub use http::{
 pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
-pub use net::{CloseTimeouts, Duplex, DuplexEvent, Listener, Upgraded};
+pub use net::{
+    CloseTimeouts, Duplex, DuplexEvent, Listener, ParsedPreamble, Preamble, Upgraded,
+    connections_that_fit,
+};
 pub use proto::{CloseReason, Limits};
 pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use util::ConfigError;

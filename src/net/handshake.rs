@@ -32,18 +32,25 @@ impl Handshakes {
     }
 }
 
-/// A header in which a relay says whose connection it is passing on.
-pub(crate) trait Preamble: Send + Sync + RefUnwindSafe {
+/// A header in which a relay says whose connection it is passing on. See
+/// [`Listener::with_preamble`](crate::Listener::with_preamble).
+pub trait Preamble: Send + Sync + RefUnwindSafe {
+    /// Whether a connection from `peer` must begin with one. A Unix socket has no address.
     fn is_sent_by(&self, peer: Option<IpAddr>) -> bool;
 
     /// The header at the start of `input`, or `None` if more must come first.
+    ///
+    /// # Errors
+    /// What is wrong with it, which the client gets in a 400.
     fn parse(&self, input: &[u8]) -> Result<Option<ParsedPreamble>, &'static str>;
 }
 
 /// A whole preamble.
-pub(crate) struct ParsedPreamble {
+#[derive(Debug)]
+pub struct ParsedPreamble {
     /// What it says, for the connection's extensions. Only the one who parsed it knows the type.
     pub value: Rc<dyn Any>,
+    /// How many bytes of the input it takes.
     pub length: usize,
 }
 

@@ -10,6 +10,7 @@ use std::{fmt, io};
 
 use mio::net::{TcpListener, UnixListener};
 
+use super::Preamble;
 use super::address::{Address, Scheme, cannot_listen};
 use super::handshake::Handshakes;
 use super::socket::Socket;
@@ -102,6 +103,14 @@ impl Listener {
             return Err(cannot_listen(&format_args!("https://{}", self.socket.address), cause));
         }
         Ok(())
+    }
+
+    /// Has connections begin with `preamble`, which comes before TLS. A handler finds what it said in
+    /// [`Request::connection`](crate::Request::connection).
+    #[must_use]
+    pub fn with_preamble(mut self, preamble: impl Preamble + 'static) -> Listener {
+        self.handshakes.preamble = Some(Arc::new(preamble));
+        self
     }
 }
 

@@ -23,11 +23,12 @@ pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
 pub use descriptors::connections_that_fit;
 pub use duplex::{CloseTimeouts, Duplex, DuplexEvent};
+pub(crate) use handshake::Handshakes;
 #[cfg(feature = "tls")]
 pub use handshake::Session;
 #[cfg(feature = "tls")]
 pub(crate) use handshake::TlsConfig;
-pub(crate) use handshake::{Handshakes, ParsedPreamble, Preamble};
+pub use handshake::{ParsedPreamble, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;

@@ -1,6 +1,6 @@
 //! Headers that concern one connection, and so are not forwarded (RFC 9110, section 7.6.1).
 
-use crate::proto::syntax::{decimal, is_name, list};
+use crate::syntax::{decimal, is_name, list};
 
 /// Room for a usual message's headers, so that their list seldom has to grow.
 const USUAL_HEADERS: usize = 24;

@@ -41,7 +41,6 @@ mod upstream;
 
 use std::net::IpAddr;
 use std::rc::Rc;
-use std::sync::Arc;
 
 pub use handler::Proxy;
 pub use limits::ProxyLimits;
@@ -49,9 +48,8 @@ pub use protocol::ProxyHeader;
 pub use real_client::RealClient;
 pub use trusted::TrustedProxies;
 
-pub use crate::net::connections_that_fit;
-use crate::net::{ParsedPreamble, Preamble};
-use crate::{Handler, Listener, Plan};
+pub use crate::connections_that_fit;
+use crate::{Handler, Listener, ParsedPreamble, Plan, Preamble};
 
 impl TrustedProxies {
     /// Reads `X-Forwarded-For` and `X-Forwarded-Proto` for `handler`, and for the access log. Put it
@@ -71,9 +69,8 @@ impl Listener {
     ///
     /// Anyone else is served as a direct client, whose header would be a bad request.
     #[must_use]
-    pub fn with_proxy_protocol(mut self, proxies: &TrustedProxies) -> Listener {
-        self.handshakes.preamble = Some(Arc::new(proxies.clone()));
-        self
+    pub fn with_proxy_protocol(self, proxies: &TrustedProxies) -> Listener {
+        self.with_preamble(proxies.clone())
     }
 }
 

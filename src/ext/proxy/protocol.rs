@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::str;
 
-use crate::proto::syntax::decimal;
+use crate::syntax::decimal;
 
 const V1_START: &[u8] = b"PROXY ";
 const V2_START: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";

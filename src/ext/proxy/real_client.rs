@@ -52,7 +52,7 @@ impl RealClient {
     pub(crate) fn host_asked_for<'a>(request: &'a Request) -> Option<&'a str> {
         let lines = request.headers().filter(|(it, _)| it.eq_ignore_ascii_case("x-forwarded-host"));
         // The nearest proxy's word comes last.
-        match lines.flat_map(|(_, value)| crate::proto::syntax::list(value)).last() {
+        match lines.flat_map(|(_, value)| crate::syntax::list(value)).last() {
             Some(host) if RealClient::is_named_by_headers(request) => {
                 std::str::from_utf8(host).ok()
             }

@@ -7,8 +7,8 @@ use super::hop::Headers;
 use super::tunnel;
 use super::upstream::Lease;
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
-use crate::proto::syntax::{is_name, list};
 use crate::stream::Charge;
+use crate::syntax::{is_name, list};
 use crate::{AbortSignal, BodyWriter, HttpError, Loop, Request, Responder};
 
 enum Stage {

@@ -7,7 +7,7 @@ use super::claims::{PassesFrom, passes_from};
 use super::hop::Headers;
 use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
-use crate::proto::syntax::{decimal, is_name, list};
+use crate::syntax::{decimal, is_name, list};
 
 /// `None` if `Max-Forwards` says that the request stops here.
 pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilder> {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use crate::ConfigError;
-use crate::proto::syntax::decimal;
+use crate::syntax::decimal;
 
 const ACCEPTS: &str = "comma-separated IP addresses, ranges such as 10.0.0.0/8, and unix";
 

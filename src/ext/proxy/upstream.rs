@@ -27,21 +27,19 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
+    #[allow(clippy::field_reassign_with_default, reason = "as a user must: it is non-exhaustive")]
     pub fn new(url: &str, limits: &ProxyLimits) -> Result<Upstream, ClientError> {
-        let client_limits = ClientLimits {
-            connect_timeout: limits.connect_timeout,
-            idle_timeout: limits.idle_timeout,
-            unrepeatable_idle_timeout: limits.unrepeatable_idle_timeout,
-            max_idle_per_host: limits.max_idle,
-            max_head_bytes: limits.max_head_bytes,
-            // The silence timeout stands in for both.
-            response_timeout: Duration::MAX,
-            total_timeout: Duration::MAX,
-            // Each call has a client's connection, and the server limits those.
-            max_calls_per_host: usize::MAX,
-            ..ClientLimits::default()
-        };
-        let endpoint = Endpoint::new(url, client_limits)?;
+        let mut calls = ClientLimits::default();
+        calls.connect_timeout = limits.connect_timeout;
+        calls.idle_timeout = limits.idle_timeout;
+        calls.unrepeatable_idle_timeout = limits.unrepeatable_idle_timeout;
+        calls.max_idle_per_host = limits.max_idle;
+        calls.max_head_bytes = limits.max_head_bytes;
+        // The silence timeout stands in for both.
+        (calls.response_timeout, calls.total_timeout) = (Duration::MAX, Duration::MAX);
+        // Each call has a client's connection, and the server limits those.
+        calls.max_calls_per_host = usize::MAX;
+        let endpoint = Endpoint::new(url, calls)?;
         Ok(Upstream {
             endpoint,
             failures: Failures::default(),
