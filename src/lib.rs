@@ -204,7 +204,7 @@ pub use net::{
     CloseTimeouts, Duplex, DuplexEvent, Listener, ParsedPreamble, Preamble, Upgraded,
     connections_that_fit,
 };
-pub use proto::{CloseReason, Limits};
+pub use proto::{CloseReason, Limits, State as ConnectionState};
 pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use util::ConfigError;
 

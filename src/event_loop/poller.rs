@@ -42,8 +42,9 @@ impl Watch {
 /// The key of a source's handle, and that source's own number for the socket.
 pub(crate) type Owner = (Key, u32);
 
-struct Entry {
-    owner: Owner,
+pub(crate) struct Entry {
+    /// Who gets its events and its deadline.
+    pub owner: Owner,
     deadline: Moment,
     /// `Some` while it is in the ready queue.
     ready: Option<Ready>,
@@ -124,11 +125,8 @@ impl Poller {
         watch
     }
 
-    /// Gives the events and the deadline of `watch` to another source, with no system call.
-    pub fn hand_over(&mut self, watch: Watch, owner: Owner) {
-        if let Some(entry) = self.watches.entries.get_mut(watch.0) {
-            entry.owner = owner;
-        }
+    pub fn entry(&mut self, watch: Watch) -> Option<&mut Entry> {
+        self.watches.entries.get_mut(watch.0)
     }
 
     /// Does not deregister. Closing a descriptor does that, unless it has a duplicate.
@@ -259,9 +257,10 @@ impl Poller {
     /// `None` if the next in the queue has been unwatched since it joined.
     pub(super) fn next_ready(&mut self) -> Option<(Owner, Ready)> {
         let (watch, since) = self.watches.ready.pop_front()?;
-        let entry = self.watches.entries.get_mut(watch.0)?;
+        let entry = self.entry(watch)?;
+        let next = (entry.owner, entry.ready.take()?);
         self.waiting_since = since;
-        Some((entry.owner, entry.ready.take()?))
+        Some(next)
     }
 
     pub(super) fn found_events(&self) -> bool {

@@ -18,7 +18,7 @@ mod response_slot;
 mod route_tree;
 mod router;
 mod server;
-mod stream;
+pub(crate) mod stream;
 pub mod testing;
 
 pub use body::Body;
@@ -35,5 +35,4 @@ pub use request::Request;
 pub use responder::Responder;
 pub use router::Router;
 pub use server::Server;
-pub(crate) use stream::KeepOpen;
 pub use stream::{BodyReader, BodyWriter, WriteError};

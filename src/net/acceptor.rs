@@ -113,7 +113,7 @@ impl Acceptor {
 
     /// Even `accept` fails for lack of a descriptor before it looks at the queue.
     fn unless_queue_is_empty(&self, stop: Stop) -> Stop {
-        if sys::files::is_readable(self.listener.socket.as_fd()) { stop } else { Stop::QueueEmpty }
+        if sys::is_readable(self.listener.socket.as_fd()) { stop } else { Stop::QueueEmpty }
     }
 
     fn wait_for_room(&mut self, lp: &mut Loop, cause: &dyn Display) {

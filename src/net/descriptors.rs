@@ -16,9 +16,7 @@ const SPARE: usize = 64;
 ///
 /// ```
 /// let mut limits = lastcall::Limits::default();
-/// # #[cfg(feature = "proxy")] {
-/// limits.max_connections = lastcall::proxy::connections_that_fit(limits.max_connections)?;
-/// # }
+/// limits.max_connections = lastcall::connections_that_fit(limits.max_connections)?;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///

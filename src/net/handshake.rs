@@ -1,12 +1,37 @@
 //! What a listener's connections go through before their first request.
 
 use std::any::Any;
+use std::io;
 use std::net::IpAddr;
 use std::panic::RefUnwindSafe;
 use std::rc::Rc;
 use std::sync::Arc;
 #[cfg(feature = "tls")]
 use std::sync::{Mutex, PoisonError};
+
+use super::{InputBuffer, Transport};
+
+/// The most that a client may send in a TLS handshake, and the same while the budget is full.
+#[cfg(feature = "tls")]
+const MAX_HANDSHAKE_BYTES: u64 = 64 * 1024;
+#[cfg(feature = "tls")]
+const SMALL_HANDSHAKE_BYTES: u64 = 8 * 1024;
+
+/// The type of the record that begins TLS. No request begins with this byte.
+#[cfg(feature = "tls")]
+const HANDSHAKE_RECORD: u8 = 22;
+
+pub(crate) enum Failure {
+    /// The client has left a handshake out, and can be told so in plain HTTP.
+    LeftOut(&'static str),
+    Broken(io::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Failure::Broken(error)
+    }
+}
 
 /// In the order of its fields. A connection has its own copy, and takes each out as it ends.
 #[derive(Clone, Default)]
@@ -22,6 +47,37 @@ impl Handshakes {
         return self.tls.is_some();
         #[cfg(not(feature = "tls"))]
         false
+    }
+
+    /// Takes TLS's handshake as far as it will go, and gives its `Session` once it is over.
+    #[cfg(feature = "tls")]
+    pub fn secure(
+        &self,
+        transport: &mut Transport,
+        input: &mut InputBuffer,
+        is_short_of_memory: bool,
+    ) -> Result<Option<Rc<dyn Any>>, Failure> {
+        let Some(config) = &self.tls else { return Ok(None) };
+        // A client that has yet to send anything costs no session.
+        match input.unread() {
+            _ if transport.is_encrypted() => {}
+            [] => return Ok(None),
+            hello @ [HANDSHAKE_RECORD, ..] => transport.start_tls(config.new_session()?, hello)?,
+            _ => return Err(Failure::LeftOut("this port speaks HTTPS: use https://, not http://")),
+        }
+        input.discard();
+        let most = if is_short_of_memory { SMALL_HANDSHAKE_BYTES } else { MAX_HANDSHAKE_BYTES };
+        Ok(transport.shake_hands(most)?.map(|session| Rc::new(session) as _))
+    }
+
+    #[cfg(not(feature = "tls"))]
+    pub fn secure(
+        &self,
+        _: &mut Transport,
+        _: &mut InputBuffer,
+        _: bool,
+    ) -> Result<Option<Rc<dyn Any>>, Failure> {
+        Ok(None)
     }
 
     /// Those of a new connection from `peer`, if it has any.
@@ -69,30 +125,8 @@ impl TlsConfig {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(config);
     }
 
-    pub fn new_session(&self) -> std::io::Result<rustls::Connection> {
+    pub fn new_session(&self) -> io::Result<rustls::Connection> {
         let config = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        rustls::ServerConnection::new(config).map(Into::into).map_err(std::io::Error::other)
-    }
-}
-
-/// What a TLS handshake has settled. It is in [`Request::connection`](crate::Request::connection)
-/// for every request that came over TLS, and for no other.
-#[cfg(feature = "tls")]
-#[derive(Clone, Debug)]
-pub struct Session {
-    pub(crate) server_name: Option<Box<str>>,
-    pub(crate) version: Option<rustls::ProtocolVersion>,
-    pub(crate) client_chain: Vec<rustls::pki_types::CertificateDer<'static>>,
-}
-
-#[cfg(feature = "tls")]
-impl Session {
-    pub(super) fn of(connection: &rustls::Connection) -> Session {
-        let server_name = match connection {
-            rustls::Connection::Server(server) => server.server_name().map(Box::from),
-            rustls::Connection::Client(_) => None,
-        };
-        let client_chain = connection.peer_certificates().unwrap_or_default().to_vec();
-        Session { server_name, version: connection.protocol_version(), client_chain }
+        rustls::ServerConnection::new(config).map(Into::into).map_err(io::Error::other)
     }
 }

@@ -15,7 +15,7 @@ use super::address::{Address, Scheme, cannot_listen};
 use super::handshake::Handshakes;
 use super::socket::Socket;
 use super::socket_file::{self, SocketFile};
-use crate::event_loop::{Loop, Watch};
+use crate::event_loop::Watch;
 use crate::sys;
 
 /// The kernel caps it at `net.core.somaxconn`, whose default is the same.
@@ -164,11 +164,12 @@ pub(crate) struct ListeningSocket {
 }
 
 #[derive(Default)]
-struct Sharing {
+pub(crate) struct Sharing {
     is_shared: bool,
-    is_paused: bool,
+    /// Its clients are left to the other process for now.
+    pub is_paused: bool,
     /// The watch of an acceptor that has found it paused.
-    waiting: Option<Watch>,
+    pub waiting: Option<Watch>,
 }
 
 impl ListeningSocket {
@@ -181,22 +182,7 @@ impl ListeningSocket {
         self.sharing().is_shared = is_shared;
     }
 
-    /// Leaves its clients to the other process for now.
-    pub fn pause(&self) {
-        self.sharing().is_paused = true;
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.sharing().is_paused
-    }
-
-    pub fn resume(&self, lp: &mut Loop) {
-        let mut sharing = self.sharing();
-        sharing.is_paused = false;
-        sharing.waiting.take().inspect(|&watch| lp.poller.resume(watch));
-    }
-
-    /// Whether it is paused. If so, [`resume`](Self::resume) resumes `watch`.
+    /// Whether it is paused. If so, whoever ends the pause must resume `watch`.
     pub(super) fn must_wait(&self, watch: Watch) -> bool {
         let mut sharing = self.sharing();
         sharing.waiting = sharing.is_paused.then_some(watch);
@@ -223,7 +209,7 @@ impl ListeningSocket {
         }
     }
 
-    fn sharing(&self) -> MutexGuard<'_, Sharing> {
+    pub fn sharing(&self) -> MutexGuard<'_, Sharing> {
         self.sharing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

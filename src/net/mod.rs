@@ -5,7 +5,7 @@ pub(crate) mod address;
 mod bind;
 mod descriptors;
 mod duplex;
-mod handshake;
+pub(crate) mod handshake;
 mod input;
 mod listener;
 mod socket;
@@ -25,13 +25,13 @@ pub use descriptors::connections_that_fit;
 pub use duplex::{CloseTimeouts, Duplex, DuplexEvent};
 pub(crate) use handshake::Handshakes;
 #[cfg(feature = "tls")]
-pub use handshake::Session;
-#[cfg(feature = "tls")]
 pub(crate) use handshake::TlsConfig;
 pub use handshake::{ParsedPreamble, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
 pub(crate) use listener::ListeningSocket;
 pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
+#[cfg(feature = "tls")]
+pub use tls::Session;
 pub(crate) use transport::Transport;
 pub use upgraded::Upgraded;

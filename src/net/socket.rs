@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
@@ -78,23 +77,6 @@ impl Socket {
                 if is_waiting { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(count) }
             }
         }
-    }
-
-    /// Has the kernel send at most `most` bytes of `file`, from `offset` on.
-    pub fn send_file(&mut self, file: &File, offset: u64, most: usize) -> io::Result<usize> {
-        match self {
-            Socket::Tcp(stream) => sys::send_file(stream.as_fd(), file, offset, most),
-            Socket::Unix(stream) => sys::send_file(stream.as_fd(), file, offset, most),
-            Socket::Memory(_) => Err(io::ErrorKind::Unsupported.into()),
-        }
-    }
-
-    /// Whether TCP's handshake is over. An event alone does not say so.
-    pub fn is_connected(&self) -> io::Result<bool> {
-        let Socket::Tcp(stream) = self else { return Ok(true) };
-        // In this order, or a refusal that came between the two would pass for a wait.
-        let is_connected = stream.peer_addr().is_ok();
-        stream.take_error()?.map_or(Ok(is_connected), Err)
     }
 
     pub fn send_fin(&mut self) -> io::Result<()> {

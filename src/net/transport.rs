@@ -1,17 +1,14 @@
 //! A connection's bytes, plain or through TLS. Servers, clients and upgraded sockets all use it.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::net::SocketAddr;
+use std::io::{self, IoSlice, Read, Write};
 
 use mio::Interest;
-use mio::net::TcpStream;
 
 use super::until_empty::{UntilEmpty, may_have_more};
 use super::{OutputQueue, Socket, unless_blocked};
 #[cfg(feature = "tls")]
 use super::{Session, tls::Tls};
-use crate::event_loop::{Loop, Ready, Watch};
+use crate::event_loop::Ready;
 
 /// What one `send` may encrypt. That takes time, and other connections are waiting.
 const ENCRYPTED_WRITE_BYTES: usize = 64 * 1024;
@@ -36,14 +33,6 @@ impl Transport {
             #[cfg(feature = "tls")]
             tls: None,
         }
-    }
-
-    /// Begins to connect. `watch` hears of its progress.
-    pub fn connect(lp: &Loop, address: SocketAddr, watch: Watch) -> io::Result<Transport> {
-        let mut stream = TcpStream::connect(address)?;
-        stream.set_nodelay(true)?;
-        lp.poller.registry().register(&mut stream, watch.token(), Transport::INTEREST)?;
-        Ok(Transport::new(Socket::Tcp(stream)))
     }
 
     /// One read of at most `most` bytes, appended to `buffer`. `Some(0)` is the end of the stream,
@@ -100,20 +89,6 @@ impl Transport {
         }
         let has_moved = total > 0 || self.held_output() < held;
         if has_moved { Ok(total) } else { result.map(|()| 0) }
-    }
-
-    /// Like [`send`](Self::send), but has the kernel take at most `most` bytes of `file`.
-    pub fn send_file(
-        &mut self,
-        file: &File,
-        offset: u64,
-        most: usize,
-    ) -> io::Result<Option<usize>> {
-        if self.is_encrypted() {
-            return Err(ErrorKind::Unsupported.into());
-        }
-        let result = self.socket.send_file(file, offset, most);
-        unless_blocked(result).inspect(|count| self.ready.writable = count.is_some())
     }
 
     /// Ends the output: with `close_notify` if it is encrypted and whole, and then with FIN. TLS may
@@ -192,7 +167,7 @@ impl Transport {
     /// Takes the handshake as far as it will go, and once it is over, says what it has settled.
     /// The peer may send `most` bytes for it.
     pub fn shake_hands(&mut self, most: u64) -> io::Result<Option<Session>> {
-        let tls = self.tls.as_mut().ok_or(ErrorKind::Unsupported)?;
+        let tls = self.tls.as_mut().ok_or(io::ErrorKind::Unsupported)?;
         let is_over = unless_blocked(tls.shake_hands(&mut self.socket, most))?.is_some();
         // A request may be right behind the handshake's last message.
         self.ready.readable = is_over;

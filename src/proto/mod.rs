@@ -33,4 +33,4 @@ pub(crate) use response::{
     push_chunk_size,
 };
 pub use state::CloseReason;
-pub(crate) use state::State;
+pub use state::State;

@@ -4,8 +4,10 @@
 
 use std::fmt;
 
+/// What a connection is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+#[non_exhaustive]
+pub enum State {
     /// Accepted, and nothing of a request has arrived. This is not idle: one is on its way.
     New,
     /// Part of what comes before the first request has arrived, such as TLS's handshake.
@@ -32,6 +34,7 @@ pub(crate) enum State {
     Closing,
     /// All is delivered. Input is discarded until EOF, since closing on it would send a reset.
     Lingering,
+    /// Its socket is closed.
     Closed,
 }
 
@@ -151,20 +154,20 @@ impl Directions {
 }
 
 impl State {
-    pub const COUNT: usize = State::Closed as usize + 1;
+    pub(crate) const COUNT: usize = State::Closed as usize + 1;
 
     /// No request is begun, and nothing is left to write.
-    pub fn is_at_rest(self) -> bool {
+    pub(crate) fn is_at_rest(self) -> bool {
         matches!(self, State::New | State::Handshaking | State::Idle | State::Delivering)
     }
 
     /// It is part-way through a request, or the handshake before one, and no handler has run.
-    pub fn is_receiving(self) -> bool {
+    pub(crate) fn is_receiving(self) -> bool {
         matches!(self, State::Handshaking | State::Head | State::Body)
     }
 
     /// FIN has been sent.
-    pub fn is_winding_down(self) -> bool {
+    pub(crate) fn is_winding_down(self) -> bool {
         matches!(self, State::Closing | State::Lingering)
     }
 }
@@ -240,7 +243,8 @@ pub enum CloseReason {
 }
 
 impl CloseReason {
-    pub(crate) const ALL: [CloseReason; CloseReason::HandshakeFailed as usize + 1] = [
+    /// Every reason, for a table with a count of each.
+    pub const ALL: &[CloseReason] = &[
         CloseReason::ClientAsked,
         CloseReason::ClientLeft,
         CloseReason::SocketError,
@@ -282,6 +286,8 @@ impl CloseReason {
         }
     }
 }
+
+const _: () = assert!(CloseReason::ALL.len() == CloseReason::HandshakeFailed as usize + 1);
 
 impl fmt::Display for CloseReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -33,10 +33,6 @@ pub(crate) struct OutputQueue {
 }
 
 impl OutputQueue {
-    pub fn of(buffer: Vec<u8>) -> OutputQueue {
-        OutputQueue { buffer, ..OutputQueue::default() }
-    }
-
     pub fn len(&self) -> usize {
         self.buffer.len() + self.large_body().len() - self.written
     }

@@ -47,3 +47,10 @@ pub(crate) fn open_device(path: &std::path::Path) -> io::Result<std::fs::File> {
         .custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK)
         .open(path)
 }
+
+/// Never waits. If the system cannot tell, the answer is yes.
+pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
+    let mut asked = libc::pollfd { fd: descriptor.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer is to the one entry that the count promises.
+    unsafe { libc::poll(&raw mut asked, 1, 0) != 0 }
+}

@@ -7,9 +7,8 @@
 #[cfg(feature = "child")]
 mod child;
 mod descriptors;
-pub(crate) mod files;
 #[cfg(feature = "files")]
-pub(crate) mod folder;
+pub(crate) mod files;
 pub(crate) mod inherit;
 #[cfg_attr(all(target_os = "linux", not(lastcall_posix)), path = "linux/mod.rs")]
 #[cfg_attr(any(not(target_os = "linux"), lastcall_posix), path = "posix/mod.rs")]

@@ -9,12 +9,14 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
+use mio::net::TcpStream;
+
 use super::ClientErrorKind::{Connect, ConnectTimeout};
 use super::host::Host;
 use super::{Client, ClientError};
 use crate::Loop;
 use crate::event_loop::Watch;
-use crate::net::Transport;
+use crate::net::{Socket, Transport};
 use crate::sys;
 use crate::util::Moment;
 
@@ -70,7 +72,7 @@ impl Dial {
             self.start_next(lp);
         }
         for mut attempt in mem::take(&mut self.attempts) {
-            match attempt.transport.socket.is_connected() {
+            match is_connected(&attempt.transport.socket) {
                 Err(error) => {
                     self.failed(attempt.address, &error);
                     self.start_next(lp);
@@ -110,7 +112,7 @@ impl Dial {
     /// Starts one more attempt, if any address is left that can be tried.
     fn start_next(&mut self, lp: &Loop) {
         while let Some(address) = self.untried.as_mut().and_then(Vec::pop) {
-            match Transport::connect(lp, address, self.watch) {
+            match connect(lp, address, self.watch) {
                 Ok(transport) => {
                     self.attempts.push(Attempt { transport, address });
                     break;
@@ -135,4 +137,20 @@ impl Drop for Dial {
     fn drop(&mut self) {
         self.host.addresses.stop_waiting(self.watch);
     }
+}
+
+/// Begins to connect. `watch` hears of its progress.
+fn connect(lp: &Loop, address: SocketAddr, watch: Watch) -> io::Result<Transport> {
+    let mut stream = TcpStream::connect(address)?;
+    stream.set_nodelay(true)?;
+    lp.poller.registry().register(&mut stream, watch.token(), Transport::INTEREST)?;
+    Ok(Transport::new(Socket::Tcp(stream)))
+}
+
+/// Whether TCP's handshake is over. An event alone does not say so.
+fn is_connected(socket: &Socket) -> io::Result<bool> {
+    let Socket::Tcp(stream) = socket else { return Ok(true) };
+    // In this order, or a refusal that came between the two would pass for a wait.
+    let is_connected = stream.peer_addr().is_ok();
+    stream.take_error()?.map_or(Ok(is_connected), Err)
 }

@@ -77,9 +77,11 @@ impl Exchange {
         if options.may_switch {
             reader.allow_switch();
         }
+        let mut output = OutputQueue::default();
+        output.buffer = options.request.encode();
         Exchange {
             transport,
-            output: OutputQueue::of(options.request.encode()),
+            output,
             charge: None,
             sending: match options.request.body {
                 OutboundBody::Streamed(framing) => Sending::Body(framing),

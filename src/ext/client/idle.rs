@@ -5,7 +5,8 @@ use std::io::Read;
 use std::rc::Rc;
 
 use super::ClientLimits;
-use crate::event_loop::{Owner, Source, Watch};
+use crate::event_loop::poller::Owner;
+use crate::event_loop::{Source, Watch};
 use crate::net::{Transport, unless_blocked};
 use crate::util::Moment;
 use crate::{CallbackQueue, Handle, Loop, Ready};
@@ -36,7 +37,7 @@ impl IdleConnections {
             return false;
         }
         let Some(watcher) = self.watcher(lp) else { return false };
-        lp.poller.hand_over(kept.watch, (watcher.0, kept.watch.slot()));
+        hand_over(lp, kept.watch, (watcher.0, kept.watch.slot()));
         lp.poller.wake_by(kept.watch, kept.expires);
         self.list.borrow_mut().push(kept);
         true
@@ -48,7 +49,7 @@ impl IdleConnections {
         let mut list = self.list.borrow_mut();
         // A busy loop may not have got round to closing it.
         list.last().filter(|newest| newest.expires > now)?;
-        list.pop().inspect(|kept| lp.poller.hand_over(kept.watch, owner))
+        list.pop().inspect(|kept| hand_over(lp, kept.watch, owner))
     }
 
     pub fn close_all(&self) {
@@ -111,4 +112,11 @@ impl Source for IdleWatcher {
 pub(super) fn is_quiet(transport: &mut Transport) -> bool {
     transport.ready.readable = false;
     matches!(unless_blocked(transport.read(&mut [0])), Ok(None))
+}
+
+/// Gives the events and the deadline of `watch` to another source, with no system call.
+fn hand_over(lp: &mut Loop, watch: Watch, owner: Owner) {
+    if let Some(entry) = lp.poller.entry(watch) {
+        entry.owner = owner;
+    }
 }

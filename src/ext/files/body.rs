@@ -3,11 +3,12 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
 use super::checksum::Checksum;
 use crate::http::pulled::{PulledBody, SMALL_BODY_BYTES};
-use crate::net::{OutputQueue, Transport};
+use crate::net::{OutputQueue, Socket, Transport, unless_blocked};
 use crate::{Responder, sys};
 
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be large.
@@ -193,7 +194,7 @@ impl PulledBody for FileBody {
 
     fn send(&mut self, to: &mut Transport) -> io::Result<Option<usize>> {
         let most = (self.len() - SMALL_BODY_BYTES as u64).min(DIRECT_PIECE_BYTES);
-        match to.send_file(&self.file, self.left.start, most as usize) {
+        match send_file(to, &self.file, self.left.start, most as usize) {
             // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
             // A plain read and write either work, or tell which it was.
             Ok(Some(0)) | Err(_) => {
@@ -221,6 +222,22 @@ fn read_some<'a>(
         0 => Err(io::Error::other("the file is shorter than its Content-Length")),
         _ => Ok(&out[start..]),
     }
+}
+
+/// Like [`Transport::send`], but has the kernel take at most `most` bytes of `file`.
+fn send_file(
+    to: &mut Transport,
+    file: &File,
+    offset: u64,
+    most: usize,
+) -> io::Result<Option<usize>> {
+    let socket = match &to.socket {
+        Socket::Tcp(stream) if !to.is_encrypted() => stream.as_fd(),
+        Socket::Unix(stream) if !to.is_encrypted() => stream.as_fd(),
+        _ => return Err(io::ErrorKind::Unsupported.into()),
+    };
+    let result = sys::send_file(socket, file, offset, most);
+    unless_blocked(result).inspect(|count| to.ready.writable = count.is_some())
 }
 
 fn changed() -> io::Error {

@@ -18,7 +18,7 @@ use super::open_file::OpenFile;
 use super::path::is_hidden;
 use super::secrets::is_secret;
 use crate::HttpError;
-use crate::sys::folder::OpenFailure;
+use crate::sys::files::OpenFailure;
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {

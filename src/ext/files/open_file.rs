@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::body::FileBody;
 use super::conditions::Version;
 use super::entry::{Bytes, Content, Found, Stamp};
-use crate::sys::folder;
+use crate::sys::files;
 
 /// How the names of logs end. The start of a log is of use, where half of any other file is not.
 const LOG_ENDINGS: [&str; 6] = [".log", "_log", "log.txt", "syslog", ".jsonl", ".ndjson"];
@@ -27,7 +27,7 @@ pub(super) struct OpenFile {
 
 impl OpenFile {
     pub fn beneath(root: &Path, path: &Path) -> io::Result<OpenFile> {
-        let file = folder::open_beneath(root, path)?;
+        let file = files::open_beneath(root, path)?;
         Ok(OpenFile { metadata: file.metadata()?, file })
     }
 

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 
 use super::{Event, EventStream, StreamOptions, last_event_id};
-use crate::http::KeepOpen;
+use crate::http::stream::KeepOpen;
 use crate::util::{Key, Slab};
 use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Loop, Request, Responder};
 

@@ -10,7 +10,7 @@ use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
 use super::event::{MAX_CONTROL_BYTES, code};
 use super::{Closed, Message};
-use crate::http::KeepOpen;
+use crate::http::stream::KeepOpen;
 use crate::{AbortSignal, Duplex};
 
 /// Of a frame that a server sends.

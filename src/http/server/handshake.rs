@@ -6,32 +6,11 @@ use std::io::{self, ErrorKind};
 
 use super::state::{ActiveConnection, Connection, Shared, Workspace};
 use crate::event_loop::Loop;
+use crate::net::handshake::Failure;
 use crate::proto::{CloseReason, Refusal};
 
 /// One read of what comes in the clear. It fits a proxy's header and the usual `ClientHello`.
 const CLEAR_READ_BYTES: usize = 4096;
-
-/// The most that a client may send in a TLS handshake, and the same while the budget is full.
-#[cfg(feature = "tls")]
-const MAX_HANDSHAKE_BYTES: u64 = 64 * 1024;
-#[cfg(feature = "tls")]
-const SMALL_HANDSHAKE_BYTES: u64 = 8 * 1024;
-
-/// The type of the record that begins TLS. No request begins with this byte.
-#[cfg(feature = "tls")]
-const HANDSHAKE_RECORD: u8 = 22;
-
-enum Failure {
-    /// The client has left a handshake out, and can be told so in plain HTTP.
-    LeftOut(&'static str),
-    Broken(io::Error),
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
-        Failure::Broken(error)
-    }
-}
 
 impl ActiveConnection<'_> {
     /// Takes the handshakes as far as they will go, and says whether they are over.
@@ -99,39 +78,23 @@ impl Connection {
         Ok(true)
     }
 
-    #[cfg(not(feature = "tls"))]
-    fn secure(&mut self, _: &mut Loop, _: &mut Workspace, _: &Shared) -> Result<bool, Failure> {
-        Ok(true)
-    }
-
-    #[cfg(feature = "tls")]
     fn secure(
         &mut self,
-        lp: &mut Loop,
+        lp: &Loop,
         work: &mut Workspace,
         shared: &Shared,
     ) -> Result<bool, Failure> {
-        let Some(config) = self.handshakes.as_ref().and_then(|it| it.tls.as_ref()) else {
+        let Some(pending) = self.handshakes.as_ref().filter(|it| it.has_tls()) else {
             return Ok(true);
         };
-        let (transport, input) = (&mut self.transport, &mut work.input);
+        let transport = &mut self.transport;
         let before = transport.encrypted_bytes_received();
-        // A client that has yet to send anything costs no session.
-        match input.unread() {
-            _ if transport.is_encrypted() => {}
-            [] => return Ok(false),
-            hello @ [HANDSHAKE_RECORD, ..] => transport.start_tls(config.new_session()?, hello)?,
-            _ => return Err(Failure::LeftOut("this port speaks HTTPS: use https://, not http://")),
-        }
-        input.discard();
-        let is_full = shared.budget.is_full();
-        let most = if is_full { SMALL_HANDSHAKE_BYTES } else { MAX_HANDSHAKE_BYTES };
-        let session = transport.shake_hands(most)?;
+        let session = pending.secure(transport, &mut work.input, shared.budget.is_full())?;
         if transport.encrypted_bytes_received() > before {
             self.handshake_moved(lp, work);
         }
         let Some(session) = session else { return Ok(false) };
-        self.extensions.insert(session);
+        self.extensions.push(session);
         // From the clock itself, as a turn with many handshakes can outlast the grace.
         self.protocol.end_handshake(lp.clock.read());
         Ok(true)

@@ -112,7 +112,8 @@ impl Server {
         lp.shared::<Info>(self.0).map_or(0, |info| info.outbox.budget.total())
     }
 
-    pub(crate) fn connections_in(self, lp: &Loop, state: State) -> usize {
+    /// How many connections are in `state`.
+    pub fn connections_in(self, lp: &Loop, state: State) -> usize {
         lp.shared::<Info>(self.0).map_or(0, |info| info.counts.get(state))
     }
 

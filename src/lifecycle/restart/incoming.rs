@@ -23,7 +23,7 @@ impl Restart {
         let offer = offer.to_str().and_then(Offer::parse).ok_or_else(unusable)?;
         let socket = UnixStream::from(take_descriptor(offer.channel).map_err(|_| unusable())?);
         for (number, origin) in offer.listeners {
-            self.lifecycle.0.listeners.inherit(number, origin)?.pause();
+            self.lifecycle.0.listeners.inherit(number, origin)?.sharing().is_paused = true;
         }
         let channel = Channel::open(lp, socket, self.callback(Restart::hear_verdict))?;
         self.offer_channel.replace(Some(channel));
@@ -38,7 +38,7 @@ impl Restart {
         let Some(channel) = &*self.offer_channel.borrow() else { return };
         let mut claim = Claim { pid: process::id(), listeners: Vec::new() };
         for (listener, _) in
-            self.lifecycle.0.listeners.claimed().iter().filter(|it| it.0.is_paused())
+            self.lifecycle.0.listeners.claimed().iter().filter(|it| it.0.sharing().is_paused)
         {
             claim.listeners.push(listener.as_fd().as_raw_fd());
         }
@@ -82,7 +82,9 @@ impl Restart {
         self.service_group.inspect(|group| group.join());
         for (listener, origin) in lifecycle.0.listeners.all() {
             listener.set_shared(origin == Origin::Supervisor);
-            listener.resume(lp);
+            let mut sharing = listener.sharing();
+            sharing.is_paused = false;
+            sharing.waiting.take().inspect(|&watch| lp.poller.resume(watch));
         }
         // If it is still starting, the end of that writes the file.
         if lifecycle.shutdown().stage() == Stage::Serving {

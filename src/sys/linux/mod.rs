@@ -3,7 +3,6 @@
 #[cfg(feature = "child")]
 mod child;
 
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -110,9 +109,10 @@ pub(crate) fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<u32> {
 
 /// Sends at most `most` bytes of `file`, from `offset` on, without copying them through this
 /// process. Zero means that the file ends there.
+#[cfg(feature = "files")]
 pub(crate) fn send_file(
     socket: BorrowedFd,
-    file: &File,
+    file: &std::fs::File,
     offset: u64,
     most: usize,
 ) -> io::Result<usize> {
@@ -127,17 +127,17 @@ pub(crate) fn send_file(
 /// Opens stderr's pipe or terminal anew, non-blocking. Unlike a duplicate, this shares no flags
 /// with the original. It fails without `/proc`, or if another user owns the pipe.
 #[cfg(feature = "logging")]
-pub(super) fn reopen_stderr() -> io::Result<File> {
+pub(super) fn reopen_stderr() -> io::Result<std::fs::File> {
     use std::os::unix::fs::OpenOptionsExt;
 
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
-    File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
+    std::fs::File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
 }
 
 /// Whether `file` is on a file system that only this kernel writes to, and that keeps change times.
 /// `stat` then shows every change at once, which it need not on NFS, FUSE or FAT.
 #[cfg(feature = "files")]
-pub(crate) fn is_on_local_disk(file: &File) -> bool {
+pub(crate) fn is_on_local_disk(file: &std::fs::File) -> bool {
     /// The numbers that statfs(2) gives them.
     const LOCAL: [u32; 12] = [
         0x0000_ef53, // ext2, ext3 and ext4

@@ -3,7 +3,6 @@
 #[cfg(feature = "child")]
 mod child;
 
-use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 
@@ -37,18 +36,24 @@ pub(crate) fn unacknowledged_bytes(_socket: BorrowedFd) -> io::Result<u32> {
 }
 
 /// POSIX has no such call, so files are read with `pread` and written like any other body.
-pub(crate) fn send_file(_socket: BorrowedFd, _: &File, _: u64, _: usize) -> io::Result<usize> {
+#[cfg(feature = "files")]
+pub(crate) fn send_file(
+    _socket: BorrowedFd,
+    _: &std::fs::File,
+    _: u64,
+    _: usize,
+) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
 /// POSIX cannot tell what kind of file system a file is on.
 #[cfg(feature = "files")]
-pub(crate) fn is_on_local_disk(_: &File) -> bool {
+pub(crate) fn is_on_local_disk(_: &std::fs::File) -> bool {
     false
 }
 
 /// Where `/dev/fd` exists it gives a duplicate, which shares its flags with the original.
 #[cfg(feature = "logging")]
-pub(super) fn reopen_stderr() -> io::Result<File> {
+pub(super) fn reopen_stderr() -> io::Result<std::fs::File> {
     Err(io::ErrorKind::Unsupported.into())
 }
