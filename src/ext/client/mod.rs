@@ -206,6 +206,7 @@ impl Client {
 }
 
 /// Whether `url` is one that a client could call, with no look-up.
+#[cfg(feature = "report")]
 pub(crate) fn check_url(url: &str) -> Result<(), ClientError> {
     Origin::split(url).map(drop)
 }

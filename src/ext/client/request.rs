@@ -84,7 +84,7 @@ impl RequestBuilder {
     }
 
     /// Lets a shutdown close its resources while the call goes on.
-    pub(crate) fn unguarded(self) -> RequestBuilder {
+    pub fn unguarded(self) -> RequestBuilder {
         self.with(|options| options.holds = Holds::Loop)
     }
 

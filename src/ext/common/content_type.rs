@@ -4,12 +4,7 @@ use super::excerpt;
 use crate::{HttpError, Request};
 
 /// The type of a request's body, such as `text/plain; charset=utf-8`.
-pub(crate) struct ContentType<'a> {
-    /// `text/plain`, in lower case. It is empty if the request has no type.
-    pub essence: String,
-    /// All that follows the first `;`.
-    pub parameters: &'a str,
-}
+pub(crate) struct ContentType<'a>(&'a str);
 
 impl ContentType<'_> {
     /// Refuses a compressed body, which would otherwise pass for a malformed one.
@@ -19,14 +14,23 @@ impl ContentType<'_> {
             let message = format!("the body cannot have Content-Encoding {:?}", excerpt(coding));
             return Err(HttpError::new(415, message).header("Accept-Encoding", "identity"));
         }
-        let value = req.header("content-type").unwrap_or_default();
-        let (essence, parameters) = value.split_once(';').unwrap_or((value, ""));
-        Ok(ContentType { essence: essence.trim().to_ascii_lowercase(), parameters })
+        Ok(ContentType(req.header("content-type").unwrap_or_default()))
+    }
+
+    /// `text/plain`, in lower case. It is empty if the request has no type.
+    pub fn essence(&self) -> String {
+        self.0.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    /// All that follows the first `;`.
+    #[cfg(feature = "form")]
+    pub fn parameters(&self) -> &str {
+        self.0.split_once(';').unwrap_or_default().1
     }
 
     /// The 415 for a body that is not of the type `wanted`.
     pub fn refusal(&self, wanted: &str) -> HttpError {
-        let found = match &*self.essence {
+        let found = match &*self.essence() {
             "" => "the request has none".into(),
             other => format!("it is {:?}", excerpt(other)),
         };

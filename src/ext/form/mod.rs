@@ -43,7 +43,7 @@ impl Request<'_> {
     /// - 422 if it has a file.
     pub fn form(&self) -> Result<Form, HttpError> {
         let content_type = ContentType::of(self)?;
-        match &*content_type.essence {
+        match &*content_type.essence() {
             URLENCODED => urlencoded::parse(buffered_body(self)?, MAX_FIELDS),
             multipart::TYPE => {
                 multipart::parse_text(&content_type, buffered_body(self)?, MAX_FIELDS)

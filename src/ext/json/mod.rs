@@ -34,7 +34,9 @@ impl Request<'_> {
     /// - 422, with the path to the field, if the JSON does not fit `T`.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, HttpError> {
         let content_type = ContentType::of(self)?;
-        if content_type.essence != "application/json" && !content_type.essence.ends_with("+json") {
+        if content_type.essence() != "application/json"
+            && !content_type.essence().ends_with("+json")
+        {
             return Err(content_type.refusal("application/json"));
         }
         let mut json = serde_json::Deserializer::from_slice(buffered_body(self)?);

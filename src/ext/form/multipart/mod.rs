@@ -30,7 +30,7 @@ pub(super) fn parse_text(
     body: &[u8],
     max_parts: usize,
 ) -> Result<Form, HttpError> {
-    let mut parser = Parser::new(content_type.parameters)?;
+    let mut parser = Parser::new(content_type.parameters())?;
     // The limit on the body's size has bounded the text already.
     parser.limits = MultipartLimits { max_parts, max_text_bytes: usize::MAX, ..parser.limits };
     parser.push(body);

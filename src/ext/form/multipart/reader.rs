@@ -19,10 +19,10 @@ impl Request<'_> {
     /// A 415 if the `Content-Type` is not `multipart/form-data`, and a 400 if it has no boundary.
     pub fn multipart(&self, lp: &Loop, res: &Responder) -> Result<Multipart, HttpError> {
         let content_type = ContentType::of(self)?;
-        if content_type.essence != TYPE {
+        if content_type.essence() != TYPE {
             return Err(content_type.refusal(TYPE));
         }
-        let parser = Parser::new(content_type.parameters)?;
+        let parser = Parser::new(content_type.parameters())?;
         Ok(Multipart(Upload::new(lp, res, parser)))
     }
 }
