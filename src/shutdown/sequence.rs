@@ -70,6 +70,7 @@ impl Shutdown {
             self.close_server(lp, server);
         }
         self.report_progress(lp);
+        // This goes on only if there is no server. Otherwise `server_drained` asks again.
         self.wait_for_guards(lp);
     }
 

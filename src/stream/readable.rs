@@ -31,11 +31,14 @@ pub struct Readable<E: StreamError = io::Error>(Rc<Shared<E>>);
 /// No cell is borrowed while application code runs.
 struct Shared<E: StreamError> {
     callbacks: CallbackQueue,
+    /// Given to `Feed::new`. It asks the loop to call the source, such as a call or a connection.
     wake: Box<dyn Fn()>,
     handle: OnceCell<Handle>,
     must_end: Cell<bool>,
     listener: Cell<Option<Listener<E>>>,
     demand: Cell<Demand>,
+    /// By this a pipe knows whether it has had the stream to its end.
+    demand_changes: Cell<u64>,
     is_paused: Cell<bool>,
     /// Where it is piped to, and whether it waits for that to have room.
     destination: RefCell<Option<Writable>>,
@@ -69,15 +72,17 @@ impl<E: StreamError> Readable<E> {
 
     /// Writes all that comes to `to`, and reads no more than that has room for. The end of this
     /// stream [ends](Writable::end) `to`, and a failure [aborts](Writable::abort) it. If `to` closes
-    /// first, this stream is [destroyed](Self::destroy).
+    /// first, this stream is [destroyed](Self::destroy). If another listener takes the pipe's place,
+    /// `to` has missed bytes, so the end aborts it.
     pub fn pipe(&self, to: &Writable) {
         self.pipe_with(to, |_, to, data| {
             // It is not full, so it is closed or has been given more than its length.
             to.write(data).unwrap_or_else(|_| to.abort());
         });
-        let (from, to) = (self.clone(), to.clone());
+        let (from, to, changes) = (self.clone(), to.clone(), self.0.demand_changes.get());
+        let is_wanted = matches!(self.0.demand.get(), Demand::Unheard | Demand::Heard);
         self.on_end(move |_, ended| match ended {
-            Ok(()) if from.0.demand.get() == Demand::Heard => to.end(),
+            Ok(()) if is_wanted && from.0.demand_changes.get() == changes => to.end(),
             _ => to.abort(),
         });
     }
@@ -96,9 +101,9 @@ impl<E: StreamError> Readable<E> {
         self.on_data(move |lp, _, data| write(lp, &destination, data));
         if !self.has_ended() {
             self.0.destination.replace(Some(to.clone()));
-            self.follow_destination();
+            self.heed_destination();
             let from = Rc::downgrade(&self.0);
-            to.on_close(move |_, _| _ = from.upgrade().map(|it| Readable(it).follow_destination()));
+            to.on_close(move |_, _| _ = from.upgrade().map(|it| Readable(it).heed_destination()));
         }
     }
 
@@ -121,10 +126,9 @@ impl<E: StreamError> Readable<E> {
             return self.discard();
         }
         if !self.has_ended() {
-            self.0.demand.set(Demand::Destroyed);
             drop(self.0.listener.take());
             self.finish(Ok(()));
-            (self.0.wake)();
+            self.set_demand(Demand::Destroyed);
         }
     }
 
@@ -181,6 +185,7 @@ impl<E: StreamError> Readable<E> {
 
     fn set_demand(&self, demand: Demand) {
         self.0.demand.set(demand);
+        self.0.demand_changes.set(self.0.demand_changes.get() + 1);
         self.0.is_blocked.set(false);
         drop(self.0.destination.take());
         self.flow_soon();
@@ -191,8 +196,8 @@ impl<E: StreamError> Readable<E> {
         self.0.demand.get() != Demand::Unheard && !is_held && !self.has_ended()
     }
 
-    /// Waits while the destination is full, and gives up once it has closed.
-    fn follow_destination(&self) {
+    /// This is back-pressure: it blocks while the destination is full, and gives up once that has closed.
+    fn heed_destination(&self) {
         let Some(to) = self.0.destination.borrow().clone() else { return };
         if to.is_closed() {
             self.destroy();
@@ -201,7 +206,7 @@ impl<E: StreamError> Readable<E> {
             let stream = self.clone();
             to.on_writable(move |_, _| {
                 stream.0.is_blocked.set(false);
-                stream.follow_destination();
+                stream.heed_destination();
                 stream.flow_soon();
             });
         }
@@ -222,10 +227,10 @@ impl<E: StreamError> Readable<E> {
     /// Keeps what the listener is not ready for. Says whether it returned, rather than panicked.
     fn deliver(&self, lp: &mut Loop, mut data: &[u8]) -> bool {
         let mut has_returned = true;
-        self.follow_destination();
+        self.heed_destination();
         while !data.is_empty() && self.is_flowing() && self.0.unread.borrow().is_empty() {
             has_returned &= self.call_listener(lp, &mut data);
-            self.follow_destination();
+            self.heed_destination();
         }
         if !self.has_ended() {
             self.0.unread.borrow_mut().extend_from_slice(data);
@@ -315,6 +320,7 @@ impl<E: StreamError> Feed<E> {
             must_end: Cell::new(false),
             listener: Cell::new(None),
             demand: Cell::new(Demand::Unheard),
+            demand_changes: Cell::new(0),
             is_paused: Cell::new(false),
             destination: RefCell::new(None),
             is_blocked: Cell::new(false),

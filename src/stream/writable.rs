@@ -65,6 +65,7 @@ struct Writer {
 /// No cell is borrowed while application code runs.
 struct Shared {
     callbacks: CallbackQueue,
+    /// Given to `Sink::new`. For a response's body it is `Outbox::queue_flush`.
     wake: Box<dyn Fn()>,
     handle: OnceCell<Handle>,
     queue: RefCell<OutputQueue>,

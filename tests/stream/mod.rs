@@ -104,3 +104,27 @@ fn a_budget_that_fills_takes_back_no_room_whether_or_not_anyone_has_asked() {
     let response = TestClient::new(&mut lp, routes).unwrap().get(&mut lp, "/").unwrap();
     assert_eq!(response.text(), "[Ok(()), Err(Full), Ok(()), Err(Full)]");
 }
+
+#[test]
+fn a_pipe_that_has_lost_its_place_does_not_end_its_destination_as_whole() {
+    let (mut lp, feed, from, first, _to) = piped();
+    feed.push(&mut lp, b"half");
+    let (second, to) = Sink::new(lp.callback_queue(), || {});
+    from.pipe(&to);
+    feed.push(&mut lp, b"rest");
+    feed.end(Ok(()));
+    lp.run().unwrap();
+    assert_eq!((taken(&first), first.flow()), (b"half".into(), Flow::Aborted));
+    assert_eq!((taken(&second), second.flow()), (b"rest".into(), Flow::Ended));
+}
+
+#[test]
+fn an_empty_stream_that_has_ended_already_ends_its_destination() {
+    let mut lp = Loop::new().unwrap();
+    let (feed, from) = Feed::<io::Error>::new(lp.callback_queue(), || {});
+    let (sink, to) = Sink::new(lp.callback_queue(), || {});
+    feed.end(Ok(()));
+    from.pipe(&to);
+    lp.run().unwrap();
+    assert_eq!(sink.flow(), Flow::Ended);
+}

@@ -8,7 +8,7 @@ use std::{io, mem};
 
 use super::ClientErrorKind::{Aborted, Closed, ResponseTimeout, TooManyCalls, TotalTimeout};
 use super::dial::Dial;
-use super::exchange::{Exchange, Flow, Piece};
+use super::exchange::{Exchange, Piece, ResponseState};
 use super::host::Host;
 use super::idle::{Kept, is_quiet};
 use super::options::{CallOptions, Holds};
@@ -25,7 +25,7 @@ use crate::{AbortListener, AbortReason, AbortSignal, Domain, Guard, Handle, Loop
 /// Then a fast upstream lets the loop's other sockets have their turn.
 const READS_PER_TURN: usize = 4;
 
-type Progress = Result<Flow, ClientError>;
+type Progress = Result<ResponseState, ClientError>;
 
 #[track_caller]
 pub(super) fn start(
@@ -161,7 +161,7 @@ impl RunningCall {
                 Stage::Unconnected | Stage::Reusing(_) => self.reuse_or_dial(lp, &mut ready),
                 Stage::Dialling(dial) => match dial.advance(lp)? {
                     Some(transport) => self.begin_exchange(lp, transport),
-                    None => return Ok(Flow::Waiting),
+                    None => return Ok(ResponseState::Waiting),
                 },
                 Stage::Exchanging(exchange) => {
                     exchange.note(mem::take(&mut ready));
@@ -225,19 +225,19 @@ impl RunningCall {
             }
             let Stage::Exchanging(exchange) = &mut self.stage else { break };
             let read = exchange.read(&self.ends, &self.options, lp.clock.cached())?;
-            let Some((piece, flow)) = read else { return Ok(Flow::Waiting) };
+            let Some((piece, state)) = read else { return Ok(ResponseState::Waiting) };
             match piece {
                 Piece::Head(head) => self.tell(lp, |it, lp, call| it.on_response(lp, call, head)),
                 Piece::Body(data) if !self.ends.feed.push(lp, &data) => self.ends.call.abort(),
                 Piece::Body(_) => {}
             }
-            if flow == Flow::Ended {
-                return Ok(flow);
+            if state == ResponseState::Ended {
+                return Ok(state);
             }
             self.check_abort()?;
         }
         lp.poller.resume(self.watch);
-        Ok(Flow::Waiting)
+        Ok(ResponseState::Waiting)
     }
 
     fn tell(&self, lp: &mut Loop, news: impl FnOnce(&mut dyn CallListener, &mut Loop, &Call)) {
@@ -275,7 +275,7 @@ impl RunningCall {
     }
 
     fn settle(&mut self, lp: &mut Loop, progress: Progress) {
-        if matches!(progress, Ok(Flow::Waiting)) {
+        if matches!(progress, Ok(ResponseState::Waiting)) {
             return lp.poller.wake_by(self.watch, self.deadline());
         }
         let result = progress.map(drop).map_err(|error| error.in_call(&self.options.label()));
@@ -336,7 +336,7 @@ impl Source for RunningCall {
         let is_due = |call: &RunningCall, lp: &Loop| call.deadline() <= lp.clock.cached();
         let ready = Ready { readable: is_due(self, lp), ..Ready::default() };
         let progress = match self.advance(lp, ready) {
-            Ok(Flow::Waiting) if is_due(self, lp) => self.time_out(lp),
+            Ok(ResponseState::Waiting) if is_due(self, lp) => self.time_out(lp),
             progress => progress,
         };
         self.settle(lp, progress);

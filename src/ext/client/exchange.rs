@@ -31,7 +31,7 @@ const IDLE_MARGIN: Duration = Duration::from_secs(1);
 const SKIPPABLE_BYTES: u64 = 32 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Flow {
+pub(super) enum ResponseState {
     Waiting,
     Ended,
 }
@@ -200,7 +200,7 @@ impl Exchange {
         CallEnds { call, feed, .. }: &CallEnds,
         options: &CallOptions,
         now: Moment,
-    ) -> Result<Option<(Piece, Flow)>, ClientError> {
+    ) -> Result<Option<(Piece, ResponseState)>, ClientError> {
         let most = feed.room(READ_BYTES);
         if !self.transport.ready.readable || most == 0 {
             return Ok(None);
@@ -209,13 +209,13 @@ impl Exchange {
         let mut buffer = shared.read_buffer.take();
         let received = self.receive(&mut buffer, most, &shared.limits);
         shared.read_buffer.set(buffer);
-        let Some(flow) = received? else { return Ok(None) };
+        let Some(state) = received? else { return Ok(None) };
         self.last_moved = now;
-        if flow == Flow::Ended {
+        if state == ResponseState::Ended {
             call.state.has_whole_response.set(true);
         }
         if had_head || !self.reader.has_head() {
-            return Ok(Some((Piece::Body(mem::take(&mut self.reader.response_mut().body)), flow)));
+            return Ok(Some((Piece::Body(mem::take(&mut self.reader.response_mut().body)), state)));
         }
         let response = Response(self.reader.take_response());
         self.status = response.status();
@@ -223,7 +223,7 @@ impl Exchange {
             self.sending = Sending::Raw;
             call.state.wake();
         }
-        Ok(Some((Piece::Head(response), flow)))
+        Ok(Some((Piece::Head(response), state)))
     }
 
     fn receive(
@@ -231,7 +231,7 @@ impl Exchange {
         buffer: &mut Vec<u8>,
         most: usize,
         limits: &ClientLimits,
-    ) -> Result<Option<Flow>, ClientError> {
+    ) -> Result<Option<ResponseState>, ClientError> {
         buffer.clear();
         buffer.reserve(READ_BYTES);
         let read = self.transport.receive(buffer, most);
@@ -240,7 +240,11 @@ impl Exchange {
             return Err(self.ended(&"the connection ended"));
         }
         self.reader.feed(buffer).map_err(|fault| explain(fault, limits))?;
-        Ok(Some(if count == 0 || self.reader.is_done() { Flow::Ended } else { Flow::Waiting }))
+        Ok(Some(if count == 0 || self.reader.is_done() {
+            ResponseState::Ended
+        } else {
+            ResponseState::Waiting
+        }))
     }
 
     /// The connection, if the response is over and the server will take another request.

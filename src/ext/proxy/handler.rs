@@ -76,6 +76,7 @@ impl Handler for Proxy {
         };
         let upload = request::streams_body(req).then(|| res.request_body());
         let (hang_up, budget) = (res.signal(), res.budget().clone());
+        // The relay hears the response, and its lease keeps the upstream from closing until then.
         let relay = |lease| Relay::new(lease, req, res, charge);
         let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
         call.response().charge_to(&budget);

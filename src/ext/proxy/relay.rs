@@ -74,14 +74,22 @@ impl Relay {
             None if has_no_body => res.end(),
             length => {
                 let res = if is_event_stream(&headers) { res.resumable() } else { res };
-                self.pipe(lp, call, response, &headers, res.relay(length));
+                self.pass_body_on(lp, call, response, &headers, res.relay(length));
                 return Stage::Piping;
             }
         }
         Stage::Answered
     }
 
-    fn pipe(&self, lp: &Loop, call: &Call, response: &Response, headers: &Headers, to: BodyWriter) {
+    /// The pipe takes the place of the call's `on_data`.
+    fn pass_body_on(
+        &self,
+        lp: &Loop,
+        call: &Call,
+        response: &Response,
+        headers: &Headers,
+        to: BodyWriter,
+    ) {
         // Only a GET's stream is one that its client will open again. The events that answer a POST
         // are a result, and have an end of their own.
         if self.is_get && headers.content_length().is_none() && is_event_stream(headers) {

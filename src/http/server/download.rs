@@ -43,7 +43,8 @@ impl ActiveConnection<'_> {
     #[cold]
     pub fn produce_body(&mut self) {
         let piece = self.shared.budget.share(BODY_PIECE_BYTES);
-        // Behind a head, but not behind the last piece: that would only grow the buffer.
+        // A piece may follow a head. Any later one waits until the output is empty, which is to say
+        // under 1 byte, as it would only grow the buffer.
         let waiting_allowed = if self.work.record.bytes == 0 { piece } else { 1 };
         if !self.work.output.has_room(waiting_allowed) {
             return;

@@ -46,7 +46,7 @@ impl ActiveConnection<'_> {
                 Err(refusal) => self.answer_to_refusal(refusal),
             };
             if let Some(answer) = answer {
-                self.fix_cut_off();
+                self.settle_last_request();
                 self.encode(answer);
             }
             if self.work.input.is_empty() || self.now() >= share_ends {
@@ -78,7 +78,7 @@ impl ActiveConnection<'_> {
     /// Encodes an answer that does not come from `serve`: a callback's, or one that time has forced.
     pub fn respond(&mut self, find_answer: impl FnOnce(&mut Self) -> Option<Answer>) {
         if let Some(answer) = find_answer(self) {
-            self.fix_cut_off();
+            self.settle_last_request();
             self.encode(answer);
         }
     }
@@ -186,7 +186,7 @@ impl ActiveConnection<'_> {
 
     /// In a shutdown, a connection's first response settles which requests it will still answer:
     /// those that have arrived whole by now. The last of them gets `Connection: close`.
-    fn fix_cut_off(&mut self) {
+    fn settle_last_request(&mut self) {
         // After a fatal error a shutdown is on its way, though it has not reached the server yet.
         let is_ending =
             self.shared.shutdown != DrainStage::NotBegun || self.lp.unannounced_fatals() > 0;
