@@ -190,12 +190,10 @@ pub use event_loop::{
     DeadlineListener, Domain, Exit, Fatal, Guard, Handle, HandleKind, Immediate, IoSource, Loop,
     Probe, Ready, Sender, Signal, SignalListener, Timer, wait,
 };
-#[cfg(feature = "files")]
-pub use files::FileBody;
 pub use http::{
     Body, BodyReader, BodyWriter, Completion, Drained, Ending, ErrorPage, ErrorRenderer,
     Extensions, Handler, HandlerResult, HttpError, Next, PanicPolicy, Plan, Request, Responder,
-    Router, Server, WriteError, handler, testing, with_state,
+    Router, Server, handler, testing, with_state,
 };
 pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
@@ -206,6 +204,7 @@ pub use net::{
 };
 pub use proto::{CloseReason, Limits, State as ConnectionState};
 pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
+pub use stream::WriteError;
 pub use util::ConfigError;
 
 /// So that the guide's examples are compiled and run.

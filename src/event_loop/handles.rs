@@ -312,7 +312,7 @@ impl Loop {
     }
 
     /// Calls `callback` once, as soon as no [`Guard`] is held.
-    pub fn on_guards_released(&mut self, callback: impl FnOnce(&mut Loop) + 'static) {
+    pub(crate) fn on_guards_released(&mut self, callback: impl FnOnce(&mut Loop) + 'static) {
         self.callbacks.defer(|lp| match lp.handles.guards {
             0 => callback(lp),
             _ => lp.handles.on_guards_released.push(Box::new(callback)),

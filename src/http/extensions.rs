@@ -59,8 +59,7 @@ impl Extensions {
         self.get().ok_or_else(|| HttpError::internal(format!("the request has no {name}")))
     }
 
-    /// Takes out the value of type `T`.
-    pub fn remove<T: Any>(&self) -> Option<Rc<T>> {
+    fn remove<T: Any>(&self) -> Option<Rc<T>> {
         let mut values = self.0.get()?.borrow_mut();
         let index = values.iter().position(|value| value.is::<T>())?;
         values.swap_remove(index).downcast().ok()

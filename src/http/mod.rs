@@ -28,11 +28,10 @@ pub use error_page::{ErrorPage, ErrorRenderer};
 pub use extensions::Extensions;
 pub use handler::{Handler, HandlerResult, Next, handler, with_state};
 pub use outbox::Drained;
-#[allow(unused_imports, reason = "only an optional capability listens")]
 pub use panic_policy::PanicPolicy;
 pub use plan::Plan;
 pub use request::Request;
 pub use responder::Responder;
 pub use router::Router;
 pub use server::Server;
-pub use stream::{BodyReader, BodyWriter, WriteError};
+pub use stream::{BodyReader, BodyWriter};

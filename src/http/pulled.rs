@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 use std::rc::Rc;
 
-use crate::net::{LargeBody, OutputQueue, Transport};
+use crate::net::Transport;
 use crate::proto::CHUNK_FRAMING_BYTES;
+use crate::stream::{LargeBody, OutputQueue};
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.
 pub(crate) const SMALL_BODY_BYTES: usize = 16 * 1024;

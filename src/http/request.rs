@@ -145,7 +145,7 @@ impl<'a> Request<'a> {
     ///
     /// It is the client's text: it may have `/` or `..` in it. A [`Router`](crate::Router) answers 400
     /// to a parameter that cannot be decoded, but for the wildcard of a [`route`](crate::Router::route).
-    /// That one is decoded as a [query](Self::query_pairs) is, but that `+` stays.
+    /// That one is decoded as a [query](Self::query) is, but that `+` stays.
     pub fn param(&self, name: &str) -> Option<Cow<'_, str>> {
         self.encoded_param(name).map(url::decode)
     }
@@ -173,8 +173,12 @@ impl<'a> Request<'a> {
     }
 
     /// The first decoded value of `name` in the query.
+    ///
+    /// It is decoded as a browser's form is: `+` is a space, a stray `%` is itself, and bytes that
+    /// are not UTF-8 become U+FFFD.
     pub fn query(&self, name: &str) -> Option<Cow<'_, str>> {
-        self.query_pairs().find(|(found, _)| found == name).map(|(_, value)| value)
+        let mut pairs = url::query_pairs(Target::split(self.target()).query);
+        pairs.find(|(found, _)| found == name).map(|(_, value)| value)
     }
 
     /// A query value as a number or another type, or `None` if it is absent.
@@ -186,12 +190,6 @@ impl<'a> Request<'a> {
         name: &str,
     ) -> Result<Option<T>, HttpError> {
         self.query(name).map(|text| parse(name, &text)).transpose()
-    }
-
-    /// Every name and value in the query, decoded as a browser's form is: `+` is a space, a stray
-    /// `%` is itself, and bytes that are not UTF-8 become U+FFFD.
-    pub fn query_pairs(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        url::query_pairs(Target::split(self.target()).query)
     }
 
     /// The first header called `name`, in any letter case, if it is UTF-8.

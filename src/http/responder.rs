@@ -6,8 +6,8 @@ use std::fmt;
 use std::io::Read;
 use std::rc::{Rc, Weak};
 
-use super::pulled::{Pieces, PulledBody};
-use super::response::{BodySource, Producer, SMALL_BODY_BYTES, Upgrade};
+use super::pulled::{Pieces, PulledBody, SMALL_BODY_BYTES};
+use super::response::{BodySource, Producer, Upgrade};
 use super::response_slot::ResponseSlot;
 use super::stream::Pushed;
 use super::{Body, BodyReader, BodyWriter, HttpError};

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::pulled::PulledBody;
-pub(super) use super::pulled::SMALL_BODY_BYTES;
+use super::pulled::{PulledBody, SMALL_BODY_BYTES};
 use super::stream::OutgoingBody;
 use super::{Body, ErrorPage, HttpError};
 use crate::event_loop::{Domain, Loop};
-use crate::net::{LargeBody, Upgraded};
+use crate::net::Upgraded;
 use crate::proto::syntax::{
     decimal, header_lines, is_header_value, is_name, is_token, list, list_has,
 };
 use crate::proto::{HeadCache, MediaType, Method, ResponseHead};
+use crate::stream::LargeBody;
 
 /// The server writes these itself. A second one from a handler could only contradict it.
 fn is_servers_own(name: &[u8]) -> bool {

@@ -26,7 +26,6 @@ mod watchdog;
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
 use std::{fmt, io};
 
 pub use config::Config;
@@ -264,22 +263,7 @@ impl Lifecycle {
         label: impl Into<Cow<'static, str>>,
         close: impl FnOnce(&mut Loop, Closing) + 'static,
     ) {
-        self.shutdown().add_resource(Resource {
-            label: label.into(),
-            bound: None,
-            close: Box::new(close),
-        });
-    }
-
-    /// Like [`on_close`](Self::on_close), with a bound of its own. The deadline still applies.
-    pub fn on_close_within(
-        &self,
-        label: impl Into<Cow<'static, str>>,
-        bound: Duration,
-        close: impl FnOnce(&mut Loop, Closing) + 'static,
-    ) {
-        let (label, bound) = (label.into(), Some(bound));
-        self.shutdown().add_resource(Resource { label, bound, close: Box::new(close) });
+        self.shutdown().add_resource(Resource { label: label.into(), close: Box::new(close) });
     }
 
     /// Registers a queue that the shutdown itself may add to, such as one of error reports.

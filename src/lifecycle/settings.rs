@@ -155,22 +155,18 @@ fn whole_number<N: TryFrom<u64>>(text: &str) -> Option<N> {
 
 impl Config {
     /// The defaults, changed by those of the [settings](Self::settings) that the environment has.
+    /// `LASTCALL_PORT` wins over `PORT`, and so on. An empty variable counts as absent.
     pub fn from_env() -> Result<Config, ConfigError> {
-        Config::default().with_env()
-    }
-
-    /// This configuration, changed by those of the [settings](Self::settings) that the environment
-    /// has. `LASTCALL_PORT` wins over `PORT`, and so on. An empty variable counts as absent.
-    pub fn with_env(mut self) -> Result<Config, ConfigError> {
+        let mut config = Config::default();
         let mut names = Vec::from_iter(SETTINGS.iter().map(Setting::name));
         // The prefixed ones last, so that `LASTCALL_PORT` wins over a bare `LISTEN` as well.
         names.sort_by_key(|name| variable::prefixed(name).is_some());
         for name in names {
             if let Some(value) = variable::either(name) {
-                self.set(name, &value.to_string_lossy())?;
+                config.set(name, &value.to_string_lossy())?;
             }
         }
-        Ok(self)
+        Ok(config)
     }
 
     /// Every setting that [`set`](Self::set) and [`from_env`](Self::from_env) know.

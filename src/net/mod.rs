@@ -18,7 +18,6 @@ mod transport;
 mod until_empty;
 mod upgraded;
 
-pub(crate) use crate::stream::{LargeBody, OutputQueue};
 pub(crate) use acceptor::Acceptor;
 pub(crate) use address::Address;
 pub use descriptors::connections_that_fit;

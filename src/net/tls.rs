@@ -200,18 +200,12 @@ impl Tls {
 /// for every request that came over TLS, and for no other.
 #[derive(Clone, Debug)]
 pub struct Session {
-    pub(crate) server_name: Option<Box<str>>,
-    pub(crate) version: Option<rustls::ProtocolVersion>,
-    pub(crate) client_chain: Vec<rustls::pki_types::CertificateDer<'static>>,
+    pub(crate) client_certificate: Option<rustls::pki_types::CertificateDer<'static>>,
 }
 
 impl Session {
     pub(super) fn of(connection: &rustls::Connection) -> Session {
-        let server_name = match connection {
-            rustls::Connection::Server(server) => server.server_name().map(Box::from),
-            rustls::Connection::Client(_) => None,
-        };
-        let client_chain = connection.peer_certificates().unwrap_or_default().to_vec();
-        Session { server_name, version: connection.protocol_version(), client_chain }
+        let chain = connection.peer_certificates().unwrap_or_default();
+        Session { client_certificate: chain.first().cloned() }
     }
 }

@@ -5,10 +5,11 @@ use std::io::{self, IoSlice, Read, Write};
 use mio::Interest;
 
 use super::until_empty::{UntilEmpty, may_have_more};
-use super::{OutputQueue, Socket, unless_blocked};
 #[cfg(feature = "tls")]
 use super::{Session, tls::Tls};
+use super::{Socket, unless_blocked};
 use crate::event_loop::Ready;
+use crate::stream::OutputQueue;
 
 /// What one `send` may encrypt. That takes time, and other connections are waiting.
 const ENCRYPTED_WRITE_BYTES: usize = 64 * 1024;

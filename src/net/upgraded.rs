@@ -71,7 +71,7 @@ impl Upgraded {
 
     /// How many written bytes the peer has yet to acknowledge. Only Linux counts those that
     /// the kernel has.
-    pub fn unacknowledged_bytes(&self) -> u64 {
+    pub(super) fn unacknowledged_bytes(&self) -> u64 {
         self.transport.unacknowledged()
     }
 

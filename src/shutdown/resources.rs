@@ -16,7 +16,6 @@ type CloseAgain = Rc<dyn Fn(&mut Loop, Closing)>;
 
 pub(crate) struct Resource {
     pub label: Cow<'static, str>,
-    pub bound: Option<Duration>,
     pub close: Close,
 }
 
@@ -99,7 +98,7 @@ impl Shutdown {
         let is_needed = |flush: &Flush| lp.protect(|_| (flush.is_needed)()) == Some(true);
         let Flush { label, run, .. } = flushes.into_iter().rfind(is_needed)?;
         let close = Box::new(move |lp: &mut Loop, closing| run(lp, closing));
-        Some(Resource { label, bound: Some(Duration::MAX), close })
+        Some(Resource { label, close })
     }
 
     pub(super) fn has_resources(&self) -> bool {
@@ -113,13 +112,14 @@ impl Shutdown {
     /// Says whether there was one left to close.
     pub(super) fn close_next_resource(&self, lp: &mut Loop) -> bool {
         let next = self.0.resources.open.borrow_mut().pop();
-        let Some(Resource { label, bound, close }) = next.or_else(|| self.next_flush(lp)) else {
+        let leaves_half = next.is_some() && self.has_resources();
+        let Some(Resource { label, close }) = next.or_else(|| self.next_flush(lp)) else {
             return false;
         };
         log::info!("closing {label}");
         lp.emit(Event::Resource { state: "closing", label: &label });
         let left = self.time_left(lp);
-        let bound = bound.unwrap_or(if self.has_resources() { left / 2 } else { left }).min(left);
+        let bound = if leaves_half { left / 2 } else { left };
         let attempt = Rc::new(Attempt { label, began: lp.now(), bound });
         self.0.resources.closing.replace(Some(attempt.clone()));
         self.arm_bound(lp);

@@ -385,7 +385,7 @@ impl Sink {
     }
 
     /// Refuses further writes, as [`Writable::abort`] would. What is waiting can still be taken.
-    pub fn abort(&self) {
+    pub(crate) fn abort(&self) {
         self.0.stop(Flow::Aborted);
     }
 

@@ -17,21 +17,7 @@ fn guards_hold_the_loop_until_the_last_is_dropped() {
         let timer = lp.set_timeout(ms(delay), |_| drop(guard));
         lp.unref(timer);
     }
-    lp.on_guards_released(trace.noting("released"));
-    assert_eq!(trace.run(&mut lp), "released@20 exit0@20");
-}
-
-#[test]
-fn a_guard_taken_as_the_last_one_goes_is_waited_for() {
-    let (mut lp, trace) = traced_loop();
-    let first = lp.guard("first");
-    lp.set_timeout(ms(10), |_| drop(first));
-    lp.on_guards_released(|lp| {
-        let second = lp.guard("second");
-        lp.set_timeout(ms(10), |_| drop(second));
-    });
-    lp.on_guards_released(trace.noting("released"));
-    assert_eq!(trace.run(&mut lp), "released@20 exit0@20");
+    assert_eq!(trace.run(&mut lp), "exit0@20");
 }
 
 #[test]

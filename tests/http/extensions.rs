@@ -23,10 +23,9 @@ fn a_callback_and_the_completion_record_see_what_was_stored_and_the_next_request
             });
         })
         .wrap(|lp, req, res, next| {
-            req.extensions().insert(User("replaced".into()));
-            match req.query("user") {
-                Some(name) => req.extensions().insert(User(name.into())),
-                None => drop(req.extensions().remove::<User>()),
+            if let Some(name) = req.query("user") {
+                req.extensions().insert(User("replaced".into()));
+                req.extensions().insert(User(name.into()));
             }
             next.call(lp, req, res)
         });

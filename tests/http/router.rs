@@ -167,12 +167,14 @@ fn a_route_that_could_never_work_panics_with_the_reason() {
 #[test]
 fn queries_are_decoded_as_forms_are() {
     let pairs = handler(|_, req, res| {
-        let pairs = req.query_pairs().map(|(name, value)| format!("[{name}:{value}]"));
-        res.text(pairs.collect::<String>() + &req.query("a b").unwrap_or_default());
+        let names = ["", "a b", "flag", "empty", "x", "a", "b", "c", "d"].into_iter();
+        let pairs = names.filter_map(|name| Some(format!("[{name}:{}]", req.query(name)?)));
+        res.text(pairs.collect::<String>());
     });
     for (query, decoded) in [
         ("", ""),
-        ("a+b=1+%2B+1&a%20b=2", "[a b:1 + 1][a b:2]1 + 1"),
+        ("a+b=1+%2B+1&a%20b=2", "[a b:1 + 1]"),
+        ("a%20b=2", "[a b:2]"),
         ("flag&&empty=&x=a=b?c%26d", "[flag:][empty:][x:a=b?c&d]"),
         ("a=100%&b=%zz&c=%ff&d=%C3%A9é", "[a:100%][b:%zz][c:\u{fffd}][d:éé]"),
     ] {

@@ -57,23 +57,43 @@ fn a_late_answer_does_not_count_for_the_next_resource() {
     let mut app = App::new(&[]);
     app.resource("log", ms(0));
     app.resource("pool", ms(500));
-    app.lifecycle.on_close_within("cache", ms(50), |lp, closing| {
-        lp.set_timeout(ms(60), |_| closing.ok());
+    app.lifecycle.on_close("cache", |lp, closing| {
+        lp.set_timeout(ms(4010), |_| closing.ok());
     });
-    assert_eq!(app.shut_down(), "pool@50 log@550 exit1@550");
+    assert_eq!(app.shut_down(), "pool@4000 log@4500 exit1@4500");
 }
 
 #[test]
 fn with_no_time_left_each_still_gets_one_try() {
     let mut app = App::new(&[]);
-    app.lifecycle.on_close("log", |_, closing| closing.ok());
-    app.resource("pool", ms(1));
-    app.lifecycle.on_close_within("cache", HOUR, |lp, closing| {
+    let (lifecycle, asked) = (app.lifecycle.clone(), app.trace.noting("pool"));
+    // It is the last so far, so it may take all of the time.
+    app.lifecycle.on_close("cache", move |lp, closing| {
+        lifecycle.on_close("log", |_, closing| closing.ok());
+        lifecycle.on_close("pool", move |lp, closing| {
+            asked(lp);
+            lp.set_timeout(ms(1), |_| closing.ok());
+        });
         lp.set_timeout(HOUR, |_| closing.ok());
     });
     assert_eq!(app.shut_down(), "pool@8000 exit1@8000");
     assert_logged("pool did not close within 0 ms");
     assert_logged("closed log in 0 ms");
+}
+
+#[test]
+fn they_wait_for_a_guard_taken_as_the_last_one_goes() {
+    let mut app = App::new(&[]);
+    app.resource("pool", ms(0));
+    let first = app.lp.guard("first");
+    app.lp.set_timeout(ms(10), |lp| {
+        drop(first);
+        lp.callback_queue().defer(|lp| {
+            let second = lp.guard("second");
+            lp.set_timeout(ms(10), |_| drop(second));
+        });
+    });
+    assert_eq!(app.shut_down(), "pool@20 exit0@20");
 }
 
 #[test]

@@ -23,12 +23,8 @@ pub fn open_all(lp: &Loop, lifecycle: &Lifecycle, world: &Rc<World>) {
 fn open(lp: &Loop, lifecycle: &Lifecycle, world: Rc<World>, index: usize) {
     let now = world.tell(lp, format_args!("resource {index} opens"));
     world.record().resources[index].opened_at = Some(now);
-    let (label, bound) = (format!("resource {index}"), world.scenario.resources[index].bound);
     let on_close = move |lp: &mut Loop, closing| close(lp, &world, index, closing);
-    match bound {
-        Some(bound) => lifecycle.on_close_within(label, bound, on_close),
-        None => lifecycle.on_close(label, on_close),
-    }
+    lifecycle.on_close(format!("resource {index}"), on_close);
 }
 
 fn close(lp: &mut Loop, world: &World, index: usize, closing: Closing) {

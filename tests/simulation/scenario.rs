@@ -41,7 +41,6 @@ pub enum Trigger {
 pub struct ResourcePlan {
     /// `None` at start-up, or else this long into the shutdown.
     pub opens_late: Option<Duration>,
-    pub bound: Option<Duration>,
     pub takes: Duration,
     pub closes: Closes,
 }
@@ -248,7 +247,6 @@ fn resource(random: &mut Random) -> ResourcePlan {
     let badly = [Closes::WithError, Closes::WithoutSaying, Closes::Never];
     ResourcePlan {
         opens_late: random.one_in(8).then(|| random.pause()),
-        bound: random.one_in(5).then(|| random.millis(&[50, 500, 20_000])),
         takes: random.millis(&[0, 0, 0, 7, 7, 33, 333]),
         closes: if random.one_in(8) { random.pick(&badly) } else { Closes::Well },
     }

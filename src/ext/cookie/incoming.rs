@@ -18,7 +18,7 @@ impl Request<'_> {
     ///
     /// A browser also sends the cookies of other applications on the same host. So one that has no
     /// `=` or is not UTF-8 is left out, and does no harm to the rest.
-    pub fn cookies(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+    fn cookies(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
         let headers = self.headers().filter(|(name, _)| name.eq_ignore_ascii_case("cookie"));
         headers.flat_map(|(_, value)| value.split(|&byte| byte == b';')).filter_map(parse_pair)
     }

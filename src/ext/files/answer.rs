@@ -122,7 +122,7 @@ impl Bytes {
     fn send(self, part: Range<u64>, res: Responder) {
         let in_memory = part.start as usize..part.end as usize;
         match self {
-            Bytes::OnDisk(file) => res.file(file.range(part)),
+            Bytes::OnDisk(file) => file.range(part).send(res),
             Bytes::InMemory(all) if in_memory.len() == all.len() => res.bytes(all),
             Bytes::InMemory(all) => res.bytes(&all[in_memory]),
             Bytes::InProgram(all) => res.static_bytes(&all[in_memory]),

@@ -8,30 +8,19 @@ use std::os::unix::fs::MetadataExt;
 
 use super::checksum::Checksum;
 use crate::http::pulled::{PulledBody, SMALL_BODY_BYTES};
-use crate::net::{OutputQueue, Socket, Transport, unless_blocked};
+use crate::net::{Socket, Transport, unless_blocked};
+use crate::stream::OutputQueue;
 use crate::{Responder, sys};
 
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be large.
 const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 
-/// A regular file, or a part of one, for [`Responder::file`](crate::Responder::file).
+/// A regular file, or a part of one.
 ///
 /// A response that arrives complete has the bytes of one version of the file. If it is changed
 /// in place on the way, the connection ends short of the `Content-Length`.
-///
-/// ```
-/// use std::fs::File;
-/// use lastcall::{FileBody, Router};
-///
-/// let routes = Router::new().get("/motd", |_, _, res| {
-///     let file = File::open("/etc/motd")?;
-///     let metadata = file.metadata()?;
-///     res.file(FileBody::new(file, &metadata));
-///     Ok(())
-/// });
-/// ```
 #[derive(Debug)]
-pub struct FileBody {
+pub(super) struct FileBody {
     file: File,
     /// What is yet to be sent.
     left: Range<u64>,
@@ -70,14 +59,6 @@ struct SecondReading {
     last_byte: Option<u8>,
 }
 
-impl Responder {
-    /// Sends a file as `application/octet-stream`. It is read on the loop, as the client takes it.
-    pub fn file(self, body: FileBody) {
-        let length = body.len();
-        self.send_from(body, Some(length));
-    }
-}
-
 impl FileBody {
     /// All of `file`, in the version that `metadata` describes.
     pub fn new(file: File, metadata: &Metadata) -> FileBody {
@@ -108,6 +89,12 @@ impl FileBody {
     /// files that never change in place: the kernel reads the bytes after we have checked them.
     pub fn sendfile(self, is_allowed: bool) -> FileBody {
         FileBody { uses_sendfile: is_allowed, ..self }
+    }
+
+    /// It is read on the loop, as the client takes it.
+    pub fn send(self, res: Responder) {
+        let length = self.len();
+        res.send_from(self, Some(length));
     }
 
     fn len(&self) -> u64 {

@@ -43,7 +43,6 @@ use std::path::Path;
 
 use crate::ConfigError;
 use assets::Assets;
-pub use body::FileBody;
 use folder::Folder;
 use media_types::MediaTypes;
 use patterns::Patterns;

@@ -55,7 +55,6 @@ struct Shared {
     limits: BulkheadLimits,
     callbacks: CallbackQueue,
     running: Cell<usize>,
-    refused: Cell<u64>,
     waiters: WaitQueue<Admit>,
 }
 
@@ -81,7 +80,6 @@ impl Bulkhead {
             limits,
             callbacks: lp.callback_queue().clone(),
             running: Cell::new(0),
-            refused: Cell::new(0),
         }))
     }
 
@@ -124,24 +122,8 @@ impl Bulkhead {
         }
     }
 
-    /// The name that it was given.
-    pub fn name(&self) -> &str {
-        &self.0.name
-    }
-
-    /// How many permits are held.
-    pub fn running(&self) -> usize {
+    fn running(&self) -> usize {
         self.0.running.get()
-    }
-
-    /// How many wait for a permit.
-    pub fn waiting(&self) -> usize {
-        self.0.waiters.len()
-    }
-
-    /// How many it has turned away, because it was full or they had waited too long.
-    pub fn refused(&self) -> u64 {
-        self.0.refused.get()
     }
 
     /// Whether a newcomer could run or wait.
@@ -158,14 +140,11 @@ impl Bulkhead {
     }
 
     pub(super) fn refuse(&self, kind: BulkheadErrorKind) -> BulkheadError {
-        if !matches!(kind, BulkheadErrorKind::Aborted(_)) {
-            self.0.refused.set(self.refused() + 1);
-        }
         BulkheadError { name: self.0.name.clone(), kind }
     }
 
     fn release(&self) {
-        if self.waiting() == 0 {
+        if self.0.waiters.is_empty() {
             return self.0.running.set(self.running() - 1);
         }
         let bulkhead = self.clone();
@@ -180,9 +159,9 @@ impl Bulkhead {
 impl fmt::Debug for Bulkhead {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Bulkhead")
-            .field("name", &self.name())
+            .field("name", &self.0.name)
             .field("running", &self.running())
-            .field("waiting", &self.waiting())
+            .field("waiting", &self.0.waiters.len())
             .finish()
     }
 }

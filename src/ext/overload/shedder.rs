@@ -64,11 +64,6 @@ impl Shedder {
         self.0.count.get()
     }
 
-    /// Whether an overload is going on: from the first shed until a second has passed with none.
-    pub fn is_shedding(&self) -> bool {
-        self.0.is_shedding.get()
-    }
-
     fn judge(&self, lp: &mut Loop, head: &Request) -> Plan {
         let delay = lp.delay();
         if delay <= self.0.max_delay || self.0.spared.borrow().iter().any(|it| it == head.path()) {

@@ -154,19 +154,8 @@ impl<S: 'static> Pool<S> {
         self.owner.0.close(lp, closed);
     }
 
-    /// The name that it was given.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.owner.0.name()
-    }
-
-    /// How many jobs have a thread now.
-    pub fn running(&self) -> usize {
-        self.owner.0.count_running()
-    }
-
-    /// How many jobs are waiting for one.
-    pub fn waiting(&self) -> usize {
-        self.owner.0.count_waiting()
     }
 
     /// Hides the types, so that jobs of every type can share one queue.

@@ -94,12 +94,8 @@ impl Scheduler {
         &self.name
     }
 
-    pub fn count_running(&self) -> usize {
+    fn count_running(&self) -> usize {
         self.threads.borrow().iter().filter(|thread| matches!(thread, Thread::Busy { .. })).count()
-    }
-
-    pub fn count_waiting(&self) -> usize {
-        self.queue.len()
     }
 
     pub fn submit(&self, lp: &mut Loop, job: Job, signal: Option<&AbortSignal>) {

@@ -1,6 +1,5 @@
 //! What a handler can ask about its connection's TLS.
 
-use rustls::ProtocolVersion;
 use rustls::client::verify_server_name;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::ParsedCertificate;
@@ -8,25 +7,9 @@ use rustls::server::ParsedCertificate;
 use super::Session;
 
 impl Session {
-    /// The host name that the client asked for (SNI), in lower case. A client that connects to an
-    /// IP address sends none.
-    pub fn server_name(&self) -> Option<&str> {
-        self.server_name.as_deref()
-    }
-
-    /// TLS 1.2 or 1.3.
-    pub fn version(&self) -> Option<ProtocolVersion> {
-        self.version
-    }
-
     /// The client's own certificate, which the configuration's verifier has accepted.
     pub fn client_certificate(&self) -> Option<&CertificateDer<'static>> {
-        self.client_chain.first()
-    }
-
-    /// That certificate, and then the others that the client sent with it.
-    pub fn client_chain(&self) -> &[CertificateDer<'static>] {
-        &self.client_chain
+        self.client_certificate.as_ref()
     }
 
     /// Whether the client's certificate has `name`, a host name or an IP address, among its subject

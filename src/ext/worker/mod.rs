@@ -100,15 +100,10 @@ impl Worker {
     pub fn wake(&self, lp: &mut Loop) {
         self.0.clone().wake(lp);
     }
-
-    /// How many jobs are claimed and not yet settled.
-    pub fn running(&self) -> usize {
-        self.0.running()
-    }
 }
 
 impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").field("running", &self.running()).finish_non_exhaustive()
+        f.debug_struct("Worker").field("running", &self.0.running()).finish_non_exhaustive()
     }
 }

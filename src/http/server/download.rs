@@ -5,11 +5,11 @@ use std::io;
 use super::state::{ActiveConnection, Download, Shared, Workspace};
 use crate::http::response::{BodySource, Producer};
 use crate::http::stream::OutgoingBody;
-use crate::net::OutputQueue;
 use crate::proto::{
     self, BodyEncoding, CloseReason, DrainStage, LAST_CHUNK, State, frame_chunk, push_chunk_size,
 };
 use crate::stream::Flow;
+use crate::stream::OutputQueue;
 
 /// The most that is produced for one write. It shrinks when the server is short of memory.
 const BODY_PIECE_BYTES: usize = 128 * 1024;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::recent_bodies::{Loan, RecentBodies};
 use crate::event_loop::Loop;
-use crate::http::response::SMALL_BODY_BYTES;
+use crate::http::pulled::SMALL_BODY_BYTES;
 use crate::http::{Body, BodyReader, HttpError, Plan};
 use crate::net::{InputBuffer, Transport};
 use crate::proto::{self, BodyDecoder, Framing, Limits, Pace, Refusal};

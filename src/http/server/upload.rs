@@ -4,7 +4,7 @@ use super::answer::Answer;
 use super::call::Call;
 use super::request_body::{Announced, Arrived, Arriving, Routed, StreamedUpload, Upload};
 use super::state::{ActiveConnection, Shared, Workspace};
-use crate::http::response::SMALL_BODY_BYTES;
+use crate::http::pulled::SMALL_BODY_BYTES;
 use crate::http::{HttpError, Plan};
 use crate::proto::{self, CONTINUE, Refusal};
 use crate::stream::budget::SharedCharge;

@@ -4,7 +4,6 @@ mod keep_open;
 mod reader;
 mod writer;
 
-pub use crate::stream::WriteError;
 pub(crate) use keep_open::KeepOpen;
 pub use reader::BodyReader;
 pub use writer::BodyWriter;

@@ -17,7 +17,9 @@ use crate::support::{assert_has, traced_loop};
 fn routes() -> Router {
     Router::new()
         .get("/id", |_, req, res| res.text(format!("{:?}", req.cookie("id"))))
-        .get("/all", |_, req, res| res.text(format!("{:?}", Vec::from_iter(req.cookies()))))
+        .get("/all", |_, req, res| {
+            res.text(format!("{:?}", ["a", "odd", "b"].map(|it| req.cookie(it))))
+        })
         .post("/set", |_, req, res| {
             let res = res.set_cookie(Cookie::new("id", req.text()?))?;
             res.set_cookie(Cookie::removal("old"))?.end();
@@ -47,7 +49,7 @@ fn a_cookie_is_found_among_whatever_else_was_sent() {
     }
     assert_eq!(
         read("/all", b"Cookie: a=%C3%A9; odd\r\nCookie: b=2"),
-        r#"[("a", "é"), ("b", "2")]"#
+        r#"[Some("é"), None, Some("2")]"#
     );
 }
 

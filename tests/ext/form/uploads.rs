@@ -27,9 +27,8 @@ struct Site {
 /// A file's field name tells the listeners how to behave.
 fn listen_to(file: &FilePart, heard: &Rc<RefCell<Heard>>) -> Result<(), HttpError> {
     let (for_data, for_end, name) = (heard.clone(), heard.clone(), file.name().to_owned());
-    let (kind, token) =
-        (file.content_type().unwrap(), file.fields().get("token").map(String::from));
-    heard.borrow_mut().events.push(format!("file {} {kind} {token:?}", file.file_name()));
+    let token = file.fields().get("token").map(String::from);
+    heard.borrow_mut().events.push(format!("file {} {token:?}", file.file_name()));
     heard.borrow_mut().file = Some(file.clone());
     if name == "deaf" {
         file.pause();
@@ -125,7 +124,7 @@ fn files_and_fields_come_in_order_and_the_connection_is_kept() {
     let parts = [text("token", "7"), file_head("a") + "one", file_head("b"), text("note", "é")];
     let mut peer = site.send(&(parts.join("\r\n") + END));
     peer.expect(200, r#"[("token", "7"), ("note", "é")]"#);
-    assert_eq!(site.ending(), "size Ok(3), file a.bin x/y Some(\"7\"), size Ok(0), end 200");
+    assert_eq!(site.ending(), "size Ok(3), file a.bin Some(\"7\"), size Ok(0), end 200");
     assert_eq!(site.content(), "one");
     assert_eq!(peer.get("/say/more").text(), "more");
 }

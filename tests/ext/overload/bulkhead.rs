@@ -10,7 +10,7 @@ use lastcall::{AbortController, AbortSignal, Loop, Router, handler};
 
 use crate::support::client::{Client, Response, get};
 use crate::support::process::{Process, program};
-use crate::support::{HOUR, PATIENCE, Trace, ms, traced_loop};
+use crate::support::{HOUR, PATIENCE, Trace, assert_has, ms, traced_loop};
 
 /// Runs one at a time, and lets each wait for a second.
 fn with_queue(lp: &Loop, max_waiting: usize) -> Bulkhead {
@@ -49,7 +49,7 @@ impl Calls {
 
     fn run(&mut self) -> String {
         let notes = self.trace.run(&mut self.lp);
-        assert_eq!((self.bulkhead.running(), self.bulkhead.waiting()), (0, 0));
+        assert_has(&format!("{:?}", self.bulkhead), "running: 0, waiting: 0");
         notes
     }
 }
@@ -62,7 +62,6 @@ fn waiters_run_in_order_and_the_excess_is_refused_at_once() {
     }
     assert_eq!(calls.trace.take(), "", "only the loop calls back");
     assert_eq!(calls.run(), "a@0 d:Full@0 b@100 c@200 exit0@300");
-    assert_eq!(calls.bulkhead.refused(), 1);
 }
 
 #[test]
@@ -109,7 +108,7 @@ fn a_route_keeps_its_permit_after_a_504_until_the_work_ends() {
     for (target, status) in [("/1", 200), ("/soon", 400), ("/1", 200)] {
         assert_eq!(client.get(&mut lp, target).unwrap().status(), status);
     }
-    assert_eq!(bulkhead.running(), 0);
+    assert_has(&format!("{bulkhead:?}"), "running: 0,");
 }
 
 #[test]

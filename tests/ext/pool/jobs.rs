@@ -55,7 +55,7 @@ fn jobs_run_in_order_and_an_idle_pool_does_not_hold_the_loop() {
     for name in ["a", "b", "c"] {
         pool.run(&mut lp, move |_| name, noting(&trace));
     }
-    assert_eq!((pool.running(), pool.waiting(), trace.take()), (1, 2, String::new()));
+    assert_eq!(trace.take(), "");
     assert_eq!(finish(&mut lp, &trace), "a@0 b@0 c@0 exit0@0");
 }
 

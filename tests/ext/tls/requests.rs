@@ -22,9 +22,8 @@ fn describing() -> Router {
     Router::new().get("/", |_, req, res| {
         let is_https = RealClient::of(req).is_https();
         res.text(req.connection().get::<Session>().map_or(format!("plain {is_https}"), |it| {
-            let (name, version) = (it.server_name().unwrap(), it.version().unwrap());
             let names = ["sensor", "localhost"].map(|name| it.client_is_named(name));
-            format!("{name} {version:?} {is_https} {} {names:?}", it.client_chain().len())
+            format!("{is_https} {} {names:?}", it.client_certificate().is_some())
         }));
     })
 }
@@ -33,11 +32,12 @@ fn describing() -> Router {
 #[ignore = "needs openssl"]
 fn both_versions_are_served_and_alpn_never_picks_http_2() {
     let site = Site::start(|_| {}, describing());
-    for (version, name) in [(&TLS12, "TLSv1_2"), (&TLS13, "TLSv1_3")] {
+    for version in [&TLS12, &TLS13] {
         let mut config = site.ca.trusting(&[version]).with_no_client_auth();
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let mut client = site.dial_as(config);
-        assert_eq!(client.get("/").text(), format!("localhost {name} true 0 [false, false]"));
+        assert_eq!(client.get("/").text(), "true false [false, false]");
+        assert_eq!(client.session().protocol_version(), Some(version.version));
         assert_eq!(client.session().alpn_protocol(), Some(&b"http/1.1"[..]));
     }
 }
@@ -61,7 +61,7 @@ fn a_handler_sees_the_clients_certificate_and_a_client_with_none_is_told_why() {
     let site = Site::with_tls(ca, &Tls::new(config), Limits::default(), routes);
 
     let mut known = site.dial_as(site.ca.client_called("sensor"));
-    assert_eq!(known.get("/").text(), "localhost TLSv1_3 true 1 [true, false]");
+    assert_eq!(known.get("/").text(), "true true [true, false]");
     assert_eq!(known.get("/same").text(), "true");
 
     // In TLS 1.3 it sends its request before it hears, and a reset would destroy the alert.
@@ -138,7 +138,7 @@ fn an_address_says_whether_it_speaks_tls() {
     let addresses = "HTTPS://127.0.0.1:0/, http://127.0.0.1:0";
     let rig = Rig::start_with(addresses, |it| it.with_tls(&tls), Limits::default(), describing());
     let site = Site { rig, ca };
-    assert_has(site.connect().get("/").text(), "TLSv1_3");
+    assert_eq!(site.connect().get("/").text(), "true false [false, false]");
     assert_eq!(site.rig.connect_to(site.rig.addresses[1]).get("/").text(), "plain false");
 
     let bare = Listener::bind("https://127.0.0.1:0").unwrap();

@@ -11,7 +11,7 @@ use crate::support::{assert_has, ms};
 fn it_claims_only_what_it_can_start_and_polls_an_empty_source() {
     let jobs = [("a", 1), ("b", 1), ("c", 1)];
     let mut rig = Rig::new(&jobs, |it| (it.max_running, it.poll_interval) = (2, ms(200)));
-    assert_eq!((&*rig.after(100), rig.worker.running()), ("claim2@0 run:a@0 run:b@0", 2));
+    assert_eq!(rig.after(100), "claim2@0 run:a@0 run:b@0");
     rig.attempt().ok();
     assert_eq!(rig.after(100), "Done:a@100 claim1@100 run:c@100");
     rig.attempt().ok();

@@ -122,8 +122,7 @@ impl Judge<'_> {
         for (place, (&index, plan)) in order.iter().zip(plans()).enumerate() {
             let (next, left) =
                 (order.get(place + 1), self.schedule.deadline.saturating_sub(asked_at(index)));
-            let share =
-                plan.bound.unwrap_or(if next.is_some() { left / 2 } else { left }).min(left);
+            let share = if next.is_some() { left / 2 } else { left };
             let due = asked_at(index) + plan.time_needed().min(share);
             let is_kept = next.map_or(self.record.ended_at >= due, |&next| asked_at(next) == due);
             self.require(is_kept, format_args!("resource {index} had its turn not until {due:?}"));

@@ -16,7 +16,7 @@ type OnEnd = Box<dyn FnOnce(&mut Loop, Outcome<u64>) -> Outcome>;
 
 /// One file of a [`Multipart`](super::Multipart). Clones are the same file.
 ///
-/// Its names and its type are the client's text, and prove nothing about its content.
+/// Its names are the client's text, and prove nothing about its content.
 #[derive(Clone)]
 pub struct FilePart {
     upload: Rc<Upload>,
@@ -57,11 +57,6 @@ impl FilePart {
     /// become `_`. It is cut to 255 bytes with its extension kept, and is `file` if nothing is left.
     pub fn safe_file_name(&self) -> String {
         file_name::make_safe(self.file_name())
-    }
-
-    /// Its `Content-Type`, which a browser guesses from the name.
-    pub fn content_type(&self) -> Option<&str> {
-        self.state.head.content_type.as_deref()
     }
 
     /// The text fields that have come so far. A browser sends them in the page's order.

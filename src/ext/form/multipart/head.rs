@@ -14,7 +14,6 @@ pub(super) struct PartHead {
     pub name: String,
     /// A part is a file if it has one, even an empty one.
     pub file_name: Option<String>,
-    pub content_type: Option<String>,
 }
 
 impl PartHead {
@@ -43,7 +42,7 @@ impl PartHead {
         })?;
         let file_name = parameter("filename*").and_then(decode_extended);
         let file_name = file_name.or_else(|| parameter("filename").map(unescape));
-        Ok(PartHead { name, file_name, content_type: header("content-type").map(String::from) })
+        Ok(PartHead { name, file_name })
     }
 
     pub fn unwanted_file(&self) -> HttpError {
