@@ -32,11 +32,6 @@ impl RealClient {
         self.ip
     }
 
-    /// `X-Forwarded-For` seldom has one.
-    pub fn port(&self) -> Option<u16> {
-        self.port
-    }
-
     /// Whether the client spoke TLS, to this server or to the proxy.
     pub fn is_https(&self) -> bool {
         self.is_https
