@@ -242,7 +242,7 @@ impl Duplex {
         let bytes = self.delivery().left;
         // One that is closed for memory was in the middle of something, in either direction.
         if bytes > 0 || kind == ErrorKind::OutOfMemory {
-            let what = format_args!("gave up on a socket with {bytes} bytes undelivered: {why}");
+            let what = format!("gave up on a socket with {bytes} bytes undelivered: {why}");
             self.report_loss(lp, log::Level::Debug, what);
         }
         if self.0.sink.queued_bytes() > 0 {

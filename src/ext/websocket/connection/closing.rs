@@ -51,7 +51,7 @@ impl Connection {
         let held = u64::from(self.held_message.take().is_some());
         let count = held + self.dropped_messages.take().unwrap_or(0);
         if count > 0 {
-            let what = format_args!("a WebSocket closed while paused; messages dropped: {count}");
+            let what = format!("a WebSocket closed while paused; messages dropped: {count}");
             self.duplex().report_loss(lp, log::Level::Warn, what);
         }
     }
