@@ -161,7 +161,8 @@ fn the_binary_writes_its_connections_and_its_shutdown() {
     fs::remove_file(path).unwrap();
     let id = &lines.0.iter().find(|record| record["state"] == "New").unwrap()["id"];
     let story = lines.show("id", id.clone(), &["state", "request", "status", "reason"]).join(", ");
-    assert_has(&story, "New, GET / 200, GET /missing 404, ");
+    // On a slow machine, the connection's turn may end between the two pipelined requests.
+    assert_has(&story.replace("Idle, ", ""), "New, GET / 200, GET /missing 404, ");
     assert_has(&story, "Handling GET /slow, GET /slow 200, ");
     assert!(story.ends_with("Closed shutdown"), "{story}");
     assert_eq!(lines.show("event", "signal", &["name", "phase"]), ["SIGTERM poll"]);

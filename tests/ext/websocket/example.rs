@@ -37,8 +37,9 @@ fn a_client_left_with_half_a_message_is_named_and_the_exit_code_is_1() {
     let [_stalled, mut talker] = ["/chat", "/chat"].map(|target| open(address, target));
     // Only once this is back is it certain that both are in the room.
     expect_frame(&mut talker.send(frame(TEXT, "all")).stream, TEXT, "all");
+    // More than the 4 MiB that the kernel takes, since only Linux tells what is still in there.
     let message = vec![0; 1 << 20];
-    for _ in 0..3 {
+    for _ in 0..5 {
         expect_frame(&mut talker.send(frame(BINARY, &message)).stream, BINARY, &message);
     }
     server.signal("TERM");
