@@ -26,6 +26,9 @@ test: ## Run the tests: [ARGS=shutdown::]
 PORTABLE = architecture:: bin::cli bin::headers bin::options bin::typing examples::deploy \
 	ext::cookie ext::cors ext::json ext::metrics ext::overload ext::report ext::worker \
 	http::error_pages http::extensions http::mounts http::router http::test_client lifecycle::reporting
+# These take minutes under an emulator, and use the processor only in ways that other tests do.
+SLOW_WHEN_EMULATED = a_hundred_restarts bin::run::deploys bin::run::settings bin::run::starting bin::run::stopping \
+	examples:: ext::client ext::form ext::pool ext::proxy ext::sse ext::trace http::answers http::exchanges http::panic_policy
 ARGS_OR_SYSTEM_TESTS = $(or $(ARGS),-- $(PORTABLE:%=--skip %))
 
 test-posix: export RUSTFLAGS = --cfg lastcall_posix
@@ -120,6 +123,7 @@ cross-%: cross-tools-%
 EXEC = $(abspath $(or $(CARGO_TARGET_DIR),target))/$(RUST_NAME)/exec
 BUILD_EXEC = -shared -fPIC -Wall tests/qemu/exec.c -DMACHINE=$(ELF_NAME) -DSYSROOT='"/usr/$(GNU_NAME)"' \
 	-DQEMU="\"$$(command -v $(QEMU))\"" -DFOR_HOST='"$(EXEC)/host.so"' -DFOR_ARM='"$(EXEC)/arm.so"'
+test-cross-%: PORTABLE += $(SLOW_WHEN_EMULATED)
 test-cross-%: export RUSTFLAGS = --cfg lastcall_qemu
 test-cross-%: export TARGET_CC = $(GNU_NAME)-gcc
 test-cross-%: cross-tools-%
