@@ -65,7 +65,7 @@ impl Lifecycle {
         callback: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<()> {
         if self.0.reload_hooks.borrow().is_empty() {
-            listen(lp, Signal::HUP, self.callback(Lifecycle::reload))?;
+            listen(lp, Signal::HUP, self.callback(|it, lp| it.reload_for(lp, "SIGHUP")))?;
         }
         self.0.reload_hooks.borrow_mut().push(Rc::new(RefCell::new(callback)));
         Ok(())
@@ -78,11 +78,16 @@ impl Lifecycle {
         ReloadHold(self.clone())
     }
 
-    fn reload(&self, lp: &mut Loop) {
+    /// Has the loop call the [`on_reload`](Self::on_reload) callbacks, as SIGHUP does.
+    pub fn reload(&self, lp: &Loop) {
+        lp.callback_queue().defer(self.callback(|it, lp| it.reload_for(lp, "on request")));
+    }
+
+    fn reload_for(&self, lp: &mut Loop, cause: &str) {
         if self.shutdown_reason().is_some() {
-            return log::warn!("SIGHUP: not reloading: this process is shutting down");
+            return log::warn!("{cause}: not reloading: this process is shutting down");
         }
-        log::info!("SIGHUP: reloading");
+        log::info!("{cause}: reloading");
         self.0.supervision.announce_reload(self.shutdown());
         let _until_the_hooks_have_run = self.hold_reload();
         // A copy, as a hook may add another.

@@ -56,12 +56,12 @@ impl<'a> Value<'a> {
     }
 
     /// A time that may be 0.
-    pub(crate) fn delay(self) -> Result<Duration, ConfigError> {
+    pub fn delay(self) -> Result<Duration, ConfigError> {
         self.parse("milliseconds, or a time such as 1.5s", time)
     }
 
     /// A time limit that cannot be turned off.
-    pub(crate) fn budget(self) -> Result<Duration, ConfigError> {
+    pub fn budget(self) -> Result<Duration, ConfigError> {
         let above_zero = |text: &str| time(text).filter(|it| !it.is_zero());
         self.parse("milliseconds above 0, or a time such as 1.5s", above_zero)
     }

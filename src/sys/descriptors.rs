@@ -54,3 +54,29 @@ pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
     // SAFETY: the pointer is to the one entry that the count promises.
     unsafe { libc::poll(&raw mut asked, 1, 0) != 0 }
 }
+
+/// POSIX has no call for this, and Linux does not have the one that the BSDs share.
+#[cfg(all(feature = "fd", target_os = "linux"))]
+pub(crate) fn peer_user(socket: BorrowedFd) -> io::Result<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: u32::MAX };
+    let (pointer, mut size) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as libc::socklen_t);
+    // SAFETY: the kernel writes at most `size` bytes to `peer`.
+    check(unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            pointer,
+            &mut size,
+        )
+    })?;
+    // That is what it says of any other kind of socket.
+    (peer.uid != u32::MAX).then_some(peer.uid).ok_or(io::ErrorKind::NotConnected.into())
+}
+
+#[cfg(all(feature = "fd", not(target_os = "linux")))]
+pub(crate) fn peer_user(socket: BorrowedFd) -> io::Result<u32> {
+    let (mut user, mut group) = (u32::MAX, u32::MAX);
+    // SAFETY: both pointers are valid for the write.
+    check(unsafe { libc::getpeereid(socket.as_raw_fd(), &mut user, &mut group) }).map(|()| user)
+}

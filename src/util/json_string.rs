@@ -6,7 +6,7 @@ use super::text::{Within, write_escaped};
 
 /// Shows a value as a JSON string, quotes included. The result is always one line.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct JsonString<T>(pub T);
+pub struct JsonString<T>(pub T);
 
 impl<T: Display> Display for JsonString<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

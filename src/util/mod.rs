@@ -9,8 +9,9 @@ pub(crate) mod text;
 
 pub use config_error::ConfigError;
 #[cfg(any(feature = "logging", feature = "report", feature = "trace"))]
-pub(crate) use json_string::JsonString;
+pub use json_string::JsonString;
 pub(crate) use moment::Moment;
 pub use slab::Key;
 pub(crate) use slab::Slab;
-pub(crate) use text::{OneLine, Timestamp, Utc};
+pub use text::Timestamp;
+pub(crate) use text::{OneLine, Utc};

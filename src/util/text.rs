@@ -61,9 +61,10 @@ impl Write for Escaper<'_> {
 
 /// The time since 1970, shown in RFC 3339's form: `1994-11-06T08:49:37.042Z`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Timestamp(pub Duration);
+pub struct Timestamp(pub Duration);
 
 impl Timestamp {
+    /// By the system's clock.
     pub fn now() -> Timestamp {
         Timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
     }

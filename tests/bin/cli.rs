@@ -53,7 +53,7 @@ fn the_manual_has_every_setting_with_the_default_that_help_gives() {
 fn a_bad_value_for_any_setting_exits_2_and_names_it() {
     // A DSN is secret, so its errors are worded and tested apart. Any text is a path.
     let apart = ["SENTRY_DSN", "TRACE_FILE", "PID_FILE", "TLS_CERT", "TLS_KEY"];
-    let groups = [&apart[..], &FILE_SETTINGS[..], &RUN_SETTINGS[..]];
+    let groups = [&apart[..], &FILE_SETTINGS[..], RUN_SETTINGS];
     let is_apart = |name: &str| groups.iter().any(|group| group.contains(&name));
     for (variable, _) in settings_in_help() {
         let name = variable.trim_start_matches("LASTCALL_");

@@ -3,6 +3,7 @@
 #[cfg(feature = "tls")]
 mod any_certificate;
 mod cli;
+mod control;
 mod faults;
 mod greeting;
 mod logging;
@@ -27,6 +28,10 @@ fn main() -> Exit {
         Ok(Command::Probe { target, config }) => match probe::run(&target, &config) {
             Ok(answer) => print(io::stdout(), &answer, Exit::SUCCESS),
             Err(error) => print(io::stderr(), &format!("lastcall probe: {error}"), Exit::FAILURE),
+        },
+        Ok(Command::Ask { target, question }) => match control::ask(&target, question) {
+            Ok(()) => Exit::SUCCESS,
+            Err(error) => print(io::stderr(), &format!("lastcall: {error}"), Exit::FAILURE),
         },
         Ok(Command::Help) => print(io::stdout(), &cli::help(), Exit::SUCCESS),
         Ok(Command::Version) => print(io::stdout(), cli::VERSION, Exit::SUCCESS),
@@ -69,7 +74,7 @@ fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Options) -> Started {
         None => routes::demos(lifecycle, &metrics),
     };
     let routes = if options.faults { faults::mount(routes) } else { routes };
-    let server = serving::listen(lp, lifecycle, options, routes)?;
+    let server = serving::listen(lp, lifecycle, options, &Metrics::new(), routes)?[0];
     if options.site.is_none() {
         serving::measure(lp, lifecycle, server, &metrics);
     }

@@ -67,16 +67,21 @@ fn is_trusted(authority: &str, proxies: &TrustedProxies) -> Result<bool, Box<dyn
 }
 
 fn first_tcp_address(listen: &str, has_tls: bool) -> Option<(String, String)> {
-    listen.split(',').map(str::trim).find_map(|address| {
-        let usual = if has_tls { "https" } else { "http" };
-        let written = address.split_once("://").filter(|(it, _)| !it.eq_ignore_ascii_case("unix"));
-        let (scheme, address) = written.unwrap_or((usual, address));
-        Some((scheme.to_ascii_lowercase(), authority_of(address.trim_end_matches('/'))?))
+    listen.split(',').map(without_scheme).find_map(|(scheme, address)| {
+        let scheme = scheme.unwrap_or(if has_tls { "https" } else { "http" });
+        Some((scheme.to_ascii_lowercase(), authority_of(address)?))
     })
 }
 
+/// Parts one of `LISTEN`'s addresses from its `http://` or `https://`.
+pub fn without_scheme(address: &str) -> (Option<&str>, &str) {
+    let address = address.trim().trim_end_matches('/');
+    let written = address.split_once("://").filter(|(it, _)| !it.eq_ignore_ascii_case("unix"));
+    written.map_or((None, address), |(scheme, rest)| (Some(scheme), rest))
+}
+
 /// Where a client on this machine finds one of `LISTEN`'s addresses, if it is a TCP one.
-fn authority_of(address: &str) -> Option<String> {
+pub fn authority_of(address: &str) -> Option<String> {
     let port = address.strip_prefix(':').or(address.strip_prefix("*:")).unwrap_or(address);
     if let Ok(port) = port.parse::<u16>() {
         return Some(SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string());

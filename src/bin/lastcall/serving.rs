@@ -9,12 +9,14 @@ use lastcall::{Handler, Lifecycle, Limits, Loop, Server};
 use crate::cli::Options;
 use crate::routes;
 
+/// Returns the main server first. `metrics` are for the other to show.
 pub fn listen(
     lp: &mut Loop,
     lifecycle: &Lifecycle,
     options: &Options,
+    metrics: &Metrics,
     handler: impl Handler,
-) -> io::Result<Server> {
+) -> io::Result<Vec<Server>> {
     // First, as the main server takes all of systemd's sockets that are left.
     let for_status = options.status_listen.as_deref().map(|it| lifecycle.bind(it)).transpose()?;
     let server = match options.plan_with_headers() {
@@ -24,14 +26,12 @@ pub fn listen(
     if options.logs_requests {
         server.on_complete(lp, access_log);
     }
-    if let Some(listeners) = for_status {
-        let metrics = Metrics::new();
-        measure(lp, lifecycle, server, &metrics);
-        let routes = routes::status(lifecycle, &metrics);
-        let status = Server::start(lp, listeners, Limits::default(), routes)?;
-        lifecycle.manage(lp, status);
-    }
-    Ok(server)
+    let Some(listeners) = for_status else { return Ok(vec![server]) };
+    measure(lp, lifecycle, server, metrics);
+    let status =
+        Server::start(lp, listeners, Limits::default(), routes::status(lifecycle, metrics))?;
+    lifecycle.manage(lp, status);
+    Ok(vec![server, status])
 }
 
 pub fn measure(lp: &Loop, lifecycle: &Lifecycle, server: Server, metrics: &Metrics) {

@@ -101,6 +101,7 @@ struct RunningCall {
     has_given_watch_away: bool,
     stage: Stage,
     due: Moment,
+    has_connected: bool,
     may_retry: bool,
     abort_listener: Option<AbortListener>,
     /// `None` once it has ended.
@@ -139,6 +140,7 @@ impl RunningCall {
         RunningCall {
             abort_listener: options.signal.as_ref().map(|signal| signal.on_abort(wake)),
             due: now.after(options.timeout),
+            has_connected: false,
             may_retry: false,
             has_given_watch_away: false,
             listener,
@@ -212,7 +214,10 @@ impl RunningCall {
         Stage::Dialling(Dial::new(lp, &self.options.client, &self.host, self.watch))
     }
 
-    fn begin_exchange(&self, lp: &Loop, transport: Transport) -> Stage {
+    fn begin_exchange(&mut self, lp: &mut Loop, transport: Transport) -> Stage {
+        if !mem::replace(&mut self.has_connected, true) {
+            self.tell(lp, |listener, lp, call| listener.on_connect(lp, call));
+        }
         Stage::Exchanging(Exchange::new(lp.clock.read(), transport, &self.options))
     }
 

@@ -208,6 +208,7 @@ impl Exchange {
         let (had_head, shared) = (self.reader.has_head(), &options.client.0);
         let mut buffer = shared.read_buffer.take();
         let received = self.receive(&mut buffer, most, &shared.limits);
+        call.state.bytes_read.set(call.bytes_read() + buffer.len() as u64);
         shared.read_buffer.set(buffer);
         let Some(state) = received? else { return Ok(None) };
         self.last_moved = now;

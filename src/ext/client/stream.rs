@@ -37,6 +37,9 @@ use crate::{CallbackQueue, Handle, Loop, WriteError};
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub trait CallListener: 'static {
+    /// The call has a connection. Until now the server has seen nothing of the request.
+    fn on_connect(&mut self, _lp: &mut Loop, _call: &Call) {}
+
     /// The head has come. The body of `response` is as much as came with it.
     fn on_response(&mut self, lp: &mut Loop, call: &Call, response: Response);
 
@@ -72,6 +75,7 @@ pub(super) struct CallState {
     pub is_half_closed: Cell<bool>,
     pub is_aborted: Cell<bool>,
     pub has_whole_response: Cell<bool>,
+    pub bytes_read: Cell<u64>,
 }
 
 impl CallState {
@@ -102,6 +106,7 @@ impl CallEnds {
             is_half_closed,
             is_aborted,
             has_whole_response,
+            bytes_read: Cell::new(0),
         });
         let (for_sink, for_feed) = (state.clone(), state.clone());
         let (sink, request) = Sink::new(callbacks, move || for_sink.wake());
@@ -133,6 +138,11 @@ impl Call {
     /// How many bytes wait for the server to take them.
     pub fn unsent_bytes(&self) -> usize {
         self.request.queued_bytes() + self.state.output_bytes.get()
+    }
+
+    /// How many bytes the server has sent, heads included.
+    pub fn bytes_read(&self) -> u64 {
+        self.state.bytes_read.get()
     }
 
     /// Completes the body, or after a 101 sends FIN. A body that is shorter than was said aborts the

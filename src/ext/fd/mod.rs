@@ -26,7 +26,7 @@ mod waker;
 mod writable;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
 #[cfg(feature = "pool")]
@@ -57,4 +57,12 @@ pub fn open(lp: &mut Loop, path: impl AsRef<Path>) -> io::Result<(Readable, Writ
 pub fn duplex(lp: &mut Loop, fd: impl Into<OwnedFd>) -> io::Result<(Readable, Writable)> {
     let fd = fd.into();
     Ok((Readable::new(lp, fd.try_clone()?)?, Writable::new(lp, fd)?))
+}
+
+/// The user id of the process at the other end of a Unix socket, as it was when they connected.
+///
+/// # Errors
+/// If `socket` is not a connected Unix socket.
+pub fn peer_user(socket: impl AsFd) -> io::Result<u32> {
+    sys::peer_user(socket.as_fd())
 }

@@ -41,6 +41,7 @@ pub use request_id::request_id;
 
 use crate::ConfigError;
 use crate::settings::variable;
+pub use crate::util::{JsonString, Timestamp};
 
 /// Set when a [`Logger`] is installed.
 static FORMAT: OnceLock<Format> = OnceLock::new();

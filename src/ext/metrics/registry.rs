@@ -14,7 +14,8 @@ const MAX_LABEL_BYTES: usize = 1024;
 /// Why a metric was refused. The message names the metric and the cause, which is one of these:
 ///
 /// - Its name or a label's is not letters, digits and underscores, or starts with a digit.
-/// - A name is reserved: `lastcall_…` for metrics, and `__…` and a histogram's `le` for labels.
+/// - A name is reserved: `lastcall_…` for metrics, but for the binary's `lastcall_run_…`, and `__…` and
+///   a histogram's `le` for labels.
 /// - A label is given twice, or its value is longer than 1024 bytes.
 /// - The name is in use for another kind of metric, or with other bounds.
 /// - A histogram's bounds do not rise.
@@ -69,7 +70,7 @@ impl Registry {
     }
 
     fn check(&self, new: &Family) -> Result<(), String> {
-        check_name(&new.name, "lastcall_")?;
+        check_name(new.name.strip_prefix("lastcall_run_").unwrap_or(&new.name), "lastcall_")?;
         if !new.bounds().is_sorted_by(|lower, upper| lower < upper) {
             return Err("each bound must be above the one before".into());
         }

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::rc::Rc;
+use std::time::Instant;
 
-use super::relay::Relay;
+use super::relay::{Fallback, Relay};
 use super::upstream::Upstream;
 use super::{ProxyLimits, request};
 use crate::client::ClientError;
@@ -58,6 +59,59 @@ impl Proxy {
     pub fn close_all_connections(&self) {
         self.0.give_up();
     }
+
+    /// Forwards a request as [`call`](Handler::call) does. But if the upstream cannot be connected to,
+    /// and so has seen nothing of it, `fallback` gets it with its body still unread.
+    pub fn call_or(
+        &self,
+        lp: &mut Loop,
+        req: &Request,
+        res: Responder,
+        fallback: impl FnOnce(&mut Loop, &Request, Responder) + 'static,
+    ) -> Result<(), HttpError> {
+        let kept = req.to_owned();
+        self.forward(lp, req, res, Some(Box::new(move |lp, res| fallback(lp, &kept, res))))
+    }
+
+    /// How many requests it is forwarding, with streams and tunnels.
+    pub fn requests(&self) -> usize {
+        self.0.requests()
+    }
+
+    /// How many bytes the upstream has sent in all. While that grows, it is alive.
+    pub fn bytes_read(&self) -> u64 {
+        self.0.bytes_read()
+    }
+
+    /// When the oldest request began whose body the upstream is waiting for.
+    pub fn oldest_upload(&self) -> Option<Instant> {
+        self.0.oldest_upload()
+    }
+
+    fn forward(
+        &self,
+        lp: &mut Loop,
+        req: &Request,
+        res: Responder,
+        fallback: Option<Fallback>,
+    ) -> Result<(), HttpError> {
+        let Some(onward) = request::onward(req, &self.0.endpoint) else {
+            return answer_as_last_hop(req, res);
+        };
+        let onward = onward.signal(&res.close_signal()).silence_timeout(self.0.silence_timeout);
+        let Some(charge) = res.budget().reserve(size_of_request(req)) else {
+            return Err(HttpError::unavailable("the server's buffers are full"));
+        };
+        let (hang_up, budget) = (res.signal(), res.budget().clone());
+        // The relay hears the response, and its lease keeps the upstream from closing until then.
+        let relay = |lease| Relay::new(lease, req, res, charge, fallback);
+        let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
+        call.response().charge_to(&budget);
+        // A client that has left and one that only has no more to send look the same. The upstream
+        // decides which it is, as it would without us.
+        hang_up.on_abort(move |_, _| call.half_close());
+        Ok(())
+    }
 }
 
 impl Handler for Proxy {
@@ -67,25 +121,7 @@ impl Handler for Proxy {
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        let Some(onward) = request::onward(req, &self.0.endpoint) else {
-            return answer_as_last_hop(req, res);
-        };
-        let onward = onward.signal(&res.close_signal()).silence_timeout(self.0.silence_timeout);
-        let Some(charge) = res.budget().reserve(size_of_request(req)) else {
-            return Err(HttpError::unavailable("the server's buffers are full"));
-        };
-        let upload = request::streams_body(req).then(|| res.request_body());
-        let (hang_up, budget) = (res.signal(), res.budget().clone());
-        // The relay hears the response, and its lease keeps the upstream from closing until then.
-        let relay = |lease| Relay::new(lease, req, res, charge);
-        let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
-        call.response().charge_to(&budget);
-        // An abort sends no last chunk, so the upstream never takes a part for the whole.
-        upload.inspect(|upload| upload.pipe(call.request()));
-        // A client that has left and one that only has no more to send look the same. The upstream
-        // decides which it is, as it would without us.
-        hang_up.on_abort(move |_, _| call.half_close());
-        Ok(())
+        self.forward(lp, req, res, None)
     }
 }
 

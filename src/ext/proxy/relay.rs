@@ -4,12 +4,14 @@ use std::mem;
 
 use super::events::EventRelay;
 use super::hop::Headers;
-use super::tunnel;
 use super::upstream::Lease;
+use super::{request, tunnel};
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
 use crate::stream::Charge;
 use crate::syntax::{is_name, list};
 use crate::{AbortSignal, BodyWriter, HttpError, Loop, Request, Responder};
+
+pub(super) type Fallback = Box<dyn FnOnce(&mut Loop, Responder)>;
 
 enum Stage {
     /// For the head.
@@ -22,6 +24,9 @@ pub(super) struct Relay {
     stage: Stage,
     is_get: bool,
     is_head: bool,
+    streams_body: bool,
+    /// Only until the upstream may have seen the request.
+    fallback: Option<Fallback>,
     /// For the request, which the call keeps.
     _charge: Charge,
     lease: Lease,
@@ -29,10 +34,23 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub fn new(lease: Lease, req: &Request, res: Responder, _charge: Charge) -> Relay {
-        let (is_get, is_head, hang_up) =
-            (req.method() == "GET", req.method() == "HEAD", res.signal());
-        Relay { stage: Stage::Waiting(res), is_get, is_head, _charge, lease, hang_up }
+    pub fn new(
+        lease: Lease,
+        req: &Request,
+        res: Responder,
+        _charge: Charge,
+        fallback: Option<Fallback>,
+    ) -> Relay {
+        Relay {
+            is_get: req.method() == "GET",
+            is_head: req.method() == "HEAD",
+            streams_body: request::streams_body(req),
+            hang_up: res.signal(),
+            stage: Stage::Waiting(res),
+            fallback,
+            _charge,
+            lease,
+        }
     }
 
     fn is_upstreams_fault(&self, error: &ClientError) -> bool {
@@ -106,6 +124,15 @@ impl Relay {
 }
 
 impl CallListener for Relay {
+    fn on_connect(&mut self, lp: &mut Loop, call: &Call) {
+        self.fallback = None;
+        if let (Stage::Waiting(res), true) = (&self.stage, self.streams_body) {
+            self.lease.note_upload(lp.now());
+            // An abort sends no last chunk, so the upstream never takes a part for the whole.
+            res.request_body().pipe(call.request());
+        }
+    }
+
     fn on_response(&mut self, lp: &mut Loop, call: &Call, response: Response) {
         if let Stage::Waiting(res) = mem::replace(&mut self.stage, Stage::Answered) {
             self.stage = self.respond(lp, call, &response, res);
@@ -115,7 +142,15 @@ impl CallListener for Relay {
     /// The body is piped.
     fn on_data(&mut self, _: &mut Loop, _: &Call, _: &[u8]) {}
 
-    fn on_end(self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
+    fn on_end(mut self: Box<Self>, lp: &mut Loop, result: Result<(), ClientError>) {
+        let is_unreachable =
+            |it: &ClientError| it.kind() == ClientErrorKind::Connect && !it.is_shortage();
+        if self.lease.upstream.is_given_up.get() || result.as_ref().is_err_and(is_unreachable) {
+            match (self.fallback.take(), self.stage) {
+                (Some(fallback), Stage::Waiting(res)) => return fallback(lp, res),
+                (_, stage) => self.stage = stage,
+            }
+        }
         let failure = result.err().filter(|it| self.is_upstreams_fault(it));
         let failures = &self.lease.upstream.failures;
         let for_log = failure.as_ref().and_then(|error| failures.note(lp.now(), error));

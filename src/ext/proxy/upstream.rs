@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::ProxyLimits;
 use super::failures::Failures;
@@ -17,13 +17,21 @@ pub(super) struct Upstream {
     pub failures: Failures,
     pub silence_timeout: Duration,
     pub event_stream_grace: Duration,
-    /// One for each [`Lease`], with its call once that has begun.
-    calls: RefCell<BTreeMap<u64, Option<Call>>>,
+    /// One for each [`Lease`], oldest first.
+    calls: RefCell<BTreeMap<u64, Leased>>,
+    read_by_past_calls: Cell<u64>,
     leases_given: Cell<u64>,
     pub is_given_up: Cell<bool>,
     /// Made at its first use, as it needs a loop.
     closing: OnceCell<AbortController>,
     on_closed: RefCell<Vec<OnClosed>>,
+}
+
+#[derive(Default)]
+struct Leased {
+    /// Once it has begun.
+    call: Option<Call>,
+    upload_began: Option<Instant>,
 }
 
 impl Upstream {
@@ -46,6 +54,7 @@ impl Upstream {
             silence_timeout: limits.silence_timeout,
             event_stream_grace: limits.event_stream_grace,
             calls: RefCell::default(),
+            read_by_past_calls: Cell::new(0),
             leases_given: Cell::new(0),
             is_given_up: Cell::new(false),
             closing: OnceCell::new(),
@@ -62,20 +71,39 @@ impl Upstream {
         let lease = self.lease(lp);
         let (key, call) = (lease.key, start(lp, lease));
         if let Some(place) = self.calls.borrow_mut().get_mut(&key) {
-            *place = Some(call.clone());
+            place.call = Some(call.clone());
         }
         call
     }
 
     fn lease(self: &Rc<Self>, lp: &Loop) -> Lease {
         let key = self.leases_given.replace(self.leases_given.get() + 1);
-        self.calls.borrow_mut().insert(key, None);
+        self.calls.borrow_mut().insert(key, Leased::default());
         Lease { upstream: self.clone(), key, callbacks: lp.callback_queue().clone() }
     }
 
     pub fn give_up(&self) {
         self.is_given_up.set(true);
-        self.calls.borrow().values().flatten().for_each(Call::abort);
+        self.calls.borrow().values().flat_map(|it| &it.call).for_each(Call::abort);
+    }
+
+    pub fn requests(&self) -> usize {
+        self.calls.borrow().len()
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        let calls = self.calls.borrow();
+        let by_present = calls.values().flat_map(|it| &it.call).map(Call::bytes_read);
+        self.read_by_past_calls.get() + by_present.sum::<u64>()
+    }
+
+    pub fn oldest_upload(&self) -> Option<Instant> {
+        let waits = |call: &Call| !call.request().is_closed() && call.unsent_bytes() == 0;
+        let calls = self.calls.borrow();
+        calls
+            .values()
+            .filter(|it| it.call.as_ref().is_some_and(waits))
+            .find_map(|it| it.upload_began)
     }
 
     pub fn close(self: &Rc<Self>, lp: &Loop, callback: impl FnOnce(&mut Loop) + 'static) {
@@ -99,6 +127,12 @@ pub(super) struct Lease {
 }
 
 impl Lease {
+    pub fn note_upload(&self, now: Instant) {
+        if let Some(place) = self.upstream.calls.borrow_mut().get_mut(&self.key) {
+            place.upload_began = Some(now);
+        }
+    }
+
     /// Fires when the proxy starts to close.
     pub fn closing_signal(&self, lp: &Loop) -> AbortSignal {
         self.upstream.closing(lp).signal()
@@ -107,8 +141,10 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Upstream { calls, closing, endpoint, on_closed, .. } = &*self.upstream;
-        calls.borrow_mut().remove(&self.key);
+        let Upstream { calls, closing, endpoint, on_closed, read_by_past_calls, .. } =
+            &*self.upstream;
+        let call = calls.borrow_mut().remove(&self.key).and_then(|it| it.call);
+        read_by_past_calls.set(read_by_past_calls.get() + call.map_or(0, |it| it.bytes_read()));
         if !closing.get().is_some_and(|it| it.signal().is_aborted()) {
             return;
         }

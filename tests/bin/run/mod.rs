@@ -19,7 +19,18 @@ use crate::support::client::{Client, Response, sent};
 use crate::support::folder::Folder;
 use crate::support::process::{Process, lastcall, lastcall_under};
 
-pub const RUN_SETTINGS: [&str; 3] = ["READY_PATH", "CHDIR", "ALLOW_EXPOSED"];
+pub const RUN_SETTINGS: &[&str] = &[
+    "CHDIR",
+    "READY_PATH",
+    "READY_HOST",
+    "READY_SCHEME",
+    "CHECK_INTERVAL_MS",
+    "HUNG_TIMEOUT_MS",
+    "PROBATION_MS",
+    "RESTART",
+    "MAX_RESTARTS",
+    "ALLOW_EXPOSED",
+];
 
 const APP: &str = env!("CARGO_BIN_EXE_plain-app");
 const READY: &str = "is ready, and gets the requests";
@@ -32,7 +43,7 @@ const GATED: &str =
 fn in_folder(mut command: Command, folder: &Folder) -> Command {
     command.current_dir(&folder.0).env("APP", APP).env("PATH", env::var_os("PATH").unwrap());
     command.env("LASTCALL_SHUTDOWN_TIMEOUT_MS", "10m").env("LASTCALL_RESTART_TIMEOUT_MS", "10m");
-    command.env("LASTCALL_IDLE_GRACE_MS", "20s").arg("run");
+    command.env("LASTCALL_IDLE_GRACE_MS", "20s").env("LASTCALL_PROBATION_MS", "0").arg("run");
     #[cfg(all(target_os = "linux", lastcall_posix))]
     adopt_orphans(&mut command);
     command

@@ -11,12 +11,14 @@ use lastcall::settings::Value;
 
 use super::settings::{self, Setting};
 use super::suggestion;
+use crate::control::Question;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Serve,
     Run,
     Probe,
+    Ask(Question),
     Help,
     Version,
 }
@@ -41,6 +43,12 @@ pub fn read(words: Vec<OsString>) -> Result<Arguments, String> {
     if begins_with("probe") {
         return sort(Action::Probe, &words[1..]);
     }
+    // Even beside a folder of that name, which a deploy script must never publish.
+    for (verb, question) in [("deploy", Question::Deploy), ("status", Question::Status)] {
+        if begins_with(verb) {
+            return sort(Action::Ask(question), &words[1..]);
+        }
+    }
     if begins_with("run") {
         let arguments = sort(Action::Run, &words[1..])?;
         // With nothing to run, the word can still be the name of a folder to serve.
@@ -59,6 +67,9 @@ fn sort(action: Action, words: &[OsString]) -> Result<Arguments, String> {
         match word.as_bytes() {
             b"-h" | b"--help" => return Ok(Arguments { action: Action::Help, ..arguments }),
             b"-V" | b"--version" => return Ok(Arguments { action: Action::Version, ..arguments }),
+            b"--json" if matches!(action, Action::Ask(Question::Status)) => {
+                arguments.action = Action::Ask(Question::StatusAsJson);
+            }
             b"--" if action == Action::Run => arguments.command.extend(&mut words),
             b"--" => words.try_for_each(|word| arguments.add_operand(word))?,
             _ if is_flag(&word) => arguments.add_flag(&word, &mut words)?,
@@ -72,6 +83,9 @@ fn sort(action: Action, words: &[OsString]) -> Result<Arguments, String> {
 
 impl Arguments {
     fn add_operand(&mut self, word: OsString) -> Result<(), String> {
+        if let Action::Ask(_) = self.action {
+            return Err(format!("unexpected {word:?}: name the server by --port or --listen"));
+        }
         let what = if self.action == Action::Probe { "path or URL" } else { "folder" };
         match self.operand.replace(word.clone()) {
             Some(first) => {

@@ -9,11 +9,15 @@ Examples:
   lastcall public --listen :8080    For other machines too
   lastcall dist --spa --access-log  A single-page app, with a line for each request
   lastcall                          Demo routes, to watch a shutdown that drops no request
-  lastcall run -- node app.js       Give another server that shutdown, and deploys by SIGHUP
+  lastcall run -- node app.js       Give another server that shutdown, and safe deploys
+  lastcall deploy                   Have that replace its application, and wait for the outcome
+  lastcall status                   Ask it which copy serves
   lastcall probe                    Ask a running server whether it is ready
 
 Usage: lastcall [FOLDER] [--SETTING [VALUE]]...
        lastcall run [--SETTING [VALUE]]... [--] COMMAND [ARGUMENT]...
+       lastcall deploy [--port PORT | --listen ADDRESS]
+       lastcall status [--port PORT | --listen ADDRESS] [--json]
        lastcall probe [PATH or URL] [--SETTING [VALUE]]...
 
 Each setting is a flag and an environment variable, and the flag wins. Every
@@ -30,12 +34,16 @@ const CONCLUSION: &str = "
 
 run starts COMMAND with PORT, and {port} in its arguments, set to a private port,
 and forwards every request there. A stop signal drains first, and only then stops
-COMMAND. SIGHUP starts a second copy, and switches to it once it is ready. Each
-copy has RESTART_TIMEOUT_MS to become ready. DEADLINE_MS and MAX_BODY_BYTES are
-off unless set. If COMMAND exits by itself, its exit code is ours.
+COMMAND. Each copy has RESTART_TIMEOUT_MS to become ready. DEADLINE_MS and
+MAX_BODY_BYTES are off unless set. If COMMAND exits by itself and is not
+restarted, its exit code is ours.
 The environment is COMMAND's: the only bare names that run reads are PORT, LISTEN,
 LISTEN_HOST, STATUS_LISTEN, TLS_CERT, TLS_KEY, PROXY_PROTOCOL, PID_FILE, TRACE_FILE
 and DRAIN_DELAY_MS.
+
+deploy, like SIGHUP, has run start a second copy and switch to it. It exits 0 once
+that has got through its probation, and otherwise 1, with the old copy serving.
+deploy and status find the server as probe does, or by systemd's MAINPID.
 
 probe asks for /readyz, at the address that STATUS_LISTEN, PORT or LISTEN gives.
 It exits 0 for a status from 200 to 399 within 3 s, and otherwise 1. With TLS_CERT

@@ -10,6 +10,7 @@ use lastcall::settings::Group;
 use lastcall::{Config, Plan};
 use log::Level;
 
+use super::application::Application;
 use super::arguments::Flag;
 use super::header::Header;
 use super::settings::{
@@ -17,6 +18,7 @@ use super::settings::{
 };
 use super::sources::{Given, Mode, Source, Value, variable};
 use super::suggestion;
+use crate::control::Target;
 
 const ADDRESS: [&str; 3] = ["PORT", "LISTEN_HOST", "LISTEN"];
 const RUN_EXAMPLE: &str = "lastcall run -- node app.js";
@@ -36,17 +38,6 @@ pub struct Options {
     pub(super) headers: Vec<Header>,
     /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
-}
-
-/// What `lastcall run` runs.
-#[derive(Clone, Default)]
-pub struct Application {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
-    pub ready_path: Option<String>,
-    /// Absolute, with its symbolic links unresolved, as a deploy may point one at a new release.
-    pub folder: Option<PathBuf>,
-    pub may_be_exposed: bool,
 }
 
 /// The folder to serve.
@@ -102,6 +93,7 @@ impl Options {
         options.application.command = command;
         options.set_all(&given)?;
         options.config.check()?;
+        options.application.check(&given)?;
         options.remark_on_host(&given);
         options.remark_on_applications_variables(&given);
         Ok(options)
@@ -124,6 +116,23 @@ impl Options {
             (options.config.listen, options.config.proxy_protocol) = (addresses, false);
         }
         Ok(options.config)
+    }
+
+    /// The server that `deploy` or `status` is for.
+    pub(super) fn gather_for_asking(flags: &[Flag]) -> Outcome<Target> {
+        let is_address = |name| ADDRESS.contains(&name) || name == STATUS_LISTEN;
+        if let Some(name) = flags.iter().map(|it| it.setting.name()).find(|&it| !is_address(it)) {
+            return Err(
+                format!("{name} is a setting of the server: give it to `lastcall run`").into()
+            );
+        }
+        match variable("MAINPID").filter(|_| flags.is_empty()) {
+            Some(pid) => match pid.to_string_lossy().trim().parse() {
+                Ok(pid) => Ok(Target::Pid(pid)),
+                Err(_) => Err(format!("MAINPID cannot be {pid:?}: it takes a process id").into()),
+            },
+            None => Ok(Target::At(Options::gather_for_probe(flags)?.listen)),
+        }
     }
 
     /// Headers in a plan are also on the errors that come before any handler, such as a 413.

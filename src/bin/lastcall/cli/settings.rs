@@ -1,12 +1,12 @@
 //! Every setting of the binary: the library's, and its own.
 
-use std::path;
 use std::sync::LazyLock;
 
 use lastcall::files::Files;
 use lastcall::settings::Group::{self, Everyday, Observing, Run};
 use lastcall::{Config, ConfigError};
 
+use super::application;
 use super::header::Header;
 use super::options::{Options, Site};
 use crate::logging::is_filter;
@@ -25,14 +25,16 @@ pub const LISTS: [&str; 3] = [HEADERS, IMMUTABLE, MEDIA_TYPES];
 const ALIASES: [(&str, &str); 4] =
     [("PORT", "-p"), ("LISTEN_HOST", "--host"), (HEADERS, "-H"), (HEADERS, "--header")];
 
-const A_FOLDER: &str = "the path of a folder that exists";
+pub const A_FOLDER: &str = "the path of a folder that exists";
 
 pub type Setting = lastcall::settings::Setting<Options>;
 
 pub static SETTINGS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
     let library =
         Config::settings().iter().map(|it| it.within(|all: &mut Options| &mut all.config));
-    library.chain(own_settings()).collect()
+    let for_run = application::settings().into_iter();
+    let for_run = for_run.map(|it| it.within(|all: &mut Options| &mut all.application));
+    library.chain(own_settings()).chain(for_run).collect()
 });
 
 fn own_settings() -> Vec<Setting> {
@@ -97,35 +99,6 @@ fn own_settings() -> Vec<Setting> {
                 }
                 Ok(())
             },
-        ),
-        Setting::new(
-            Run,
-            "READY_PATH",
-            "Wait until this path of the application answers 200 to 299, not only until it accepts",
-            |options, value| {
-                value.parse("a path such as /healthz", |text| {
-                    let is_path =
-                        text.starts_with('/') && text.bytes().all(|it| it.is_ascii_graphic());
-                    is_path.then(|| options.application.ready_path = Some(text.into()))
-                })
-            },
-        ),
-        Setting::new(
-            Run,
-            "CHDIR",
-            "The application's working folder, whose links are followed afresh at each deploy",
-            |options, value| {
-                let folder =
-                    value.path().and_then(|it| path::absolute(it).ok()).filter(|it| it.is_dir());
-                options.application.folder = Some(folder.ok_or_else(|| value.refusal(A_FOLDER))?);
-                Ok(())
-            },
-        ),
-        Setting::switch(
-            Run,
-            "ALLOW_EXPOSED",
-            "Start even if the application listens on a public address that cannot be confined to loopback",
-            |options, on| options.application.may_be_exposed = on,
         ),
         Setting::new(
             Observing,

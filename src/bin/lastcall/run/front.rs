@@ -1,4 +1,4 @@
-//! The handler of every request: it forwards to the instance that serves, or waits for the first.
+//! The handler of every request: it forwards to the copy that serves, or waits for one.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -12,41 +12,58 @@ use lastcall::{Config, Handler, HttpError, Loop, Plan, Request, Responder};
 pub struct Front(Rc<Shared>);
 
 struct Shared {
+    /// The last that served. It makes the plans, even while requests are held.
     upstream: RefCell<Proxy>,
-    state: Cell<State>,
+    way: RefCell<Way>,
+    switches: Cell<u64>,
     held: WaitQueue<(Request<'static>, Responder)>,
 }
 
-#[derive(Clone, Copy)]
-enum State {
-    Holding,
-    Forwarding,
-    /// The application never became ready.
-    Refusing,
+#[derive(Clone)]
+pub enum Way {
+    Hold,
+    /// With a fallback, a request that cannot reach the copy is kept for the next.
+    Forward {
+        to: Proxy,
+        has_fallback: bool,
+    },
+    Refuse,
 }
 
 impl Front {
-    /// It holds requests until it is first [switched](Self::switch_to).
+    /// It holds requests until it is first [switched](Self::switch).
     pub fn new(first: Proxy, config: &Config) -> Front {
         let (most, longest) = (config.limits.max_connections, config.restart_timeout);
         let held = WaitQueue::new("a request that waits for the application", most, longest);
-        let (upstream, state) = (RefCell::new(first), Cell::new(State::Holding));
-        Front(Rc::new(Shared { upstream, state, held }))
+        let (upstream, way) = (RefCell::new(first), RefCell::new(Way::Hold));
+        Front(Rc::new(Shared { upstream, way, switches: Cell::new(0), held }))
     }
 
-    pub fn switch_to(&self, lp: &mut Loop, upstream: Proxy) {
-        self.0.upstream.replace(upstream);
-        self.enter(lp, State::Forwarding);
-    }
-
-    pub fn refuse_all(&self, lp: &mut Loop) {
-        self.enter(lp, State::Refusing);
-    }
-
-    fn enter(&self, lp: &mut Loop, state: State) {
-        self.0.state.set(state);
+    /// The requests that were held go that way too.
+    pub fn switch(&self, lp: &mut Loop, way: Way) {
+        self.0.way.replace(way.clone());
+        self.0.switches.set(self.0.switches.get() + 1);
+        match way {
+            Way::Hold => return,
+            Way::Forward { to, .. } => _ = self.0.upstream.replace(to),
+            Way::Refuse => {}
+        }
         while let Some((req, res)) = self.0.held.pop(lp) {
-            res.answer_with(|res| self.clone().call(lp, &req, res));
+            self.try_again(lp, &req, res);
+        }
+    }
+
+    fn try_again(&self, lp: &mut Loop, req: &Request, res: Responder) {
+        res.answer_with(|res| self.clone().call(lp, req, res));
+    }
+
+    /// A port refuses a moment before we hear that its copy has died. Unless we have heard by now,
+    /// the request waits for that news.
+    fn fallback(&self) -> impl FnOnce(&mut Loop, &Request, Responder) + use<> {
+        let (front, switches) = (self.clone(), self.0.switches.get());
+        move |lp, req, res| match front.0.switches.get() == switches {
+            true => front.hold(lp, req, res),
+            false => front.try_again(lp, req, res),
         }
     }
 
@@ -66,10 +83,14 @@ impl Handler for Front {
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        match self.0.state.get() {
-            State::Forwarding => return self.0.upstream.borrow_mut().call(lp, req, res),
-            State::Holding => self.hold(lp, req, res),
-            State::Refusing => refuse(res),
+        let way = self.0.way.borrow().clone();
+        match way {
+            Way::Forward { to, has_fallback: true } => {
+                return to.call_or(lp, req, res, self.fallback());
+            }
+            Way::Forward { mut to, .. } => return to.call(lp, req, res),
+            Way::Hold => self.hold(lp, req, res),
+            Way::Refuse => refuse(res),
         }
         Ok(())
     }

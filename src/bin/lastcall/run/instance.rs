@@ -1,21 +1,28 @@
 //! One running copy of the application, from its start to the end of its last process.
+//!
+//! It tells the supervisor what happens to it, and decides nothing.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::error::Error;
-use std::fmt;
 use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use lastcall::child::{Port, ProcessGroup};
 use lastcall::client::ClientError;
+use lastcall::logging::Timestamp;
 use lastcall::proxy::{Proxy, ProxyLimits};
 use lastcall::wait::Latch;
 use lastcall::{Config, Exit, Loop};
 
 use super::exposure::PrivatePort;
+use super::health::{Health, Verdict};
 use super::launch::Launcher;
-use super::readiness::Check;
+use super::machine::{Event, Failure, Fault, Id};
+use super::readiness::Readiness;
 use super::status;
 use crate::cli::Application;
 
@@ -26,140 +33,244 @@ pub fn proxy_to(address: SocketAddr) -> Result<Proxy, ClientError> {
     Proxy::new(&format!("http://{address}"), ProxyLimits::default())
 }
 
+/// What an instance has to say.
+pub enum News {
+    Event(Event),
+    /// Why it is not ready yet.
+    Hint(String),
+}
+
+pub type Listener = Box<dyn Fn(&mut Loop, News)>;
+
 pub struct Instance {
+    pub id: Id,
     pub group: ProcessGroup,
-    check: Check,
-    /// Opens when it is ready, with the proxy that leads to it, or with why it never will be.
-    pub started: Latch<Result<Proxy, Failure>>,
-    is_stopping: Cell<bool>,
+    /// With no link in it.
+    pub folder: PathBuf,
+    /// When it became ready, or until then when it was started.
+    pub since: Cell<Timestamp>,
+    /// What is wrong with it, until it passes a check again.
+    pub failure: RefCell<Option<Failure>>,
+    phase: Cell<Phase>,
+    readiness: Rc<Readiness>,
+    /// Opens when it leaves the first phase.
+    has_started: Latch,
+    upstream: OnceCell<(Proxy, Rc<Health>)>,
     /// Opens when its last process has gone, with what that means for our exit code.
     pub stopped: Latch<Exit>,
+    listener: Listener,
 }
 
-#[derive(Clone)]
-pub struct Failure {
-    pub why: String,
-    pub exit: Exit,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Starting,
+    Ready,
+    Retiring,
+    Stopping,
 }
 
+/// Starting.
 impl Instance {
     pub fn spawn(
         lp: &mut Loop,
+        id: Id,
         launcher: &Launcher,
-        app: &Application,
+        folder: PathBuf,
+        app: &Rc<Application>,
+        listener: Listener,
     ) -> Result<Rc<Instance>, Box<dyn Error>> {
         let port = Port::reserve()
             .map_err(|error| format!("cannot find a port for the application: {error}"))?;
-        let folder = launcher.real_folder()?;
         let group = launcher.spawn(lp, &folder, port.number())?;
         let port = Rc::new(PrivatePort::new(port, group.clone(), app.may_be_exposed));
+        log::info!("started {} in {folder:?} with PORT={}", name(&group), port.number());
         let instance = Rc::new(Instance {
+            id,
             group,
-            check: Check::start(lp, port.clone(), app.ready_path.clone()),
-            started: Latch::new(lp.callback_queue()),
-            is_stopping: Cell::new(false),
+            folder,
+            since: Cell::new(Timestamp::now()),
+            failure: RefCell::default(),
+            phase: Cell::new(Phase::Starting),
+            readiness: Readiness::start(lp, port.clone(), app.ready_path()),
+            has_started: Latch::new(lp.callback_queue()),
+            upstream: OnceCell::new(),
             stopped: Latch::new(lp.callback_queue()),
+            listener,
         });
-        log::info!("started {instance} in {folder:?} with PORT={}", port.number());
-        let (started, stopped) = (instance.started.clone(), instance.stopped.clone());
-        instance.check.on_end(move |lp, address| {
-            let proxy = address.and_then(|it| proxy_to(it).map_err(|error| error.to_string()));
-            started.open(proxy.map_err(|why| Failure { why, exit: Exit::FAILURE }));
-            port.keep_secure_until(lp, &stopped);
+        let (this, app) = (instance.clone(), app.clone());
+        instance.readiness.ended.on_open(move |lp, address| {
+            port.keep_secure_until(lp, &this.stopped);
+            if let Err(why) = address.and_then(|address| this.become_ready(lp, address, &app)) {
+                this.fail(lp, Fault::NeverReady, why, Exit::FAILURE);
+            }
         });
-        instance.fail_on_early_exit();
+        let this = instance.clone();
+        instance.group.on_exit(move |lp, status| this.note_exit(lp, &status));
         Ok(instance)
     }
 
-    fn proxy(&self) -> Option<&Proxy> {
-        self.started.value()?.as_ref().ok()
-    }
-
-    fn fail_on_early_exit(self: &Rc<Self>) {
-        let instance = self.clone();
-        self.group.on_exit(move |_, status| {
-            let (exit, advice) = match status::as_exit(&status) {
-                Exit::SUCCESS => {
-                    (Exit::FAILURE, "it must be a server that stays in the foreground")
-                }
-                exit => (exit, "its own output may say why"),
-            };
-            let status = status::describe(&status);
-            let why = format!("{instance} ended before it was ready ({status}); {advice}");
-            instance.started.open(Err(Failure { why, exit }));
-        });
-    }
-
     pub fn must_be_ready_within(self: &Rc<Self>, lp: &mut Loop, timeout: Duration) {
-        let instance = self.clone();
-        let hint = lp.set_timeout(HINT_AFTER, move |_| {
-            log::warn!("still waiting for {instance}: {}", instance.check.diagnosis());
+        let this = self.clone();
+        let hint = lp.set_timeout(HINT_AFTER, move |lp| {
+            let hint = format!("still waiting for {this}: {}", this.readiness.diagnosis());
+            (this.listener)(lp, News::Hint(hint));
         });
-        let instance = self.clone();
-        let deadline = lp.set_timeout(timeout, move |_| {
-            let (millis, cause) = (timeout.as_millis(), instance.check.diagnosis());
+        let this = self.clone();
+        let deadline = lp.set_timeout(timeout, move |lp| {
+            let (millis, cause) = (timeout.as_millis(), this.readiness.diagnosis());
             let why =
-                format!("{instance} was not ready in {millis} ms (--restart-timeout-ms): {cause}");
-            instance.started.open(Err(Failure { why, exit: Exit::FAILURE }));
+                format!("{this} was not ready in {millis} ms (--restart-timeout-ms): {cause}");
+            this.fail(lp, Fault::NeverReady, why, Exit::FAILURE);
         });
-        let check = self.check.clone();
-        self.started.on_open(move |lp, _| {
+        self.has_started.on_open(move |lp, ()| {
             lp.clear_timeout(hint);
             lp.clear_timeout(deadline);
-            check.cancel();
         });
     }
 
-    /// Stops waiting for it to become ready, if it is not yet. That is no fault of its own.
-    pub fn call_off(&self) {
-        let why = format!("the shutdown did not wait for {self} to become ready");
-        self.started.open(Err(Failure { why, exit: Exit::SUCCESS }));
+    fn become_ready(
+        self: &Rc<Self>,
+        lp: &mut Loop,
+        address: SocketAddr,
+        app: &Application,
+    ) -> Result<(), String> {
+        if self.phase.get() != Phase::Starting {
+            return Ok(());
+        }
+        let proxy = proxy_to(address).map_err(|error| error.to_string())?;
+        self.enter(lp, Phase::Ready);
+        self.since.set(Timestamp::now());
+        let this = self.clone();
+        let on_verdict = Box::new(move |lp: &mut Loop, verdict| this.note_verdict(lp, verdict));
+        self.upstream
+            .get_or_init(|| (proxy.clone(), Health::start(lp, address, proxy, app, on_verdict)));
+        self.tell(lp, Event::Ready(self.id));
+        Ok(())
     }
 
+    /// `None` if it has never been ready.
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.upstream.get().map(|(proxy, _)| proxy)
+    }
+
+    /// Phases only go forward. Says whether this one is new.
+    fn enter(&self, lp: &mut Loop, phase: Phase) -> bool {
+        self.readiness.cancel();
+        self.has_started.open(());
+        self.upstream.get().inspect(|(_, health)| health.stop(lp));
+        self.phase.replace(phase.max(self.phase.get())) < phase
+    }
+}
+
+/// Failing.
+impl Instance {
+    fn note_verdict(&self, lp: &mut Loop, verdict: Verdict) {
+        match verdict {
+            Verdict::Passed => {
+                self.failure.take().inspect(|_| log::info!("{self} passes its check again"));
+                self.tell(lp, Event::Passed(self.id));
+            }
+            Verdict::Late => self.tell(lp, Event::Late(self.id)),
+            Verdict::Failed(fault, why) => {
+                let why = format!("{self} fails its check: {why}");
+                if self.failure.borrow().as_ref().is_none_or(|known| known.fault != fault) {
+                    log::error!("{why}");
+                }
+                self.fail(lp, fault, why, Exit::FAILURE);
+            }
+        }
+    }
+
+    fn note_exit(&self, lp: &mut Loop, status: &io::Result<ExitStatus>) {
+        let (exit, how) = (status::as_exit(status), status::describe(status));
+        match self.phase.get() {
+            Phase::Starting => {
+                let (exit, advice) = match exit {
+                    Exit::SUCCESS => {
+                        (Exit::FAILURE, "it must be a server that stays in the foreground")
+                    }
+                    exit => (exit, "its own output may say why"),
+                };
+                let why = format!("{self} ended before it was ready ({how}); {advice}");
+                self.fail(lp, Fault::NeverReady, why, exit);
+            }
+            Phase::Ready | Phase::Retiring => {
+                let advice = match status::is_from_sigterm(status) {
+                    true => "; signal lastcall alone, which under systemd takes KillMode=mixed",
+                    false => "",
+                };
+                let why = format!("{self} ended by itself ({how}){advice}");
+                log::error!("{why}");
+                self.fail(lp, Fault::Ended, why, exit);
+            }
+            Phase::Stopping => {}
+        }
+    }
+
+    fn fail(&self, lp: &mut Loop, fault: Fault, why: String, exit: Exit) {
+        let is_stale = fault == Fault::NeverReady && self.phase.get() != Phase::Starting;
+        if !is_stale && self.phase.get() <= Phase::Ready {
+            let failure = Failure { fault, why, exit_code: exit.code() };
+            self.failure.replace(Some(failure.clone()));
+            self.tell(lp, Event::Failed(self.id, failure));
+        }
+    }
+
+    fn tell(&self, lp: &mut Loop, event: Event) {
+        (self.listener)(lp, News::Event(event));
+    }
+}
+
+/// Stopping.
+impl Instance {
     /// Lets its requests finish, and then stops it. Nobody waits for that, so it has a long time.
     pub fn retire(self: &Rc<Self>, lp: &mut Loop, config: &Config) {
-        let Some(proxy) = self.proxy() else { return };
+        let (began, least) = (lp.now(), config.shutdown_timeout);
+        let Some(proxy) = self.proxy() else { return self.stop(lp, least) };
+        if !self.enter(lp, Phase::Retiring) {
+            return;
+        }
         log::info!("draining {self}");
-        let (began, in_all, least) = (lp.now(), config.replaced_timeout, config.shutdown_timeout);
-        let instance = self.clone();
+        let (this, in_all) = (self.clone(), config.replaced_timeout);
         let deadline = lp.set_timeout(in_all, move |lp| {
             lp.report_cut(format_args!(
-                "out of time (--replaced-timeout-ms): {instance} still has requests"
+                "out of time (--replaced-timeout-ms): {this} still has requests"
             ));
-            instance.stop(lp, least);
+            this.stop(lp, least);
         });
         self.stopped.on_open(move |lp, _| lp.clear_timeout(deadline));
-        let instance = self.clone();
+        // One that has failed may well be deaf to the signal too.
+        let in_all = if self.failure.borrow().is_some() { least } else { in_all };
+        let this = self.clone();
         proxy.close(lp, move |lp| {
             lp.clear_timeout(deadline);
-            instance.stop(lp, in_all.saturating_sub(lp.now() - began).max(least));
+            this.stop(lp, in_all.saturating_sub(lp.now() - began).max(least));
         });
     }
 
     /// SIGTERM now, and SIGKILL after `grace`. A second call does nothing.
     pub fn stop(self: &Rc<Self>, lp: &mut Loop, grace: Duration) {
-        if self.is_stopping.replace(true) {
+        if !self.enter(lp, Phase::Stopping) {
             return;
         }
-        self.call_off();
         self.proxy().inspect(|proxy| proxy.close_all_connections());
         log::info!("stopping {self}");
-        let instance = self.clone();
-        self.group.stop(lp, grace, move |_, status| {
-            let exit = status::after_our_sigterm(&status);
+        let this = self.clone();
+        self.group.stop(lp, grace, move |lp, status| {
             let level = if status.is_ok() { log::Level::Info } else { log::Level::Error };
-            log::log!(level, "stopped {instance}: {}", status::describe(&status));
-            instance.stopped.open(exit);
+            log::log!(level, "stopped {this}: {}", status::describe(&status));
+            this.stopped.open(status::after_our_sigterm(&status));
+            this.tell(lp, Event::Gone(this.id));
         });
     }
+}
 
-    pub fn is_stopping(&self) -> bool {
-        self.is_stopping.get()
-    }
+fn name(group: &ProcessGroup) -> String {
+    format!("the application (pid {})", group.pid())
 }
 
 impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the application (pid {})", self.group.pid())
+        f.write_str(&name(&self.group))
     }
 }

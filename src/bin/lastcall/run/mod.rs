@@ -1,25 +1,34 @@
 //! `lastcall run`: our shutdown and deploys, for a server that has neither.
 //!
-//! We own the listeners, and forward each request to an `instance` of the application. `launch`
-//! starts one, `exposure` keeps its port private, and `readiness` finds out when it can serve. `front`
-//! passes requests to the one that serves, `supervisor` decides which that is, and `status` reads how
-//! one has ended.
+//! We own the listeners, and the `front` forwards each request to one running copy of the
+//! application. The `machine` decides which that is, and the `supervisor` does what it says.
+//!
+//! A copy is an `instance`. `launch` starts it, `exposure` keeps its port private, `readiness` and
+//! then `health` give it a `check`, and `status` reads how it has ended. `deploys` and `report` are
+//! for the operator.
 
+mod check;
+mod deploys;
 mod exposure;
 mod front;
+mod health;
 mod instance;
 mod launch;
+mod machine;
 mod readiness;
+mod report;
 mod status;
 mod supervisor;
 
 use std::error::Error;
 
 use lastcall::child::reap_orphans;
+use lastcall::metrics::Metrics;
 use lastcall::{Lifecycle, Loop, Server, Signal};
 use supervisor::Supervisor;
 
 use crate::cli::Options;
+use crate::control::{self, Asker, Question};
 use crate::serving;
 
 pub fn start(
@@ -33,9 +42,29 @@ pub fn start(
     })?;
     reap_orphans(lp)?;
 
-    let supervisor = Supervisor::new(lifecycle, &options.application)?;
-    let server = serving::listen(lp, lifecycle, options, supervisor.front())?;
+    let metrics = Metrics::new();
+    let supervisor = Supervisor::new(lifecycle, &options.application, &metrics)?;
+    let servers = serving::listen(lp, lifecycle, options, &metrics, supervisor.front.clone())?;
+    let asked = supervisor.clone();
+    control::listen(lp, lifecycle, &servers, move |lp, question, asker| {
+        answer(lp, &asked, question, asker);
+    });
     // Last, so that an address which is taken starts no application.
     supervisor.start(lp)?;
-    Ok(server)
+    Ok(servers[0])
+}
+
+fn answer(lp: &mut Loop, supervisor: &Supervisor, question: Question, asker: Asker) {
+    match question {
+        Question::Status => asker.answer(Ok(&supervisor.report())),
+        Question::StatusAsJson => asker.answer(Ok(&supervisor.report_as_json())),
+        Question::Deploy if supervisor.lifecycle.shutdown_reason().is_some() => {
+            asker.answer(Err("the server is shutting down"));
+        }
+        Question::Deploy => {
+            supervisor.deploys.add_asker(asker);
+            // As SIGHUP does, so the certificate is read again too.
+            supervisor.lifecycle.reload(lp);
+        }
+    }
 }

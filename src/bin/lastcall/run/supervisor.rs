@@ -1,251 +1,298 @@
-//! Which instance serves: the first start, each deploy, and the end.
+//! Gives the `machine` each event, and does what it says.
 
 use std::cell::{Cell, RefCell};
 use std::error::Error;
-use std::io;
 use std::net::Ipv4Addr;
-use std::process::ExitStatus;
+use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
 
-use lastcall::proxy::Proxy;
-use lastcall::{Closing, Exit, Lifecycle, Loop, ReloadHold};
+use lastcall::metrics::Metrics;
+use lastcall::{Closing, Exit, Lifecycle, Loop, ReadinessHold};
 
-use super::front::Front;
-use super::instance::{Failure, Instance, proxy_to};
+use super::deploys::Deploys;
+use super::front::{Front, Way};
+use super::instance::{Instance, News, proxy_to};
 use super::launch::Launcher;
-use super::status;
+use super::machine::{
+    Action, Event, Failure, Fault, Id, MOST_OLD_COPIES, Machine, Outcome, Policy, Route, State,
+};
 use crate::cli::Application;
 use crate::logging;
 
-/// Each old copy that is still finishing takes as much memory as the one that serves.
-const MOST_OLD_COPIES: usize = 8;
-
 pub struct Supervisor {
-    lifecycle: Lifecycle,
+    pub lifecycle: Lifecycle,
     launcher: Launcher,
-    app: Application,
-    front: Front,
-    /// The one whose end is our end: the first, or the last that a deploy switched to.
-    current: RefCell<Option<Rc<Instance>>>,
-    /// Every instance that still has a process.
-    instances: RefCell<Vec<Rc<Instance>>>,
-    /// One instance starts at a time.
-    is_starting: Cell<bool>,
-    /// A SIGHUP that waits for its turn, or for room. The instance that is starting may have read the old code.
-    next_deploy: Cell<Option<ReloadHold>>,
-    /// Set if the current instance has failed, or has ended by itself.
+    app: Rc<Application>,
+    pub front: Front,
+    pub machine: RefCell<Machine>,
+    /// Every instance that still has a process, oldest first.
+    pub instances: RefCell<Vec<Rc<Instance>>>,
+    pub deploys: Deploys,
+    /// The last release that proved itself. After a failed deploy, the link leads to another.
+    proven_folder: RefCell<Option<PathBuf>>,
+    not_ready: Cell<Option<ReadinessHold>>,
+    /// Set if a failure of the application ends us.
     exit: Cell<Option<Exit>>,
 }
 
-/// The first start.
+/// Where the events come from.
 impl Supervisor {
-    pub fn new(lifecycle: &Lifecycle, app: &Application) -> Result<Rc<Self>, Box<dyn Error>> {
+    pub fn new(
+        lifecycle: &Lifecycle,
+        app: &Application,
+        metrics: &Metrics,
+    ) -> Result<Rc<Self>, Box<dyn Error>> {
         // Until there is an upstream, the front only asks a proxy for its plans.
         let front = Front::new(proxy_to((Ipv4Addr::LOCALHOST, 1).into())?, lifecycle.config());
+        let policy = Policy { probation: app.probation, most_restarts: app.most_restarts() };
         Ok(Rc::new(Supervisor {
             lifecycle: lifecycle.clone(),
             launcher: Launcher::new(app),
-            app: app.clone(),
+            app: Rc::new(app.clone()),
             front,
-            current: RefCell::default(),
+            machine: RefCell::new(Machine::new(policy)),
             instances: RefCell::default(),
-            is_starting: Cell::new(false),
-            next_deploy: Cell::new(None),
+            deploys: Deploys::new(metrics)?,
+            proven_folder: RefCell::default(),
+            not_ready: Cell::new(None),
             exit: Cell::new(None),
         }))
-    }
-
-    pub fn front(&self) -> Front {
-        self.front.clone()
     }
 
     pub fn start(self: &Rc<Self>, lp: &mut Loop) -> Result<(), Box<dyn Error>> {
         let this = self.clone();
         self.lifecycle.on_reload(lp, move |lp| this.ask_for_deploy(lp))?;
-        let first = self.spawn(lp).inspect_err(|_| self.front.refuse_all(lp))?;
-        self.current.replace(Some(first.clone()));
+        self.spawn(lp, Machine::FIRST, None).inspect_err(|_| self.front.switch(lp, Way::Refuse))?;
+        self.follow_route(lp);
+        let this = self.clone();
+        self.lifecycle.on_shutdown(move |lp, _| this.handle(lp, Event::ShutdownBegan));
+        let this = self.clone();
+        self.lifecycle.on_drain(move |lp| this.limit_start_in_a_shutdown(lp));
         // As a resource it is stopped after the drain, which is the whole point.
         let this = self.clone();
         self.lifecycle.on_close("the application", move |lp, closing| this.stop_all(lp, closing));
-        self.limit_start_in_a_shutdown(&first);
-
-        let not_ready = self.lifecycle.hold_readiness("the application is starting");
-        let (this, instance) = (self.clone(), first.clone());
-        first.started.on_open(move |lp, outcome| {
-            match outcome {
-                Ok(proxy) => this.switch_to(lp, &instance, proxy),
-                Err(failure) => this.fail_to_start(lp, failure),
-            }
-            drop(not_ready);
-            this.is_starting.set(false);
-            this.start_next_deploy(lp);
-        });
         Ok(())
     }
 
-    fn spawn(self: &Rc<Self>, lp: &mut Loop) -> Result<Rc<Instance>, Box<dyn Error>> {
-        let instance = Instance::spawn(lp, &self.launcher, &self.app)?;
-        instance.must_be_ready_within(lp, self.lifecycle.config().restart_timeout);
-        self.is_starting.set(true);
-        self.instances.borrow_mut().push(instance.clone());
-        let (this, gone) = (self.clone(), instance.clone());
-        instance.stopped.on_open(move |lp, _| {
-            this.instances.borrow_mut().retain(|it| !Rc::ptr_eq(it, &gone));
-            this.start_next_deploy(lp);
-        });
-        Ok(instance)
+    fn ask_for_deploy(self: &Rc<Self>, lp: &mut Loop) {
+        self.deploys.note_request(self.lifecycle.hold_reload());
+        self.handle(lp, Event::DeployAsked);
+        let machine = self.machine.borrow();
+        match (machine.has_waiting_deploy(), self.instances.borrow().first()) {
+            (false, _) => {}
+            (true, Some(oldest)) if machine.has_too_many_copies() => self.deploys.note_obstacle(
+                format!("one of {MOST_OLD_COPIES} old copies to end; the oldest is {oldest}"),
+            ),
+            (true, _) => self.deploys.note_obstacle("the copy before it to prove itself".into()),
+        }
     }
 
     /// The drain waits for held requests. They get half of its time for the application to become
     /// ready, so that the other half is left for answering them.
-    fn limit_start_in_a_shutdown(&self, first: &Rc<Instance>) {
-        let config = self.lifecycle.config();
+    fn limit_start_in_a_shutdown(self: &Rc<Self>, lp: &mut Loop) {
+        let (this, config) = (self.clone(), self.lifecycle.config());
         let patience = (config.shutdown_timeout - config.drain_delay) / 2;
-        let first = first.clone();
-        self.lifecycle.on_drain(move |lp| {
-            let timer = lp.set_timeout(patience, move |_| first.call_off());
-            lp.unref(timer);
-        });
+        let timer = lp.set_timeout(patience, move |lp| this.handle(lp, Event::OutOfPatience));
+        lp.unref(timer);
     }
 
-    fn fail_to_start(&self, lp: &mut Loop, Failure { why, exit }: Failure) {
-        self.front.refuse_all(lp);
-        if exit == Exit::SUCCESS {
-            return log::info!("{why}");
-        }
-        self.exit.set(Some(exit));
-        self.lifecycle.abandon_start(lp, why);
-        logging::hide_progress();
-    }
-
-    fn switch_to(self: &Rc<Self>, lp: &mut Loop, instance: &Rc<Instance>, proxy: Proxy) {
-        log::info!("{instance} is ready, and gets the requests");
-        self.front.switch_to(lp, proxy);
-        self.current.replace(Some(instance.clone()));
-        let (this, ended) = (self.clone(), instance.clone());
-        instance.group.on_exit(move |lp, status| this.note_exit(lp, &ended, &status));
-        // A copy that has served counts in a shutdown, even if a deploy has replaced it.
-        let lifecycle = self.lifecycle.clone();
-        instance.stopped.on_open(move |lp, exit| {
-            if exit != Exit::SUCCESS && lifecycle.shutdown_reason().is_some() {
-                lp.set_exit_code(Exit::FAILURE);
-            }
-        });
-    }
-}
-
-/// Deploys.
-impl Supervisor {
-    fn ask_for_deploy(self: &Rc<Self>, lp: &mut Loop) {
-        self.next_deploy.set(Some(self.lifecycle.hold_reload()));
-        self.start_next_deploy(lp);
-    }
-
-    fn start_next_deploy(self: &Rc<Self>, lp: &mut Loop) {
-        let (Some(reload), None) = (self.next_deploy.take(), self.lifecycle.shutdown_reason())
-        else {
-            return;
-        };
-        match self.obstacle_to_deploy() {
-            Some(obstacle) => {
-                log::warn!("the deploy waits for {obstacle}");
-                self.next_deploy.set(Some(reload));
-            }
-            None => self.deploy(lp, reload).unwrap_or_else(log_failed_deploy),
-        }
-    }
-
-    fn obstacle_to_deploy(&self) -> Option<String> {
-        if self.is_starting.get() {
-            return Some("the copy that is starting".into());
-        }
-        let instances = self.instances.borrow();
-        let oldest = instances.first().filter(|_| instances.len() > MOST_OLD_COPIES)?;
-        Some(format!("one of {MOST_OLD_COPIES} old copies to end; the oldest is {oldest}"))
-    }
-
-    fn deploy(self: &Rc<Self>, lp: &mut Loop, reload: ReloadHold) -> Result<(), Box<dyn Error>> {
-        let new = self.spawn(lp)?;
-        let (shutdown, to_call_off) = (self.lifecycle.shutdown_signal(), new.clone());
-        let listener = shutdown.on_abort(move |_, _| to_call_off.call_off());
-        let (this, instance) = (self.clone(), new.clone());
-        new.started.on_open(move |lp, outcome| {
-            shutdown.remove_listener(listener);
-            this.finish_deploy(lp, &instance, outcome);
-            drop(reload);
-            this.is_starting.set(false);
-            this.start_next_deploy(lp);
-        });
-        Ok(())
-    }
-
-    fn finish_deploy(
+    /// With no `folder`, it takes the one that the links lead to now.
+    fn spawn(
         self: &Rc<Self>,
         lp: &mut Loop,
-        new: &Rc<Instance>,
-        outcome: Result<Proxy, Failure>,
-    ) {
-        match outcome {
-            _ if self.lifecycle.shutdown_reason().is_some() => {
-                log::info!("the shutdown calls off the deploy");
-                new.stop(lp, self.timeout());
-            }
-            Ok(proxy) => {
-                let old = self.current.take();
-                self.switch_to(lp, new, proxy);
-                old.inspect(|old| old.retire(lp, self.lifecycle.config()));
-            }
-            Err(failure) => {
-                log_failed_deploy(failure.why);
-                new.stop(lp, self.timeout());
-            }
-        }
-    }
-
-    /// For an instance to stop.
-    fn timeout(&self) -> Duration {
-        self.lifecycle.config().shutdown_timeout
+        id: Id,
+        folder: Option<PathBuf>,
+    ) -> Result<Rc<Instance>, Box<dyn Error>> {
+        let folder = folder.map_or_else(|| self.launcher.real_folder(), Ok)?;
+        let this = self.clone();
+        let listener = Box::new(move |lp: &mut Loop, news| match news {
+            News::Event(event) => this.handle(lp, event),
+            News::Hint(hint) => this.deploys.tell(log::Level::Warn, &hint),
+        });
+        let instance = Instance::spawn(lp, id, &self.launcher, folder, &self.app, listener)?;
+        instance.must_be_ready_within(lp, self.lifecycle.config().restart_timeout);
+        self.instances.borrow_mut().push(instance.clone());
+        Ok(instance)
     }
 }
 
-fn log_failed_deploy(why: impl std::fmt::Display) {
-    log::error!("the deploy failed, and the old copy goes on serving: {why}");
-}
-
-/// The end.
+/// What is done about them.
 impl Supervisor {
-    fn note_exit(&self, lp: &mut Loop, instance: &Rc<Instance>, status: &io::Result<ExitStatus>) {
-        if instance.is_stopping() {
-            return;
+    fn handle(self: &Rc<Self>, lp: &mut Loop, event: Event) {
+        if let (State::Starting(_), Event::Failed(_, failure)) = (self.state(), &event) {
+            self.proven_folder.borrow().as_ref().inspect(|_| log::error!("{}", failure.why));
         }
-        let advice = match status::is_from_sigterm(status) {
-            true => "; signal lastcall alone, which under systemd takes KillMode=mixed",
-            false => "",
+        let (before, cause) = (self.serving(), event.clone());
+        let actions = self.machine.borrow_mut().handle(lp.now(), event);
+        self.note(lp, &cause, before);
+        self.follow_route(lp);
+        actions.into_iter().for_each(|action| self.perform(lp, action));
+        if self.lifecycle.shutdown_reason().is_some() {
+            self.deploys.give_up_on_waiting();
+        }
+    }
+
+    fn note(&self, lp: &mut Loop, event: &Event, served_before: Option<Rc<Instance>>) {
+        let switched_to = self.serving().filter(|it| Some(it.id) != served_before.map(|it| it.id));
+        match (event, switched_to) {
+            (Event::Gone(id), _) => self.forget(lp, *id),
+            (Event::Ready(_), Some(new)) => {
+                self.deploys
+                    .tell(log::Level::Info, &format!("{new} is ready, and gets the requests"));
+                if let State::Probation { until, .. } = self.state() {
+                    let millis = until.saturating_duration_since(lp.now()).as_millis();
+                    let news = format!("{new} is on probation for {millis} ms (--probation-ms)");
+                    self.deploys.tell(log::Level::Info, &news);
+                }
+            }
+            (Event::Late(_), Some(old)) => {
+                let news = format!("the new copy is slow to answer its check: {old} stands in");
+                self.deploys.tell(log::Level::Warn, &news);
+            }
+            (_, Some(copy)) => {
+                self.deploys.tell(log::Level::Info, &format!("{copy} gets the requests again"));
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// A copy that has served counts in a shutdown, even if a deploy has replaced it.
+    fn forget(&self, lp: &mut Loop, id: Id) {
+        let counts = |it: &Rc<Instance>| it.proxy().is_some() && it.failure.borrow().is_none();
+        let exit = self.instance(id).filter(counts).and_then(|it| it.stopped.value().copied());
+        if exit.is_some_and(|it| it != Exit::SUCCESS) && self.lifecycle.shutdown_reason().is_some()
+        {
+            lp.set_exit_code(Exit::FAILURE);
+        }
+        self.instances.borrow_mut().retain(|it| it.id != id);
+    }
+
+    fn follow_route(&self, lp: &mut Loop) {
+        let (route, serving) = (self.machine.borrow().route(), self.serving());
+        let why_not_ready = match &serving {
+            Some(copy) => copy.failure.borrow().as_ref().map(|it| it.why.clone()),
+            None => Some("the application is starting".into()),
         };
-        log::error!("{instance} ended by itself ({}){advice}", status::describe(status));
-        if self.current.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(it, instance)) {
-            self.exit.set(Some(status::as_exit(status)));
-            self.lifecycle.shut_down(lp);
+        self.not_ready.set(why_not_ready.map(|why| self.lifecycle.hold_readiness(why)));
+        if let (State::Serving { .. }, Some(copy)) = (self.state(), &serving) {
+            self.proven_folder.replace(Some(copy.folder.clone()));
         }
+        let has_fallback = self.machine.borrow().has_fallback();
+        let way = match serving.as_ref().and_then(|it| it.proxy()) {
+            Some(proxy) => Way::Forward { to: proxy.clone(), has_fallback },
+            None if route == Route::Refuse => Way::Refuse,
+            None => Way::Hold,
+        };
+        self.front.switch(lp, way);
+    }
+
+    fn perform(self: &Rc<Self>, lp: &mut Loop, action: Action) {
+        let config = self.lifecycle.config();
+        match action {
+            Action::Deploy(id) => {
+                self.deploys.begin();
+                self.start_copy(lp, id, None);
+            }
+            Action::Restart(id) => {
+                self.deploys.restarts.add_one();
+                self.start_copy(lp, id, self.proven_folder.borrow().clone());
+            }
+            Action::Retire(id) => _ = self.instance(id).inspect(|it| it.retire(lp, config)),
+            Action::Stop(id) => {
+                self.instance(id).inspect(|it| it.stop(lp, config.shutdown_timeout));
+            }
+            Action::Pause(pause) => {
+                log::warn!("starting the application again in {} ms", pause.as_millis());
+                let this = self.clone();
+                let timer = lp.set_timeout(pause, move |lp| this.handle(lp, Event::PauseEnded));
+                lp.unref(timer);
+            }
+            Action::EndDeploy(outcome) => self.deploys.end(&outcome, self.describe(&outcome)),
+            Action::Exit(failure) => self.exit_because(lp, failure),
+        }
+    }
+
+    fn start_copy(self: &Rc<Self>, lp: &mut Loop, id: Id, folder: Option<PathBuf>) {
+        match self.spawn(lp, id, folder) {
+            Ok(new) => self.deploys.show(&format!("started {new} in {:?}", new.folder)),
+            Err(error) => {
+                let failure =
+                    Failure { fault: Fault::NeverReady, why: error.to_string(), exit_code: 1 };
+                let this = self.clone();
+                lp.set_immediate(move |lp| {
+                    this.handle(lp, Event::Failed(id, failure));
+                    this.handle(lp, Event::Gone(id));
+                });
+            }
+        }
+    }
+
+    fn describe(&self, outcome: &Outcome) -> String {
+        match (outcome, self.serving()) {
+            (Outcome::CalledOff, _) => "the shutdown calls off the deploy".into(),
+            (Outcome::Succeeded(_), new) => new.map_or_else(String::new, |new| {
+                format!("deployed: {new} serves from {:?}", new.folder)
+            }),
+            (Outcome::Failed(why) | Outcome::RolledBack(why), Some(copy))
+                if copy.failure.borrow().as_ref().is_none_or(|it| it.why != *why) =>
+            {
+                format!("the deploy failed, and the old copy goes on serving: {why}")
+            }
+            (Outcome::Failed(why) | Outcome::RolledBack(why), _) => {
+                format!("the deploy failed, and the old copy has gone too: {why}")
+            }
+        }
+    }
+
+    fn exit_because(&self, lp: &mut Loop, failure: Failure) {
+        self.exit.set(Some(failure.exit_code.into()));
+        if self.proven_folder.borrow().is_none() {
+            self.lifecycle.abandon_start(lp, failure.why);
+            return logging::hide_progress();
+        }
+        if let (most @ 1.., None) = (self.app.most_restarts(), self.lifecycle.shutdown_reason()) {
+            log::error!(
+                "giving up after {most} restarts in a row (--max-restarts): {}",
+                failure.why
+            );
+        }
+        self.lifecycle.shut_down(lp);
     }
 
     fn stop_all(self: &Rc<Self>, lp: &mut Loop, closing: Closing) {
-        for instance in self.instances.borrow().iter() {
-            instance.stop(lp, self.timeout());
-        }
-        self.close_when_all_have_gone(lp, closing);
+        let last = self.serving();
+        self.handle(lp, Event::Drained);
+        self.close_when_all_have_gone(lp, last, closing);
     }
 
-    fn close_when_all_have_gone(self: &Rc<Self>, lp: &mut Loop, closing: Closing) {
+    fn close_when_all_have_gone(
+        self: &Rc<Self>,
+        lp: &mut Loop,
+        last: Option<Rc<Instance>>,
+        closing: Closing,
+    ) {
         if let Some(next) = self.instances.borrow().first() {
             let this = self.clone();
-            next.stopped.on_open(move |lp, _| this.close_when_all_have_gone(lp, closing));
+            next.stopped.on_open(move |lp, _| this.close_when_all_have_gone(lp, last, closing));
             return;
         }
         // Last, as the application's own code says more than a 1 of ours.
-        let stopped = self.current.take().and_then(|it| it.stopped.value().copied());
+        let stopped = last.and_then(|it| it.stopped.value().copied());
         lp.set_exit_code(self.exit.get().or(stopped).unwrap_or(Exit::SUCCESS));
         closing.ok();
+    }
+
+    pub fn state(&self) -> State {
+        self.machine.borrow().state()
+    }
+
+    /// The one that gets new requests.
+    pub fn serving(&self) -> Option<Rc<Instance>> {
+        let Route::To(id) = self.machine.borrow().route() else { return None };
+        self.instance(id)
+    }
+
+    fn instance(&self, id: Id) -> Option<Rc<Instance>> {
+        self.instances.borrow().iter().find(|it| it.id == id).cloned()
     }
 }

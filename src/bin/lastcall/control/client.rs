@@ -1,0 +1,123 @@
+//! `lastcall deploy` and `lastcall status`: find the server, ask, and print what it says.
+
+use std::error::Error;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::ToSocketAddrs;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use super::names::{self, Name};
+use super::{FAILURE, NEWS, Question, ROOT, SUCCESS, users};
+use crate::probe::{authority_of, without_scheme};
+
+/// A server that runs says something every few seconds.
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const MOST_BYTES: u64 = 1 << 20;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// Which server to ask.
+pub enum Target {
+    /// Written as for `LISTEN`.
+    At(String),
+    /// From systemd's `MAINPID`.
+    Pid(u32),
+}
+
+pub fn ask(target: &Target, question: Question) -> Outcome<()> {
+    let mut server = connect(target)?;
+    server.set_read_timeout(Some(LONGEST_SILENCE))?;
+    // If it has refused us and closed, the read says why.
+    let _ = server.write_all(&[question as u8]);
+    for line in BufReader::new(server.take(MOST_BYTES)).lines() {
+        let line = line.map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => format!("the server has been silent for {LONGEST_SILENCE:?}"),
+            _ => format!("lost the server: {error}"),
+        })?;
+        let mut text = line.chars();
+        match (text.next(), text.as_str()) {
+            (Some(NEWS), "") => {}
+            // The exit code matters more than a reader that has gone.
+            (Some(NEWS), news) => _ = writeln!(io::stdout(), "{news}"),
+            (Some(SUCCESS), _) => return Ok(()),
+            (Some(FAILURE), why) => return Err(why.into()),
+            _ => break,
+        }
+    }
+    Err("the server ended the connection before it had answered".into())
+}
+
+fn connect(target: &Target) -> Outcome<UnixStream> {
+    let all = Name::all().map_err(|error| format!("cannot list the servers: {error}"))?;
+    let mut names = Vec::from_iter(all.iter().filter(|name| target.is(name)));
+    names.sort_by_key(|name| (name.pid, name.tag));
+    names.dedup_by_key(|name| (name.pid, name.tag));
+    let (mut found, mut strangers) = (Vec::new(), Vec::new());
+    for name in names {
+        match reach(name) {
+            Ok((socket, (we, they))) if we == they || we == ROOT => found.push((name.pid, socket)),
+            Ok(_) => strangers.push(name.pid),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => strangers.push(name.pid),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                return Err(format!("the server (pid {}) takes no connection", name.pid).into());
+            }
+            Err(_) => {}
+        }
+    }
+    Err(match (found.pop(), found.first(), strangers.first()) {
+        (Some((_, socket)), None, _) => return Ok(socket),
+        (Some((one, _)), Some((other, _)), _) => {
+            format!("pid {one} and pid {other} both claim to be {target}; choose one by MAINPID")
+        }
+        (None, _, Some(pid)) => {
+            format!("the server (pid {pid}) is another user's: only that user or root may ask")
+        }
+        (None, _, None) => format!("no `lastcall run` is {target}{}", hint(&all, target)),
+    }
+    .into())
+}
+
+/// It does not wait for a server whose queue is full.
+fn reach(name: &Name) -> io::Result<(UnixStream, (u32, u32))> {
+    let socket = lastcall::mio::net::UnixStream::connect_addr(&names::address_of(name)?)?;
+    let socket = UnixStream::from(socket);
+    socket.set_nonblocking(false)?;
+    users(&socket).map(|users| (socket, users))
+}
+
+fn hint(all: &[Name], target: &Target) -> String {
+    match all.iter().find(|name| !target.is(name)) {
+        Some(Name { address, .. }) => {
+            format!("; give --port or --listen (one is at {})", address.replace('|', "/"))
+        }
+        None => String::new(),
+    }
+}
+
+impl Target {
+    fn is(&self, name: &Name) -> bool {
+        let is_at = |address: &str| match (authority_of(address), address.split_once(':')) {
+            (Some(authority), _) => {
+                authority.to_socket_addrs().is_ok_and(|mut all| all.any(|it| name.takes(it)))
+            }
+            (None, Some((_unix, path))) => {
+                name.has_path(Path::new(path.trim().trim_start_matches("//")))
+            }
+            (None, None) => false,
+        };
+        match self {
+            Target::Pid(pid) => name.pid == *pid,
+            Target::At(listen) => listen.split(',').any(|it| is_at(without_scheme(it).1)),
+        }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Target::At(listen) => write!(f, "running at {listen}"),
+            Target::Pid(pid) => write!(f, "running as pid {pid} (MAINPID)"),
+        }
+    }
+}

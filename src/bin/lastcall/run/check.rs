@@ -1,0 +1,119 @@
+//! The two ways to ask a copy, once, whether it can serve.
+
+use std::cell::Cell;
+use std::io::{self, ErrorKind, Read};
+use std::net::{Shutdown, SocketAddr};
+use std::rc::Rc;
+use std::time::Duration;
+
+use lastcall::client::{ClientError, ClientErrorKind, ClientLimits, Endpoint, Response};
+use lastcall::mio::Interest;
+use lastcall::mio::net::TcpStream;
+use lastcall::{AbortSignal, Loop};
+
+use crate::cli::ReadyPath;
+
+pub enum Finding {
+    Passed,
+    Refused,
+    /// Says what it did, with the likely cure.
+    Failed(String),
+    /// We could not ask, which is no fault of the application's.
+    Unknown,
+}
+
+/// That a connection succeeds shows only that the kernel has queued it: gunicorn listens before
+/// it has loaded the application. So we close our half, and wait for the server to close its own.
+///
+/// `done` is not called once `cancelled` has fired.
+pub fn knock(
+    lp: &mut Loop,
+    address: SocketAddr,
+    cancelled: &AbortSignal,
+    done: impl Fn(&mut Loop, Finding) + Clone + 'static,
+) {
+    let listener = Rc::new(Cell::new(None));
+    let (signal, to_remove, answered) = (cancelled.clone(), listener.clone(), done.clone());
+    let knocking = TcpStream::connect(address).and_then(|stream| {
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        lp.register(stream, interest, move |lp, source, stream, _| {
+            let Some(finding) = hear_back(stream).filter(|_| !signal.is_aborted()) else { return };
+            to_remove.take().inspect(|&it| signal.remove_listener(it));
+            lp.destroy(source);
+            answered(lp, finding);
+        })
+    });
+    match knocking {
+        Ok(source) => {
+            lp.unref(source);
+            listener.set(Some(cancelled.on_abort(move |lp, _| lp.destroy(source))));
+        }
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => done(lp, Finding::Refused),
+        Err(_) => done(lp, Finding::Unknown),
+    }
+}
+
+fn hear_back(stream: &mut TcpStream) -> Option<Finding> {
+    if stream.peer_addr().is_ok() {
+        // If this fails, the read says why.
+        let _ = stream.shutdown(Shutdown::Write);
+    }
+    Some(match stream.read(&mut [0]).as_ref().map_err(io::Error::kind) {
+        Ok(_) => Finding::Passed,
+        Err(ErrorKind::WouldBlock) => return None,
+        Err(ErrorKind::ConnectionRefused) => Finding::Refused,
+        Err(kind) => Finding::Failed(format!("a connection to it fails: {kind}")),
+    })
+}
+
+/// Asks for the ready path. The caller bounds the wait, by `cancelled`.
+pub fn ask(
+    lp: &mut Loop,
+    address: SocketAddr,
+    ready: &ReadyPath,
+    cancelled: &AbortSignal,
+    done: impl FnOnce(&mut Loop, Finding) + 'static,
+) {
+    let mut limits = ClientLimits::default();
+    limits.max_idle_per_host = 0;
+    (limits.connect_timeout, limits.response_timeout, limits.total_timeout) =
+        (Duration::MAX, Duration::MAX, Duration::MAX);
+    let Ok(endpoint) = Endpoint::new(&format!("http://{address}"), limits) else {
+        return done(lp, Finding::Unknown);
+    };
+    let request = (endpoint.request("GET", ready.path.clone()))
+        .header("Host", ready.host.clone().unwrap_or(endpoint.authority()))
+        .header("User-Agent", "lastcall-check")
+        .header("X-Forwarded-Proto", if ready.is_https { "https" } else { "http" });
+    let (signal, ready) = (cancelled.clone(), ready.clone());
+    request.signal(cancelled).unguarded().send(lp, move |lp, result| {
+        if !signal.is_aborted() {
+            done(lp, judge(&ready, result));
+        }
+    });
+}
+
+fn judge(ready: &ReadyPath, result: Result<Response, ClientError>) -> Finding {
+    let outcome = match result.map(|response| response.status()) {
+        Ok(200..300) => return Finding::Passed,
+        Ok(status) => format!("answers {status}{}", cure(ready, status)),
+        Err(error) if error.is_shortage() => return Finding::Unknown,
+        Err(error) if error.kind() == ClientErrorKind::Connect => return Finding::Refused,
+        Err(error) => format!("fails: {error}"),
+    };
+    Finding::Failed(format!("GET {} (--ready-path) {outcome}", ready.path))
+}
+
+/// Django gives both answers before any of the application's code has run.
+fn cure(ready: &ReadyPath, status: u16) -> &'static str {
+    match status {
+        300..400 if ready.is_https => {
+            ", and only 2xx counts; have it trust X-Forwarded-Proto, or exempt that path from redirects"
+        }
+        300..400 => ", and only 2xx counts; if that leads to HTTPS, give --ready-scheme https",
+        400 | 403 | 404 | 421 => {
+            "; if it takes only certain hosts, as with Django's ALLOWED_HOSTS, give one as --ready-host"
+        }
+        _ => "",
+    }
+}

@@ -1,0 +1,358 @@
+//! Every decision of the supervisor, with no process, no socket and no clock.
+//!
+//! [`Machine::next`] has all the transitions, and `docs/run.md` draws them.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+/// Each old copy that is still finishing takes as much memory as the one that serves.
+pub const MOST_OLD_COPIES: usize = 8;
+
+/// The pause before a restart doubles from the first to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// A copy that has served for this long makes up for the restarts before it.
+pub const STEADY_AFTER: Duration = Duration::from_secs(30);
+
+/// Names one running copy of the application.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Id(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// For the first time, or again.
+    Starting(Id),
+    Serving {
+        copy: Id,
+        since: Instant,
+    },
+    /// `new` is starting. There is no `old` if that has crashed.
+    Deploying {
+        old: Option<Id>,
+        new: Id,
+    },
+    /// `new` is ready, and `old` stands by. While `new` is late with a check, `old` stands in.
+    Probation {
+        old: Option<Id>,
+        new: Id,
+        until: Instant,
+        is_late: bool,
+    },
+    /// Before a restart.
+    Pausing {
+        until: Instant,
+    },
+    /// No copy serves, and none will.
+    Ended,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    DeployAsked,
+    Ready(Id),
+    /// It has passed a check.
+    Passed(Id),
+    /// It has left a check unanswered for a moment, and has sent nothing else.
+    Late(Id),
+    Failed(Id, Failure),
+    /// Its last process has ended.
+    Gone(Id),
+    PauseEnded,
+    ShutdownBegan,
+    /// The shutdown cannot wait any longer for a copy to start.
+    OutOfPatience,
+    /// The shutdown has finished every request.
+    Drained,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub fault: Fault,
+    pub why: String,
+    /// Ours, if this is the end.
+    pub exit_code: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NeverReady,
+    Ended,
+    /// Its port refuses connections.
+    Deaf,
+    Hung,
+    /// It fails its check, but it is alive. A restart would not bring its database back.
+    Unwell,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Start a copy of the release that is in place now.
+    Deploy(Id),
+    /// Start a copy of the last release that proved itself.
+    Restart(Id),
+    /// Let its requests finish, and then stop it.
+    Retire(Id),
+    Stop(Id),
+    /// Send [`Event::PauseEnded`] after this long.
+    Pause(Duration),
+    EndDeploy(Outcome),
+    Exit(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded(Id),
+    /// The new copy never had a request.
+    Failed(String),
+    RolledBack(String),
+    CalledOff,
+}
+
+/// Where a new request goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    To(Id),
+    Hold,
+    Refuse,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub probation: Duration,
+    /// In a row.
+    pub most_restarts: u32,
+}
+
+pub struct Machine {
+    policy: Policy,
+    state: State,
+    /// Every copy that still has a process.
+    copies: Vec<Id>,
+    copies_started: u64,
+    /// `None` until the first copy is ready: a command that has never worked is not tried again.
+    restarts: Option<u32>,
+    /// Several that wait make one.
+    has_waiting_deploy: bool,
+    is_shutting_down: bool,
+    actions: Vec<Action>,
+}
+
+impl Machine {
+    pub const FIRST: Id = Id(0);
+
+    /// The caller starts the [`FIRST`](Self::FIRST) copy.
+    pub fn new(policy: Policy) -> Machine {
+        Machine {
+            policy,
+            state: State::Starting(Machine::FIRST),
+            copies: vec![Machine::FIRST],
+            copies_started: 1,
+            restarts: None,
+            has_waiting_deploy: false,
+            is_shutting_down: false,
+            actions: Vec::new(),
+        }
+    }
+
+    /// Returns what the caller must now do.
+    pub fn handle(&mut self, now: Instant, event: Event) -> Vec<Action> {
+        match event {
+            Event::DeployAsked => self.has_waiting_deploy = true,
+            Event::Gone(id) => self.copies.retain(|&it| it != id),
+            Event::ShutdownBegan => self.is_shutting_down = true,
+            _ => {}
+        }
+        self.state = self.next(now, event);
+        self.state = self.with_waiting_deploy();
+        mem::take(&mut self.actions)
+    }
+
+    fn next(&mut self, now: Instant, event: Event) -> State {
+        use Event::*;
+        use State::*;
+        match (self.state, event) {
+            (Starting(copy), Ready(id)) if id == copy => {
+                self.restarts.get_or_insert(0);
+                Serving { copy, since: now }
+            }
+            (Starting(copy), Failed(id, failure)) if id == copy => self.lose(now, copy, failure),
+
+            (Serving { copy, since }, Passed(id)) if id == copy && now - since >= STEADY_AFTER => {
+                self.restarts = Some(0);
+                self.state
+            }
+            (Serving { copy, .. }, Failed(id, failure)) if id == copy && self.ends(&failure) => {
+                self.lose(now, copy, failure)
+            }
+
+            (Deploying { old, new }, Ready(id)) if id == new => match self.policy.probation {
+                Duration::ZERO => self.promote(now, old, new),
+                time => Probation { old, new, until: now + time, is_late: false },
+            },
+            (Deploying { old, new }, Failed(id, failure)) if id == new => {
+                self.end_deploy(Outcome::Failed(failure.why.clone()));
+                self.go_back(now, old, new, failure)
+            }
+            (Deploying { old: Some(old), new }, Failed(id, failure))
+                if id == old && self.ends(&failure) =>
+            {
+                self.discard(old, failure.fault);
+                if self.may_restart() {
+                    return Deploying { old: None, new };
+                }
+                self.call_off(now, None, new);
+                self.exit(failure)
+            }
+
+            (Probation { old, new, until, .. }, Passed(id)) if id == new => match now >= until {
+                true => self.promote(now, old, new),
+                false => Probation { old, new, until, is_late: false },
+            },
+            (Probation { old, new, until, .. }, Late(id)) if id == new => {
+                Probation { old, new, until, is_late: true }
+            }
+            (Probation { old, new, .. }, Failed(id, failure)) if id == new => {
+                let outcome = if old.is_some() { Outcome::RolledBack } else { Outcome::Failed };
+                self.end_deploy(outcome(failure.why.clone()));
+                match old.is_some() || self.may_restart() || self.ends(&failure) {
+                    true => self.go_back(now, old, new, failure),
+                    // It is all that there is.
+                    false => Serving { copy: new, since: now },
+                }
+            }
+            (Probation { old: Some(old), new, until, .. }, Failed(id, failure))
+                if id == old && failure.fault != Fault::Unwell =>
+            {
+                self.actions.push(Action::Retire(old));
+                Probation { old: None, new, until, is_late: false }
+            }
+
+            (Pausing { until }, PauseEnded) if now >= until => {
+                Starting(self.start(Action::Restart))
+            }
+
+            (Probation { old: None, new, .. }, ShutdownBegan) => {
+                self.end_deploy(Outcome::CalledOff);
+                Serving { copy: new, since: now }
+            }
+            (Deploying { old, new } | Probation { old, new, .. }, ShutdownBegan) => {
+                self.call_off(now, old, new)
+            }
+            (Starting(_) | Pausing { .. }, OutOfPatience) => Ended,
+            (_, Drained) => {
+                self.actions.extend(self.copies.iter().copied().map(Action::Stop));
+                Ended
+            }
+
+            (state, _) => state,
+        }
+    }
+
+    /// A deploy need not wait for a restart's pause: it may well be the cure.
+    fn with_waiting_deploy(&mut self) -> State {
+        self.has_waiting_deploy &= !self.is_shutting_down && self.state != State::Ended;
+        let old = match self.state {
+            State::Serving { copy, .. } => Some(copy),
+            State::Pausing { .. } => None,
+            state => return state,
+        };
+        if self.has_too_many_copies() || !mem::take(&mut self.has_waiting_deploy) {
+            return self.state;
+        }
+        State::Deploying { old, new: self.start(Action::Deploy) }
+    }
+
+    fn start(&mut self, action: fn(Id) -> Action) -> Id {
+        let id = Id(self.copies_started);
+        self.copies_started += 1;
+        self.copies.push(id);
+        self.actions.push(action(id));
+        id
+    }
+
+    fn promote(&mut self, now: Instant, old: Option<Id>, new: Id) -> State {
+        self.end_deploy(Outcome::Succeeded(new));
+        self.actions.extend(old.map(Action::Retire));
+        self.restarts = Some(0);
+        State::Serving { copy: new, since: now }
+    }
+
+    fn go_back(&mut self, now: Instant, old: Option<Id>, new: Id, failure: Failure) -> State {
+        let Some(old) = old else { return self.lose(now, new, failure) };
+        self.discard(new, failure.fault);
+        State::Serving { copy: old, since: now }
+    }
+
+    fn call_off(&mut self, now: Instant, old: Option<Id>, new: Id) -> State {
+        self.end_deploy(Outcome::CalledOff);
+        self.actions.push(Action::Retire(new));
+        old.map_or(State::Ended, |copy| State::Serving { copy, since: now })
+    }
+
+    /// `copy` has failed, and there is no other.
+    fn lose(&mut self, now: Instant, copy: Id, failure: Failure) -> State {
+        self.discard(copy, failure.fault);
+        match self.restarts.filter(|&it| self.may_restart() && it < self.policy.most_restarts) {
+            Some(earlier) => {
+                self.restarts = Some(earlier + 1);
+                let pause = (FIRST_PAUSE * 2_u32.saturating_pow(earlier)).min(LONGEST_PAUSE);
+                self.actions.push(Action::Pause(pause));
+                State::Pausing { until: now + pause }
+            }
+            None => self.exit(failure),
+        }
+    }
+
+    /// Even a copy that has ended may have workers that can still finish their requests.
+    fn discard(&mut self, copy: Id, fault: Fault) {
+        let action = if fault == Fault::Hung { Action::Stop } else { Action::Retire };
+        self.actions.push(action(copy));
+    }
+
+    fn exit(&mut self, failure: Failure) -> State {
+        self.actions.push(Action::Exit(failure));
+        State::Ended
+    }
+
+    fn end_deploy(&mut self, outcome: Outcome) {
+        self.actions.push(Action::EndDeploy(outcome));
+    }
+
+    /// Whether it ends the service of a copy that has proved itself.
+    fn ends(&self, failure: &Failure) -> bool {
+        failure.fault == Fault::Ended || failure.fault != Fault::Unwell && self.may_restart()
+    }
+
+    fn may_restart(&self) -> bool {
+        self.policy.most_restarts > 0 && !self.is_shutting_down
+    }
+
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn route(&self) -> Route {
+        match self.state {
+            State::Serving { copy, .. }
+            | State::Deploying { old: Some(copy), .. }
+            | State::Probation { old: Some(copy), is_late: true, .. }
+            | State::Probation { new: copy, .. } => Route::To(copy),
+            State::Starting(_) | State::Deploying { .. } | State::Pausing { .. } => Route::Hold,
+            State::Ended => Route::Refuse,
+        }
+    }
+
+    /// Whether another copy would take over if the one that serves has just died.
+    pub fn has_fallback(&self) -> bool {
+        self.may_restart() || matches!(self.state, State::Probation { old: Some(_), .. })
+    }
+
+    pub fn has_waiting_deploy(&self) -> bool {
+        self.has_waiting_deploy
+    }
+
+    pub fn has_too_many_copies(&self) -> bool {
+        self.copies.len() > MOST_OLD_COPIES
+    }
+}
