@@ -40,6 +40,8 @@ impl Signal {
     pub const USR1: Signal = Signal(consts::SIGUSR1);
     /// `SIGUSR2`: the application's to define.
     pub const USR2: Signal = Signal(consts::SIGUSR2);
+    /// `SIGWINCH`: the terminal has a new size. It is also how Apache is asked to stop.
+    pub const WINCH: Signal = Signal(consts::SIGWINCH);
 
     /// Its number on this system.
     pub fn number(self) -> i32 {

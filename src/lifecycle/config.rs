@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::kubernetes;
 use crate::net::address;
-use crate::{ConfigError, Limits, ShutdownReason};
+use crate::{ConfigError, Limits, ShutdownReason, Signal};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -54,6 +54,9 @@ pub struct Config {
     pub shutdown_timeout: Duration,
     /// From a fatal error to the exit, if that is sooner. 3 s by default.
     pub fatal_timeout: Duration,
+    /// A further signal that starts the shutdown, as SIGTERM does. Whatever else the lifecycle would
+    /// do at that signal, such as a reload, it then leaves undone. None by default.
+    pub stop_signal: Option<Signal>,
     /// Whether to end the process with `_exit(1)` if a blocked loop misses the shutdown's deadline.
     /// On by default. It takes SIGALRM and the timer behind `alarm`, and ignores a manual clock.
     pub watchdog: bool,
@@ -96,6 +99,7 @@ impl Default for Config {
             drain_delay: Duration::ZERO,
             shutdown_timeout: Duration::from_secs(8),
             fatal_timeout: Duration::from_secs(3),
+            stop_signal: None,
             watchdog: true,
             #[cfg(feature = "overload")]
             shed_delay: None,
@@ -175,6 +179,11 @@ impl Config {
             ),
         ];
         checks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    }
+
+    /// SIGTERM and SIGINT stop the process anyway, each in its own way.
+    pub(super) fn further_stop_signal(&self) -> Option<Signal> {
+        self.stop_signal.filter(|it| ![Signal::TERM, Signal::INT].contains(it))
     }
 
     pub(super) fn time_to_shut_down(&self, reason: ShutdownReason) -> Duration {

@@ -144,6 +144,12 @@ fn own_settings() -> Vec<Row> {
             |config, on| config.watchdog = on,
         )
         .by_default("1"),
+        Row::new(
+            Stopping,
+            "STOP_SIGNAL",
+            "A further signal that starts the shutdown, such as WINCH; it then does nothing else",
+            |config, value| value.signal().map(|it| config.stop_signal = Some(it)),
+        ),
         Setting::path(Stopping, "PID_FILE", "Holds the pid of the process now serving")
             .within(|config| &mut config.pid_file),
     ]

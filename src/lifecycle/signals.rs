@@ -1,7 +1,7 @@
 //! What each signal does. None that an operator sends by habit may drop a request.
 //!
-//! SIGTERM and SIGINT always start the shutdown. For the rest we only replace the default action,
-//! which is to die on the spot, so an application that has its own use for one keeps it.
+//! SIGTERM, SIGINT and the `STOP_SIGNAL` always start the shutdown. For the rest we only replace the
+//! default action, which is to die on the spot, so an application that has its own use for one keeps it.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -65,7 +65,7 @@ impl Lifecycle {
         callback: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<()> {
         if self.0.reload_hooks.borrow().is_empty() {
-            listen(lp, Signal::HUP, self.callback(|it, lp| it.reload_for(lp, "SIGHUP")))?;
+            self.listen_unless_it_stops(lp, Signal::HUP, self.callback(|it, lp| it.reload_for(lp, "SIGHUP")))?;
         }
         self.0.reload_hooks.borrow_mut().push(Rc::new(RefCell::new(callback)));
         Ok(())
@@ -96,7 +96,9 @@ impl Lifecycle {
     }
 
     pub(super) fn listen_for_signals(&self, lp: &mut Loop) -> io::Result<()> {
-        listen(lp, Signal::TERM, self.stopper(Signal::TERM))?;
+        for signal in [Signal::TERM].into_iter().chain(self.config().further_stop_signal()) {
+            listen(lp, signal, self.stopper(signal))?;
+        }
         let (lifecycle, mut last) = (self.clone(), None);
         listen(lp, Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
         for signal in STOP_BY_DEFAULT {
@@ -106,6 +108,19 @@ impl Lifecycle {
         lp.set_default_action(Signal::USR2, |_| {
             log::warn!("SIGUSR2: not restarting: hot restart is not enabled");
         })
+    }
+
+    pub(super) fn listen_unless_it_stops(
+        &self,
+        lp: &mut Loop,
+        signal: Signal,
+        listener: impl FnMut(&mut Loop) + 'static,
+    ) -> io::Result<()> {
+        if self.config().stop_signal == Some(signal) {
+            Ok(())
+        } else {
+            listen(lp, signal, listener)
+        }
     }
 
     fn stopper(&self, signal: Signal) -> impl Fn(&mut Loop) + use<> {
@@ -119,7 +134,7 @@ impl Lifecycle {
     }
 }
 
-pub(super) fn listen(
+fn listen(
     lp: &mut Loop,
     signal: Signal,
     listener: impl FnMut(&mut Loop) + 'static,

@@ -48,7 +48,7 @@ pub(super) fn start(
 /// Exactly those that start a shutdown: any other would have it end a healthy process.
 fn arm_on_signals(watchdog: &mut Watchdog, lp: &mut Loop, config: &Config) -> io::Result<()> {
     let budget = |signal| config.time_to_shut_down(ShutdownReason::Signal(signal));
-    for signal in [Signal::TERM, Signal::INT] {
+    for signal in [Signal::TERM, Signal::INT].into_iter().chain(config.further_stop_signal()) {
         watchdog.arm_on(signal.number(), budget(signal))?;
     }
     for signal in STOP_BY_DEFAULT {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::units;
-use crate::ConfigError;
+use crate::{ConfigError, Signal};
 
 /// The text that was given for a setting. Its errors name the setting, and say what that accepts.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,18 @@ impl<'a> Value<'a> {
             "1" | "true" | "on" | "yes" => Some(true),
             "0" | "false" | "off" | "no" => Some(false),
             _ => None,
+        })
+    }
+
+    /// A signal by which a program can be asked to stop, written as `SIGINT`, `INT`, `int` or `2`.
+    pub fn signal(self) -> Result<Signal, ConfigError> {
+        use Signal as S;
+        self.parse("one of the signals TERM, INT, QUIT, HUP, USR1, USR2 and WINCH", |text| {
+            let text = text.to_ascii_uppercase();
+            let name = format!("SIG{}", text.strip_prefix("SIG").unwrap_or(&text));
+            let mut all =
+                [S::TERM, S::INT, S::QUIT, S::HUP, S::USR1, S::USR2, S::WINCH].into_iter();
+            all.find(|it| it.to_string() == name || text.parse() == Ok(it.number()))
         })
     }
 

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{fs, io, ptr};
 
-use libc::{c_int, pid_t};
+use libc::{SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, c_int, pid_t};
 
 use super::signals::one_process;
 
@@ -17,7 +17,7 @@ pub(crate) fn reset_signals(command: &mut Command) {
         let mut none = MaybeUninit::<libc::sigset_t>::uninit();
         // SAFETY: installs no handler, and `sigemptyset` initialises the set before it is read.
         super::check(unsafe {
-            for signal in [libc::SIGPIPE, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+            for signal in [SIGPIPE, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH] {
                 libc::signal(signal, libc::SIG_DFL);
             }
             libc::sigemptyset(none.as_mut_ptr());
@@ -55,10 +55,10 @@ pub(crate) fn reap(child: u32) {
     unsafe { libc::waitpid(child as libc::pid_t, ptr::null_mut(), libc::WNOHANG) };
 }
 
-/// Sends SIGTERM to the process group that `leader` began.
-pub(crate) fn terminate_group(leader: u32) -> io::Result<()> {
+/// Signals the process group that `leader` began.
+pub(crate) fn signal_group(leader: u32, signal: c_int) -> io::Result<()> {
     // SAFETY: takes no pointer.
-    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGTERM) })
+    super::check(unsafe { libc::kill(-one_process(leader)?, signal) })
 }
 
 /// Lets any member that is stopped go on, or it could not act on a SIGTERM.

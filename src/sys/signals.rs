@@ -51,8 +51,12 @@ pub(crate) fn unblock_signal(signal: c_int) -> io::Result<()> {
 
 /// Sends SIGTERM to one process.
 pub(crate) fn terminate(pid: u32) -> io::Result<()> {
+    signal_process(pid, libc::SIGTERM)
+}
+
+pub(crate) fn signal_process(pid: u32, signal: c_int) -> io::Result<()> {
     // SAFETY: takes no pointer.
-    super::check(unsafe { libc::kill(one_process(pid)?, libc::SIGTERM) })
+    super::check(unsafe { libc::kill(one_process(pid)?, signal) })
 }
 
 /// Sends SIGKILL to the process group that `leader` began. A signal handler may call it.

@@ -11,7 +11,7 @@ use crate::support::{assert_has, ms};
 #[test]
 fn each_setting_reaches_its_own_field() {
     let mut config = Config::default();
-    let others = ["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE"];
+    let others = ["LISTEN_HOST", "WATCHDOG", "SENTRY_DSN", "TRACE_FILE", "STOP_SIGNAL"];
     let texts = ["TLS_CERT", "TLS_KEY", "TRUSTED_PROXIES", "PROXY_PROTOCOL"];
     let is_numeric = |name| !others.contains(&name) && !texts.contains(&name);
     let numeric = Config::settings().iter().filter(|it| is_numeric(it.name()));

@@ -30,6 +30,17 @@ fn expect_unharmed(mut client: Client) {
 }
 
 #[test]
+fn a_chosen_stop_signal_does_nothing_else() {
+    for name in ["WINCH", "HUP", "USR1", "USR2"] {
+        let (server, _) = Process::serve(ignoring(name, &binary()).env("STOP_SIGNAL", name));
+        server.signal(name);
+        let log = server.expect_exit(0);
+        assert_has(&log, &format!("SIG{name}: shutting down"));
+        assert_eq!(log.matches(&format!("SIG{name}")).count(), 1, "{log}");
+    }
+}
+
+#[test]
 fn sigquit_and_sighup_shut_down_and_finish_what_is_in_flight() {
     // A shell ignores SIGQUIT for every background job, which is no wish of the operator's.
     for (name, mut command) in

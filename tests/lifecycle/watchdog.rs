@@ -38,6 +38,15 @@ fn expect_watchdog(server: Process, culprit: &str) {
 }
 
 #[test]
+fn a_chosen_stop_signal_ends_a_blocked_binary() {
+    for name in ["WINCH", "HUP", "USR2"] {
+        let (server, address) = Process::serve(binary().envs([SOON, ("STOP_SIGNAL", name)]));
+        let _client = signal_during(&server, address, name, "/block?ms=600000");
+        expect_watchdog(server, "the handler of GET /block blocks the loop");
+    }
+}
+
+#[test]
 fn either_signal_ends_a_blocked_binary_and_the_log_names_the_request() {
     for name in ["TERM", "INT"] {
         let (server, address) = Process::serve(binary().envs([SOON]));

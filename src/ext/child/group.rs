@@ -49,8 +49,9 @@ struct Shared {
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
-    /// SIGTERM has been sent.
+    /// It has been asked to stop.
     Terminated {
+        signal: Signal,
         whom: Whom,
         at: Instant,
         grace: Duration,
@@ -141,11 +142,22 @@ impl ProcessGroup {
         grace: Duration,
         callback: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static,
     ) {
+        self.stop_with(lp, Signal::TERM, grace, callback);
+    }
+
+    /// Like [`stop`](Self::stop), for a command that wants another `signal` in place of SIGTERM.
+    pub fn stop_with(
+        &self,
+        lp: &mut Loop,
+        signal: Signal,
+        grace: Duration,
+        callback: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static,
+    ) {
         self.check(lp);
         if let (Phase::Running, false) = (self.0.phase.get(), self.has_ended()) {
-            self.0.phase.set(Phase::Terminated { whom: Whom::Leader, at: lp.now(), grace });
+            self.0.phase.set(Phase::Terminated { signal, whom: Whom::Leader, at: lp.now(), grace });
             if self.0.leader.0.process.reap().is_none() {
-                self.send(sys::terminate);
+                self.send(|pid| sys::signal_process(pid, signal.number()));
             }
             self.send(sys::wake_group);
         }
@@ -173,7 +185,7 @@ impl ProcessGroup {
                 self.0.ended.open(Ending::Killed);
             }
             _ if is_empty => self.0.ended.open(Ending::InTime),
-            Phase::Terminated { whom, at, grace } => {
+            Phase::Terminated { signal, whom, at, grace } => {
                 let passed = lp.now() - at;
                 let in_shutdown = lp.drain_time_left().unwrap_or(Duration::MAX);
                 let left = grace.saturating_sub(passed).min(in_shutdown.saturating_sub(KILL_AHEAD));
@@ -181,27 +193,27 @@ impl ProcessGroup {
                     self.0.phase.set(Phase::Killed { at: lp.now() });
                     self.send(sys::kill_group);
                 } else if whom == Whom::Leader && (!has_leader || passed >= left) {
-                    let sent = self.terminate_the_rest(has_leader);
+                    let sent = self.terminate_the_rest(signal, has_leader);
                     let whom = if sent.is_ok() { Whom::All } else { whom };
-                    self.0.phase.set(Phase::Terminated { whom, at, grace });
+                    self.0.phase.set(Phase::Terminated { signal, whom, at, grace });
                 }
             }
             Phase::Running | Phase::Killed { .. } => {}
         }
     }
 
-    /// Not the first process again: a second SIGTERM kills one whose handler runs only once. If the
+    /// Not the first process again: a second signal kills one whose handler runs only once. If the
     /// others cannot be listed, they are left until it has gone.
-    fn terminate_the_rest(&self, has_leader: bool) -> io::Result<()> {
+    fn terminate_the_rest(&self, signal: Signal, has_leader: bool) -> io::Result<()> {
         if !has_leader {
-            return sys::terminate_group(self.pid());
+            return sys::signal_group(self.pid(), signal.number());
         }
         let others = sys::members_of_group(self.pid())?.into_iter().filter(|&it| it != self.pid());
         // One may have ended since.
-        if others.filter(|&pid| sys::terminate(pid).is_ok()).count() > 0 {
+        if others.filter(|&pid| sys::signal_process(pid, signal.number()).is_ok()).count() > 0 {
             let name = &self.0.leader.0.name;
             log::warn!(
-                "half of the time has passed: sent SIGTERM to the rest of the group of {name}"
+                "half of the time has passed: sent {signal} to the rest of the group of {name}"
             );
         }
         Ok(())
@@ -211,7 +223,7 @@ impl ProcessGroup {
         self.0.ended.value().is_some()
     }
 
-    fn send(&self, signal: fn(u32) -> io::Result<()>) {
+    fn send(&self, signal: impl Fn(u32) -> io::Result<()>) {
         match signal(self.pid()) {
             Err(error) if !sys::is_group_empty(self.pid()) => {
                 log::warn!("cannot signal the group of {}: {error}", self.0.leader.0.name);
@@ -224,7 +236,7 @@ impl ProcessGroup {
         match (ending, self.0.leader.0.process.reap()) {
             (Ending::InTime, Some(status)) => status.into_result(),
             _ => {
-                let why = "it outlasted its time after SIGTERM, and was sent SIGKILL";
+                let why = "it outlasted its time to stop, and was sent SIGKILL";
                 Err(io::Error::new(io::ErrorKind::TimedOut, why))
             }
         }

@@ -23,7 +23,7 @@ use successor::ServiceGroup;
 
 use super::features::Feature;
 use super::supervision::Role;
-use super::{Config, Lifecycle, signals};
+use super::{Config, Lifecycle};
 use crate::settings::Group::Stopping;
 use crate::settings::Setting;
 use crate::shutdown::Step;
@@ -103,7 +103,7 @@ impl Lifecycle {
             (Step::DrainEnded, Some(restart)) => restart.lifecycle.restore_usual_deadline(lp),
             _ => {}
         });
-        signals::listen(lp, Signal::USR2, restart.callback(Restart::requested))?;
+        self.listen_unless_it_stops(lp, Signal::USR2, restart.callback(Restart::requested))?;
         restart.take_offer(lp)
     }
 }
