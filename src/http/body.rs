@@ -35,7 +35,8 @@ impl Body<'_> {
         if self.is_unread() { Body::UNREAD } else { Body::from(self).into_shared().into() }
     }
 
-    pub(super) fn into_shared(self) -> Rc<Vec<u8>> {
+    /// The bytes, to keep. Those of a large request's body are the server's own, and not a copy.
+    pub fn into_shared(self) -> Rc<Vec<u8>> {
         match self.0 {
             Storage::Borrowed(bytes) => Rc::new(bytes.to_vec()),
             Storage::Owned(bytes) => Rc::new(bytes),

@@ -120,9 +120,12 @@ impl Plan {
 
     /// A buffered body that the whole budget could not hold gets 413 too: a retry would never help.
     pub(super) fn body_limit(&self, limits: &Limits) -> u64 {
-        let limit =
-            self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes);
+        let limit = self.max_body_bytes_or(limits);
         if self.is_streamed() { limit } else { limit.min(limits.max_buffered_bytes) }
+    }
+
+    pub(super) fn max_body_bytes_or(&self, limits: &Limits) -> u64 {
+        self.0.as_ref().and_then(|set| set.max_body_bytes).unwrap_or(limits.max_body_bytes)
     }
 
     /// Whether a request whose `size` bytes of body are all here can be dealt with at once.

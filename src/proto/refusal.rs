@@ -15,6 +15,10 @@ pub(crate) enum Refusal {
     BodyTooLarge {
         limit: u64,
     },
+    /// It is allowed, but is to be buffered, and the whole budget could not hold it.
+    BodyNeverFits {
+        limit: u64,
+    },
     TargetTooLong {
         limit: u64,
     },
@@ -35,15 +39,11 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
-    pub fn check_body_size(size: u64, limit: u64) -> Result<(), Refusal> {
-        if size <= limit { Ok(()) } else { Err(Refusal::BodyTooLarge { limit }) }
-    }
-
     pub fn status(self) -> u16 {
         match self {
             Refusal::Malformed(_) | Refusal::Unfinished => 400,
             Refusal::HeadTooSlow | Refusal::BodyTooSlow | Refusal::UnfinishedAtShutdown => 408,
-            Refusal::BodyTooLarge { .. } => 413,
+            Refusal::BodyTooLarge { .. } | Refusal::BodyNeverFits { .. } => 413,
             Refusal::TargetTooLong { .. } => 414,
             Refusal::UnknownExpectation => 417,
             Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
@@ -72,6 +72,9 @@ impl fmt::Display for Refusal {
             |what, limit| write!(f, "the request {what} is over the limit of {limit} bytes");
         let cause = match *self {
             Refusal::BodyTooLarge { limit } => return over("body", limit),
+            Refusal::BodyNeverFits { limit } => {
+                return over("body", limit).and_then(|()| f.write_str(" (MAX_BUFFERED_BYTES)"));
+            }
             Refusal::TargetTooLong { limit } => return over("target", limit),
             Refusal::HeadTooLarge { limit } => return over("head", limit),
             Refusal::TooManyHeaders => {

@@ -77,11 +77,9 @@ impl Exchange {
         if options.may_switch {
             reader.allow_switch();
         }
-        let mut output = OutputQueue::default();
-        output.buffer = options.request.encode();
         Exchange {
             transport,
-            output,
+            output: options.request.encode(),
             charge: None,
             sending: match options.request.body {
                 OutboundBody::Streamed(framing) => Sending::Body(framing),

@@ -1,8 +1,11 @@
 //! Encoding requests.
 
+use std::rc::Rc;
+
 use crate::proto::Framing;
 use crate::proto::syntax::{ByteSet, is_header_value, is_name, is_token, list_has, push_decimal};
 use crate::proto::url::{push_escaped, push_form_field};
+use crate::stream::{LargeBody, OutputQueue};
 
 /// What a target may have as it is. A `%` is taken to start an escape already.
 static TARGET: ByteSet = ByteSet::alphanumeric_and(b"-._~%!$&'()*+,;=:@/?[]");
@@ -28,7 +31,8 @@ pub(super) struct OutboundRequest {
 }
 
 pub(super) enum OutboundBody {
-    Whole(Vec<u8>),
+    /// `None` if it is empty, which spares most requests an allocation.
+    Whole(Option<Rc<Vec<u8>>>),
     /// Only its framing is known when the head is sent.
     Streamed(Framing),
 }
@@ -56,7 +60,7 @@ impl OutboundRequest {
             has_own_host: false,
             asks_to_close: false,
             headers: Vec::with_capacity(USUAL_HEADER_BYTES),
-            body: OutboundBody::Whole(Vec::new()),
+            body: OutboundBody::Whole(None),
         })
     }
 
@@ -81,7 +85,7 @@ impl OutboundRequest {
     }
 
     pub fn has_body(&self) -> bool {
-        !matches!(&self.body, OutboundBody::Whole(body) if body.is_empty())
+        !matches!(self.body, OutboundBody::Whole(None))
     }
 
     pub fn add_query(&mut self, name: &str, value: &str) {
@@ -118,19 +122,19 @@ impl OutboundRequest {
         self.asks_to_close
     }
 
-    /// The head, and the body if that is whole.
-    pub fn encode(&self) -> Vec<u8> {
+    /// The head, and the body if that is whole. It is sent from where it lies.
+    pub fn encode(&self) -> OutputQueue {
         const OTHER_LINES_BYTES: usize = 128;
         let (body, framing) = match &self.body {
-            OutboundBody::Streamed(framing) => (&[][..], Some(*framing)),
+            OutboundBody::Streamed(framing) => (None, Some(*framing)),
             OutboundBody::Whole(body) => {
                 // Some servers answer 411 if it is missing, even if it would be zero.
-                let length = Framing::Length(body.len() as u64);
-                (&body[..], (self.expects_body() || self.has_body()).then_some(length))
+                let length = Framing::Length(body.as_ref().map_or(0, |it| it.len() as u64));
+                (body.as_ref(), (self.expects_body() || self.has_body()).then_some(length))
             }
         };
         let (method, target) = (self.method.as_bytes(), self.target.as_bytes());
-        let size = target.len() + self.headers.len() + body.len() + OTHER_LINES_BYTES;
+        let size = target.len() + self.headers.len() + OTHER_LINES_BYTES;
         let mut out = Vec::with_capacity(size);
         push_all(&mut out, [method, b" ", target, b" HTTP/1.1\r\n"]);
         if let Some(host) = self.default_host.as_ref().filter(|_| !self.has_own_host) {
@@ -141,8 +145,11 @@ impl OutboundRequest {
         }
         out.extend_from_slice(&self.headers);
         framing.inspect(|&framing| push_framing(&mut out, framing));
-        push_all(&mut out, [b"\r\n", body]);
-        out
+        out.extend_from_slice(b"\r\n");
+        let mut output = OutputQueue::default();
+        output.buffer = out;
+        body.inspect(|&body| output.end_with(LargeBody::Shared(body.clone(), body.len())));
+        output
     }
 }
 

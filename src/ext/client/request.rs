@@ -47,7 +47,13 @@ impl RequestBuilder {
 
     /// Sets the body.
     pub fn body(self, body: impl Into<Vec<u8>>) -> RequestBuilder {
-        self.with(|options| options.request.body = OutboundBody::Whole(body.into()))
+        self.shared_body(Rc::new(body.into()))
+    }
+
+    /// Sets a body that others hold too, such as [a request's](crate::Body::into_shared). It is not copied.
+    pub fn shared_body(self, body: Rc<Vec<u8>>) -> RequestBuilder {
+        let body = Some(body).filter(|it| !it.is_empty());
+        self.with(|options| options.request.body = OutboundBody::Whole(body))
     }
 
     /// Says that the body will come through [`Call::write`], for a call that is started with

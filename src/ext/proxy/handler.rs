@@ -13,6 +13,10 @@ use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 /// A body up to this size that came with its head goes with it too, and can be sent a second time.
 const SMALL_BODY_BYTES: usize = 2048;
 
+/// A larger body than this cannot have come with its head. The server has collected and counted it,
+/// and the call shares those bytes.
+const MOST_COPIED_BYTES: usize = 128 * 1024;
+
 /// Forwards every request to one upstream server, and streams the bodies both ways. Clones are the
 /// same proxy.
 ///
@@ -128,7 +132,8 @@ impl Handler for Proxy {
 /// What the call keeps of it.
 fn size_of_request(req: &Request) -> u64 {
     let headers: usize = req.headers().map(|(name, value)| name.len() + value.len()).sum();
-    (req.target().len() + headers + req.body().len()) as u64
+    let body = Some(req.body().len()).filter(|&size| size <= MOST_COPIED_BYTES);
+    (req.target().len() + headers + body.unwrap_or(0)) as u64
 }
 
 /// For an OPTIONS or a TRACE that may not be forwarded any further.

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::RealClient;
 use super::claims::{PassesFrom, passes_from};
 use super::hop::Headers;
-use crate::Request;
 use crate::client::{Endpoint, RequestBuilder};
 use crate::syntax::{decimal, is_name, list};
+use crate::{Body, Request};
 
 /// `None` if `Max-Forwards` says that the request stops here.
 pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilder> {
@@ -80,7 +80,10 @@ fn with_body(onward: RequestBuilder, req: &Request, headers: &Headers) -> Reques
     if streams_body(req) {
         return onward.streamed_body(headers.content_length());
     }
-    let onward = onward.body(req.body().to_vec());
+    let onward = match req.body().is_empty() {
+        true => onward,
+        false => onward.shared_body(Body::from(req.body()).into_shared()),
+    };
     match upgrade(req, headers) {
         Some(protocols) => onward.upgrade(protocols),
         None => onward,

@@ -65,14 +65,25 @@ pub(super) struct Arriving {
     pub decoder: BodyDecoder,
     size: u64,
     limit: u64,
+    over_limit: Refusal,
     pace: Option<Pace>,
 }
 
 impl Arriving {
     pub fn new(framing: Framing, plan: &Plan, limits: &Limits) -> Result<Arriving, Refusal> {
         let (decoder, limit) = (BodyDecoder::new(framing), plan.body_limit(limits));
-        Refusal::check_body_size(decoder.data_ahead(), limit)?;
-        Ok(Arriving { decoder, size: 0, limit, pace: plan.pace(limits) })
+        let over_limit = match limit < plan.max_body_bytes_or(limits) {
+            true => Refusal::BodyNeverFits { limit },
+            false => Refusal::BodyTooLarge { limit },
+        };
+        let arriving = Arriving { decoder, size: 0, limit, over_limit, pace: plan.pace(limits) };
+        arriving.check_size(0).map(|()| arriving)
+    }
+
+    /// With `more` bytes that are not yet counted, and those that the client has promised.
+    fn check_size(&self, more: usize) -> Result<(), Refusal> {
+        let promised = (self.size + more as u64).saturating_add(self.decoder.data_ahead());
+        if promised <= self.limit { Ok(()) } else { Err(self.over_limit) }
     }
 
     /// Counts `bytes` of data, which the decoder has passed.
@@ -83,8 +94,7 @@ impl Arriving {
 
     fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Result<&'a [u8], Refusal> {
         let data = self.decoder.decode(input)?;
-        let promised = (self.size + data.len() as u64).saturating_add(self.decoder.data_ahead());
-        Refusal::check_body_size(promised, self.limit).map(|()| data)
+        self.check_size(data.len()).map(|()| data)
     }
 }
 
