@@ -65,7 +65,11 @@ impl Lifecycle {
         callback: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<()> {
         if self.0.reload_hooks.borrow().is_empty() {
-            self.listen_unless_it_stops(lp, Signal::HUP, self.callback(|it, lp| it.reload_for(lp, "SIGHUP")))?;
+            self.listen_unless_it_stops(
+                lp,
+                Signal::HUP,
+                self.callback(|it, lp| it.reload_for(lp, "SIGHUP")),
+            )?;
         }
         self.0.reload_hooks.borrow_mut().push(Rc::new(RefCell::new(callback)));
         Ok(())

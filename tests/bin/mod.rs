@@ -5,6 +5,8 @@ mod folder;
 mod headers;
 mod options;
 mod probe;
+#[cfg(feature = "tls")]
+mod redirect;
 mod run;
 mod scarcity;
 mod typing;

@@ -8,6 +8,7 @@ mod faults;
 mod greeting;
 mod logging;
 mod probe;
+mod redirect;
 mod routes;
 mod run;
 mod serving;

@@ -60,6 +60,16 @@ impl Handler for Files {
 }
 
 impl Files {
+    /// Whether `req` is a GET or a HEAD of one of its files. Ask this to share paths with another
+    /// handler, which gets the rest. A file that cannot be opened counts, so that its error is sent.
+    pub fn has(&self, lp: &Loop, req: &Request) -> bool {
+        matches!(req.method(), "GET" | "HEAD")
+            && match self.resolve(lp, req) {
+                Ok(resource) => matches!(resource, Resource::File(..)),
+                Err(error) => error.status() != 400,
+            }
+    }
+
     fn resolve(&self, lp: &Loop, req: &Request) -> Result<Resource, HttpError> {
         // To a router `//admin/a` is not below `/admin`, so serving it would go around a guard there.
         if req.path().contains("//") {

@@ -43,8 +43,8 @@ impl RealClient {
     }
 
     /// The host and port that the client named, which a trusted proxy may have moved out of `Host`.
-    #[cfg(feature = "websocket")]
-    pub(crate) fn host_asked_for<'a>(request: &'a Request) -> Option<&'a str> {
+    /// It is the client's text, so check it before you put it in a URL.
+    pub fn host_asked_for<'a>(request: &'a Request) -> Option<&'a str> {
         let lines = request.headers().filter(|(it, _)| it.eq_ignore_ascii_case("x-forwarded-host"));
         // The nearest proxy's word comes last.
         match lines.flat_map(|(_, value)| crate::syntax::list(value)).last() {

@@ -3,10 +3,13 @@
 //! It shares our log, which ends only when every process that holds it has. So each wait for the
 //! exit also shows that no process is left behind.
 
+mod assets;
+mod buffering;
 mod deploys;
 mod exposure;
 mod real;
 mod settings;
+mod signals;
 mod starting;
 mod stopping;
 mod transparent;
@@ -30,6 +33,9 @@ pub const RUN_SETTINGS: &[&str] = &[
     "RESTART",
     "MAX_RESTARTS",
     "ALLOW_EXPOSED",
+    "STATIC",
+    "BUFFER_REQUESTS",
+    "APP_SIGNAL",
 ];
 
 const APP: &str = env!("CARGO_BIN_EXE_plain-app");

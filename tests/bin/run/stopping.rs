@@ -18,7 +18,7 @@ fn with_wrapper(folder: &Folder, script: &str) -> Running {
 }
 
 /// Begins the shutdown under a request, and asserts that the application lives to answer it.
-fn expect_drain(mut running: Running, folder: &Folder, stop: impl FnOnce(&Running)) -> String {
+pub fn expect_drain(mut running: Running, folder: &Folder, stop: impl FnOnce(&Running)) -> String {
     let mut client = running.held_request();
     stop(&running);
     running.log.wait_for("closed the listener");

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::{self, PathBuf};
 use std::time::Duration;
 
+use lastcall::Signal;
 use lastcall::settings::Group::Run;
 use lastcall::settings::Setting;
 
-use super::settings::A_FOLDER;
+use super::folders::Statics;
+use super::settings::{A_FOLDER, list};
 use super::sources::Given;
 
 /// Short enough to add to any `Instant`.
@@ -26,6 +28,10 @@ pub struct Application {
     pub probation: Duration,
     restarts: bool,
     max_restarts: u32,
+    pub statics: Statics,
+    pub buffers_requests: bool,
+    /// What asks it to stop.
+    pub signal: Signal,
 }
 
 /// The request that a check makes.
@@ -48,6 +54,9 @@ impl Default for Application {
             probation: Duration::from_secs(5),
             restarts: false,
             max_restarts: 10,
+            statics: Statics::default(),
+            buffers_requests: false,
+            signal: Signal::TERM,
         }
     }
 }
@@ -155,6 +164,26 @@ pub fn settings() -> Vec<Setting<Application>> {
             value.parse("a whole number", |text| text.parse().ok().map(|it| app.max_restarts = it))
         })
         .by_default("10"),
+        list(
+            Run,
+            "STATIC",
+            "Serve a folder beside the application, such as /assets=dist/assets; repeatable",
+            Statics::ACCEPTS,
+            |app: &mut Application, pair| app.statics.add(pair),
+        ),
+        Row::switch(
+            Run,
+            "BUFFER_REQUESTS",
+            "Collect each request's body, within MAX_BUFFERED_BYTES, before the application gets it",
+            |app, on| app.buffers_requests = on,
+        ),
+        Row::new(
+            Run,
+            "APP_SIGNAL",
+            "The signal that asks the application to stop",
+            |app, value| value.signal().map(|signal| app.signal = signal),
+        )
+        .by_default("TERM"),
         Row::switch(
             Run,
             "ALLOW_EXPOSED",

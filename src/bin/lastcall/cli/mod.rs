@@ -5,6 +5,7 @@
 
 mod application;
 mod arguments;
+mod folders;
 mod header;
 mod help;
 mod options;
@@ -17,6 +18,7 @@ use std::ffi::OsString;
 
 pub use application::{Application, ReadyPath};
 use arguments::Action;
+pub use folders::Statics;
 pub use help::help;
 use lastcall::Config;
 pub use options::Options;

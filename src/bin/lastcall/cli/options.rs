@@ -12,6 +12,7 @@ use log::Level;
 
 use super::application::Application;
 use super::arguments::Flag;
+use super::folders::FileSettings;
 use super::header::Header;
 use super::settings::{
     IMMUTABLE, ROOT, STATUS_LISTEN, Setting, flags, is_for_routes, prefixed_name,
@@ -35,6 +36,8 @@ pub struct Options {
     pub site: Option<Site>,
     pub application: Application,
     pub status_listen: Option<String>,
+    pub redirects_to_https: bool,
+    pub(super) file_settings: FileSettings,
     pub(super) headers: Vec<Header>,
     /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
@@ -65,9 +68,13 @@ impl Options {
             }
             options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
         }
-        options.set_all(&given)?;
-        if let (Some(name), None) = (given.first(|it| it.group() == Group::Files), &options.site) {
+        let has_folder = folder.is_some() || given.source_of(ROOT).is_some();
+        if let Some(name) = given.first(|it| it.group() == Group::Files).filter(|_| !has_folder) {
             return Err(format!("{name} needs a folder to serve, as in `lastcall public`").into());
+        }
+        options.set_all(&given)?;
+        if let Some(site) = &mut options.site {
+            site.files = options.file_settings.apply(site.files.clone(), "");
         }
         options.config.check()?;
         options.remark_on_host(&given);
@@ -81,7 +88,7 @@ impl Options {
             return Err(format!("run needs the command of a server, as in `{RUN_EXAMPLE}`").into());
         }
         let given = Given::read(flags, Mode::Run);
-        if let Some(name) = given.first(is_for_routes) {
+        if let Some(name) = given.first(|it| is_for_routes(it) && it.group() != Group::Files) {
             return Err(
                 format!("{name} does not go with run: every path is the application's").into()
             );
@@ -92,9 +99,15 @@ impl Options {
         options.config.limits.max_body_bytes = u64::MAX;
         options.application.command = command;
         options.set_all(&given)?;
+        let statics = &mut options.application.statics;
+        if let (Some(name), []) = (given.first(is_for_routes), &*statics.folders) {
+            return Err(format!("{name} needs a folder to serve, as in `--static /=public`").into());
+        }
+        statics.settings = options.file_settings.clone();
         options.config.check()?;
         options.application.check(&given)?;
         options.remark_on_host(&given);
+        options.remark_on_caching(&given);
         options.remark_on_applications_variables(&given);
         Ok(options)
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use lastcall::files::Files;
 use lastcall::settings::Group::{self, Everyday, Observing, Run};
-use lastcall::{Config, ConfigError};
+use lastcall::{Config, ConfigError, settings};
 
 use super::application;
 use super::header::Header;
@@ -19,7 +19,7 @@ const HEADERS: &str = "HEADERS";
 const FAULTS: &str = "FAULTS";
 
 /// Each use of their flags counts, and not only the last.
-pub const LISTS: [&str; 3] = [HEADERS, IMMUTABLE, MEDIA_TYPES];
+pub const LISTS: [&str; 4] = [HEADERS, IMMUTABLE, MEDIA_TYPES, "STATIC"];
 
 /// Flags beside the one that a setting's name gives.
 const ALIASES: [(&str, &str); 4] =
@@ -27,7 +27,7 @@ const ALIASES: [(&str, &str); 4] =
 
 pub const A_FOLDER: &str = "the path of a folder that exists";
 
-pub type Setting = lastcall::settings::Setting<Options>;
+pub type Setting = settings::Setting<Options>;
 
 pub static SETTINGS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
     let library =
@@ -62,20 +62,22 @@ fn own_settings() -> Vec<Setting> {
             "Send the .br, .zst or .gz beside a file to clients that accept it",
             Files::precompressed,
         ),
-        file_list(
+        list(
+            Group::Files,
             IMMUTABLE,
             "Paths that browsers may keep for a year, such as /assets/,*.woff2; repeatable",
             "paths such as /assets/ or *.woff2",
-            |files, pattern| Some(files.immutable(pattern)),
+            |options: &mut Options, pattern| {
+                options.file_settings.add_immutable(pattern.into());
+                Some(())
+            },
         ),
-        file_list(
+        list(
+            Group::Files,
             MEDIA_TYPES,
             "More types, such as gpx=application/gpx+xml,log=text/plain; repeatable",
             "comma-separated pairs such as gpx=application/gpx+xml",
-            |files, pair| {
-                let (extension, media_type) = pair.split_once('=')?;
-                files.media_type(extension.trim(), media_type.trim()).ok()
-            },
+            |options: &mut Options, pair| options.file_settings.add_media_type(pair),
         ),
         file_switch(
             "OUTSIDE_LINKS",
@@ -99,6 +101,12 @@ fn own_settings() -> Vec<Setting> {
                 }
                 Ok(())
             },
+        ),
+        Setting::switch(
+            Group::Network,
+            "REDIRECT_TO_HTTPS",
+            "Answer plain requests with a redirect to the address that speaks TLS",
+            |options, on| options.redirects_to_https = on,
         ),
         Setting::new(
             Observing,
@@ -150,22 +158,22 @@ fn own_settings() -> Vec<Setting> {
 
 fn file_switch(name: &'static str, help: &'static str, set: fn(Files, bool) -> Files) -> Setting {
     Setting::switch(Group::Files, name, help, move |options, on| {
-        options.site.iter_mut().for_each(|site| site.files = set(site.files.clone(), on));
+        options.file_settings.add(move |files, _| set(files, on));
     })
 }
 
 /// Its items are comma-separated.
-fn file_list(
+pub fn list<T: 'static>(
+    group: Group,
     name: &'static str,
     help: &'static str,
     accepts: &'static str,
-    add: fn(Files, &str) -> Option<Files>,
-) -> Setting {
-    Setting::new(Group::Files, name, help, move |options, value| {
-        let Some(Site { files, .. }) = &mut options.site else { return Ok(()) };
+    add: fn(&mut T, &str) -> Option<()>,
+) -> settings::Setting<T> {
+    settings::Setting::new(group, name, help, move |options, value| {
         value.parse(accepts, |text| {
             let mut items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-            items.try_fold(files.clone(), add).map(|it| *files = it)
+            items.try_for_each(|item| add(options, item))
         })
     })
 }
@@ -194,7 +202,7 @@ pub fn has_bare_variable(setting: &Setting) -> bool {
     !is_for_routes(setting) && setting.group() != Run && setting.name() != HEADERS
 }
 
-/// Whether it shapes our own routes, which `lastcall run` does not have.
+/// Whether it shapes our own routes.
 pub fn is_for_routes(setting: &Setting) -> bool {
     setting.group() == Group::Files || matches!(setting.name(), ROOT | FAULTS)
 }

@@ -5,8 +5,6 @@
 use std::env;
 use std::ffi::OsString;
 
-use lastcall::settings::Group;
-
 use super::arguments::Flag;
 use super::settings::{LISTS, SETTINGS, STATUS_LISTEN, Setting, has_bare_variable, prefixed_name};
 
@@ -65,8 +63,7 @@ pub struct Given(pub Vec<Value>);
 impl Given {
     pub fn read(flags: &[Flag], mode: Mode) -> Given {
         let mut values = Vec::from_iter(SETTINGS.iter().flat_map(|it| values_of(it, flags, mode)));
-        // Those for files after all others, when it is known whether there is a folder.
-        values.sort_by_key(|value| (value.setting.group() == Group::Files, value.source));
+        values.sort_by_key(|value| value.source);
         Given(values)
     }
 

@@ -7,6 +7,8 @@ use lastcall::proxy::Proxy;
 use lastcall::wait::{WaitError, WaitQueue};
 use lastcall::{Config, Handler, HttpError, Loop, Plan, Request, Responder};
 
+use super::assets::Assets;
+
 /// Clones are the same front.
 #[derive(Clone)]
 pub struct Front(Rc<Shared>);
@@ -14,6 +16,9 @@ pub struct Front(Rc<Shared>);
 struct Shared {
     /// The last that served. It makes the plans, even while requests are held.
     upstream: RefCell<Proxy>,
+    /// Those of that copy. They need no process, so they are served while other requests are held.
+    assets: RefCell<Assets>,
+    buffers_requests: bool,
     way: RefCell<Way>,
     switches: Cell<u64>,
     held: WaitQueue<(Request<'static>, Responder)>,
@@ -25,6 +30,7 @@ pub enum Way {
     /// With a fallback, a request that cannot reach the copy is kept for the next.
     Forward {
         to: Proxy,
+        assets: Assets,
         has_fallback: bool,
     },
     Refuse,
@@ -32,11 +38,12 @@ pub enum Way {
 
 impl Front {
     /// It holds requests until it is first [switched](Self::switch).
-    pub fn new(first: Proxy, config: &Config) -> Front {
+    pub fn new(first: Proxy, config: &Config, buffers_requests: bool) -> Front {
         let (most, longest) = (config.limits.max_connections, config.restart_timeout);
         let held = WaitQueue::new("a request that waits for the application", most, longest);
         let (upstream, way) = (RefCell::new(first), RefCell::new(Way::Hold));
-        Front(Rc::new(Shared { upstream, way, switches: Cell::new(0), held }))
+        let (assets, switches) = Default::default();
+        Front(Rc::new(Shared { upstream, assets, buffers_requests, way, switches, held }))
     }
 
     /// The requests that were held go that way too.
@@ -45,7 +52,10 @@ impl Front {
         self.0.switches.set(self.0.switches.get() + 1);
         match way {
             Way::Hold => return,
-            Way::Forward { to, .. } => _ = self.0.upstream.replace(to),
+            Way::Forward { to, assets, .. } => {
+                self.0.upstream.replace(to);
+                self.0.assets.replace(assets);
+            }
             Way::Refuse => {}
         }
         while let Some((req, res)) = self.0.held.pop(lp) {
@@ -79,13 +89,19 @@ impl Front {
 
 impl Handler for Front {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        self.0.upstream.borrow_mut().plan(lp, head)
+        match self.0.buffers_requests {
+            true => Plan::buffer(),
+            false => self.0.upstream.borrow_mut().plan(lp, head),
+        }
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        if self.0.assets.borrow().take(lp, req) {
+            return self.0.assets.borrow_mut().call(lp, req, res);
+        }
         let way = self.0.way.borrow().clone();
         match way {
-            Way::Forward { to, has_fallback: true } => {
+            Way::Forward { to, has_fallback: true, .. } => {
                 return to.call_or(lp, req, res, self.fallback());
             }
             Way::Forward { mut to, .. } => return to.call(lp, req, res),

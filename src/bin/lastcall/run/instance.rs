@@ -16,8 +16,9 @@ use lastcall::client::ClientError;
 use lastcall::logging::Timestamp;
 use lastcall::proxy::{Proxy, ProxyLimits};
 use lastcall::wait::Latch;
-use lastcall::{Config, Exit, Loop};
+use lastcall::{Config, Exit, Loop, Signal};
 
+use super::assets::Assets;
 use super::exposure::PrivatePort;
 use super::health::{Health, Verdict};
 use super::launch::Launcher;
@@ -51,6 +52,9 @@ pub struct Instance {
     pub since: Cell<Timestamp>,
     /// What is wrong with it, until it passes a check again.
     pub failure: RefCell<Option<Failure>>,
+    /// None until it is ready.
+    pub assets: RefCell<Assets>,
+    signal: Signal,
     phase: Cell<Phase>,
     readiness: Rc<Readiness>,
     /// Opens when it leaves the first phase.
@@ -90,6 +94,8 @@ impl Instance {
             folder,
             since: Cell::new(Timestamp::now()),
             failure: RefCell::default(),
+            assets: RefCell::default(),
+            signal: app.signal,
             phase: Cell::new(Phase::Starting),
             readiness: Readiness::start(lp, port.clone(), app.ready_path()),
             has_started: Latch::new(lp.callback_queue()),
@@ -138,6 +144,7 @@ impl Instance {
             return Ok(());
         }
         let proxy = proxy_to(address).map_err(|error| error.to_string())?;
+        self.assets.replace(Assets::open(&app.statics, &self.folder)?);
         self.enter(lp, Phase::Ready);
         self.since.set(Timestamp::now());
         let this = self.clone();
@@ -195,7 +202,7 @@ impl Instance {
                 self.fail(lp, Fault::NeverReady, why, exit);
             }
             Phase::Ready | Phase::Retiring => {
-                let advice = match status::is_from_sigterm(status) {
+                let advice = match status::is_from(Signal::TERM, status) {
                     true => "; signal lastcall alone, which under systemd takes KillMode=mixed",
                     false => "",
                 };
@@ -248,7 +255,7 @@ impl Instance {
         });
     }
 
-    /// SIGTERM now, and SIGKILL after `grace`. A second call does nothing.
+    /// Its signal now, and SIGKILL after `grace`. A second call does nothing.
     pub fn stop(self: &Rc<Self>, lp: &mut Loop, grace: Duration) {
         if !self.enter(lp, Phase::Stopping) {
             return;
@@ -256,10 +263,10 @@ impl Instance {
         self.proxy().inspect(|proxy| proxy.close_all_connections());
         log::info!("stopping {self}");
         let this = self.clone();
-        self.group.stop(lp, grace, move |lp, status| {
+        self.group.stop_with(lp, self.signal, grace, move |lp, status| {
             let level = if status.is_ok() { log::Level::Info } else { log::Level::Error };
             log::log!(level, "stopped {this}: {}", status::describe(&status));
-            this.stopped.open(status::after_our_sigterm(&status));
+            this.stopped.open(status::after_our(this.signal, &status));
             this.tell(lp, Event::Gone(this.id));
         });
     }

@@ -4,9 +4,10 @@
 //! application. The `machine` decides which that is, and the `supervisor` does what it says.
 //!
 //! A copy is an `instance`. `launch` starts it, `exposure` keeps its port private, `readiness` and
-//! then `health` give it a `check`, and `status` reads how it has ended. `deploys` and `report` are
-//! for the operator.
+//! then `health` give it a `check`, and `status` reads how it has ended. `assets` are the folders that
+//! we serve for it. `deploys` and `report` are for the operator.
 
+mod assets;
 mod check;
 mod deploys;
 mod exposure;
@@ -37,9 +38,11 @@ pub fn start(
     options: &Options,
 ) -> Result<Server, Box<dyn Error>> {
     // A successor would not be the parent of the application, and could not wait for it.
-    lp.on_signal(Signal::USR2, |_| {
-        log::warn!("SIGUSR2: not restarting: under `run`, SIGHUP deploys the application");
-    })?;
+    if options.config.stop_signal != Some(Signal::USR2) {
+        lp.on_signal(Signal::USR2, |_| {
+            log::warn!("SIGUSR2: not restarting: under `run`, SIGHUP deploys the application");
+        })?;
+    }
     reap_orphans(lp)?;
 
     let metrics = Metrics::new();

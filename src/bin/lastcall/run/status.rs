@@ -15,13 +15,13 @@ pub fn as_exit(status: &io::Result<ExitStatus>) -> Exit {
     code.map_or(Exit::FAILURE, Exit::from)
 }
 
-/// To die of the SIGTERM that we sent is all that an application with no shutdown code can do.
-pub fn after_our_sigterm(status: &io::Result<ExitStatus>) -> Exit {
-    if is_from_sigterm(status) { Exit::SUCCESS } else { as_exit(status) }
+/// To die of the signal that we sent is all that an application with no shutdown code can do.
+pub fn after_our(signal: Signal, status: &io::Result<ExitStatus>) -> Exit {
+    if is_from(signal, status) { Exit::SUCCESS } else { as_exit(status) }
 }
 
-pub fn is_from_sigterm(status: &io::Result<ExitStatus>) -> bool {
-    i32::from(as_exit(status).code()) == SIGNALLED + Signal::TERM.number()
+pub fn is_from(signal: Signal, status: &io::Result<ExitStatus>) -> bool {
+    i32::from(as_exit(status).code()) == SIGNALLED + signal.number()
 }
 
 pub fn describe(status: &io::Result<ExitStatus>) -> String {

@@ -43,7 +43,11 @@ impl Supervisor {
         metrics: &Metrics,
     ) -> Result<Rc<Self>, Box<dyn Error>> {
         // Until there is an upstream, the front only asks a proxy for its plans.
-        let front = Front::new(proxy_to((Ipv4Addr::LOCALHOST, 1).into())?, lifecycle.config());
+        let front = Front::new(
+            proxy_to((Ipv4Addr::LOCALHOST, 1).into())?,
+            lifecycle.config(),
+            app.buffers_requests,
+        );
         let policy = Policy { probation: app.probation, most_restarts: app.most_restarts() };
         Ok(Rc::new(Supervisor {
             lifecycle: lifecycle.clone(),
@@ -178,8 +182,11 @@ impl Supervisor {
             self.proven_folder.replace(Some(copy.folder.clone()));
         }
         let has_fallback = self.machine.borrow().has_fallback();
-        let way = match serving.as_ref().and_then(|it| it.proxy()) {
-            Some(proxy) => Way::Forward { to: proxy.clone(), has_fallback },
+        let way = match serving
+            .as_ref()
+            .and_then(|it| Some((it.proxy()?.clone(), it.assets.borrow().clone())))
+        {
+            Some((to, assets)) => Way::Forward { to, assets, has_fallback },
             None if route == Route::Refuse => Way::Refuse,
             None => Way::Hold,
         };

@@ -1,0 +1,58 @@
+//! The folders of `--static`, which we serve beside the application.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::rc::Rc;
+
+use lastcall::files::Files;
+use lastcall::{Handler, HttpError, Loop, Request, Responder, Router};
+
+use crate::cli::Statics;
+
+/// The folders of one copy of the application. Clones are the same, and the default has none.
+#[derive(Clone, Default)]
+pub struct Assets(Rc<Folders>);
+
+#[derive(Default)]
+struct Folders {
+    /// All below these is ours. An application might answer for a missing script with a page.
+    prefixes: Vec<String>,
+    /// The folder at `/` shares its paths with the application, so only its files are ours.
+    root: Option<Files>,
+    routes: RefCell<Router>,
+}
+
+impl Assets {
+    /// For a copy that has become ready, as its command may build them.
+    pub fn open(statics: &Statics, real_folder: &Path) -> Result<Assets, String> {
+        let (mut prefixes, mut root, mut routes) = (Vec::new(), None, Router::new());
+        for (prefix, path) in &statics.folders {
+            let files = Files::folder(real_folder.join(path))
+                .map_err(|error| format!("{error} (--static)"))?;
+            let files = statics.settings.apply(files, prefix);
+            if prefix.is_empty() {
+                root = Some(files.clone());
+                routes = routes.fallback(files);
+            } else {
+                prefixes.push(prefix.clone());
+                routes = routes.mount(prefix, files);
+            }
+        }
+        Ok(Assets(Rc::new(Folders { prefixes, root, routes: routes.into() })))
+    }
+
+    /// Whether `req` is for these, and not for the application.
+    pub fn take(&self, lp: &Loop, req: &Request) -> bool {
+        let mut rests = self.0.prefixes.iter().filter_map(|it| req.path().strip_prefix(it));
+        // Many applications take WebSockets at `/`, which may have an `index.html` too.
+        let is_websocket = || req.header("sec-websocket-version").is_some();
+        rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
+            || self.0.root.as_ref().is_some_and(|root| !is_websocket() && root.has(lp, req))
+    }
+}
+
+impl Handler for Assets {
+    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        self.0.routes.borrow_mut().call(lp, req, res)
+    }
+}
