@@ -23,14 +23,23 @@ fn main() -> Result<Exit, Box<dyn Error>> {
             answer_when_released(lp, res);
         })
         .post("/echo", |_, req, res| res.bytes(req.body()))
-        .get("/health", |_, _, res| {
-            let flagged = [("sick", 500), ("moved", 301)].into_iter().find(|it| has_flag(it.0));
-            res.status(flagged.map_or(200, |(_, status)| status)).end();
+        .get("/health", health)
+        .get("/block", |_, _, res| {
+            println!("blocking");
+            while !has_flag("release") {
+                std::thread::sleep(FLAG_INTERVAL);
+            }
+            res.text(process::id().to_string());
+        })
+        .get("/drip", |lp, _, res| {
+            let body = res.stream();
+            lp.set_interval(20 * FLAG_INTERVAL, move |_, _| _ = body.write("."));
         })
         .get("/header/{name}", |_, req, res| {
             res.text(req.header(&req.param("name").unwrap()).unwrap_or_default());
         })
         .get("/exit", |lp, _, res| {
+            println!("exiting");
             // Dropping it would answer 500.
             std::mem::forget(res);
             lp.set_exit_code(7);
@@ -46,6 +55,21 @@ fn main() -> Result<Exit, Box<dyn Error>> {
     Server::start(&mut lp, listeners, limits, routes)?;
     lp.set_timeout(LONGEST_LIFE, Loop::stop);
     Ok(lp.run()?)
+}
+
+fn health(lp: &mut Loop, req: &Request, res: Responder) {
+    let is_wrong = |name, wanted| has_flag("strict") && req.header(name) != Some(wanted);
+    let status = match () {
+        () if has_flag("mute") => {
+            println!("leaving a check unanswered");
+            return answer_when_released(lp, res);
+        }
+        () if has_flag("sick") || has_flag(&format!("sick-{}", process::id())) => 500,
+        () if is_wrong("host", "shop.example") => 400,
+        () if has_flag("moved") || is_wrong("x-forwarded-proto", "https") => 301,
+        () => 200,
+    };
+    res.status(status).end();
 }
 
 fn slow(lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {

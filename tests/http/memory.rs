@@ -129,11 +129,12 @@ fn a_reader_that_is_closed_for_memory_in_a_drain_counts_as_cut_short() {
     let drain_delay = |rig: &Rig| rig.tell(Server::disable_keep_alive);
     for begin in [drain_delay, Rig::close] {
         let rig = rig(40 * MIB, Router::new());
-        let [small, _large] = ["/mib/16", "/mib/32"].map(|target| rig.send(get(target)));
+        let clients = ["/mib/16", "/mib/32"].map(|target| rig.send(get(target)));
         begin(&rig);
         advance_until_cut(&rig, 1);
         rig.close();
-        drop(small);
+        // Which of them was cut depends on when the kernel stopped taking its output.
+        drop(clients);
         assert_eq!(rig.finish(), 1);
     }
 }

@@ -5,6 +5,8 @@
 //! `app` as its handler, and all three keep a `record`. The `judge` then holds that against what
 //! the docs promise.
 //!
+//! `supervisor` is a smaller one of the same kind, for the states of `lastcall run`.
+//!
 //! It raises real signals and counts allocations, so it has a process to itself.
 
 mod app;
@@ -20,6 +22,7 @@ mod schedule;
 mod script;
 mod story;
 mod stuck;
+mod supervisor;
 mod wire;
 
 use std::collections::BTreeMap;

@@ -3,11 +3,15 @@
 //! It shares our log, which ends only when every process that holds it has. So each wait for the
 //! exit also shows that no process is left behind.
 
+mod asking;
 mod assets;
 mod buffering;
 mod deploys;
 mod exposure;
+mod health;
+mod probation;
 mod real;
+mod restarts;
 mod settings;
 mod signals;
 mod starting;
@@ -115,6 +119,22 @@ impl Running {
         let client = sent(self.address, "/held");
         self.log.wait_for("holding a request");
         client
+    }
+
+    /// `lastcall deploy` or `lastcall status`, for this server.
+    fn ask(&self, verb: &str) -> Command {
+        let mut command = lastcall();
+        command.args([verb, "--port", &self.address.port().to_string()]);
+        command
+    }
+
+    fn deploy(&self) -> Process {
+        Process::spawn(&mut self.ask("deploy"))
+    }
+
+    fn status(&self) -> serde_json::Value {
+        let json = Process::spawn(self.ask("status").arg("--json")).expect_exit(0);
+        serde_json::from_str(&json).unwrap()
     }
 
     /// Asserts exit code 0, and returns the log.

@@ -146,7 +146,7 @@ impl Health {
         let limit = || format!("{} ms (--hung-timeout-ms)", self.hung_timeout.as_millis());
         let (fault, why) = if in_silence >= self.hung_timeout {
             (Fault::Hung, format!("it hangs: it has sent nothing for {}", limit()))
-        } else if in_all >= self.hung_timeout {
+        } else if in_all >= self.hung_timeout && in_silence.is_zero() {
             (Fault::Unwell, format!("it has not answered the check in {}", limit()))
         } else if in_silence >= UNWELL_AFTER && self.proxy.requests() == 0 {
             (

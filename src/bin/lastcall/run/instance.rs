@@ -59,7 +59,8 @@ pub struct Instance {
     readiness: Rc<Readiness>,
     /// Opens when it leaves the first phase.
     has_started: Latch,
-    upstream: OnceCell<(Proxy, Rc<Health>)>,
+    proxy: OnceCell<Proxy>,
+    health: OnceCell<Rc<Health>>,
     /// Opens when its last process has gone, with what that means for our exit code.
     pub stopped: Latch<Exit>,
     listener: Listener,
@@ -99,7 +100,8 @@ impl Instance {
             phase: Cell::new(Phase::Starting),
             readiness: Readiness::start(lp, port.clone(), app.ready_path()),
             has_started: Latch::new(lp.callback_queue()),
-            upstream: OnceCell::new(),
+            proxy: OnceCell::new(),
+            health: OnceCell::new(),
             stopped: Latch::new(lp.callback_queue()),
             listener,
         });
@@ -147,24 +149,25 @@ impl Instance {
         self.assets.replace(Assets::open(&app.statics, &self.folder)?);
         self.enter(lp, Phase::Ready);
         self.since.set(Timestamp::now());
+        self.proxy.get_or_init(|| proxy.clone());
+        self.tell(lp, Event::Ready(self.id));
+        // After that, so that the check for the end of a probation never comes too early.
         let this = self.clone();
         let on_verdict = Box::new(move |lp: &mut Loop, verdict| this.note_verdict(lp, verdict));
-        self.upstream
-            .get_or_init(|| (proxy.clone(), Health::start(lp, address, proxy, app, on_verdict)));
-        self.tell(lp, Event::Ready(self.id));
+        self.health.get_or_init(|| Health::start(lp, address, proxy, app, on_verdict));
         Ok(())
     }
 
     /// `None` if it has never been ready.
     pub fn proxy(&self) -> Option<&Proxy> {
-        self.upstream.get().map(|(proxy, _)| proxy)
+        self.proxy.get()
     }
 
     /// Phases only go forward. Says whether this one is new.
     fn enter(&self, lp: &mut Loop, phase: Phase) -> bool {
         self.readiness.cancel();
         self.has_started.open(());
-        self.upstream.get().inspect(|(_, health)| health.stop(lp));
+        self.health.get().inspect(|health| health.stop(lp));
         self.phase.replace(phase.max(self.phase.get())) < phase
     }
 }

@@ -143,8 +143,8 @@ impl Supervisor {
             (Event::Ready(_), Some(new)) => {
                 self.deploys
                     .tell(log::Level::Info, &format!("{new} is ready, and gets the requests"));
-                if let State::Probation { until, .. } = self.state() {
-                    let millis = until.saturating_duration_since(lp.now()).as_millis();
+                if let State::Probation { .. } = self.state() {
+                    let millis = self.app.probation.as_millis();
                     let news = format!("{new} is on probation for {millis} ms (--probation-ms)");
                     self.deploys.tell(log::Level::Info, &news);
                 }
