@@ -365,6 +365,25 @@ fn a_delay_is_no_use_if_the_path_never_flips() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs node"]
+fn a_deploy_passes_only_if_no_request_is_lost_or_refused() {
+    let plain = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plain.mjs");
+    let deploy = |script| {
+        let server = ["./lastcall", "run", "--probation-ms=100", "--", "node", plain];
+        Run::of(&[&["--json", "--shutdowns=1", "--deploy", script, "--"], &server[..]].concat())
+    };
+    let run = deploy("./lastcall deploy");
+    run.expect_pass();
+    assert_eq!(run.json()["refused"], 0);
+    deploy("echo no such release; false").expect_error("failed:\nno such release");
+
+    let stop = "--deploy=kill $(cat drill.pid)";
+    Run::of(&["PID_FILE=drill.pid ./lastcall", stop, "--json", "--shutdowns=1"])
+        .expect_only("refused_while_ready", 32);
+}
+
+#[test]
 fn a_path_that_is_never_ready_is_named() {
     let run = Run::of(&["./lastcall", "--ready-path=/missing", "--patience-ms=3000"]);
     run.expect_error("/missing was not ready within 3s: it gave 404");

@@ -62,6 +62,9 @@ pub struct Options {
     #[arg(long, default_value_t = 100, value_parser = value_parser!(u64).range(1..))]
     #[arg(requires = "ready_path")]
     ready_interval_ms: u64,
+    /// Run this shell command under the load, and send SIGTERM only when the load is over
+    #[arg(long, value_name = "COMMAND", conflicts_with = "ready_path")]
+    deploy: Option<String>,
     /// How many times each server is started and shut down
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
     shutdowns: u32,
@@ -84,6 +87,7 @@ impl Options {
             tls: self.ca_cert.as_deref().map(Tls::trusting).transpose()?,
             recipient: if self.first_process { Recipient::FirstProcess } else { Recipient::Group },
             balancer,
+            deploy: self.deploy.clone(),
             shutdowns: self.shutdowns,
             patience: Duration::from_millis(self.patience_ms),
         })

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use process_rig::Server;
 use tokio::sync::Notify;
 use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::balancer::{self, Balancer};
 use crate::cause::Cause;
@@ -23,6 +23,8 @@ use crate::tls::Tls;
 const CLIENTS_PER_HABIT: usize = 16;
 /// From the first outcome to the signal. It varies, so that the signal meets requests at every stage.
 const LOAD_MS: Range<u64> = 50..100;
+/// How long the load outlasts a deploy's command, which may return before the old copy has gone.
+const LOAD_AFTER_DEPLOY: Duration = Duration::from_secs(1);
 
 /// What is done to each server.
 pub struct Plan {
@@ -30,6 +32,8 @@ pub struct Plan {
     pub tls: Option<Tls>,
     pub recipient: Recipient,
     pub balancer: Option<Balancer>,
+    /// A shell command that replaces the server's code while it goes on serving.
+    pub deploy: Option<String>,
     pub shutdowns: u32,
     /// It bounds each wait: for readiness, the first outcome, the exit and the last client.
     pub patience: Duration,
@@ -40,7 +44,7 @@ pub struct Plan {
 enum Route {
     #[default]
     Direct,
-    /// Through a balancer that believes the server to be ready.
+    /// The server is believed to be ready, by a balancer or throughout a deploy.
     InRotation,
     OutOfRotation,
 }
@@ -87,6 +91,10 @@ async fn load_and_stop(server: Server, plan: &Plan, round: &Rc<Round>) -> Result
     if let Some(Balancer { check, interval }) = &plan.balancer {
         spawn_local(take_out(client(check, Habit::OneRequest)?, *interval, round.clone()));
     }
+    let deployed = match plan.deploy.clone() {
+        Some(script) => Some(deploy(script, address.port(), bound, round, &mut clients).await?),
+        None => None,
+    };
     let stop = round.stop.clone();
     // The server is dropped, and its group killed, only after the clients have finished.
     let (ending, _process) =
@@ -94,7 +102,28 @@ async fn load_and_stop(server: Server, plan: &Plan, round: &Rc<Round>) -> Result
     let results = timeout(bound, clients.join_all()).await;
     let results = results.context("the command has ended, but something still serves its port")?;
     results.into_iter().collect::<Result<()>>()?;
-    Ok(ending?)
+    Ok(deployed.unwrap_or(ending?))
+}
+
+/// Runs `script` under the load, and then lets the clients finish.
+async fn deploy(
+    script: String,
+    port: u16,
+    bound: Duration,
+    round: &Round,
+    clients: &mut JoinSet<Result<()>>,
+) -> Result<Ending> {
+    round.route.set(Route::InRotation);
+    let stop = round.stop.clone();
+    let ending = spawn_blocking(move || stop.deploy(&script, port, bound)).await??;
+    sleep(LOAD_AFTER_DEPLOY).await;
+    round.route.set(Route::OutOfRotation);
+    // A request that nobody is going to answer is lost when the server stops.
+    let deadline = Instant::now() + bound;
+    while let Ok(Some(result)) = timeout_at(deadline, clients.join_next()).await {
+        result??;
+    }
+    Ok(ending)
 }
 
 /// Sends requests back to back, until one is refused or lost, or the balancer sends no more.

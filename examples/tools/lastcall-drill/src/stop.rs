@@ -1,11 +1,12 @@
 //! The supervisor's part: SIGTERM, a wait, and SIGKILL for what is left.
 
 use std::io;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, ensure};
 use process_rig::{Process, Signal};
 
 use crate::cause::Cause;
@@ -57,6 +58,17 @@ impl Stop {
             return Ok(Ending::Hung);
         };
         Ok(Ending::Exited { status: exit.status, drain: exit.at - signalled })
+    }
+
+    /// Runs `script` in place of the signal, and blocks until it has ended.
+    pub fn deploy(&self, script: &str, port: u16, bound: Duration) -> Result<Ending> {
+        let began = *self.signalled.get_or_init(Instant::now);
+        let mut shell = Command::new("sh");
+        let process = Process::spawn(shell.args(["-c", script]).env("PORT", port.to_string()))?;
+        let exit =
+            process.wait(bound).with_context(|| format!("`{script}` took over {bound:?}"))?;
+        ensure!(exit.status.success(), "`{script}` failed:\n{}", process.log.tail());
+        Ok(Ending::Exited { status: exit.status, drain: exit.at - began })
     }
 
     fn kill(&self, process: &Process, why: Cause) {
