@@ -40,7 +40,7 @@ fn seen(address: SocketAddr, name: &str, value: &str) -> String {
     response.text().into()
 }
 
-fn expect_no_forgery(front: SocketAddr, back: SocketAddr) {
+pub fn expect_no_forgery(front: SocketAddr, back: SocketAddr) {
     assert_eq!(seen(back, "X-Forwarded-User", "admin"), "admin", "only the proxy stops it");
     for name in FORGED.split(' ') {
         let true_value = match name {

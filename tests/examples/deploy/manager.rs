@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, thread};
 
@@ -78,12 +78,18 @@ impl Manager {
         self.systemctl("daemon-reload");
     }
 
+    /// Runs a command to its end, where it sees the manager and its services.
+    pub fn run(&self, words: &[&str]) -> Output {
+        output_of(
+            in_session("nsenter").args(["-m", "-p", "-t", &self.init.to_string()]).args(words),
+        )
+    }
+
     /// Runs `systemctl` to its end, and returns what it printed.
     #[track_caller]
     pub fn systemctl(&self, arguments: &str) -> String {
-        let mut command = in_session("nsenter");
-        command.args(["-m", "-p", "-t", &self.init.to_string(), "systemctl", "--user"]);
-        let output = output_of(command.args(arguments.split(' ')));
+        let words = ["systemctl", "--user"].into_iter().chain(arguments.split(' '));
+        let output = self.run(&Vec::from_iter(words));
         assert!(output.status.success(), "systemctl {arguments}: {output:?}");
         String::from_utf8_lossy(&output.stdout).trim().into()
     }

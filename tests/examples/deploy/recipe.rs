@@ -23,3 +23,10 @@ pub fn with_demo_routes(unit: &str) -> String {
     let shipped = "ExecStart=/usr/local/bin/lastcall /srv/www\n";
     unit.replace(shipped, concat!("ExecStart=", env!("CARGO_BIN_EXE_lastcall"), "\n"))
 }
+
+/// The first block of code in `docs/run.md` that is in `language` and has `text` in it.
+pub fn block_of_run_page(language: &str, text: &str) -> &'static str {
+    let blocks = include_str!("../../../docs/run.md").split("```").skip(1).step_by(2);
+    let mut blocks = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    blocks.find(|block| block.contains(text)).expect(text)
+}

@@ -1,4 +1,4 @@
-//! The unit of `docs/run.md` under the real service manager.
+//! The unit and the deploy script of `docs/run.md`, under the real service manager.
 
 #![cfg(target_os = "linux")]
 
@@ -7,22 +7,26 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::manager::Manager;
+use super::recipe::block_of_run_page;
+use crate::support::client::Client;
 use crate::support::folder::Folder;
 use crate::support::load::{Load, OnRefusal};
 
-const UNIT: &str = "shop.service";
+pub const UNIT: &str = "shop.service";
 
-fn with_the_unit(current: &Path) -> Manager {
-    let manager = Manager::start("run");
-    let page = include_str!("../../../docs/run.md");
-    let unit = page.split("```ini\n").nth(1).unwrap().split("```").next().unwrap();
-    let unit = unit
+/// `ending` takes the place of `-- node app.js`.
+pub fn add_the_unit(manager: &Manager, current: &Path, ending: &str) {
+    let unit = block_of_run_page("ini", "ExecStart=")
         .replace("/usr/local/bin/lastcall", env!("CARGO_BIN_EXE_lastcall"))
-        .replace("node app.js", env!("CARGO_BIN_EXE_plain-app"))
+        .replace(":8080", &manager.address.to_string())
         .replace("/srv/shop/current", current.to_str().unwrap())
-        .replace(":8080", &manager.address.to_string());
+        .replace("-- node app.js", ending);
     manager.add_unit(UNIT, &unit);
-    manager
+}
+
+pub fn point(link: &Path, at: &str) {
+    let next = link.with_extension("next");
+    symlink(at, &next).and_then(|()| fs::rename(next, link)).unwrap();
 }
 
 #[test]
@@ -31,12 +35,13 @@ fn an_application_with_no_shutdown_code_is_reloaded_and_stopped_with_no_loss() {
     let folder = Folder::new();
     let current = folder.join("current");
     ["one", "two"].into_iter().for_each(|it| fs::create_dir(folder.join(it)).unwrap());
-    symlink("one", &current).unwrap();
-    let mut manager = with_the_unit(&current);
+    point(&current, "one");
+    let mut manager = Manager::start("run");
+    add_the_unit(&manager, &current, concat!("-- ", env!("CARGO_BIN_EXE_plain-app")));
     manager.systemctl(&format!("start {UNIT}"));
     let load = Load::start(manager.address, OnRefusal::CountAnError);
     load.wait_for_answers();
-    fs::remove_file(&current).and_then(|()| symlink("two", &current)).unwrap();
+    point(&current, "two");
     manager.systemctl(&format!("reload {UNIT}"));
     manager.log.wait_for("/two\" with PORT=");
     manager.log.wait_for("stopped the application");
@@ -48,4 +53,30 @@ fn an_application_with_no_shutdown_code_is_reloaded_and_stopped_with_no_loss() {
     manager.systemctl(&format!("stop {UNIT}"));
     assert_eq!(load.stop().errors, [""; 0]);
     assert_eq!(manager.property(UNIT, "Result"), "success");
+}
+
+#[test]
+#[ignore = "needs node, systemd, and root to make namespaces and a control group"]
+fn the_script_leaves_the_link_at_the_release_that_serves() {
+    let (folder, manager) = (Folder::new(), Manager::start("script"));
+    let current = folder.join("current");
+    let good =
+        "require('http').createServer((_, res) => res.end(__dirname)).listen(process.env.PORT)";
+    for (release, code) in [("one", good), ("two", good), ("three", "throw 1")] {
+        fs::create_dir(folder.join(release)).unwrap();
+        fs::write(folder.join(release).join("app.js"), code).unwrap();
+    }
+    point(&current, "one");
+    add_the_unit(&manager, &current, "--probation-ms 100 -- node app.js");
+    manager.systemctl(&format!("start {UNIT}"));
+    let script = block_of_run_page("sh", "#!/bin/sh -e")
+        .replace("8080", &manager.address.port().to_string())
+        .replace("lastcall deploy", concat!(env!("CARGO_BIN_EXE_lastcall"), " deploy"))
+        .replace("/srv/shop/current", current.to_str().unwrap());
+    for (release, code) in [("two", 0), ("three", 1)] {
+        let output = manager.run(&["sh", "-ec", &script, "deploy", release]);
+        assert_eq!(output.status.code(), Some(code), "{output:?}");
+        assert_eq!(fs::read_link(&current).unwrap(), Path::new("two"));
+        assert!(Client::connect(manager.address).get("/").text().ends_with("/two"));
+    }
 }
