@@ -191,7 +191,8 @@ impl<E: StreamError> Readable<E> {
         self.flow_soon();
     }
 
-    fn is_flowing(&self) -> bool {
+    /// Whether it is being read: it is not paused, and does not wait for a listener or a pipe.
+    pub fn is_flowing(&self) -> bool {
         let is_held = self.0.is_paused.get() || self.0.is_blocked.get();
         self.0.demand.get() != Demand::Unheard && !is_held && !self.has_ended()
     }

@@ -31,6 +31,7 @@ fn main() -> Result<Exit, Box<dyn Error>> {
             }
             res.text(process::id().to_string());
         })
+        .get("/flood", |_, _, res| res.pipe(std::io::repeat(b'.')))
         .get("/drip", |lp, _, res| {
             let body = res.stream();
             lp.set_interval(20 * FLAG_INTERVAL, move |_, _| _ = body.write("."));

@@ -87,9 +87,9 @@ impl Proxy {
         self.0.bytes_read()
     }
 
-    /// When the oldest request began whose body the upstream is waiting for.
-    pub fn oldest_upload(&self) -> Option<Instant> {
-        self.0.oldest_upload()
+    /// When the oldest request began in which the upstream waits for its client, to send or to read.
+    pub fn waiting_for_client_since(&self) -> Option<Instant> {
+        self.0.waiting_for_client_since()
     }
 
     fn forward(

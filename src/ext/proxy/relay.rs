@@ -126,8 +126,8 @@ impl Relay {
 impl CallListener for Relay {
     fn on_connect(&mut self, lp: &mut Loop, call: &Call) {
         self.fallback = None;
+        self.lease.note_start(lp.now(), self.streams_body);
         if let (Stage::Waiting(res), true) = (&self.stage, self.streams_body) {
-            self.lease.note_upload(lp.now());
             // An abort sends no last chunk, so the upstream never takes a part for the whole.
             res.request_body().pipe(call.request());
         }

@@ -31,7 +31,19 @@ pub(super) struct Upstream {
 struct Leased {
     /// Once it has begun.
     call: Option<Call>,
-    upload_began: Option<Instant>,
+    /// Once it is connected.
+    began: Option<Instant>,
+    streams_body: bool,
+}
+
+impl Leased {
+    fn waits_for_client(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| {
+            let is_reading =
+                self.streams_body && !call.request().is_closed() && call.unsent_bytes() == 0;
+            is_reading || !call.response().is_flowing() && !call.response().has_ended()
+        })
+    }
 }
 
 impl Upstream {
@@ -97,13 +109,8 @@ impl Upstream {
         self.read_by_past_calls.get() + by_present.sum::<u64>()
     }
 
-    pub fn oldest_upload(&self) -> Option<Instant> {
-        let waits = |call: &Call| !call.request().is_closed() && call.unsent_bytes() == 0;
-        let calls = self.calls.borrow();
-        calls
-            .values()
-            .filter(|it| it.call.as_ref().is_some_and(waits))
-            .find_map(|it| it.upload_began)
+    pub fn waiting_for_client_since(&self) -> Option<Instant> {
+        self.calls.borrow().values().filter(|it| it.waits_for_client()).find_map(|it| it.began)
     }
 
     pub fn close(self: &Rc<Self>, lp: &Loop, callback: impl FnOnce(&mut Loop) + 'static) {
@@ -127,9 +134,9 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    pub fn note_upload(&self, now: Instant) {
+    pub fn note_start(&self, now: Instant, streams_body: bool) {
         if let Some(place) = self.upstream.calls.borrow_mut().get_mut(&self.key) {
-            place.upload_began = Some(now);
+            (place.began, place.streams_body) = (Some(now), streams_body);
         }
     }
 

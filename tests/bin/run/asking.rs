@@ -159,3 +159,21 @@ print(server.recv(200))";
     assert_eq!(running.status()["deploys"], 2);
     running.stop();
 }
+
+#[test]
+fn a_server_that_drains_is_found_until_another_has_its_address() {
+    let folder = Folder::new();
+    let mut old = Running::start(run(&folder).arg(APP));
+    let mut client = old.held_request();
+    old.log.signal("TERM");
+    old.log.wait_for("closed the listener");
+    assert_eq!(old.status()["state"], "stopping");
+    assert_has(&old.deploy().expect_exit(1), "the server is shutting down");
+    let new = Running::start(run(&folder).args(["--listen", &old.address.to_string(), APP]));
+    assert_eq!(old.status()["pid"], new.log.id());
+    folder.flag("release");
+    assert_eq!(client.response().status, 200);
+    drop(client);
+    old.log.expect_exit(0);
+    new.stop();
+}

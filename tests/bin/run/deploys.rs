@@ -259,3 +259,18 @@ fn over_tls_sighup_reloads_the_certificate_and_then_deploys() {
     drop(client);
     running.stop();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_kind_of_deploy_leaves_a_descriptor_open() {
+    let folder = Folder::new();
+    let running =
+        Running::start(run_script(&folder, GATED).env("LASTCALL_CHECK_INTERVAL_MS", "1h"));
+    let open = || fs::read_dir(format!("/proc/{}/fd", running.log.id())).unwrap().count();
+    let at_first = open();
+    running.deploy().expect_exit(0);
+    folder.flag("broken");
+    running.deploy().expect_exit(1);
+    eventually(|| open() <= at_first);
+    running.stop();
+}

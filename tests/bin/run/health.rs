@@ -4,7 +4,7 @@ use std::fs;
 
 use super::{APP, READY, Running, run};
 use crate::support::assert_has;
-use crate::support::client::{Client, Response, sent};
+use crate::support::client::{Client, Response, get, sent};
 use crate::support::folder::Folder;
 use crate::support::process::Process;
 
@@ -49,9 +49,9 @@ fn a_hung_application_is_not_ready_even_with_no_ready_path() {
 }
 
 #[test]
-fn an_application_that_sends_or_reads_anything_does_not_hang() {
+fn an_application_that_sends_anything_or_waits_for_a_client_does_not_hang() {
     let upload = "POST /echo HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n\r\nbegun";
-    for request in ["GET /drip HTTP/1.1\r\nHost: a\r\n\r\n", upload] {
+    for request in [&get("/drip"), &get("/flood"), upload] {
         let folder = Folder::new();
         let flags = ["--ready-path", "/health", "--restart", "--hung-timeout-ms", "2s"];
         let (mut running, _) = checked(&folder, &flags);

@@ -72,3 +72,16 @@ fn it_starts_the_last_good_release_and_not_one_whose_deploy_failed() {
     running.log.wait_for(READY);
     running.stop();
 }
+
+#[test]
+fn an_old_copy_that_hangs_in_a_probation_is_stopped_too() {
+    let folder = Folder::new();
+    let flags = ["--restart", "--hung-timeout-ms", "3s", "--probation-ms", "10m", APP];
+    let mut running = Running::start(run(&folder).args(flags));
+    let mut client = crate::support::client::sent(running.address, "/block");
+    running.log.wait_for("blocking");
+    running.log.signal("HUP");
+    assert_eq!(client.response().status, 504);
+    drop(client);
+    running.stop();
+}

@@ -51,12 +51,14 @@ pub fn ask(target: &Target, question: Question) -> Outcome<()> {
 fn connect(target: &Target) -> Outcome<UnixStream> {
     let all = Name::all().map_err(|error| format!("cannot list the servers: {error}"))?;
     let mut names = Vec::from_iter(all.iter().filter(|name| target.is(name)));
-    names.sort_by_key(|name| (name.pid, name.tag));
-    names.dedup_by_key(|name| (name.pid, name.tag));
+    names.sort_by_key(|name| (name.started, name.pid));
+    names.dedup_by_key(|name| (name.started, name.pid));
     let (mut found, mut strangers) = (Vec::new(), Vec::new());
     for name in names {
         match reach(name) {
-            Ok((socket, (we, they))) if we == they || we == ROOT => found.push((name.pid, socket)),
+            Ok((socket, (we, they))) if we == they || we == ROOT => {
+                found.push((name.pid, they, socket))
+            }
             Ok(_) => strangers.push(name.pid),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => strangers.push(name.pid),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -65,10 +67,13 @@ fn connect(target: &Target) -> Outcome<UnixStream> {
             Err(_) => {}
         }
     }
-    Err(match (found.pop(), found.first(), strangers.first()) {
-        (Some((_, socket)), None, _) => return Ok(socket),
-        (Some((one, _)), Some((other, _)), _) => {
-            format!("pid {one} and pid {other} both claim to be {target}; choose one by MAINPID")
+    // One user's older server can only be draining. But any user can make a socket with such a name.
+    let newest = found.pop();
+    let rival = found.iter().find(|(_, user, _)| newest.as_ref().is_some_and(|it| it.1 != *user));
+    Err(match (newest, rival, strangers.first()) {
+        (Some((.., socket)), None, _) => return Ok(socket),
+        (Some((one, ..)), Some((other, ..)), _) => {
+            format!("pid {one} and pid {other} both claim to be {target}; ask as the server's user")
         }
         (None, _, Some(pid)) => {
             format!("the server (pid {pid}) is another user's: only that user or root may ask")

@@ -1,14 +1,14 @@
 //! The names of the sockets. Each says which server it leads to, so a client can choose from a list.
 //!
 //! On Linux they are abstract: they need no folder that we may write to, and go when we do. Anyone
-//! may take any such name, so ours have a random part, and a name alone proves nothing.
+//! may take any such name, so ours have a part that cannot be foreseen, and a name alone proves nothing.
 
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::net::{IpAddr, SocketAddr};
 use std::path::{self, Path};
 use std::process;
 
+use lastcall::logging::Timestamp;
 pub use place::{address_of, remove};
 
 const PREFIX: &str = "lastcall-run";
@@ -19,8 +19,8 @@ const PATH_CHARS: usize = 56;
 #[derive(Clone)]
 pub struct Name {
     pub pid: u32,
-    /// The same in all the names of one server.
-    pub tag: u32,
+    /// When the server started, in microseconds.
+    pub started: u128,
     /// Where that server takes requests: `127.0.0.1:3800`, or the end of a Unix socket's path.
     pub address: String,
 }
@@ -28,12 +28,12 @@ pub struct Name {
 impl Name {
     /// For each of this process's `urls`.
     pub fn ours<'a>(urls: impl Iterator<Item = &'a String>) -> Vec<Name> {
-        let (pid, tag) = (process::id(), RandomState::new().hash_one(()) as u32);
+        let (pid, started) = (process::id(), Timestamp::now().0.as_micros());
         let address = |url: &str| match url.split_once("unix:") {
             Some((_, path)) => shorten(Path::new(path)),
             None => url.split_once("://").map_or(url, |(_, address)| address).into(),
         };
-        urls.map(|url| Name { pid, tag, address: address(url) }).collect()
+        urls.map(|url| Name { pid, started, address: address(url) }).collect()
     }
 
     /// Those of every server on this machine.
@@ -42,11 +42,15 @@ impl Name {
     }
 
     fn parse(text: &str) -> Option<Name> {
-        let [PREFIX, pid, tag, address] = Vec::from_iter(text.splitn(4, ','))[..] else {
+        let [PREFIX, pid, started, address] = Vec::from_iter(text.splitn(4, ','))[..] else {
             return None;
         };
         let address = Some(address).filter(|it| it.bytes().all(|it| it.is_ascii_graphic()))?;
-        Some(Name { pid: pid.parse().ok()?, tag: tag.parse().ok()?, address: address.into() })
+        Some(Name {
+            pid: pid.parse().ok()?,
+            started: started.parse().ok()?,
+            address: address.into(),
+        })
     }
 
     /// Whether a client that calls `wanted` gets to this address.
@@ -72,7 +76,7 @@ fn shorten(path: &Path) -> String {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX},{},{},{}", self.pid, self.tag, self.address)
+        write!(f, "{PREFIX},{},{},{}", self.pid, self.started, self.address)
     }
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lastcall::mio::Interest;
-use lastcall::{IoSource, Lifecycle, Loop, Server};
+use lastcall::{Loop, Server};
 
 use super::names::{self, Name};
 use super::{FAILURE, NEWS, Question, ROOT, SUCCESS, users};
@@ -27,33 +27,37 @@ type Answer = dyn Fn(&mut Loop, Question, Asker);
 /// The server works without this, and SIGHUP still deploys, so a failure is only logged.
 pub fn listen(
     lp: &mut Loop,
-    lifecycle: &Lifecycle,
     servers: &[Server],
     answer: impl Fn(&mut Loop, Question, Asker) + 'static,
 ) {
     let shared = Rc::new(Shared { answer: Box::new(answer), askers: Rc::default() });
     for name in Name::ours(servers.iter().flat_map(|server| server.urls(lp))) {
-        match listen_as(lp, &name, shared.clone()) {
-            // With the address, which the next server may take while we drain.
-            Ok(listener) => lifecycle.on_drain(move |lp| {
-                names::remove(&name);
-                lp.destroy(listener);
-            }),
-            Err(error) => log::warn!("`lastcall deploy` cannot reach us: {error}"),
+        if let Err(error) = listen_as(lp, name, shared.clone()) {
+            log::warn!("`lastcall deploy` cannot reach us: {error}");
         }
     }
 }
 
-fn listen_as(lp: &mut Loop, name: &Name, shared: Rc<Shared>) -> io::Result<IoSource> {
-    let listener = UnixListener::bind_addr(&names::address_of(name)?)?;
+struct Taken(Name);
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        names::remove(&self.0);
+    }
+}
+
+fn listen_as(lp: &mut Loop, name: Name, shared: Rc<Shared>) -> io::Result<()> {
+    let listener = UnixListener::bind_addr(&names::address_of(&name)?)?;
+    let taken = Taken(name);
     let source = lp.watch(listener, Interest::READABLE, move |lp, source, listener, _| {
+        let _until_the_loop_is_dropped = &taken;
         if let Ok((socket, _)) = listener.accept() {
             // One a turn, so that a flood of them cannot hold up the requests.
             lp.resume(source);
             _ = admit(lp, socket, &shared).inspect_err(|error| log::debug!("an asker: {error}"));
         }
     });
-    source.inspect(|&source| lp.unref(source))
+    source.map(|source| lp.unref(source))
 }
 
 fn admit(lp: &mut Loop, socket: UnixStream, shared: &Rc<Shared>) -> io::Result<()> {

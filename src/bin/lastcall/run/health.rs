@@ -45,7 +45,8 @@ pub struct Health {
     listener: RefCell<Option<Rc<Listener>>>,
     /// The next step. There is always one.
     timer: Cell<Option<Timer>>,
-    under_way: RefCell<AbortController>,
+    /// The check that is waited for, and its latest repeat.
+    under_way: [RefCell<AbortController>; 2],
     failures: Cell<u32>,
 }
 
@@ -75,7 +76,7 @@ impl Health {
             probation_ends: lp.now() + app.probation,
             listener: RefCell::new(Some(Rc::new(listener))),
             timer: Cell::new(None),
-            under_way: RefCell::new(AbortController::new(lp)),
+            under_way: [(); 2].map(|()| RefCell::new(AbortController::new(lp))),
             failures: Cell::new(0),
         });
         health.check_after(lp, health.interval);
@@ -84,8 +85,12 @@ impl Health {
 
     pub fn stop(&self, lp: &mut Loop) {
         self.listener.take();
-        self.under_way.borrow().abort(AbortReason::Cancelled);
+        self.cancel_checks();
         self.timer.take().inspect(|&timer| lp.clear_timeout(timer));
+    }
+
+    fn cancel_checks(&self) {
+        self.under_way.iter().for_each(|it| it.borrow().abort(AbortReason::Cancelled));
     }
 
     fn check_after(self: &Rc<Self>, lp: &mut Loop, delay: Duration) {
@@ -96,14 +101,13 @@ impl Health {
             let wait =
                 Wait { began: lp.now(), in_all, in_silence, bytes_read: health.proxy.bytes_read() };
             health.next_step(lp, SILENCE_STEP, move |health, lp| health.go_on_waiting(lp, wait));
-            health.check(lp);
+            health.check(lp, &health.under_way[0]);
         });
     }
 
-    /// It takes the place of any that is under way.
-    fn check(self: &Rc<Self>, lp: &mut Loop) {
-        self.under_way.replace(AbortController::new(lp)).abort(AbortReason::Cancelled);
-        let (health, cancelled) = (self.clone(), self.under_way.borrow().signal());
+    fn check(self: &Rc<Self>, lp: &mut Loop, place: &RefCell<AbortController>) {
+        place.replace(AbortController::new(lp)).abort(AbortReason::Cancelled);
+        let (health, cancelled) = (self.clone(), place.borrow().signal());
         let done = move |lp: &mut Loop, finding| health.hear(lp, finding);
         match &self.path {
             Some(path) => check::ask(lp, self.address, path, &cancelled, done),
@@ -112,6 +116,7 @@ impl Health {
     }
 
     fn hear(self: &Rc<Self>, lp: &mut Loop, finding: Finding) {
+        self.cancel_checks();
         let verdict = match finding {
             Finding::Unknown => return self.check_after(lp, self.interval),
             Finding::Passed => Verdict::Passed,
@@ -128,16 +133,16 @@ impl Health {
     }
 
     fn go_on_waiting(self: &Rc<Self>, lp: &mut Loop, mut wait: Wait) {
-        // A worker that is reading a slow upload has nothing to say yet.
-        let is_reading = self.proxy.oldest_upload().is_some_and(|began| began <= wait.began);
-        let is_silent = !is_reading && self.proxy.bytes_read() == wait.bytes_read;
+        // A worker that waits for a slow client has nothing to say yet.
+        let is_kept = self.proxy.waiting_for_client_since().is_some_and(|it| it <= wait.began);
+        let is_silent = !is_kept && self.proxy.bytes_read() == wait.bytes_read;
         wait.in_silence = if is_silent { wait.in_silence + SILENCE_STEP } else { Duration::ZERO };
         wait.in_all += SILENCE_STEP;
         wait.bytes_read = self.proxy.bytes_read();
         self.next_step(lp, SILENCE_STEP, move |health, lp| health.go_on_waiting(lp, wait));
-        // It may have lost that one check, and be well.
+        // It may have lost that one check, and be well. The first keeps its place in the queue.
         if wait.in_all.as_millis() % self.hung_timeout.as_millis() < SILENCE_STEP.as_millis() {
-            self.check(lp);
+            self.check(lp, &self.under_way[1]);
         }
         self.judge(wait).into_iter().for_each(|verdict| self.tell(lp, verdict));
     }

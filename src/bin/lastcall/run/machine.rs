@@ -224,7 +224,8 @@ impl Machine {
             (Probation { old: Some(old), new, until, .. }, Failed(id, failure))
                 if id == old && failure.fault != Fault::Unwell =>
             {
-                self.actions.push(Action::Retire(old));
+                // Without restarts, a copy that only seems to hang keeps its requests.
+                self.discard(old, if self.may_restart() { failure.fault } else { Fault::Unwell });
                 Probation { old: None, new, until, is_late: false }
             }
 

@@ -49,7 +49,7 @@ pub fn start(
     let supervisor = Supervisor::new(lifecycle, &options.application, &metrics)?;
     let servers = serving::listen(lp, lifecycle, options, &metrics, supervisor.front.clone())?;
     let asked = supervisor.clone();
-    control::listen(lp, lifecycle, &servers, move |lp, question, asker| {
+    control::listen(lp, &servers, move |lp, question, asker| {
         answer(lp, &asked, question, asker);
     });
     // Last, so that an address which is taken starts no application.

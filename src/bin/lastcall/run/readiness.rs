@@ -52,6 +52,7 @@ impl Readiness {
 
     pub fn cancel(&self) {
         self.cancelled.abort(AbortReason::Cancelled);
+        self.ended.open(Err("nobody waits for it".into()));
     }
 
     /// Why it is not ready, and the likely cause.
