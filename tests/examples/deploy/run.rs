@@ -72,7 +72,7 @@ fn the_script_leaves_the_link_at_the_release_that_serves() {
     let script = block_of_run_page("sh", "#!/bin/sh -e")
         .replace("8080", &manager.address.port().to_string())
         .replace("lastcall deploy", concat!(env!("CARGO_BIN_EXE_lastcall"), " deploy"))
-        .replace("/srv/shop/current", current.to_str().unwrap());
+        .replace("/srv/shop", folder.0.to_str().unwrap());
     for (release, code) in [("two", 0), ("three", 1)] {
         let output = manager.run(&["sh", "-ec", &script, "deploy", release]);
         assert_eq!(output.status.code(), Some(code), "{output:?}");
