@@ -57,7 +57,7 @@ pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
 
 /// POSIX has no call for this, and Linux does not have the one that the BSDs share.
 #[cfg(all(feature = "fd", target_os = "linux"))]
-pub(crate) fn peer_user(socket: BorrowedFd) -> io::Result<u32> {
+pub(crate) fn peer_of(socket: BorrowedFd) -> io::Result<(u32, Option<u32>)> {
     let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: u32::MAX };
     let (pointer, mut size) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as libc::socklen_t);
     // SAFETY: the kernel writes at most `size` bytes to `peer`.
@@ -71,12 +71,14 @@ pub(crate) fn peer_user(socket: BorrowedFd) -> io::Result<u32> {
         )
     })?;
     // That is what it says of any other kind of socket.
-    (peer.uid != u32::MAX).then_some(peer.uid).ok_or(io::ErrorKind::NotConnected.into())
+    let found = (peer.uid, Some(peer.pid as u32));
+    (peer.uid != u32::MAX).then_some(found).ok_or(io::ErrorKind::NotConnected.into())
 }
 
 #[cfg(all(feature = "fd", not(target_os = "linux")))]
-pub(crate) fn peer_user(socket: BorrowedFd) -> io::Result<u32> {
+pub(crate) fn peer_of(socket: BorrowedFd) -> io::Result<(u32, Option<u32>)> {
     let (mut user, mut group) = (u32::MAX, u32::MAX);
     // SAFETY: both pointers are valid for the write.
-    check(unsafe { libc::getpeereid(socket.as_raw_fd(), &mut user, &mut group) }).map(|()| user)
+    check(unsafe { libc::getpeereid(socket.as_raw_fd(), &mut user, &mut group) })
+        .map(|()| (user, None))
 }

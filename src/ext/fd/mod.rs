@@ -59,10 +59,21 @@ pub fn duplex(lp: &mut Loop, fd: impl Into<OwnedFd>) -> io::Result<(Readable, Wr
     Ok((Readable::new(lp, fd.try_clone()?)?, Writable::new(lp, fd)?))
 }
 
-/// The user id of the process at the other end of a Unix socket, as it was when they connected.
+/// The process at the other end of a Unix socket, as it was when they connected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Peer {
+    /// Its user id.
+    pub user: u32,
+    /// Its process id as we see it, or 0 if it is in a pid namespace that we cannot see. `None`
+    /// outside Linux.
+    pub pid: Option<u32>,
+}
+
+/// Asks the kernel who is at the other end.
 ///
 /// # Errors
 /// If `socket` is not a connected Unix socket.
-pub fn peer_user(socket: impl AsFd) -> io::Result<u32> {
-    sys::peer_user(socket.as_fd())
+pub fn peer_of(socket: impl AsFd) -> io::Result<Peer> {
+    sys::peer_of(socket.as_fd()).map(|(user, pid)| Peer { user, pid })
 }

@@ -177,3 +177,18 @@ fn a_server_that_drains_is_found_until_another_has_its_address() {
     old.log.expect_exit(0);
     new.stop();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root, to make a pid namespace"]
+fn mainpid_does_not_name_a_server_of_another_pid_namespace() {
+    use crate::support::process::lastcall_under;
+
+    let folder = Folder::new();
+    let mut command =
+        super::in_folder(lastcall_under(&["unshare", "-p", "-f", "--kill-child"]), &folder);
+    let running = Running::start(command.arg(APP));
+    assert_eq!(running.status()["pid"], 1);
+    let said = Process::spawn(lastcall().arg("deploy").env("MAINPID", "1")).expect_exit(1);
+    assert_has(&said, "no `lastcall run` is running as pid 1");
+}

@@ -56,6 +56,7 @@ fn connect(target: &Target) -> Outcome<UnixStream> {
     let (mut found, mut strangers) = (Vec::new(), Vec::new());
     for name in names {
         match reach(name) {
+            Ok((socket, _)) if target.is_other_than(&socket) => {}
             Ok((socket, (we, they))) if we == they || we == ROOT => {
                 found.push((name.pid, they, socket))
             }
@@ -101,6 +102,12 @@ fn hint(all: &[Name], target: &Target) -> String {
 }
 
 impl Target {
+    /// A server in another pid namespace can have the same number.
+    fn is_other_than(&self, socket: &UnixStream) -> bool {
+        let seen = lastcall::fd::peer_of(socket).ok().and_then(|peer| peer.pid);
+        matches!((self, seen), (Target::Pid(wanted), Some(seen)) if *wanted != seen)
+    }
+
     fn is(&self, name: &Name) -> bool {
         let is_at = |address: &str| match (authority_of(address), address.split_once(':')) {
             (Some(authority), _) => {

@@ -12,7 +12,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 pub use client::{Target, ask};
-use lastcall::fd::peer_user;
+use lastcall::fd::peer_of;
 pub use server::{Asker, listen};
 
 const ROOT: u32 = 0;
@@ -40,5 +40,5 @@ impl Question {
 
 /// The users at our end of `socket` and at the other. The kernel says who they are.
 fn users(socket: impl AsFd) -> io::Result<(u32, u32)> {
-    Ok((peer_user(UnixStream::pair()?.0)?, peer_user(socket)?))
+    Ok((peer_of(UnixStream::pair()?.0)?.user, peer_of(socket)?.user))
 }
