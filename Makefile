@@ -32,7 +32,7 @@ SLOW_WHEN_EMULATED = a_hundred_restarts bin::run::deploys bin::run::settings bin
 ARGS_OR_SYSTEM_TESTS = $(or $(ARGS),-- $(PORTABLE:%=--skip %))
 
 test-posix: export RUSTFLAGS = --cfg lastcall_posix
-test-posix: ## Run those that touch the system again, on the portable system calls: [ARGS=net::]
+test-posix: ## Run those that touch the system again, on the portable system calls: [ARGS=sockets::]
 	cargo build --all-features --target-dir target/posix --examples
 	cargo test --all-features --target-dir target/posix --tests $(ARGS_OR_SYSTEM_TESTS)
 

@@ -104,8 +104,8 @@ mod event_loop;
 
 pub mod stream;
 
-mod net;
 mod proto;
+mod sockets;
 
 mod http;
 
@@ -198,12 +198,12 @@ pub use http::{
 pub use lifecycle::{Config, CriticalSection, Lifecycle, ReloadHold, ShutdownTrigger};
 /// The version of mio whose sources [`Loop::register`] takes.
 pub use mio;
-pub use net::{
+pub use proto::{CloseReason, Limits, State as ConnectionState};
+pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
+pub use sockets::{
     CloseTimeouts, Duplex, DuplexEvent, Listener, ParsedPreamble, Preamble, Upgraded,
     connections_that_fit,
 };
-pub use proto::{CloseReason, Limits, State as ConnectionState};
-pub use shutdown::{Closing, ReadinessHold, ShutdownReason, TooLate};
 pub use stream::WriteError;
 pub use util::ConfigError;
 

@@ -17,7 +17,7 @@ mod examples;
 mod ext;
 mod http;
 mod lifecycle;
-mod net;
 mod shutdown;
+mod sockets;
 mod stream;
 mod support;

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::Completion;
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{AbortController, CallbackQueue, Guard, Handle, Loop};
-use crate::net::Socket;
+use crate::sockets::Socket;
 use crate::stream::Budget;
 use crate::util::Key;
 

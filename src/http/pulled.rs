@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::rc::Rc;
 
-use crate::net::Transport;
 use crate::proto::CHUNK_FRAMING_BYTES;
+use crate::sockets::Transport;
 use crate::stream::{LargeBody, OutputQueue};
 
 /// Up to this size, copying a body next to its head is cheaper than keeping it apart.

@@ -12,9 +12,9 @@ use super::response_slot::ResponseSlot;
 use super::stream::Pushed;
 use super::{Body, BodyReader, BodyWriter, HttpError};
 use crate::event_loop::{AbortSignal, Domain, Loop};
-use crate::net::Upgraded;
 use crate::proto::MediaType;
 use crate::proto::syntax::find_header;
+use crate::sockets::Upgraded;
 use crate::stream::{Budget, Feed, LargeBody};
 
 /// Answers one request, at once or from a later callback.

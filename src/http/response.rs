@@ -7,11 +7,11 @@ use super::pulled::{PulledBody, SMALL_BODY_BYTES};
 use super::stream::OutgoingBody;
 use super::{Body, ErrorPage, HttpError};
 use crate::event_loop::{Domain, Loop};
-use crate::net::Upgraded;
 use crate::proto::syntax::{
     decimal, header_lines, is_header_value, is_name, is_token, list, list_has,
 };
 use crate::proto::{HeadCache, MediaType, Method, ResponseHead};
+use crate::sockets::Upgraded;
 use crate::stream::LargeBody;
 
 /// The server writes these itself. A second one from a handler could only contradict it.

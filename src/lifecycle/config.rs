@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::kubernetes;
-use crate::net::address;
+use crate::sockets::address;
 use crate::{ConfigError, Limits, ShutdownReason, Signal};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Config;
 use crate::Limits;
-use crate::net::{Address, address};
+use crate::sockets::{Address, address};
 
 impl Config {
     pub(super) fn set_port(&mut self, port: u16) {

@@ -4,7 +4,7 @@ use std::io;
 
 use super::Lifecycle;
 use crate::Limits;
-use crate::net::connections_that_fit;
+use crate::sockets::connections_that_fit;
 
 impl Lifecycle {
     /// With no more connections than can each have a file open or call another server. A client that

@@ -1,7 +1,7 @@
 //! A server that was asked for HTTPS speaks it, or the start fails.
 
 use super::Lifecycle;
-use crate::net::address;
+use crate::sockets::address;
 use crate::{ConfigError, Loop};
 
 impl Lifecycle {

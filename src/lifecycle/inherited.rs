@@ -6,8 +6,8 @@ use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
 
 use super::systemd;
-use crate::net::address::{cannot_listen, scheme_of};
-use crate::net::{Address, Listener, ListeningSocket};
+use crate::sockets::address::{cannot_listen, scheme_of};
+use crate::sockets::{Address, Listener, ListeningSocket};
 use crate::{Loop, sys};
 
 /// Who made a listener. It stays the same through every handover.

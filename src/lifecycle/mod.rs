@@ -38,10 +38,10 @@ pub use triggers::ShutdownTrigger;
 
 use crate::event_loop::{AbortSignal, Exit, Loop};
 use crate::http::{Handler, Request, Responder, Server};
-use crate::net::Listener;
 use crate::shutdown::{
     Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step,
 };
+use crate::sockets::Listener;
 use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use super::config::DEFAULT_HOST;
 use super::{Config, features};
 use crate::ConfigError;
-use crate::net::address;
 use crate::proto::syntax::decimal;
 use crate::settings::Group::{Everyday, Limits, Stopping};
 use crate::settings::{Setting, variable};
+use crate::sockets::address;
 
 type Row = Setting<Config>;
 

@@ -11,7 +11,7 @@ const LAYERS: [&str; 12] = [
     "probe",
     "event_loop",
     "stream",
-    "net",
+    "sockets",
     "proto",
     "http",
     "shutdown",

@@ -90,7 +90,10 @@ fn close_serves_the_accept_queue_even_past_the_connection_limit() {
 
 #[test]
 #[cfg(all(target_os = "linux", not(lastcall_posix)))]
-#[cfg_attr(lastcall_qemu, ignore = "qemu lacks SO_BINDTOIFINDEX; net::old_kernel tests the filter")]
+#[cfg_attr(
+    lastcall_qemu,
+    ignore = "qemu lacks SO_BINDTOIFINDEX; sockets::old_kernel tests the filter"
+)]
 fn close_refuses_new_connections_at_once() {
     let rig = Rig::new();
     rig.close();

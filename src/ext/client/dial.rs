@@ -16,7 +16,7 @@ use super::host::Host;
 use super::{Client, ClientError};
 use crate::Loop;
 use crate::event_loop::Watch;
-use crate::net::{Socket, Transport};
+use crate::sockets::{Socket, Transport};
 use crate::sys;
 use crate::util::Moment;
 

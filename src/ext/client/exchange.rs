@@ -13,8 +13,8 @@ use super::stream::CallEnds;
 use super::{ClientError, ClientLimits, Response};
 use crate::Ready;
 use crate::event_loop::Watch;
-use crate::net::Transport;
 use crate::proto::{CHUNK_FRAMING_BYTES, Framing, LAST_CHUNK, frame_chunk};
+use crate::sockets::Transport;
 use crate::stream::{self, Charge, OutputQueue};
 use crate::util::Moment;
 

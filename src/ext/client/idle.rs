@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::ClientLimits;
 use crate::event_loop::poller::Owner;
 use crate::event_loop::{Source, Watch};
-use crate::net::{Transport, unless_blocked};
+use crate::sockets::{Transport, unless_blocked};
 use crate::util::Moment;
 use crate::{CallbackQueue, Handle, Loop, Ready};
 

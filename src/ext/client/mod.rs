@@ -56,8 +56,8 @@ pub use response::Response;
 pub use stream::{Call, CallListener};
 
 use crate::Loop;
-use crate::net::Transport;
 use crate::pool::Pool;
+use crate::sockets::Transport;
 use crate::util::Moment;
 use dns::Resolver;
 use host::{Host, Hosts};

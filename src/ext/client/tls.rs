@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 
-use crate::net::Transport;
+use crate::sockets::Transport;
 
 /// The most that a server may send in a handshake.
 const MAX_HANDSHAKE_BYTES: u64 = 256 * 1024;

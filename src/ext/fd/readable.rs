@@ -8,7 +8,7 @@ use std::rc::Rc;
 use mio::Interest;
 
 use super::waker::waker;
-use crate::net::unless_blocked;
+use crate::sockets::unless_blocked;
 use crate::stream::{Feed, Readable};
 use crate::wait::Latch;
 use crate::{IoSource, Loop, Ready};

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::checksum::Checksum;
 use crate::http::pulled::{PulledBody, SMALL_BODY_BYTES};
-use crate::net::{Socket, Transport, unless_blocked};
+use crate::sockets::{Socket, Transport, unless_blocked};
 use crate::stream::OutputQueue;
 use crate::{Responder, sys};
 

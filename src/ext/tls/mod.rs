@@ -36,10 +36,10 @@ use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 
 use crate::Listener;
-pub use crate::net::Session;
-use crate::net::TlsConfig;
-use crate::net::address::Scheme;
 use crate::settings::{Group, Setting};
+pub use crate::sockets::Session;
+use crate::sockets::TlsConfig;
+use crate::sockets::address::Scheme;
 
 /// What ALPN may agree on, the best first.
 const PROTOCOLS: [&[u8]; 2] = [b"http/1.1", b"http/1.0"];

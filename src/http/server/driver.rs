@@ -9,9 +9,9 @@ use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Shortage, 
 use crate::event_loop::{Loop, Ready, Source, Watch};
 use crate::http::Extensions;
 use crate::http::outbox::Command;
-use crate::net::{Acceptor, Handshakes, Listener, Socket, Transport};
 use crate::probe::{Detail, Event};
 use crate::proto::{self, CloseReason, DrainStage, State};
+use crate::sockets::{Acceptor, Handshakes, Listener, Socket, Transport};
 use crate::util::{Key, Slab};
 
 /// A part's number is a connection's index, or this plus a listener's.

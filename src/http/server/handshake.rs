@@ -6,8 +6,8 @@ use std::io::{self, ErrorKind};
 
 use super::state::{ActiveConnection, Connection, Shared, Workspace};
 use crate::event_loop::Loop;
-use crate::net::handshake::Failure;
 use crate::proto::{CloseReason, Refusal};
+use crate::sockets::handshake::Failure;
 
 /// One read of what comes in the clear. It fits a proxy's header and the usual `ClientHello`.
 const CLEAR_READ_BYTES: usize = 4096;

@@ -30,8 +30,8 @@ use state::{ConnectionCounts, Shared};
 use super::outbox::{Command, Drained, Outbox};
 use super::{Completion, Handler};
 use crate::event_loop::{Handle, Loop};
-use crate::net::Listener;
 use crate::proto::{Limits, State};
+use crate::sockets::Listener;
 
 /// The id of an HTTP server on a [`Loop`].
 ///

@@ -15,11 +15,11 @@ use crate::http::response::{OnUpgraded, Producer};
 use crate::http::response_slot::ResponseSlot;
 use crate::http::stream::OutgoingBody;
 use crate::http::{ErrorRenderer, Extensions, Handler};
-use crate::net::{Handshakes, InputBuffer, Transport, clear_for_reuse};
 use crate::probe::Event;
 use crate::proto::{
     self, BodyEncoding, CloseReason, DrainStage, HeadCache, KnownHost, Limits, State,
 };
+use crate::sockets::{Handshakes, InputBuffer, Transport, clear_for_reuse};
 use crate::stream::OutputQueue;
 use crate::stream::budget::{Budget, Charge, SharedCharge};
 use crate::util::{Key, Moment};

@@ -8,8 +8,8 @@ use crate::event_loop::Loop;
 use crate::http::outbox::{Command, DetachedWork, Outbox};
 use crate::http::response::{Response, Upgrade};
 use crate::http::{Ending, HttpError};
-use crate::net::Upgraded;
 use crate::proto;
+use crate::sockets::Upgraded;
 use crate::stream::Charge;
 
 impl Shared {

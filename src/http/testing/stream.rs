@@ -11,7 +11,7 @@ use super::response::{ResponseReader, TestResponse};
 use crate::event_loop::{Loop, Timer};
 use crate::http::Server;
 use crate::http::outbox::Command;
-use crate::net::{Socket, Wire, WireEnd};
+use crate::sockets::{Socket, Wire, WireEnd};
 
 const SYSTEM_CLOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const MANUAL_CLOCK_TIMEOUT: Duration = Duration::from_secs(24 * 3600);

@@ -13,7 +13,7 @@ use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 
 use crate::lifecycle::inherited::Origin;
-use crate::net::Address;
+use crate::sockets::Address;
 
 const SUPERVISOR: &str = "supervisor";
 

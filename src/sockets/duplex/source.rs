@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::closing::CloseTimeouts;
 use super::socket::{Duplex, DuplexEvent};
 use crate::event_loop::{Loop, Ready, Source, Watch};
-use crate::net::{Transport, Upgraded, unless_blocked};
+use crate::sockets::{Transport, Upgraded, unless_blocked};
 use crate::stream::{Flow, StreamError};
 use crate::util::Moment;
 

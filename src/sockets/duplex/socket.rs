@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use super::closing::{CloseTimeouts, Closing, Delivery};
 use crate::event_loop::{AbortListener, AbortSignal, CallbackQueue, Handle, Loop};
-use crate::net::Upgraded;
+use crate::sockets::Upgraded;
 use crate::stream::{Budget, Charge, Feed, Readable, Sink, Writable};
 use crate::util::Moment;
 
