@@ -32,6 +32,7 @@
 //! | Read and write typed JSON | `json`, with the feature of that name |
 //! | Read and set cookies, or let other origins call | [`cookie`], [`cors`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
+//! | Speak another protocol, over TCP or UDP | [`net`], [`dgram`] |
 //! | Serve HTTPS | `tls`, with the feature of that name |
 //! | Forward requests, or learn the real client behind a proxy | [`proxy`] |
 //! | Shut down well, ready-made | [`Lifecycle`], [`Config`] |
@@ -70,11 +71,13 @@
 //! | [`client`] | Calls to other services | `pool` |
 //! | [`cookie`] | `Request::cookie` and `Responder::set_cookie` | |
 //! | [`cors`] | Calls from pages of other origins | |
+//! | [`dgram`] | UDP: `Lifecycle::serve_udp` | |
 //! | [`fd`] | Pipes and devices | |
 //! | [`files`] | Serving a folder, or assets in the binary | |
 //! | [`form`] | `Request::form`, and file uploads | |
 //! | [`logging`] | A logger that never blocks, and the access log | |
 //! | [`metrics`] | `/metrics` | |
+//! | [`net`] | TCP and Unix servers and clients: `Lifecycle::serve_tcp` | |
 //! | [`overload`] | Bulkheads, and shedding load: `SHED_DELAY_MS` | |
 //! | [`pool`] | Threads for blocking calls | |
 //! | [`proxy`] | Forwarding requests, and the real client behind a proxy: `TRUSTED_PROXIES` | `client` |
@@ -127,6 +130,9 @@ pub mod cookie;
 #[cfg(feature = "cors")]
 #[path = "ext/cors/mod.rs"]
 pub mod cors;
+#[cfg(feature = "dgram")]
+#[path = "ext/dgram/mod.rs"]
+pub mod dgram;
 #[cfg(feature = "fd")]
 #[path = "ext/fd/mod.rs"]
 pub mod fd;
@@ -145,6 +151,9 @@ pub mod logging;
 #[cfg(feature = "metrics")]
 #[path = "ext/metrics/mod.rs"]
 pub mod metrics;
+#[cfg(feature = "net")]
+#[path = "ext/net/mod.rs"]
+pub mod net;
 #[cfg(feature = "overload")]
 #[path = "ext/overload/mod.rs"]
 pub mod overload;

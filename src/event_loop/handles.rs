@@ -71,6 +71,8 @@ pub struct ActiveHandle {
     /// What it is busy with: for a server, a line for each connection that has work. Empty when
     /// asked from the handle's own callback.
     pub details: Vec<String>,
+    /// Whether a drain waits for it. See [`Loop::mark_as_work`].
+    pub is_work: bool,
 }
 
 /// Stands for work in progress until it is dropped. See [`Loop::guard`].
@@ -141,6 +143,8 @@ pub(super) enum Task {
 struct Entry {
     label: Label,
     referenced: bool,
+    /// While it is referenced, a drain waits for it.
+    is_work: bool,
     role: Role,
 }
 
@@ -171,7 +175,8 @@ impl Entry {
             Role::Source { source: Some(source), .. } => source.details(),
             _ => Vec::new(),
         };
-        ActiveHandle { handle, kind: self.kind(), label: self.label.to_string(), details }
+        let (label, is_work) = (self.label.to_string(), self.is_work);
+        ActiveHandle { handle, kind: self.kind(), label, details, is_work }
     }
 }
 
@@ -179,8 +184,9 @@ impl Entry {
 pub(super) struct Handles {
     entries: Slab<Entry>,
     referenced: usize,
-    guards: usize,
-    on_guards_released: Vec<Callback>,
+    /// Those of the referenced that are work.
+    at_work: usize,
+    on_work_done: Vec<Callback>,
 }
 
 impl Handles {
@@ -199,14 +205,6 @@ impl Handles {
     pub fn role_mut(&mut self, handle: Handle) -> Option<&mut Role> {
         self.entries.get_mut(handle.0).map(|entry| &mut entry.role)
     }
-
-    fn set_referenced(&mut self, handle: Handle, referenced: bool) {
-        if let Some(entry) = self.entries.get_mut(handle.0) {
-            self.referenced -= usize::from(entry.referenced);
-            self.referenced += usize::from(referenced);
-            entry.referenced = referenced;
-        }
-    }
 }
 
 impl Loop {
@@ -214,7 +212,7 @@ impl Loop {
     /// does.
     pub fn unref(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
-        self.handles.set_referenced(handle, false);
+        self.change(handle, |it| it.referenced = false);
         self.emit_change(handle, Change::Unref);
     }
 
@@ -222,7 +220,7 @@ impl Loop {
     #[doc(alias = "ref")]
     pub fn add_ref(&mut self, handle: impl Into<Handle>) {
         let handle = handle.into();
-        self.handles.set_referenced(handle, true);
+        self.change(handle, |it| it.referenced = true);
         self.emit_change(handle, Change::Ref);
     }
 
@@ -258,22 +256,26 @@ impl Loop {
             Some(Role::Source { source: Some(source), .. }) => {
                 self.callbacks.defer(|lp| source.on_close(lp));
             }
-            Some(Role::Guard) => self.guard_released(),
             // A source that is destroying itself is closed when its callback returns.
-            Some(Role::Source { source: None, .. } | Role::Immediate(_)) | None => {}
+            Some(Role::Source { source: None, .. } | Role::Immediate(_) | Role::Guard) | None => {}
         }
     }
 
     /// A new handle is referenced.
     pub(super) fn add_handle(&mut self, label: Label, role: Role) -> Handle {
         self.handles.referenced += 1;
-        let handle = Handle(self.handles.entries.insert(Entry { label, referenced: true, role }));
+        let handle = Handle(self.handles.entries.insert(Entry {
+            label,
+            referenced: true,
+            is_work: false,
+            role,
+        }));
         self.emit_change(handle, Change::Open);
         handle
     }
 
     pub(super) fn remove_handle(&mut self, handle: Handle) -> Option<Role> {
-        self.handles.set_referenced(handle, false);
+        self.change(handle, |it| it.referenced = false);
         self.emit_change(handle, Change::Close);
         self.handles.entries.remove(handle.0).map(|entry| entry.role)
     }
@@ -306,26 +308,37 @@ impl Loop {
     /// The guard keeps the loop alive. A [`Lifecycle`](crate::Lifecycle) also waits for it before
     /// closing resources, and logs `label` if it has to give up.
     pub fn guard(&mut self, label: impl Into<Cow<'static, str>>) -> Guard {
-        self.handles.guards += 1;
         let handle = self.add_handle(Label::Text(label.into()), Role::Guard);
+        self.mark_as_work(handle);
         Guard { handle, callbacks: self.callbacks.clone() }
     }
 
-    /// Calls `callback` once, as soon as no [`Guard`] is held.
-    pub(crate) fn on_guards_released(&mut self, callback: impl FnOnce(&mut Loop) + 'static) {
-        self.callbacks.defer(|lp| match lp.handles.guards {
+    /// Makes `handle` count as a [guard](Self::guard) does, until it ends or is [unreferenced](Self::unref).
+    /// That is for a source whose callback uses resources, and which you close when the drain begins.
+    pub fn mark_as_work(&mut self, handle: impl Into<Handle>) {
+        self.change(handle.into(), |it| it.is_work = true);
+    }
+
+    /// Calls `callback` once, as soon as no handle is at work.
+    pub(crate) fn on_work_done(&mut self, callback: impl FnOnce(&mut Loop) + 'static) {
+        self.callbacks.defer(|lp| match lp.handles.at_work {
             0 => callback(lp),
-            _ => lp.handles.on_guards_released.push(Box::new(callback)),
+            _ => lp.handles.on_work_done.push(Box::new(callback)),
         });
     }
 
-    fn guard_released(&mut self) {
-        self.handles.guards -= 1;
-        if self.handles.guards == 0 {
-            for callback in mem::take(&mut self.handles.on_guards_released) {
-                // Asks again, as a new guard may be taken before the callback's turn comes.
-                self.on_guards_released(callback);
-            }
+    /// Keeps the two counts right.
+    fn change(&mut self, handle: Handle, change: fn(&mut Entry)) {
+        let Handles { entries, referenced, at_work, on_work_done } = &mut self.handles;
+        let Some(entry) = entries.get_mut(handle.0) else { return };
+        *referenced -= usize::from(entry.referenced);
+        *at_work -= usize::from(entry.referenced && entry.is_work);
+        change(entry);
+        *referenced += usize::from(entry.referenced);
+        *at_work += usize::from(entry.referenced && entry.is_work);
+        if *at_work == 0 && !on_work_done.is_empty() {
+            // Each asks again, as new work may begin before its turn comes.
+            mem::take(on_work_done).into_iter().for_each(|callback| self.on_work_done(callback));
         }
     }
 }

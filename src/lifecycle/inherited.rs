@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use super::systemd;
 use crate::sockets::address::{cannot_listen, scheme_of};
-use crate::sockets::{Address, Listener, ListeningSocket};
+use crate::sockets::{Address, Listener, ListeningSocket, Protocol};
 use crate::{Loop, sys};
 
 /// Who made a listener. It stays the same through every handover.
@@ -48,22 +48,26 @@ impl Listeners {
     }
 
     /// An inherited listener for each of `addresses` that has one, and a new one for the rest.
-    pub fn claim(&self, addresses: &str) -> io::Result<Vec<Listener>> {
+    pub fn claim(&self, addresses: &str, protocol: Protocol) -> io::Result<Vec<Listener>> {
         Listener::open_each(addresses, |address| {
             let asked = Origin::Bound(address.clone());
-            let inherited =
-                self.claim_first(|it, origin| it.socket.address == *address || *origin == asked);
-            inherited.map_or_else(|| Ok(self.give_out(Listener::bind_one(address)?, asked)), Ok)
+            let inherited = self.claim_first(protocol, |it, origin| {
+                it.socket.address == *address || *origin == asked
+            });
+            inherited.map_or_else(
+                || Ok(self.give_out(Listener::bind_one(address, protocol)?, asked)),
+                Ok,
+            )
         })
     }
 
     /// A supervisor's sockets take the place of `addresses`, which then only give their schemes.
     pub fn claim_main(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        let next = || self.claim_first(|_, origin| *origin == Origin::Supervisor);
+        let next = || self.claim_first(Protocol::Stream, |_, origin| *origin == Origin::Supervisor);
         let with_scheme =
             |it: Listener| Listener { scheme: scheme_of(&it.socket.address, addresses), ..it };
         let passed: Vec<Listener> = std::iter::from_fn(next).map(with_scheme).collect();
-        if passed.is_empty() { self.claim(addresses) } else { Ok(passed) }
+        if passed.is_empty() { self.claim(addresses, Protocol::Stream) } else { Ok(passed) }
     }
 
     /// Those given out that are still open.
@@ -84,9 +88,15 @@ impl Listeners {
         self.unclaimed.take();
     }
 
-    fn claim_first(&self, fits: impl Fn(&Listener, &Origin) -> bool) -> Option<Listener> {
+    fn claim_first(
+        &self,
+        protocol: Protocol,
+        fits: impl Fn(&Listener, &Origin) -> bool,
+    ) -> Option<Listener> {
         let mut unclaimed = self.unclaimed.borrow_mut();
-        let index = unclaimed.iter().position(|(listener, origin)| fits(listener, origin))?;
+        let index = unclaimed
+            .iter()
+            .position(|(it, origin)| it.socket.protocol() == protocol && fits(it, origin))?;
         let (listener, origin) = unclaimed.remove(index);
         Some(self.give_out(listener, origin))
     }

@@ -41,7 +41,7 @@ use crate::http::{Handler, Request, Responder, Server};
 use crate::shutdown::{
     Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step,
 };
-use crate::sockets::Listener;
+use crate::sockets::{Listener, Protocol};
 use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -167,7 +167,10 @@ impl Lifecycle {
     /// # Errors
     /// The error names the address that failed.
     pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        Ok(change_each(self.0.listeners.claim(addresses)?, &self.0.wiring.add_tls))
+        Ok(change_each(
+            self.0.listeners.claim(addresses, Protocol::Stream)?,
+            &self.0.wiring.add_tls,
+        ))
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.

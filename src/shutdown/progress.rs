@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Shutdown, Stage};
-use crate::event_loop::{ActiveHandle, Handle, HandleKind, Loop};
+use crate::event_loop::{ActiveHandle, Handle, Loop};
 use crate::http::Server;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,10 +42,10 @@ impl Shutdown {
 
     /// What of `handle` holds back the drain.
     fn work_of(&self, handle: ActiveHandle) -> Vec<String> {
-        match handle.kind {
-            HandleKind::Guard => vec![handle.label],
-            _ if self.is_our_server(handle.handle) => handle.details,
-            _ => Vec::new(),
+        match handle.is_work {
+            true if handle.details.is_empty() => vec![handle.label],
+            false if !self.is_our_server(handle.handle) => Vec::new(),
+            _ => handle.details,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Deadline, Shutdown, ShutdownReason, Stage, Step, progress};
-use crate::event_loop::{AbortReason, Exit, HandleKind, Loop};
+use crate::event_loop::{AbortReason, Exit, Loop};
 use crate::http::{Drained, Server};
 use crate::probe::Event;
 
@@ -99,7 +99,7 @@ impl Shutdown {
     /// After the servers, since a request may start a job as its last act.
     fn wait_for_guards(&self, lp: &mut Loop) {
         if self.are_servers_drained() {
-            lp.on_guards_released(self.callback(|shutdown, lp| {
+            lp.on_work_done(self.callback(|shutdown, lp| {
                 if shutdown.are_servers_drained() {
                     shutdown.log_step(format_args!("drained: nothing is in flight"));
                     shutdown.close_resources(lp);
@@ -232,7 +232,7 @@ impl Shutdown {
         }
         self.enter(lp, Stage::Forcing);
         let handles = lp.active_handles();
-        for guard in handles.iter().filter(|handle| handle.kind == HandleKind::Guard) {
+        for guard in handles.iter().filter(|handle| handle.is_work) {
             self.mark_forced(lp, format_args!("gave up on {}", guard.label));
         }
         for server in self.servers() {

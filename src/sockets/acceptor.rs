@@ -59,7 +59,26 @@ pub(crate) struct Acceptor {
 }
 
 impl Acceptor {
-    pub fn new(lp: &mut Loop, listener: Listener, owner: (Key, u32)) -> io::Result<Acceptor> {
+    /// One for each of `listeners`, whose parts count up from `first`. Each may later close, and be `None`.
+    pub fn for_each(
+        lp: &mut Loop,
+        listeners: Vec<Listener>,
+        (server, first): (Key, u32),
+    ) -> io::Result<Vec<Option<Acceptor>>> {
+        let mut acceptors = Vec::new();
+        for (listener, part) in listeners.into_iter().zip(first..) {
+            match Acceptor::new(lp, listener, (server, part)) {
+                Ok(acceptor) => acceptors.push(Some(acceptor)),
+                Err(error) => {
+                    acceptors.into_iter().flatten().for_each(|acceptor| acceptor.close(lp));
+                    return Err(error);
+                }
+            }
+        }
+        Ok(acceptors)
+    }
+
+    fn new(lp: &mut Loop, listener: Listener, owner: (Key, u32)) -> io::Result<Acceptor> {
         listener.check_scheme()?;
         let descriptor = listener.socket.as_fd().as_raw_fd();
         let watch = lp.poller.watch(&mut SourceFd(&descriptor), Interest::READABLE, owner)?;

@@ -11,10 +11,14 @@ const UNIX: &str = "unix:";
 pub(crate) enum Scheme {
     Http,
     Https,
+    /// Only ever set by a server that speaks no HTTP.
+    #[cfg(feature = "net")]
+    Tcp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Address {
+    /// A UDP socket's too.
     Tcp(SocketAddr),
     Unix(PathBuf),
 }

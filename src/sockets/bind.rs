@@ -81,7 +81,9 @@ mod tests {
     #[test]
     fn a_machine_with_no_ipv6_gets_the_ipv4_address_alone() {
         let ipv4_only = |address: &Address| match address.tcp() {
-            Some(SocketAddr::V4(_)) => Listener::bind_one(address),
+            Some(SocketAddr::V4(_)) => {
+                Listener::bind_one(address, crate::sockets::Protocol::Stream)
+            }
             _ => Err(io::Error::from_raw_os_error(libc::EAFNOSUPPORT)),
         };
         for (written, ip) in [(":0", "0.0.0.0"), ("localhost:0", "127.0.0.1")] {

@@ -43,7 +43,7 @@ impl Listener {
     /// # Errors
     /// The error names the address that failed. None stays bound.
     pub fn bind(addresses: &str) -> io::Result<Vec<Listener>> {
-        Listener::open_each(addresses, Listener::bind_one)
+        Listener::open_each(addresses, |address| Listener::bind_one(address, Protocol::Stream))
     }
 
     /// The address that it is bound to.
@@ -55,28 +55,15 @@ impl Listener {
         self.socket.address.tcp().ok_or_else(not_tcp)
     }
 
-    pub(crate) fn bind_one(address: &Address) -> io::Result<Listener> {
-        let bind = || {
-            let listener = Listener::new(match address {
-                Address::Tcp(address) => Kind::Tcp(TcpListener::bind(*address)?),
-                Address::Unix(path) => Kind::Unix(socket_file::bind(path)?),
-            })?;
-            sys::set_backlog(listener.socket.as_fd(), BACKLOG).map(|()| listener)
-        };
-        bind().map_err(|error| cannot_listen(address, with_advice(address, error)))
+    pub(crate) fn bind_one(address: &Address, protocol: Protocol) -> io::Result<Listener> {
+        let bound = Kind::bind(address, protocol).and_then(Listener::new);
+        bound.map_err(|error| cannot_listen(address, with_advice(address, error)))
     }
 
     /// Takes a socket that another process has bound. It starts out as shared.
     pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Listener> {
-        if !sys::inherit::is_stream_listener(socket.as_fd()) {
-            return Err(io::Error::other("it is not a listening stream socket"));
-        }
-        let socket = std::net::TcpListener::from(socket);
-        socket.set_nonblocking(true)?;
-        let listener = Listener::new(match socket.local_addr() {
-            Ok(_) => Kind::Tcp(TcpListener::from_std(socket)),
-            Err(_) => Kind::Unix(UnixListener::from_std(OwnedFd::from(socket).into())),
-        })?;
+        sys::set_nonblocking(socket.as_fd())?;
+        let listener = Listener::new(Kind::adopt(socket)?)?;
         listener.socket.set_shared(true);
         Ok(listener)
     }
@@ -87,6 +74,8 @@ impl Listener {
                 sys::set_no_delay(socket.as_fd())?;
                 (Address::Tcp(socket.local_addr()?), None)
             }
+            #[cfg(feature = "dgram")]
+            Kind::Udp(socket) => (Address::Tcp(socket.local_addr()?), None),
             Kind::Unix(socket) => match socket.local_addr()?.as_pathname() {
                 Some(path) => (Address::Unix(path.into()), SocketFile::at(path)),
                 None => (Address::Unix("(abstract)".into()), None),
@@ -138,6 +127,10 @@ impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.socket.address {
             address if self.handshakes.has_tls() => write!(f, "https://{address}"),
+            #[cfg(feature = "net")]
+            address @ Address::Tcp(_) if self.scheme == Some(Scheme::Tcp) => {
+                write!(f, "tcp://{address}")
+            }
             address @ Address::Tcp(_) => write!(f, "http://{address}"),
             address @ Address::Unix(_) => address.fmt(f),
         }
@@ -150,9 +143,59 @@ impl fmt::Debug for Listener {
     }
 }
 
+/// What comes to a socket: connections, or datagrams.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Stream,
+    #[cfg(feature = "dgram")]
+    Udp,
+}
+
 enum Kind {
     Tcp(TcpListener),
     Unix(UnixListener),
+    /// It accepts nothing, but is inherited and handed over as the others are.
+    #[cfg(feature = "dgram")]
+    Udp(std::net::UdpSocket),
+}
+
+impl Kind {
+    fn bind(address: &Address, protocol: Protocol) -> io::Result<Kind> {
+        let kind = match (address, protocol) {
+            (Address::Tcp(address), Protocol::Stream) => Kind::Tcp(TcpListener::bind(*address)?),
+            (Address::Unix(path), Protocol::Stream) => Kind::Unix(socket_file::bind(path)?),
+            #[cfg(feature = "dgram")]
+            (address, Protocol::Udp) => {
+                let address = address.tcp().ok_or(io::Error::other("UDP needs an IP address"))?;
+                return sys::bind_udp(address).map(Kind::Udp);
+            }
+        };
+        sys::set_backlog(kind.as_fd(), BACKLOG).map(|()| kind)
+    }
+
+    fn adopt(socket: OwnedFd) -> io::Result<Kind> {
+        #[cfg(feature = "dgram")]
+        if sys::inherit::is_for_datagrams(socket.as_fd()) {
+            return Ok(Kind::Udp(socket.into()));
+        }
+        if !sys::inherit::is_stream_listener(socket.as_fd()) {
+            return Err(io::Error::other("it is not a listening stream socket"));
+        }
+        let socket = std::net::TcpListener::from(socket);
+        Ok(match socket.local_addr() {
+            Ok(_) => Kind::Tcp(TcpListener::from_std(socket)),
+            Err(_) => Kind::Unix(UnixListener::from_std(OwnedFd::from(socket).into())),
+        })
+    }
+
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Kind::Tcp(socket) => socket.as_fd(),
+            Kind::Unix(socket) => socket.as_fd(),
+            #[cfg(feature = "dgram")]
+            Kind::Udp(socket) => socket.as_fd(),
+        }
+    }
 }
 
 pub(crate) struct ListeningSocket {
@@ -173,6 +216,19 @@ pub(crate) struct Sharing {
 }
 
 impl ListeningSocket {
+    pub fn protocol(&self) -> Protocol {
+        match self.kind {
+            Kind::Tcp(_) | Kind::Unix(_) => Protocol::Stream,
+            #[cfg(feature = "dgram")]
+            Kind::Udp(_) => Protocol::Udp,
+        }
+    }
+
+    #[cfg(feature = "dgram")]
+    pub fn udp(&self) -> Option<&std::net::UdpSocket> {
+        if let Kind::Udp(socket) = &self.kind { Some(socket) } else { None }
+    }
+
     /// Whether another process goes on using it after we close our copy.
     pub fn is_shared(&self) -> bool {
         self.sharing().is_shared
@@ -183,7 +239,7 @@ impl ListeningSocket {
     }
 
     /// Whether it is paused. If so, whoever ends the pause must resume `watch`.
-    pub(super) fn must_wait(&self, watch: Watch) -> bool {
+    pub fn must_wait(&self, watch: Watch) -> bool {
         let mut sharing = self.sharing();
         sharing.waiting = sharing.is_paused.then_some(watch);
         sharing.is_paused
@@ -193,6 +249,8 @@ impl ListeningSocket {
         let (stream, peer) = match &self.kind {
             Kind::Tcp(socket) => socket.accept()?,
             Kind::Unix(socket) => return Ok((Socket::Unix(socket.accept()?.0), None)),
+            #[cfg(feature = "dgram")]
+            Kind::Udp(_) => return Err(io::ErrorKind::Unsupported.into()),
         };
         if !sys::NO_DELAY_IS_INHERITED {
             // At worst small responses are a little late.
@@ -205,7 +263,7 @@ impl ListeningSocket {
     pub(super) fn refuse_new_connections(&self) -> io::Result<()> {
         match &self.kind {
             Kind::Tcp(socket) => sys::refuse_new_connections(socket.as_fd()),
-            Kind::Unix(_) => self.file.as_ref().map_or(Ok(()), SocketFile::remove),
+            _ => self.file.as_ref().map_or(Ok(()), SocketFile::remove),
         }
     }
 
@@ -216,10 +274,7 @@ impl ListeningSocket {
 
 impl AsFd for ListeningSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        match &self.kind {
-            Kind::Tcp(socket) => socket.as_fd(),
-            Kind::Unix(socket) => socket.as_fd(),
-        }
+        self.kind.as_fd()
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) use handshake::TlsConfig;
 pub use handshake::{ParsedPreamble, Preamble};
 pub(crate) use input::{InputBuffer, clear_for_reuse};
 pub use listener::Listener;
-pub(crate) use listener::ListeningSocket;
+pub(crate) use listener::{ListeningSocket, Protocol};
 pub(crate) use socket::{Socket, Wire, WireEnd, unless_blocked};
 #[cfg(feature = "tls")]
 pub use tls::Session;

@@ -23,7 +23,7 @@ const SPARE_BYTES: usize = 512;
 /// The memory that one server may hold for its clients: its `MAX_BUFFERED_BYTES`. It comes from
 /// [`Responder::budget`](crate::Responder::budget).
 pub struct Budget {
-    limit: u64,
+    pub(super) limit: u64,
     total: Cell<u64>,
     /// The part of the total that is in unfinished uploads.
     uploads: Cell<u64>,

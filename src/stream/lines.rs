@@ -1,20 +1,31 @@
 //! Cutting a stream into lines.
 
-use super::{Readable, StreamError};
+use super::budget::SMALLEST_SHARE_BYTES;
+use super::{Charge, Readable, StreamError};
 use crate::event_loop::Loop;
 
-/// A longer line comes in parts.
 const MAX_LINE_BYTES: usize = 64 * 1024;
 
 impl<E: StreamError> Readable<E> {
-    /// Like [`on_data`](Self::on_data), with each line, less its LF, CRLF or lone CR.
+    /// Like [`on_data`](Self::on_data), with each line, less its LF, CRLF or lone CR. Bytes that are
+    /// not UTF-8 become U+FFFD.
     ///
-    /// The last line needs no ending, and one over 64 KiB comes in parts. Bytes that are not UTF-8
-    /// become U+FFFD.
+    /// A socket or a device gives only whole lines. If it ends in the middle of one, or one is over
+    /// 64 KiB, the stream fails, and [`on_end`](Self::on_end) says why. From a pipe or a body, the last
+    /// line needs no ending unless the stream has failed, and a longer one comes in parts.
     pub fn on_line(&self, mut listener: impl FnMut(&mut Loop, &Readable<E>, &str) + 'static) {
-        let mut lines = Lines::default();
+        let (mut lines, charge) = (Lines::default(), self.budget().map(Charge::new));
         self.listen(move |lp, stream, data| {
-            if let Some(line) = if data.is_empty() { lines.rest() } else { lines.next(data) } {
+            let line = if data.is_empty() { lines.rest() } else { lines.next(data) };
+            let kept = lines.unfinished.capacity();
+            stream.set_in_line(kept > 0);
+            charge.iter().for_each(|charge| charge.set(kept as u64));
+            let has_no_room = |it: &Charge| it.budget().is_full() && kept > SMALLEST_SHARE_BYTES;
+            if lines.was_cut && stream.may_break_off() {
+                stream.finish(Err(E::because("a line is longer than 64 KiB")));
+            } else if charge.as_ref().is_some_and(has_no_room) && stream.may_break_off() {
+                stream.finish(Err(E::because("the server's buffers have no room for a long line")));
+            } else if let Some(line) = line {
                 listener(lp, stream, &String::from_utf8_lossy(&line));
             }
         });
@@ -27,6 +38,8 @@ struct Lines {
     unfinished: Vec<u8>,
     /// The last line ended with CR, so an LF that comes next belongs to it.
     is_after_cr: bool,
+    /// A line has been too long.
+    was_cut: bool,
 }
 
 impl Lines {
@@ -35,6 +48,7 @@ impl Lines {
         while let Some((&byte, rest)) = input.split_first() {
             let is_break = matches!(byte, b'\r' | b'\n');
             if !is_break && self.unfinished.len() == MAX_LINE_BYTES {
+                self.was_cut = true;
                 return self.rest();
             }
             *input = rest;

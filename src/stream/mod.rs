@@ -26,6 +26,7 @@ pub(crate) mod budget;
 mod lines;
 mod queue;
 mod readable;
+mod shortage;
 mod writable;
 
 use std::io;
@@ -33,6 +34,7 @@ use std::io;
 pub use budget::{Budget, Charge};
 pub(crate) use queue::{LargeBody, OutputQueue};
 pub use readable::{Feed, Readable};
+pub(crate) use shortage::{Holders, LONGEST_STALL, Shortage};
 pub use writable::{Flow, Sink, Writable, WriteError};
 
 /// Why a [`Readable`] can fail.
@@ -42,6 +44,14 @@ pub trait StreamError: 'static {
 
     /// The error of a stream whose [`Feed`] was dropped before the end.
     fn cut_short() -> Self;
+
+    /// The error of a stream whose bytes make no sense to its listener, for this reason.
+    fn because(_why: &'static str) -> Self
+    where
+        Self: Sized,
+    {
+        Self::cut_short()
+    }
 }
 
 impl StreamError for io::Error {
@@ -54,5 +64,9 @@ impl StreamError for io::Error {
 
     fn cut_short() -> io::Error {
         io::Error::new(io::ErrorKind::UnexpectedEof, "the stream was cut short")
+    }
+
+    fn because(why: &'static str) -> io::Error {
+        io::Error::new(io::ErrorKind::InvalidData, why)
     }
 }

@@ -8,7 +8,7 @@ use super::{Budget, Charge, StreamError, Writable};
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{CallbackQueue, Handle, Loop};
 
-/// It takes what it has used off the front of the bytes. It is given none once, at the end.
+/// It takes what it has used off the front of the bytes. It is given none once, at a whole stream's end.
 type Listener<E> = Box<dyn FnMut(&mut Loop, &Readable<E>, &mut &[u8])>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,9 @@ struct Shared<E: StreamError> {
     wake: Box<dyn Fn()>,
     handle: OnceCell<Handle>,
     must_end: Cell<bool>,
+    may_break_off: Cell<bool>,
+    /// Its listener has the start of a line, and waits for the rest.
+    is_in_line: Cell<bool>,
     listener: Cell<Option<Listener<E>>>,
     demand: Cell<Demand>,
     /// By this a pipe knows whether it has had the stream to its end.
@@ -127,6 +130,7 @@ impl<E: StreamError> Readable<E> {
         }
         if !self.has_ended() {
             drop(self.0.listener.take());
+            self.0.is_in_line.set(false);
             self.finish(Ok(()));
             self.set_demand(Demand::Destroyed);
         }
@@ -177,6 +181,19 @@ impl<E: StreamError> Readable<E> {
         self.set_demand(Demand::Heard);
     }
 
+    /// For `on_line`: whether it is in the middle of one.
+    pub(super) fn set_in_line(&self, is_in_line: bool) {
+        self.0.is_in_line.set(is_in_line);
+    }
+
+    pub(super) fn may_break_off(&self) -> bool {
+        self.0.may_break_off.get()
+    }
+
+    pub(super) fn budget(&self) -> Option<&Rc<Budget>> {
+        self.0.charge.get().map(Charge::budget)
+    }
+
     fn discard(&self) {
         drop(self.0.listener.take());
         self.0.is_paused.set(false);
@@ -185,10 +202,16 @@ impl<E: StreamError> Readable<E> {
 
     fn set_demand(&self, demand: Demand) {
         self.0.demand.set(demand);
+        self.0.is_in_line.set(false);
         self.0.demand_changes.set(self.0.demand_changes.get() + 1);
         self.0.is_blocked.set(false);
         drop(self.0.destination.take());
         self.flow_soon();
+    }
+
+    /// Whether it has a listener or a pipe, and more may come for that.
+    pub fn is_heard(&self) -> bool {
+        self.0.demand.get() == Demand::Heard && !self.has_ended()
     }
 
     /// Whether it is being read: it is not paused, and does not wait for a listener or a pipe.
@@ -254,7 +277,7 @@ impl<E: StreamError> Readable<E> {
             self.discard();
             drop(listener);
             self.destroy_if_abandoned(1);
-        } else if self.0.demand.get() == Demand::Heard {
+        } else if self.is_heard() {
             // The listener may have put another in its place.
             self.0.listener.set(self.0.listener.take().or(Some(listener)));
         }
@@ -270,8 +293,11 @@ impl<E: StreamError> Readable<E> {
     }
 
     /// Only the first result counts.
-    fn finish(&self, result: Result<(), E>) {
-        if let Some(mut listener) = self.0.listener.take() {
+    pub(super) fn finish(&self, mut result: Result<(), E>) {
+        if result.is_ok() && self.0.may_break_off.get() && self.0.is_in_line.get() {
+            result = Err(E::because("the stream ended in the middle of a line"));
+        }
+        if let Some(mut listener) = self.0.listener.take().filter(|_| result.is_ok()) {
             let stream = self.clone();
             self.0.callbacks.defer(move |lp| listener(lp, &stream, &mut &[][..]));
         }
@@ -319,6 +345,8 @@ impl<E: StreamError> Feed<E> {
             wake: Box::new(wake),
             handle: OnceCell::new(),
             must_end: Cell::new(false),
+            may_break_off: Cell::new(false),
+            is_in_line: Cell::new(false),
             listener: Cell::new(None),
             demand: Cell::new(Demand::Unheard),
             demand_changes: Cell::new(0),
@@ -342,6 +370,12 @@ impl<E: StreamError> Feed<E> {
     /// they are thrown away, and the application still hears how it ended.
     pub fn read_to_end(&self) {
         self.0.0.must_end.set(true);
+    }
+
+    /// For a source such as a socket, whose end looks the same whether its peer has finished or died.
+    /// There a [line](Readable::on_line) counts only once it has its ending.
+    pub fn may_break_off(&self) {
+        self.0.0.may_break_off.set(true);
     }
 
     /// Whether the application wants bytes now.

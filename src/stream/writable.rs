@@ -60,6 +60,8 @@ pub struct Writable(Rc<Writer>);
 struct Writer {
     shared: Rc<Shared>,
     held: Cell<Option<Box<dyn Any>>>,
+    /// Another writer owns the stream, so dropping this one does not end it.
+    is_lent: bool,
 }
 
 /// No cell is borrowed while application code runs.
@@ -200,6 +202,13 @@ impl Writable {
         shared.count(&shared.queue.borrow());
     }
 
+    /// The same stream, for someone else to write to. When they have ended it or dropped their last
+    /// clone, `token` is dropped, and that is all that their dropping does.
+    pub fn lend(&self, token: impl Any) -> Writable {
+        let (shared, held) = (self.0.shared.clone(), Cell::new(Some(Box::new(token) as _)));
+        Writable(Rc::new(Writer { shared, held, is_lent: true }))
+    }
+
     /// Keeps `value` until the application has ended, aborted or dropped the stream.
     pub(crate) fn hold(&self, value: impl Any) {
         self.0.held.set(Some(Box::new(value)));
@@ -230,7 +239,9 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.stop(Flow::Dropped);
+        if !self.is_lent {
+            self.stop(Flow::Dropped);
+        }
     }
 }
 
@@ -334,7 +345,10 @@ impl Sink {
             on_writable: RefCell::default(),
             closed: Latch::new(callbacks),
         });
-        (Sink(shared.clone()), Writable(Rc::new(Writer { shared, held: Cell::new(None) })))
+        (
+            Sink(shared.clone()),
+            Writable(Rc::new(Writer { shared, held: Cell::new(None), is_lent: false })),
+        )
     }
 
     /// Says what [`Writable::unref`] acts on.

@@ -21,8 +21,11 @@ pub(crate) fn take_descriptor(number: RawFd) -> io::Result<OwnedFd> {
 
 /// Whether our parent left a listener open as `number`. It does not touch the descriptor.
 pub(crate) fn is_passed_listener(number: RawFd) -> bool {
-    // SAFETY: it is open, and nothing in this process owns it, so nothing closes it meanwhile.
-    flags_of_passed(number).is_ok() && is_stream_listener(unsafe { BorrowedFd::borrow_raw(number) })
+    flags_of_passed(number).is_ok() && {
+        // SAFETY: it is open, and nothing in this process owns it, so nothing closes it meanwhile.
+        let socket = unsafe { BorrowedFd::borrow_raw(number) };
+        is_stream_listener(socket) || cfg!(feature = "dgram") && is_for_datagrams(socket)
+    }
 }
 
 fn flags_of_passed(number: RawFd) -> io::Result<c_int> {
@@ -69,6 +72,10 @@ pub(crate) fn is_stream_listener(socket: BorrowedFd) -> bool {
     // Not every system answers the second question.
     socket_option(socket, libc::SO_TYPE) == Some(libc::SOCK_STREAM)
         && socket_option(socket, libc::SO_ACCEPTCONN) != Some(0)
+}
+
+pub(crate) fn is_for_datagrams(socket: BorrowedFd) -> bool {
+    socket_option(socket, libc::SO_TYPE) == Some(libc::SOCK_DGRAM)
 }
 
 fn socket_option(socket: BorrowedFd, name: c_int) -> Option<c_int> {

@@ -71,6 +71,18 @@ pub(crate) fn set_backlog(listener: BorrowedFd, backlog: c_int) -> io::Result<()
     check(unsafe { libc::listen(listener.as_raw_fd(), backlog) })
 }
 
+/// What overflows its queue is lost, so this asks for a long one. The kernel caps it at
+/// `net.core.rmem_max`, and a system that refuses keeps its default.
+#[cfg(feature = "dgram")]
+pub(crate) fn bind_udp(address: std::net::SocketAddr) -> io::Result<std::net::UdpSocket> {
+    use std::os::fd::AsFd;
+
+    const QUEUE_BYTES: c_int = 4 << 20;
+    let socket = std::net::UdpSocket::bind(address)?;
+    let _ = set_option(socket.as_fd(), libc::SOL_SOCKET, libc::SO_RCVBUF, QUEUE_BYTES);
+    socket.set_nonblocking(true).map(|()| socket)
+}
+
 /// Makes the coming `close` send a reset and drop unsent output, instead of a tidy FIN.
 pub(crate) fn reset_on_close(socket: BorrowedFd) -> io::Result<()> {
     set_option(socket, libc::SOL_SOCKET, libc::SO_LINGER, libc::linger { l_onoff: 1, l_linger: 0 })

@@ -6,6 +6,8 @@ mod client;
 mod cookie;
 #[cfg(feature = "cors")]
 mod cors;
+#[cfg(all(feature = "dgram", feature = "net"))]
+mod dgram;
 mod fd;
 mod files;
 #[cfg(feature = "form")]
@@ -14,6 +16,8 @@ pub mod form;
 mod json;
 mod logging;
 pub mod metrics;
+#[cfg(all(feature = "dgram", feature = "net"))]
+mod net;
 mod overload;
 mod pool;
 mod proxy;

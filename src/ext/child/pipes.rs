@@ -23,12 +23,12 @@ impl Pipes {
             stdout: child
                 .stdout
                 .take()
-                .map(|pipe| Readable::until(lp, pipe, &cut_off))
+                .map(|pipe| Readable::until(lp, pipe, &cut_off).map(|(stream, _)| stream))
                 .transpose()?,
             stderr: child
                 .stderr
                 .take()
-                .map(|pipe| Readable::until(lp, pipe, &cut_off))
+                .map(|pipe| Readable::until(lp, pipe, &cut_off).map(|(stream, _)| stream))
                 .transpose()?,
             cut_off,
         };

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileTypeExt;
 use std::rc::Rc;
 
 use mio::Interest;
@@ -20,13 +21,17 @@ const PIECE_BYTES: usize = 32 * 1024;
 const LARGEST_PIPE_BYTES: usize = 1 << 20;
 
 impl Readable {
-    /// Takes over `fd`, and keeps the loop alive until it ends.
+    /// Takes over `fd`. Until it ends it keeps the loop alive, and holds a shutdown's drain, so that its
+    /// bytes never meet a closed resource. End it [when the drain begins](crate::Lifecycle::on_drain), or
+    /// [`unref`](Self::unref) it.
     ///
     /// # Errors
     /// As for [`Loop::watch`].
     #[track_caller]
     pub fn new(lp: &mut Loop, fd: impl Into<OwnedFd>) -> io::Result<Readable> {
-        Readable::until(lp, fd, &Latch::new(lp.callback_queue()))
+        let (stream, source) = Readable::until(lp, fd, &Latch::new(lp.callback_queue()))?;
+        lp.mark_as_work(source);
+        Ok(stream)
     }
 
     /// Once `cut_off` opens, it ends after what is in the pipe, even if a writer is left.
@@ -35,10 +40,13 @@ impl Readable {
         lp: &mut Loop,
         fd: impl Into<OwnedFd>,
         cut_off: &Latch,
-    ) -> io::Result<Readable> {
+    ) -> io::Result<(Readable, IoSource)> {
         let (place, wake) = waker(lp);
         let (feed, stream) = Feed::new(lp.callback_queue(), wake);
         let (feed, file) = (Rc::new(feed), File::from(fd.into()));
+        if !file.metadata()?.file_type().is_fifo() {
+            feed.may_break_off();
+        }
         let mut reader = Reader {
             feed: feed.clone(),
             cut_off: cut_off.clone(),
@@ -51,7 +59,7 @@ impl Readable {
         place.set(Some(source));
         feed.set_handle(source);
         cut_off.on_open(move |lp, ()| lp.resume(source));
-        Ok(stream)
+        Ok((stream, source))
     }
 }
 

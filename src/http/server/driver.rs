@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use std::{io, mem};
 
 use super::places::IdleList;
-use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Shortage, Workspace};
+use super::state::{ActiveConnection, Connection, LastAnswers, Shared, Workspace};
 use crate::event_loop::{Loop, Ready, Source, Watch};
 use crate::http::Extensions;
 use crate::http::outbox::Command;
 use crate::probe::{Detail, Event};
 use crate::proto::{self, CloseReason, DrainStage, State};
 use crate::sockets::{Acceptor, Handshakes, Listener, Socket, Transport};
+use crate::stream::Shortage;
 use crate::util::{Key, Slab};
 
 /// A part's number is a connection's index, or this plus a listener's.
@@ -82,8 +83,8 @@ impl Source for Driver {
 impl Driver {
     pub fn new(lp: &mut Loop, listeners: Vec<Listener>, shared: Shared) -> io::Result<Driver> {
         let server = shared.outbox.server.0;
-        let mut driver = Driver {
-            acceptors: Vec::new(),
+        Ok(Driver {
+            acceptors: Acceptor::for_each(lp, listeners, (server, FIRST_LISTENER))?,
             connections: Slab::default(),
             shared,
             last_answers: None,
@@ -91,16 +92,7 @@ impl Driver {
             idle: IdleList::default(),
             memory_watch: lp.poller.add_watch((server, MEMORY_PART)),
             spare_flushes: Vec::new(),
-        };
-        for (listener, part) in listeners.into_iter().zip(FIRST_LISTENER..) {
-            let acceptor = Acceptor::new(lp, listener, (server, part));
-            let acceptor = acceptor.inspect_err(|_| {
-                driver.close_listeners(lp);
-                lp.poller.unwatch(driver.memory_watch);
-            })?;
-            driver.acceptors.push(Some(acceptor));
-        }
-        Ok(driver)
+        })
     }
 
     /// Whatever happens to a listener, it accepts. A connection is given to `action`.

@@ -1,22 +1,14 @@
 //! Counting what each connection holds, and making room when the budget is full.
 
-use std::cmp::Reverse;
-use std::rc::Rc;
-use std::time::Duration;
-
 use super::driver::Driver;
-use super::state::{ActiveConnection, Charges, Connection, LONGEST_STALL, Shared, Workspace};
+use super::state::{ActiveConnection, Charges, Connection, Shared, Workspace};
 use crate::event_loop::Loop;
 use crate::proto::{CloseReason, DrainStage, Refusal, State};
 use crate::stream::budget::{
-    ALLOWANCE_BYTES, Budget, Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
+    Budget, Charge, SMALLEST_SHARE_BYTES, SharedCharge, bytes_in, free_if_empty,
 };
+use crate::stream::{Holders, LONGEST_STALL};
 use crate::util::{Key, Moment};
-
-/// Each search goes through all the connections.
-const TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(250);
-
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Workspace {
     /// For one that its connection keeps: frees what it has no use for, and counts the rest.
@@ -90,73 +82,26 @@ fn stalled_since(conn: &Connection, read_at: Moment) -> Moment {
     }
 }
 
-enum Stalled {
-    Connection(Key),
-    Other(Rc<dyn Fn(&mut Loop)>),
-}
-
 impl Driver {
     /// Returns when to call it again.
     pub(super) fn make_room_in_memory(&mut self, lp: &mut Loop) -> Moment {
-        let (budget, shortage, now) = (&self.shared.budget, &mut self.shortage, lp.clock.cached());
-        if now > shortage.refusal_counts_until {
-            shortage.refused_bytes = 0;
-        }
-        if let refused @ 1.. = budget.take_refusal() {
-            shortage.refused_bytes = shortage.refused_bytes.max(refused);
-            shortage.refusal_counts_until = now.after(LONGEST_STALL + TIME_BETWEEN_SEARCHES);
-        }
-        if !budget.is_full() && budget.room_for_uploads() >= shortage.refused_bytes {
-            return Moment::NEVER;
-        }
-        if now >= shortage.next_warning {
-            log::warn!(
-                "short of memory: {} bytes are held for clients, and MAX_BUFFERED_BYTES is {}",
-                budget.total(),
-                self.shared.limits.max_buffered_bytes
-            );
-            shortage.next_warning = now.after(WARNING_INTERVAL);
-        }
-        if now >= shortage.next_search {
-            shortage.next_search = now.after(TIME_BETWEEN_SEARCHES);
-            self.close_stalled_holders(lp, now);
-        }
-        self.shortage.next_search
+        let (mut shortage, budget) = (self.shortage, self.shared.budget.clone());
+        let again = shortage.make_room(lp, &budget, self);
+        self.shortage = shortage;
+        again
     }
+}
 
-    /// Frees a quarter of the budget if it can, so that the server is not at once full again.
-    fn close_stalled_holders(&mut self, lp: &mut Loop, now: Moment) {
-        let (budget, refused) = (self.shared.budget.clone(), self.shortage.refused_bytes);
-        let mut wanted = refused.max(self.shared.limits.max_buffered_bytes / 4).max(1);
-        for (bytes, holder) in self.stalled_holders(now) {
-            // One large response fills the budget by itself, but does no harm until another needs it.
-            let is_alone = bytes + ALLOWANCE_BYTES >= budget.total() && refused == 0;
-            if budget.room_for_uploads() >= wanted || is_alone {
-                break;
-            }
-            match holder {
-                Stalled::Connection(key) => self.work_on(lp, key, &|conn| conn.give_up_memory()),
-                Stalled::Other(on_stall) => {
-                    // It frees its memory later. If it does not, the next search goes further.
-                    wanted = wanted.saturating_sub(bytes);
-                    lp.callback_queue().defer(move |lp| on_stall(lp));
-                }
-            }
-        }
-    }
-
-    /// With how much each holds, the largest first.
-    fn stalled_holders(&self, now: Moment) -> Vec<(u64, Stalled)> {
-        let connections = self.connections.iter().filter_map(|(key, conn)| {
+impl Holders for Driver {
+    fn waiting(&self) -> Vec<(Moment, u64, Key)> {
+        let holders = self.connections.iter().filter_map(|(key, conn)| {
             let work = conn.work.as_deref()?;
-            Some((stalled_since(conn, work.read_at), work.held_bytes(), Stalled::Connection(key)))
+            Some((stalled_since(conn, work.read_at), work.held_bytes(), key))
         });
-        let others = self.shared.budget.watched().into_iter();
-        let stalled = connections
-            .chain(others.map(|it| (it.stalled_since, it.bytes, Stalled::Other(it.on_stall))))
-            .filter(|(since, bytes, _)| since.after(LONGEST_STALL) <= now && *bytes > 0);
-        let mut stalled: Vec<_> = stalled.map(|(_, bytes, holder)| (bytes, holder)).collect();
-        stalled.sort_by_key(|&(bytes, _)| Reverse(bytes));
-        stalled
+        holders.collect()
+    }
+
+    fn give_up_memory(&mut self, lp: &mut Loop, key: Key) {
+        self.work_on(lp, key, &|conn| conn.give_up_memory());
     }
 }

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::state::{ActiveConnection, Connection, LONGEST_STALL, Shared};
+use super::state::{ActiveConnection, Connection, Shared};
 use crate::proto::{CloseReason, Refusal, State};
+use crate::stream::LONGEST_STALL;
 use crate::util::{Key, Moment, Slab};
 
 /// Streams and upgraded sockets leave a quarter of the places free, up to this many, for probes.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::recent_bodies::RecentBodies;
 use super::record::RequestRecord;
@@ -26,9 +26,6 @@ use crate::util::{Key, Moment};
 
 /// Requests that are answered at once all use the same one. The rest are for those that wait.
 const MAX_SPARE_WORKSPACES: usize = 64;
-
-/// How long a client may keep memory, or a place, waiting while the server is short of it.
-pub(super) const LONGEST_STALL: Duration = Duration::from_secs(1);
 
 /// A connection that the server is working on right now, with all that this takes.
 pub(super) struct ActiveConnection<'a> {
@@ -296,16 +293,6 @@ impl ConnectionCounts {
     pub fn total(&self) -> usize {
         self.0[..State::Closed as usize].iter().map(Cell::get).sum()
     }
-}
-
-/// A time when the budget is full, or a request has lately been refused for want of room.
-#[derive(Default)]
-pub(super) struct Shortage {
-    pub refused_bytes: u64,
-    /// By then, whoever had stalled at the refusal can be closed.
-    pub refusal_counts_until: Moment,
-    pub next_search: Moment,
-    pub next_warning: Moment,
 }
 
 /// A forced shutdown's wait for its last answers to leave.

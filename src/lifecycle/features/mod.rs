@@ -1,5 +1,9 @@
 //! Where the capabilities that a build has join the lifecycle. Each has a file here.
 
+#[cfg(feature = "dgram")]
+mod dgram;
+#[cfg(feature = "net")]
+mod net;
 #[cfg(feature = "overload")]
 mod overload;
 #[cfg(feature = "pool")]
@@ -63,6 +67,26 @@ pub(super) struct Wiring {
     shedder: std::cell::OnceCell<crate::overload::Shedder>,
     #[cfg(feature = "report")]
     reporter: std::cell::OnceCell<crate::report::Reporter>,
+}
+
+#[cfg(any(feature = "dgram", feature = "net"))]
+impl Lifecycle {
+    /// For a server that does not speak HTTP. Its `handle` holds the drain until it has closed.
+    fn manage_other(
+        &self,
+        handle: crate::Handle,
+        urls: Vec<String>,
+        close: impl FnOnce(&mut Loop) + 'static,
+    ) {
+        urls.iter().for_each(|url| log::info!("listening on {url} (pid {})", std::process::id()));
+        self.on_drain(close);
+        // After a forced drain, nothing more of it may reach the resources.
+        self.shutdown().add_hook(move |lp, step| {
+            if let crate::shutdown::Step::DrainEnded = step {
+                lp.destroy(handle);
+            }
+        });
+    }
 }
 
 pub(super) fn change_each<T>(items: Vec<T>, change: &RefCell<Option<Change<T>>>) -> Vec<T> {

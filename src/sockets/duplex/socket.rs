@@ -78,6 +78,7 @@ pub(super) struct State {
     pub waker: Rc<Waker>,
     pub listener: Cell<Option<Listener>>,
     pub alarm: Cell<Moment>,
+    pub received: Cell<u64>,
     /// How much of the output the kernel has taken.
     pub sent: Cell<u64>,
     pub is_blocked: Cell<bool>,
@@ -128,6 +129,16 @@ impl Duplex {
         let in_kernel = self.with_socket(|it| it.unacknowledged_bytes()).unwrap_or(0);
         // The FIN counts as a byte, but the rest is safe without it.
         self.0.sent.get().saturating_sub(in_kernel.saturating_sub(self.0.has_sent_fin.get().into()))
+    }
+
+    /// How much input it has read.
+    pub fn bytes_read(&self) -> u64 {
+        self.0.received.get()
+    }
+
+    /// How much of the output the kernel has taken.
+    pub fn bytes_written(&self) -> u64 {
+        self.0.sent.get()
     }
 
     /// Whether the last write left some output behind.
@@ -200,6 +211,7 @@ impl Duplex {
         let (for_input, for_output) = (waker.clone(), waker.clone());
         let (feed, input) = Feed::new(callbacks, move || for_input.wake());
         let (sink, output) = Sink::new(callbacks, move || for_output.wake());
+        feed.may_break_off();
         input.charge_to(socket.charge.budget());
         output.charge_to(socket.charge.budget());
         let signals = [socket.drain_signal(), socket.force_signal()];
@@ -213,6 +225,7 @@ impl Duplex {
             waker,
             listener: Cell::new(None),
             alarm: Cell::new(Moment::NEVER),
+            received: Cell::new(0),
             sent: Cell::new(0),
             is_blocked: Cell::new(false),
             has_sent_fin: Cell::new(false),
@@ -237,7 +250,8 @@ impl Duplex {
         Delivery { done, left: owed - done }
     }
 
-    pub(super) fn timeouts(&self, lp: &Loop) -> CloseTimeouts {
+    /// The timeouts of its close, as they are now.
+    pub fn timeouts(&self, lp: &Loop) -> CloseTimeouts {
         let most = lp.drain_time_left().map_or(Duration::MAX, |left| left / 3);
         CloseTimeouts { linger: self.0.timeouts.linger.min(most), ..self.0.timeouts }
     }

@@ -135,7 +135,10 @@ impl DuplexSource {
             let read = duplex.with_socket(|it| it.read_while(room, &mut self.ready));
             match unless_blocked(read.unwrap_or(Ok(0))) {
                 Ok(None) => return self.input = Input::Flowing,
-                Ok(Some(count @ 1..)) => _ = duplex.0.feed.push(lp, &room[..count]),
+                Ok(Some(count @ 1..)) => {
+                    duplex.0.received.set(duplex.bytes_read() + count as u64);
+                    duplex.0.feed.push(lp, &room[..count]);
+                }
                 end => {
                     self.input = Input::Ended;
                     return duplex.0.feed.end(end.map(drop));

@@ -54,6 +54,12 @@ fn drop_new_syns(listener: BorrowedFd) -> io::Result<()> {
     attach_filter(listener, &[flags, masked, skip_unless(SYN), DROP, KEEP])
 }
 
+/// What is in the socket's queue stays there.
+#[cfg(feature = "dgram")]
+pub(crate) fn drop_new_datagrams(socket: BorrowedFd) -> io::Result<()> {
+    attach_filter(socket, &[DROP])
+}
+
 /// A filter ends by saying how many bytes of the packet to keep.
 const DROP: sock_filter = step(BPF_RET | BPF_K, 0);
 const KEEP: sock_filter = step(BPF_RET | BPF_K, u32::MAX);

@@ -25,6 +25,11 @@ pub(crate) fn refuse_new_connections(_listener: BorrowedFd) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+#[cfg(feature = "dgram")]
+pub(crate) fn drop_new_datagrams(_socket: BorrowedFd) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// POSIX leaves the time between probes to the system, where it is often two hours.
 pub(crate) fn probe_peer(socket: BorrowedFd) -> io::Result<()> {
     super::set_option::<libc::c_int>(socket, libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1)

@@ -151,3 +151,24 @@ fn after_a_panic_in_its_listener_a_port_is_closed_unless_someone_can_still_liste
         assert_eq!(trace.run(&mut lp), "exit1@0");
     }
 }
+
+#[test]
+fn an_open_descriptor_holds_the_drain_and_half_a_line_is_no_line() {
+    let mut app = crate::support::app::App::new(&[]);
+    let (ours, mut theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    let (input, _) = duplex(&mut app.lp, ours).unwrap();
+    let (for_lines, for_end) = (app.trace.clone(), app.trace.clone());
+    input.on_line(move |lp, _, line| for_lines.note(lp, line));
+    input.on_end(move |lp, ended| for_end.note(lp, ended.unwrap_err()));
+    app.resource("database", std::time::Duration::ZERO);
+    app.begin();
+    app.advance(100);
+    theirs.write_all(b"t=21.5\nt=2").unwrap();
+    drop(theirs);
+    let story = app.run();
+    let order = ["t=21.5", "in the middle of a line", "database"].map(|it| story.find(it));
+    assert!(
+        order[0].is_some() && order.is_sorted() && story.matches("t=2").count() == 1,
+        "{story}"
+    );
+}
