@@ -1,7 +1,7 @@
 //! Something that happens once.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
@@ -34,7 +34,8 @@ pub struct Latch<T = ()>(Rc<Shared<T>>);
 struct Shared<T> {
     callbacks: CallbackQueue,
     value: OnceCell<T>,
-    listeners: RefCell<BTreeMap<LatchListener, Listener<T>>>,
+    /// In the order of their ids, which is the order in which they came.
+    listeners: RefCell<VecDeque<(LatchListener, Listener<T>)>>,
 }
 
 impl<T: Clone + 'static> Latch<T> {
@@ -60,14 +61,21 @@ impl<T: Clone + 'static> Latch<T> {
     pub fn on_open(&self, listener: impl FnOnce(&mut Loop, T) + 'static) -> LatchListener {
         let id = LatchListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
         let listener = self.0.callbacks.domain().bind(listener);
-        self.0.listeners.borrow_mut().insert(id, Box::new(listener));
+        let mut listeners = self.0.listeners.borrow_mut();
+        if listeners.capacity() == 0 {
+            // Most have only one, and every connection has several latches.
+            listeners.reserve_exact(1);
+        }
+        listeners.push_back((id, Box::new(listener)));
+        drop(listeners);
         self.tell_listeners();
         id
     }
 
     /// Drops a listener that has not run.
     pub fn remove_listener(&self, listener: LatchListener) {
-        let removed = self.0.listeners.borrow_mut().remove(&listener);
+        let place = self.0.listeners.borrow().binary_search_by_key(&listener, |(id, _)| *id);
+        let removed = place.map(|place| self.0.listeners.borrow_mut().remove(place));
         drop(removed); // After the borrow: its captures may use this latch as they go.
     }
 
@@ -89,7 +97,7 @@ impl<T: Clone + 'static> Latch<T> {
         self.0.callbacks.defer(move |lp| {
             // One at a time, as a listener may remove a later one.
             for _ in 0..latch.count_listeners() {
-                let Some((_, listener)) = latch.0.listeners.borrow_mut().pop_first() else { break };
+                let Some((_, listener)) = latch.0.listeners.borrow_mut().pop_front() else { break };
                 lp.protect(|lp| listener(lp, value.clone()));
             }
         });

@@ -1,10 +1,10 @@
 //! When a connection's output is ended for the application, and how long its input is then waited for.
 
 use std::cell::Cell;
-use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use crate::stream::StreamError;
 use crate::wait::Latch;
@@ -34,11 +34,12 @@ pub(super) struct Activity {
     /// It is left as it is while bytes move, so that a message costs no timer.
     alarm: Option<Instant>,
     has_timed_out: bool,
+    has_seen_end: bool,
 }
 
 impl Activity {
     pub fn new(now: Instant) -> Activity {
-        Activity { bytes: 0, at: now, alarm: None, has_timed_out: false }
+        Activity { bytes: 0, at: now, alarm: None, has_timed_out: false, has_seen_end: false }
     }
 }
 
@@ -61,9 +62,13 @@ impl Connection {
     fn review(&self, lp: &mut Loop) {
         let now = lp.now();
         let (duplex, mut activity) = (&self.duplex, self.note_activity(now));
-        if let Some(on_drain) = duplex.is_draining().then(|| self.on_drain.take()).flatten() {
-            lp.callback_queue().defer(on_drain);
-            // It may want to write, so nothing is decided before it has run.
+        let on_drain = duplex.is_draining().then(|| self.on_drain.take()).flatten();
+        let is_end_news =
+            duplex.input().has_ended() && !mem::replace(&mut activity.has_seen_end, true);
+        if on_drain.is_some() || is_end_news {
+            // Their listeners may want to write, so nothing is decided before those have run.
+            self.activity.set(activity);
+            on_drain.into_iter().for_each(|listener| lp.callback_queue().defer(listener));
             let duplex = duplex.clone();
             return lp.callback_queue().defer(move |_| duplex.flush());
         }
