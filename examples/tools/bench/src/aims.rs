@@ -1,7 +1,7 @@
 //! What the project wants of its own figures. They are for contributors, so the terminal and the
 //! JSON have them and the manual does not. A miss does not fail the run.
 
-use crate::contender::Contender::{self, Hyper, HyperFull, Lastcall, May};
+use crate::contender::Contender::{self, Hyper, HyperFull, Lastcall, May, Tokio};
 use crate::results::{Row, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +30,8 @@ const AIMS: &[(&str, Aim)] = &[
     ("Handler waits 5 ms: CPU per request", Aim::AheadOf(Hyper)),
     ("200 routes: CPU per request", Aim::AheadOf(HyperFull)),
     ("WebSocket echo: CPU per request", Aim::AheadOf(HyperFull)),
+    ("TCP echo: CPU per request", Aim::Times(1.0, Tokio)),
+    ("Memory per TCP connection, at 10,000", Aim::Times(0.1, Tokio)),
     ("TLS handshake: CPU per request", Aim::AheadOf(HyperFull)),
     ("TLS keep-alive: CPU per request", Aim::AheadOf(HyperFull)),
     ("Two cores: CPU per request", Aim::AheadOf(HyperFull)),

@@ -18,6 +18,8 @@ pub enum Contender {
     May,
     TinyHttp,
     Node,
+    /// With no HTTP: it only echoes.
+    Tokio,
     /// A bare mio and httparse loop: what no server on that footing can beat.
     Floor,
     Peer(Peer),
@@ -33,10 +35,12 @@ pub enum Edition {
     Extended,
     /// The smallest server.
     Hello,
+    /// A TCP server that sends back what it gets.
+    Echo,
 }
 
 impl Contender {
-    pub const ALL: [Contender; 12] = [
+    pub const ALL: [Contender; 13] = [
         Contender::Lastcall,
         Contender::Hyper,
         Contender::HyperFull,
@@ -44,6 +48,7 @@ impl Contender {
         Contender::May,
         Contender::TinyHttp,
         Contender::Node,
+        Contender::Tokio,
         Contender::Floor,
         Contender::Peer(Peer::Nginx),
         Contender::Peer(Peer::Lighttpd),
@@ -60,6 +65,7 @@ impl Contender {
             Contender::May => "may_minihttp",
             Contender::TinyHttp => "tiny_http",
             Contender::Node => "Node",
+            Contender::Tokio => "tokio",
             Contender::Floor => "floor",
             Contender::Peer(peer) => peer.tool().program,
         }
@@ -70,7 +76,10 @@ impl Contender {
         Some(match (self, edition) {
             (Contender::Lastcall, Edition::Hello) => programs::HELLO,
             (Contender::Hyper, Edition::Hello) => programs::HYPER_HELLO,
-            (_, Edition::Hello) | (Contender::Node | Contender::Peer(_), _) => return None,
+            (Contender::Lastcall, Edition::Echo) => programs::LASTCALL_ECHO,
+            (Contender::Tokio, Edition::Echo) => programs::TOKIO_ECHO,
+            (_, Edition::Hello | Edition::Echo) => return None,
+            (Contender::Node | Contender::Tokio | Contender::Peer(_), _) => return None,
             (Contender::Lastcall, Edition::Usual) => programs::LASTCALL,
             (Contender::Lastcall, _) => programs::LASTCALL_APP,
             (Contender::Hyper, _) => programs::HYPER,

@@ -40,9 +40,9 @@ const QUICK_ROUNDS: usize = 4;
 const QUICK_MEASURES: [&str; 5] = ["instructions", "keep-alive", "pipelined", "close", "memory"];
 const QUICK_RIVALS: [Contender; 3] = [Contender::Hyper, Contender::HyperFull, Contender::May];
 
-/// Measures lastcall against hyper, axum, may_minihttp, tiny_http and Node, on files against nginx,
-/// lighttpd and h2o, and as a proxy against nginx and HAProxy. An error or a wrong answer fails the
-/// run; a missed aim is only reported.
+/// Measures lastcall against hyper, axum, may_minihttp, tiny_http and Node, on TCP against tokio, on
+/// files against nginx, lighttpd and h2o, and as a proxy against nginx and HAProxy. An error or a
+/// wrong answer fails the run; a missed aim is only reported.
 #[derive(Debug, Parser)]
 struct Options {
     /// Take about a minute: the main measures, against hyper and may_minihttp

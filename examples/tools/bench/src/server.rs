@@ -123,11 +123,15 @@ impl<'a> Launch<'a> {
     }
 
     pub fn start_with_tls(self, tls: &Tls) -> Result<Running> {
+        let launch = self.edition(Edition::Extended).env("TLS_CERT", tls.certificate.display());
+        launch.env("TLS_KEY", tls.key.display()).start_unprobed()
+    }
+
+    /// For a server that speaks no plain HTTP. Returns once it says that it listens.
+    pub fn start_unprobed(self) -> Result<Running> {
         let port = Port::reserve()?;
         let address = port.address();
-        let launch = self.edition(Edition::Extended).env("PORT", address.port());
-        let launch = launch.env("TLS_CERT", tls.certificate.display());
-        let launch = launch.env("TLS_KEY", tls.key.display());
+        let launch = self.env("PORT", address.port());
         let process = Process::spawn(launch.command().arg(launch.file()?))?;
         process.log.wait_for(READY, START_TIMEOUT)?;
         Ok(launch.running(vec![process], address))

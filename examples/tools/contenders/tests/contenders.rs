@@ -3,11 +3,14 @@
 #[path = "../../twin/tests/checks/mod.rs"]
 mod checks;
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Write, read_to_string};
+use std::net::Shutdown;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use checks::Subject;
+use process_rig::{Port, Process, http};
 
 const APP: &str = env!("CARGO_BIN_EXE_lastcall-app");
 const FLOOR: &str = env!("CARGO_BIN_EXE_floor");
@@ -65,6 +68,22 @@ fn the_floor_answers_all_of_a_long_pipeline() {
         let lines = BufReader::new(&stream).lines().map(Result::unwrap);
         assert_eq!(lines.filter(|line| line == "ok").take(REQUESTS).count(), REQUESTS);
     });
+}
+
+#[test]
+fn both_echo_servers_send_everything_back_and_close() {
+    const PATIENCE: Duration = Duration::from_secs(30);
+    for program in [env!("CARGO_BIN_EXE_lastcall-echo"), env!("CARGO_BIN_EXE_tokio-echo")] {
+        let port = Port::reserve().unwrap();
+        let server = Process::spawn(Command::new(program).env("PORT", port.number().to_string()));
+        let server = server.unwrap();
+        server.log.wait_for("listening on", PATIENCE).unwrap();
+        let mut stream = http::connect(port.address(), PATIENCE).unwrap();
+        let message = "0123456789".repeat(1000);
+        stream.write_all(message.as_bytes()).unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(read_to_string(stream).unwrap(), message);
+    }
 }
 
 #[test]

@@ -8,13 +8,16 @@ mod forward;
 mod latency;
 mod overload;
 mod scale;
+mod tcp;
 mod throughput;
 mod websocket;
 
 use anyhow::Result;
 
-use crate::contender::Contender::{self, Axum, Floor, Hyper, HyperFull, May, Node, TinyHttp};
-use crate::contender::Edition::{self, App, Extended, Hello, Usual};
+use crate::contender::Contender::{
+    self, Axum, Floor, Hyper, HyperFull, May, Node, TinyHttp, Tokio,
+};
+use crate::contender::Edition::{self, App, Echo, Extended, Hello, Usual};
 use crate::peers::Peer;
 use crate::programs;
 use crate::results::{Precision, Reading};
@@ -66,6 +69,7 @@ pub static ALL: &[Measure] = &[
     load("echo", TWINS, throughput::echo),
     load("download", TWINS, throughput::download).takes(1.0),
     own("websocket", &[HyperFull], websocket::echo).of(&[Extended]),
+    own("tcp-echo", &[Tokio], tcp::echo).of(&[Echo]),
     own("tls-handshake", &[HyperFull], throughput::tls_handshake).with(&[OPENSSL]).of(&[Extended]),
     own("tls", &[HyperFull], throughput::tls_keep_alive).with(&[OPENSSL]).of(&[Extended]),
     load("cores", &[HyperFull], throughput::two_cores).of(&[Extended]),
@@ -76,6 +80,7 @@ pub static ALL: &[Measure] = &[
     own("connections", TWINS, scale::connections).takes(1.6),
     load("timers", TWINS, scale::timers).takes(2.0),
     own("memory", TWINS_AND_MAY, scale::memory).takes(1.0),
+    own("tcp-memory", &[Tokio], tcp::memory).of(&[Echo]).takes(1.0),
     own("size", TWINS_AND_MAY, footprint::size).of(&[Usual, Hello]).once().takes(0.2),
     Measure { prepare: programs::make_static, ..own("static", &[], scale::static_binary) }
         .of(&[])

@@ -149,14 +149,14 @@ fn sweep(clients: &mut [Client]) -> Result<()> {
 }
 
 /// A server and the connections held open to it.
-struct Crowd {
+pub struct Crowd {
     /// Dropped first. If the clients closed first, their ports would be tied up for a minute.
-    server: Running,
-    clients: Vec<Client>,
+    pub server: Running,
+    pub clients: Vec<Client>,
 }
 
 impl Crowd {
-    fn around(server: Running) -> Crowd {
+    pub fn around(server: Running) -> Crowd {
         Crowd { server, clients: Vec::new() }
     }
 
@@ -170,7 +170,7 @@ impl Crowd {
         Ok(&mut self.clients[before..])
     }
 
-    fn data_bytes(&self) -> Result<f64> {
+    pub fn data_bytes(&self) -> Result<f64> {
         let bytes = self.server.data_bytes()?;
         self.check_silence()?;
         Ok(bytes as f64)
