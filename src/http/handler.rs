@@ -13,9 +13,24 @@ use crate::{Domain, Loop};
 /// To answer later, move the [`Responder`] into a callback.
 pub trait Handler: 'static {
     /// Decides what to do with a request from its head, before any of its body is read.
-    fn plan(&mut self, _lp: &mut Loop, _head: &Request) -> Plan {
-        Plan::buffer()
-    }
+    ///
+    /// A handler around another returns that one's plan, which has its limits and refusals, and may
+    /// add to it with [`Plan::or`]. One that wraps nothing can return [`Plan::buffer`], as a closure does.
+    ///
+    /// There is no default, so that a wrapper cannot forget:
+    ///
+    /// ```compile_fail,E0046
+    /// use lastcall::{Handler, HttpError, Loop, Request, Responder};
+    ///
+    /// struct Around<H>(H);
+    ///
+    /// impl<H: Handler> Handler for Around<H> {
+    ///     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+    ///         self.0.call(lp, req, res)
+    ///     }
+    /// }
+    /// ```
+    fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan;
 
     /// Answers a request. An error becomes the response, unless one was already given.
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError>;
@@ -58,7 +73,7 @@ pub trait Handler: 'static {
         Self: Sized,
         P: FnMut(&mut Loop, &Request) -> Plan + 'static,
     {
-        Planned { next: self, planner }
+        Planned { next: self, planner, has_planned: false }
     }
 
     /// Gives every request to this handler the same limits.
@@ -144,6 +159,10 @@ where
     F: FnMut(&mut Loop, &Request, Responder) -> R + 'static,
     R: HandlerResult,
 {
+    fn plan(&mut self, _: &mut Loop, _: &Request) -> Plan {
+        Plan::buffer()
+    }
+
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         self(lp, req, res).into_result()
     }
@@ -256,10 +275,13 @@ where
 struct Planned<H, P> {
     next: H,
     planner: P,
+    /// A closure that calls a handler never asks for its plan, and so would skip a login check.
+    has_planned: bool,
 }
 
 impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Planned<H, P> {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
+        self.has_planned = true;
         let outer = (self.planner)(lp, head);
         if outer.refusal().is_none() {
             return self.next.plan(lp, head).or(outer);
@@ -269,6 +291,12 @@ impl<H: Handler, P: FnMut(&mut Loop, &Request) -> Plan + 'static> Handler for Pl
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+        if !self.has_planned {
+            return Err(HttpError::internal(
+                "a handler was called without its plan, which has its limits and refusals: \
+                 put code around it with `wrap`, or pass `Handler::plan` on",
+            ));
+        }
         self.next.call(lp, req, res)
     }
 

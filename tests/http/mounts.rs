@@ -5,7 +5,7 @@ use std::panic::catch_unwind;
 #[cfg(feature = "files")]
 use lastcall::files::Files;
 use lastcall::testing::TestClient;
-use lastcall::{Handler, Loop, Plan, Router, handler};
+use lastcall::{Handler, HttpError, Loop, Plan, Request, Router, handler};
 
 use super::router::{ask, ask_with, router};
 use crate::support::folder::Folder;
@@ -109,4 +109,14 @@ fn each_of_ten_thousand_routes_is_found() {
         assert_eq!(response.header("x-route"), Some(&**line));
     }
     assert_eq!(client.get(&mut lp, "/t1/x/r2").unwrap().status(), 404);
+}
+
+#[test]
+fn a_closure_cannot_skip_the_refusals_of_a_handler_that_it_calls() {
+    let refuse = |_: &mut Loop, _: &Request| Plan::refuse(HttpError::new(401, "log in first"));
+    let private = || Router::new().mount("/admin", router(["GET /"]).on_head(refuse));
+    let mut inner = private();
+    let closure = handler(move |lp, req, res| inner.call(lp, req, res));
+    assert_eq!(ask(closure, "GET /admin").status(), 500);
+    assert_eq!(ask(marked(private(), "wrapped"), "GET /admin").status(), 401);
 }

@@ -49,10 +49,8 @@ impl Assets {
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
             || self.0.root.as_ref().is_some_and(|root| !is_websocket() && root.has(lp, req))
     }
-}
 
-impl Handler for Assets {
-    fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
+    pub fn call(&self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         self.0.routes.borrow_mut().call(lp, req, res)
     }
 }

@@ -97,7 +97,7 @@ impl Handler for Front {
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         if self.0.assets.borrow().take(lp, req) {
-            return self.0.assets.borrow_mut().call(lp, req, res);
+            return self.0.assets.borrow().call(lp, req, res);
         }
         let way = self.0.way.borrow().clone();
         match way {
