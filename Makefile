@@ -87,7 +87,7 @@ static: ## Build target/static/lastcall, which needs no other file to run; Linux
 
 # Without `tls`, whose C code needs Apple's headers.
 check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`
-	cargo check --target aarch64-apple-darwin --lib --bins --examples --features full,json,websocket
+	cargo check --target aarch64-apple-darwin --lib --bins --examples --features full,json,query,websocket
 
 .PHONY: cross test-cross
 CPUS = aarch64 armv7

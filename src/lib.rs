@@ -30,6 +30,7 @@
 //! | Shape errors, or survive a panic | [`Handler::render_errors`], [`Handler::panic_policy`] |
 //! | Read a form, or a file upload | [`form`] |
 //! | Read and write typed JSON | `json`, with the feature of that name |
+//! | Read a query into a struct | `query`, with the feature of that name |
 //! | Read and set cookies, or let other origins call | [`cookie`], [`cors`] |
 //! | Serve a folder, or assets in the binary | [`files`] |
 //! | Speak another protocol, over TCP or UDP | [`net`], [`dgram`] |
@@ -87,13 +88,20 @@
 //! | [`trace`] | A record of what the loop did: `TRACE_FILE`, `Loop::start_trace` | |
 //! | [`worker`] | Jobs from a queue | |
 //! | `full` | All of the above | |
-//! | [`json`] | `Request::json` and `Responder::send_json`, with serde | |
+//! | [`json`] | Typed JSON bodies for the server, the client and `TestClient`, with serde | |
+//! | [`query`] | `Request::query_as`, with serde | |
 //! | [`tls`] | HTTPS for the server and the client, with rustls: `TLS_CERT` | |
 //! | [`websocket`] | WebSockets, with tungstenite | |
 //! | `cli` | The `lastcall` binary and what it uses. This is the default | |
 
 #![cfg_attr(
-    not(all(feature = "full", feature = "json", feature = "tls", feature = "websocket")),
+    not(all(
+        feature = "full",
+        feature = "json",
+        feature = "query",
+        feature = "tls",
+        feature = "websocket"
+    )),
     allow(rustdoc::broken_intra_doc_links, reason = "they lead to features that are off")
 )]
 
@@ -163,6 +171,9 @@ pub mod pool;
 #[cfg(feature = "proxy")]
 #[path = "ext/proxy/mod.rs"]
 pub mod proxy;
+#[cfg(feature = "query")]
+#[path = "ext/query/mod.rs"]
+pub mod query;
 #[cfg(feature = "report")]
 #[path = "ext/report/mod.rs"]
 pub mod report;
@@ -182,7 +193,13 @@ pub mod websocket;
 #[path = "ext/worker/mod.rs"]
 pub mod worker;
 
-#[cfg(any(feature = "cors", feature = "form", feature = "json", feature = "websocket"))]
+#[cfg(any(
+    feature = "cors",
+    feature = "form",
+    feature = "json",
+    feature = "query",
+    feature = "websocket"
+))]
 #[path = "ext/common/mod.rs"]
 mod common;
 
@@ -216,7 +233,38 @@ pub use sockets::{
 pub use stream::WriteError;
 pub use util::ConfigError;
 
+/// Only this crate can write such a struct as a literal, so that it can gain a field and break nobody.
+macro_rules! add_with {
+    ($($(#[$cfg:meta])? $limits:path,)*) => {$(
+        $(#[$cfg])?
+        impl $limits {
+            /// Returns these with what `change` sets, so that they can be made in one expression:
+            /// `Limits::default().with(|it| it.max_connections = 100)`.
+            #[must_use]
+            pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+                change(&mut self);
+                self
+            }
+        }
+    )*};
+}
+
+add_with! {
+    Config,
+    Limits,
+    #[cfg(feature = "client")] client::ClientLimits,
+    #[cfg(feature = "form")] form::MultipartLimits,
+    #[cfg(feature = "net")] net::NetLimits,
+    #[cfg(feature = "overload")] overload::BulkheadLimits,
+    #[cfg(feature = "pool")] pool::PoolLimits,
+    #[cfg(feature = "proxy")] proxy::ProxyLimits,
+    #[cfg(feature = "report")] report::ReporterLimits,
+    #[cfg(feature = "sse")] sse::BroadcastLimits,
+    #[cfg(feature = "websocket")] websocket::WebSocketLimits,
+    #[cfg(feature = "worker")] worker::WorkerLimits,
+}
+
 /// So that the guide's examples are compiled and run.
-#[cfg(all(doctest, feature = "full"))]
+#[cfg(all(doctest, feature = "full", feature = "query"))]
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;

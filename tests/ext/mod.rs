@@ -21,6 +21,8 @@ mod net;
 mod overload;
 mod pool;
 mod proxy;
+#[cfg(feature = "query")]
+mod query;
 pub mod report;
 pub mod sse;
 #[cfg(feature = "tls")]

@@ -32,7 +32,7 @@ pub enum ClientErrorKind {
     Closed,
     /// The connection ended in the middle of the response.
     Truncated,
-    /// The response is not valid HTTP/1.1 or 1.0.
+    /// The response is not valid HTTP/1.1 or 1.0, or not the JSON that it was read as.
     Malformed,
     /// The response's head or body is over its limit.
     TooLarge,

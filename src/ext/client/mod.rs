@@ -32,6 +32,8 @@ mod exchange;
 mod host;
 mod idle;
 mod inbound;
+#[cfg(feature = "json")]
+mod json;
 mod limits;
 mod options;
 mod origin;

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use crate::proto::Framing;
-use crate::proto::syntax::{ByteSet, is_header_value, is_name, is_token, list_has, push_decimal};
+use crate::proto::syntax::{
+    ByteSet, find_header, is_header_value, is_name, is_token, list_has, push_decimal,
+};
 use crate::proto::url::{push_escaped, push_form_field};
 use crate::stream::{LargeBody, OutputQueue};
 
@@ -20,9 +22,10 @@ const USUAL_HEADER_BYTES: usize = 512;
 pub(super) struct OutboundRequest {
     method: String,
     target: String,
-    /// These two are sent unless a header takes their place.
+    /// These three are sent unless a header takes their place.
     default_host: Option<String>,
     default_agent: Option<&'static str>,
+    pub default_type: Option<&'static str>,
     has_own_host: bool,
     asks_to_close: bool,
     /// Lines that each end in CRLF.
@@ -57,6 +60,7 @@ impl OutboundRequest {
             target,
             default_host: None,
             default_agent: None,
+            default_type: None,
             has_own_host: false,
             asks_to_close: false,
             headers: Vec::with_capacity(USUAL_HEADER_BYTES),
@@ -142,6 +146,10 @@ impl OutboundRequest {
         }
         if let Some(agent) = self.default_agent {
             push_all(&mut out, [b"User-Agent: ", agent.as_bytes(), b"\r\n"]);
+        }
+        let lacks_type = |_: &&str| find_header(&self.headers, "content-type").is_none();
+        if let Some(content_type) = self.default_type.filter(lacks_type) {
+            push_all(&mut out, [b"Content-Type: ", content_type.as_bytes(), b"\r\n"]);
         }
         out.extend_from_slice(&self.headers);
         framing.inspect(|&framing| push_framing(&mut out, framing));

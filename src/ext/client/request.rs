@@ -123,7 +123,7 @@ impl RequestBuilder {
         call::start(lp, unbounded.0, Box::new(listener))
     }
 
-    fn with(mut self, change: impl FnOnce(&mut CallOptions)) -> RequestBuilder {
+    pub(super) fn with(mut self, change: impl FnOnce(&mut CallOptions)) -> RequestBuilder {
         if let Ok(options) = &mut self.0 {
             change(options);
         }

@@ -1,4 +1,5 @@
-//! Typed JSON, by serde: [`Request::json`] reads it and [`Responder::send_json`] writes it.
+//! Typed JSON, by serde: [`Request::json`] reads it and [`Responder::send_json`] writes it. The
+//! [client](crate::client) and [`TestClient`](crate::testing::TestClient) have methods for it too.
 //!
 //! It needs the Cargo [feature](crate#features) `json`.
 //!
@@ -15,8 +16,14 @@
 //! });
 //! ```
 
+mod response;
+mod testing;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+#[cfg(feature = "client")]
+pub(crate) use response::parse;
 
 use crate::common::content_type::{ContentType, buffered_body};
 use crate::common::excerpt;

@@ -6,8 +6,8 @@ use std::time::Duration;
 /// deadline and the size of a body, are the server's [`Limits`](crate::Limits).
 ///
 /// ```
-/// let mut limits = lastcall::proxy::ProxyLimits::default();
-/// limits.silence_timeout = std::time::Duration::from_secs(60);
+/// let limits = lastcall::proxy::ProxyLimits::default()
+///     .with(|it| it.silence_timeout = std::time::Duration::from_secs(60));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

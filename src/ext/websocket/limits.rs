@@ -5,8 +5,8 @@ use std::time::Duration;
 /// An [`Endpoint`](super::Endpoint)'s timeouts and size limits.
 ///
 /// ```
-/// let mut limits = lastcall::websocket::WebSocketLimits::default();
-/// limits.close_window = std::time::Duration::from_secs(2);
+/// let limits = lastcall::websocket::WebSocketLimits::default()
+///     .with(|it| it.close_window = std::time::Duration::from_secs(2));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -3,6 +3,8 @@
 mod connecting;
 mod faults;
 mod gateway;
+#[cfg(feature = "json")]
+mod json;
 mod messages;
 mod reuse;
 pub mod rig;

@@ -21,8 +21,7 @@ pub fn limits(change: impl FnOnce(&mut ClientLimits)) -> ClientLimits {
     let mut limits = ClientLimits::default();
     (limits.connect_timeout, limits.response_timeout) = (PATIENCE, PATIENCE);
     (limits.idle_timeout, limits.unrepeatable_idle_timeout) = (HOUR, HOUR);
-    change(&mut limits);
-    limits
+    limits.with(change)
 }
 
 pub struct Rig {

@@ -7,7 +7,7 @@ use lastcall::Router;
 use lastcall::testing::TestClient;
 use serde_json::Value;
 
-use crate::support::traced_loop;
+use crate::support::{assert_has, traced_loop};
 
 /// serde reads a `Range` as it does any struct with the fields `start` and `end`.
 type Ports = BTreeMap<String, Vec<Range<u16>>>;
@@ -88,4 +88,16 @@ fn json_of_the_wrong_shape_gets_422_with_the_field() {
 #[test]
 fn a_value_that_json_cannot_hold_is_a_500() {
     assert_eq!(post("/unwritable", JSON, ""), "500 internal server error");
+}
+
+#[test]
+fn a_test_client_sends_and_reads_values() {
+    let routes =
+        Router::new().post("/", |_, req, res| req.json().map(|it: u8| res.send_json(&[it])));
+    let (mut lp, _) = traced_loop();
+    let client = TestClient::new(&mut lp, routes).unwrap();
+    assert_eq!(client.post_json(&mut lp, "/", &7).unwrap().json::<[u8; 1]>().unwrap(), [7]);
+
+    let refused = client.request_json(&mut lp, "PUT", "/", &7).unwrap().json::<[u8; 1]>();
+    assert_has(&refused.unwrap_err().to_string(), "in the 405 \"this path allows only POST");
 }
