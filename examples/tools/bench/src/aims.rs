@@ -31,7 +31,7 @@ const AIMS: &[(&str, Aim)] = &[
     ("200 routes: CPU per request", Aim::AheadOf(HyperFull)),
     ("WebSocket echo: CPU per request", Aim::AheadOf(HyperFull)),
     ("TCP echo: CPU per request", Aim::Times(1.0, Tokio)),
-    ("Memory per TCP connection, at 10,000", Aim::Times(0.1, Tokio)),
+    ("Memory per TCP connection, at 5,000", Aim::Times(0.1, Tokio)),
     ("TLS handshake: CPU per request", Aim::AheadOf(HyperFull)),
     ("TLS keep-alive: CPU per request", Aim::AheadOf(HyperFull)),
     ("Two cores: CPU per request", Aim::AheadOf(HyperFull)),

@@ -33,10 +33,10 @@ pub struct Size {
 }
 
 impl Size {
-    /// Fails unless a process may have this many connections.
+    /// Fails unless a process may have this many connections. lastcall keeps two descriptors for each.
     pub fn check_descriptors(self) -> Result<()> {
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let needed = self.count as u64 + SPARE_DESCRIPTORS;
+        let needed = 2 * self.count as u64 + SPARE_DESCRIPTORS;
         ensure!(limit >= needed, "`ulimit -Hn` is {limit}, and must be at least {needed}");
         Ok(())
     }

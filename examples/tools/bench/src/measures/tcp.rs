@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use anyhow::{Result, ensure};
 
-use super::scale::{Crowd, MANY};
+use super::scale::{Crowd, Size};
 use super::throughput::readings;
 use crate::client::Client;
 use crate::contender::{Contender, Edition};
@@ -13,6 +13,7 @@ use crate::rig::Rig;
 use crate::workload::CONNECTIONS;
 
 const MESSAGE: [u8; 64] = [b'x'; 64];
+const CROWD: Size = Size { count: 5_000, name: "5,000" };
 
 pub fn echo(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let server = rig.launch(contender).edition(Edition::Echo).start_unprobed()?;
@@ -28,7 +29,7 @@ pub fn echo(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
 
 /// Each connection has had one echo, so the server has accepted it and used its buffer.
 pub fn memory(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
-    MANY.check_descriptors()?;
+    CROWD.check_descriptors()?;
     let mut crowd = Crowd::around(rig.launch(contender).edition(Edition::Echo).start_unprobed()?);
     let mut data_bytes_with_more = |count| {
         for _ in 0..count {
@@ -40,9 +41,9 @@ pub fn memory(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
         crowd.data_bytes()
     };
     // The first pays for what all of them share.
-    let (idle, crowded) = (data_bytes_with_more(1)?, data_bytes_with_more(MANY.count)?);
-    let label = format!("Memory per TCP connection, at {}", MANY.name);
-    Ok(vec![Table::Footprint.reading(label, (crowded - idle) / MANY.count as f64, Unit::Bytes)])
+    let (idle, crowded) = (data_bytes_with_more(1)?, data_bytes_with_more(CROWD.count)?);
+    let label = format!("Memory per TCP connection, at {}", CROWD.name);
+    Ok(vec![Table::Footprint.reading(label, (crowded - idle) / CROWD.count as f64, Unit::Bytes)])
 }
 
 fn send(client: &mut Client) -> Result<()> {
