@@ -26,6 +26,7 @@ pub(crate) mod budget;
 mod lines;
 mod queue;
 mod readable;
+mod scratch;
 mod shortage;
 mod writable;
 
@@ -34,6 +35,7 @@ use std::io;
 pub use budget::{Budget, Charge};
 pub(crate) use queue::{LargeBody, OutputQueue};
 pub use readable::{Feed, Readable};
+pub(crate) use scratch::with_read_buffer;
 pub(crate) use shortage::{Holders, LONGEST_STALL, Shortage};
 pub use writable::{Flow, Sink, Writable, WriteError};
 

@@ -10,14 +10,12 @@ use mio::unix::SourceFd;
 
 use super::Socket;
 use crate::event_loop::{Source, Watch};
+use crate::stream::with_read_buffer;
 use crate::util::Moment;
 use crate::{Domain, Loop, Ready, sys};
 
 /// Then a flood lets the loop's other sockets have their turn.
 const DATAGRAMS_PER_TURN: usize = 64;
-
-/// No datagram is larger, so none is cut.
-const LARGEST_DATAGRAM: usize = 64 * 1024;
 
 /// For a datagram that another core was already putting in the queue when we began to refuse.
 const LAST_ARRIVALS: Duration = Duration::from_millis(20);
@@ -28,7 +26,6 @@ pub(super) struct Receiver {
     socket: Socket,
     on_message: OnMessage,
     domain: Domain,
-    buffer: Vec<u8>,
     /// For each of its sockets, until that is no longer read.
     watches: Vec<Option<Watch>>,
     closes_at: Moment,
@@ -36,9 +33,9 @@ pub(super) struct Receiver {
 
 impl Receiver {
     pub fn new(lp: &mut Loop, socket: Socket, on_message: OnMessage) -> io::Result<Receiver> {
-        let (domain, buffer, watches) = (lp.domain(), vec![0; LARGEST_DATAGRAM], Vec::new());
+        let (domain, watches) = (lp.domain(), Vec::new());
         let mut receiver =
-            Receiver { socket, on_message, domain, buffer, watches, closes_at: Moment::NEVER };
+            Receiver { socket, on_message, domain, watches, closes_at: Moment::NEVER };
         let shared = receiver.socket.0.clone();
         for (socket, part) in shared.sockets.iter().zip(0..) {
             let mut source = SourceFd(&socket.as_fd().as_raw_fd());
@@ -50,16 +47,16 @@ impl Receiver {
     }
 
     /// Says whether it has emptied the queue.
-    fn read(&mut self, lp: &mut Loop, socket: &UdpSocket) -> bool {
+    fn read(&mut self, lp: &mut Loop, socket: &UdpSocket, buffer: &mut [u8]) -> bool {
         for _ in 0..DATAGRAMS_PER_TURN {
-            match socket.recv_from(&mut self.buffer) {
+            match socket.recv_from(buffer) {
                 Ok((size, from)) => {
                     // A dual-stack socket reports 192.0.2.1 as ::ffff:192.0.2.1.
                     let ip = from.ip().to_canonical();
                     let from = if ip.is_ipv4() { (ip, from.port()).into() } else { from };
                     lp.protect(|lp| {
                         self.domain.enter(lp);
-                        (self.on_message)(lp, &self.socket, &self.buffer[..size], from);
+                        (self.on_message)(lp, &self.socket, &buffer[..size], from);
                     });
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return true,
@@ -101,7 +98,7 @@ impl Source for Receiver {
     fn on_ready(&mut self, lp: &mut Loop, part: u32, _: Ready) {
         let (part, socket) = (part as usize, self.socket.0.sockets[part as usize].clone());
         let (Some(watch), Some(udp)) = (self.watches[part], socket.udp()) else { return };
-        let is_empty = socket.must_wait(watch) || self.read(lp, udp);
+        let is_empty = socket.must_wait(watch) || with_read_buffer(|it| self.read(lp, udp, it));
         if !is_empty {
             lp.poller.resume(watch);
         } else if self.closes_at <= lp.clock.cached() {

@@ -10,9 +10,9 @@ use mio::Interest;
 
 use super::waker::waker;
 use crate::sockets::unless_blocked;
-use crate::stream::{Feed, Readable};
+use crate::stream::{Feed, Readable, with_read_buffer};
 use crate::wait::Latch;
-use crate::{IoSource, Loop, Ready};
+use crate::{IoSource, Loop};
 
 /// One read, which is also a stream's share of one turn.
 const PIECE_BYTES: usize = 32 * 1024;
@@ -54,7 +54,8 @@ impl Readable {
             is_live_terminal: file.is_terminal(),
         };
         let source = lp.watch(file, Interest::READABLE, move |lp, source, file, ready| {
-            reader.on_ready(lp, source, file, ready);
+            reader.is_live_terminal &= !ready.hung_up;
+            with_read_buffer(|buffer| reader.on_ready(lp, source, file, buffer));
         })?;
         place.set(Some(source));
         feed.set_handle(source);
@@ -74,9 +75,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn on_ready(&mut self, lp: &mut Loop, source: IoSource, file: &mut File, ready: Ready) {
-        self.is_live_terminal &= !ready.hung_up;
-        let piece = &mut [0; PIECE_BYTES][..self.feed.room(PIECE_BYTES)];
+    fn on_ready(&mut self, lp: &mut Loop, source: IoSource, file: &mut File, buffer: &mut [u8]) {
+        let piece = &mut buffer[..self.feed.room(PIECE_BYTES)];
         match if piece.is_empty() { Ok(None) } else { self.read(file, piece) } {
             Ok(None) => {}
             Ok(Some(0)) => self.feed.end(Ok(())),

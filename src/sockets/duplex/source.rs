@@ -7,7 +7,7 @@ use super::closing::CloseTimeouts;
 use super::socket::{Duplex, DuplexEvent};
 use crate::event_loop::{Loop, Ready, Source, Watch};
 use crate::sockets::{Transport, Upgraded, unless_blocked};
-use crate::stream::{Flow, StreamError};
+use crate::stream::{Flow, StreamError, with_read_buffer};
 use crate::util::Moment;
 
 const READ_BYTES: usize = 16 * 1024;
@@ -62,7 +62,7 @@ impl Source for DuplexSource {
         // At least one read, whatever woke it, so that input beats a timeout.
         self.ready.add(Ready { readable: true, ..ready });
         let now = lp.clock.cached();
-        self.read(lp);
+        with_read_buffer(|buffer| self.read(lp, buffer));
         if self.duplex.0.alarm.get() <= now {
             self.duplex.0.alarm.set(Moment::NEVER);
             self.duplex.tell(lp, DuplexEvent::Alarm);
@@ -122,11 +122,10 @@ impl DuplexSource {
         if feed.is_closed() { READ_BYTES } else { feed.room(READ_BYTES) }
     }
 
-    fn read(&mut self, lp: &mut Loop) {
+    fn read(&mut self, lp: &mut Loop, buffer: &mut [u8]) {
         if self.input == Input::Ended {
             return;
         }
-        let mut buffer = [0; READ_BYTES];
         for _ in 0..READS_PER_TURN {
             let (duplex, room) = (&self.duplex, &mut buffer[..self.room()]);
             if room.is_empty() {

@@ -1,0 +1,6 @@
+use lastcall::{Lifecycle, Loop};
+
+fn context(lp: &mut Loop, lifecycle: Lifecycle) -> Result<(), Box<dyn std::error::Error>> {
+    block!();
+    Ok(())
+}
