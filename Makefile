@@ -82,8 +82,8 @@ timeline: ## Draw a trace, or write a page that plays it: TRACE=trace.jsonl [HTM
 		$(if $(SVG),--svg "$(SVG)") $(ARGS)
 
 .PHONY: static check-macos
-static: ## Build target/static/lastcall, which needs no other file to run; Linux only
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile static --bin lastcall
+static: ## Build target/static/lastcall, with TLS, which needs no other file to run; Linux only
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile static --bin lastcall --features tls
 
 # Without `tls`, whose C code needs Apple's headers.
 check-macos: ## Type-check for macOS; needs `rustup target add aarch64-apple-darwin`
