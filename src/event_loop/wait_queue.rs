@@ -73,12 +73,25 @@ impl<T: 'static> WaitQueue<T> {
         signal: Option<&AbortSignal>,
         on_failure: impl FnOnce(&mut Loop, T, WaitError) + 'static,
     ) {
+        self.push_within(lp, self.0.timeout, item, signal, on_failure);
+    }
+
+    /// Like [`push`](Self::push), for an item that must give up sooner than the queue's timeout.
+    pub fn push_within(
+        &self,
+        lp: &mut Loop,
+        timeout: Duration,
+        item: T,
+        signal: Option<&AbortSignal>,
+        on_failure: impl FnOnce(&mut Loop, T, WaitError) + 'static,
+    ) {
         if self.is_full() {
             return lp.callback_queue().defer(|lp| on_failure(lp, item, WaitError::Full));
         }
         let number = self.0.next_number.replace(self.0.next_number.get() + 1);
         let queue = self.clone();
-        let timer = lp.set_timeout(self.0.timeout, move |lp| queue.give_up(lp, number));
+        let timer =
+            lp.set_timeout(timeout.min(self.0.timeout), move |lp| queue.give_up(lp, number));
         lp.set_label(timer, self.0.label.clone());
         // Weak, as the queue holds the signal that holds this listener.
         let queue = Rc::downgrade(&self.0);

@@ -191,8 +191,8 @@ impl Responder {
     /// fn routes(disk: Pool) -> Router {
     ///     Router::new().get("/motd", move |lp, _, res| {
     ///         let read = |_: &mut ()| std::fs::read_to_string("/etc/motd");
-    ///         disk.run(lp, read, res.and_then(|_lp, text: std::io::Result<String>, res| {
-    ///             res.text(text?);
+    ///         disk.run(lp, read, res.and_then(|_lp, text, res| {
+    ///             res.text(text);
     ///             Ok(())
     ///         }));
     ///     })

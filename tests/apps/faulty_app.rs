@@ -210,7 +210,8 @@ impl Drop for Connection {
 }
 
 fn with_pool(routes: Router, lp: &mut Loop, lifecycle: &Lifecycle) -> io::Result<Router> {
-    let pool = Pool::with_state(lp, "db", PoolLimits::default(), || io::Result::Ok(Connection))?;
+    let pool =
+        Pool::with_lazy_state(lp, "db", PoolLimits::default(), || io::Result::Ok(Connection))?;
     pool.close_with(lifecycle);
     Ok(routes.get("/pool/{job}", move |lp, req, res| {
         let name = req.param("job").unwrap().into_owned();

@@ -10,8 +10,7 @@ use crate::support::ms;
 fn three_steps(pool: Pool) -> Router {
     Router::new().get("/", move |lp, req, res| {
         let (text, second) = (req.query("n").unwrap().into_owned(), pool.clone());
-        let halve = res.header("X-Early", "1").and_then(move |lp, number: Result<u32, _>, res| {
-            let number = number?;
+        let halve = res.header("X-Early", "1").and_then(move |lp, number: u32, res| {
             let answer = res.and_then(move |lp, half: u32, res| {
                 let step = res.then(move |_, res| {
                     res.text(half.checked_sub(1).ok_or(HttpError::new(422, "zero"))?.to_string());

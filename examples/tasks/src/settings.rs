@@ -66,7 +66,8 @@ impl Bounds {
     pub fn pool_of(&self, threads: usize) -> PoolLimits {
         let mut limits = PoolLimits::default();
         limits.threads = threads;
-        limits.wait_timeout = self.acquire;
+        limits.max_waiting = 256;
+        (limits.wait_timeout, limits.abortable_wait_timeout) = (self.acquire, self.acquire);
         limits
     }
 }

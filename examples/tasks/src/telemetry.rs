@@ -37,10 +37,7 @@ pub fn start(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn Error>>
     let pool = Pool::new(lp, "telemetry", PoolLimits::default())?;
     lifecycle.on_close("telemetry", move |lp, closing| {
         let flush = move |_: &mut ()| provider.shutdown();
-        pool.run(lp, flush, |_, result| match result {
-            Ok(flushed) => closing.finish(flushed),
-            Err(error) => closing.fail(error),
-        });
+        pool.run(lp, flush, |_, flushed| closing.finish(flushed));
     });
     Ok(())
 }

@@ -12,7 +12,7 @@ use super::ClientErrorKind::Dns;
 use super::origin::Origin;
 use crate::Loop;
 use crate::event_loop::Watch;
-use crate::pool::Pool;
+use crate::pool::{JobError, Pool};
 use crate::util::Moment;
 
 type Found = Result<Vec<SocketAddr>, ClientError>;
@@ -71,7 +71,10 @@ impl Addresses {
                 lp,
                 move |_| look_up(&origin),
                 move |lp, result| {
-                    let found = result.unwrap_or_else(|refusal| Err(Dns.because(refusal)));
+                    let found = result.map_err(|error| match error {
+                        JobError::Failed(error) => error,
+                        JobError::Pool(refusal) => Dns.because(refusal),
+                    });
                     addresses.looked_up(lp, found, ttl);
                 },
             );

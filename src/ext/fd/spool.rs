@@ -91,10 +91,10 @@ impl Spool {
         }
         let offset = self.size.replace(self.size.get() + data.len() as u64);
         self.is_writing.set(true);
-        let write = move |_: &mut ()| file.write_all_at(&data, offset);
+        let write = move |_: &mut ()| file.write_all_at(&data, offset).map_err(failure);
         self.disk.clone().run(lp, write, move |lp, ran| {
-            if let Err(error) = ran.map_err(HttpError::from).and_then(|it| it.map_err(failure)) {
-                drop(self.file.replace(Err(error)));
+            if let Err(error) = ran {
+                drop(self.file.replace(Err(error.into())));
             }
             self.is_writing.set(false);
             self.write(lp);

@@ -12,17 +12,17 @@
 //! let disk = Pool::new(&mut lp, "disk", PoolLimits::default())?;
 //! let routes = Router::new().get("/motd", move |lp, _, res| {
 //!     let read = |_: &mut ()| std::fs::read_to_string("/etc/motd");
-//!     disk.run_unless(lp, &res.signal(), read, |_, result| {
-//!         res.answer_with(|res| {
-//!             res.text(result.map_err(|error| error.to_http())??);
-//!             Ok(())
-//!         });
-//!     });
+//!     disk.run_unless(lp, &res.signal(), read, res.and_then(|_, text, res| {
+//!         res.text(text);
+//!         Ok(())
+//!     }));
 //! });
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
 mod error;
+mod output;
+mod refusals;
 mod scheduler;
 mod worker;
 
@@ -31,13 +31,15 @@ use std::fmt::{self, Display};
 use std::io;
 use std::panic::Location;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 pub use error::{PoolError, PoolErrorKind};
+pub use output::{JobError, JobOutput};
 use scheduler::{Job, Scheduler};
 use worker::{Output, ThreadState};
 
+use crate::stream::{Readable, StreamError};
 use crate::{AbortSignal, Domain, Loop};
 
 /// The bounds of a [`Pool`].
@@ -46,15 +48,23 @@ use crate::{AbortSignal, Domain, Loop};
 pub struct PoolLimits {
     /// How many jobs run at once. 4 by default, as in libuv.
     pub threads: usize,
-    /// How many more may wait for a thread; the rest are refused at once. 256 by default.
+    /// How many more may wait for a thread; the rest are refused at once. 4,096 by default.
     pub max_waiting: usize,
-    /// How long a job may wait for a thread. 1 s by default.
+    /// How long a job may wait for a thread. 30 s by default.
     pub wait_timeout: Duration,
+    /// A further bound on that for [`run_unless`](Pool::run_unless), whose client is better off with
+    /// a quick 503. 1 s by default.
+    pub abortable_wait_timeout: Duration,
 }
 
 impl Default for PoolLimits {
     fn default() -> PoolLimits {
-        PoolLimits { threads: 4, max_waiting: 256, wait_timeout: Duration::from_secs(1) }
+        PoolLimits {
+            threads: 4,
+            max_waiting: 4096,
+            wait_timeout: Duration::from_secs(30),
+            abortable_wait_timeout: Duration::from_secs(1),
+        }
     }
 }
 
@@ -87,14 +97,16 @@ impl Pool {
     /// # Errors
     /// If `limits` allows no thread, or the loop cannot make a channel.
     pub fn new(lp: &mut Loop, name: &str, limits: PoolLimits) -> io::Result<Pool> {
-        Pool::with_state(lp, name, limits, || Ok::<(), String>(()))
+        Pool::with_lazy_state(lp, name, limits, || Ok::<(), String>(()))
     }
 }
 
 impl<S: 'static> Pool<S> {
     /// A pool in which each thread calls `open` before its first job, lends the result to each of
     /// its jobs, and drops it when the pool closes. The state never leaves its thread, so it needs
-    /// no `Send`. If `open` fails then so does that job, and the thread's next job tries again.
+    /// no `Send`.
+    ///
+    /// It blocks until the first thread has its state, for up to 30 s, so call it as the program starts.
     ///
     /// ```no_run
     /// use std::{io::Write, net::TcpStream};
@@ -110,8 +122,26 @@ impl<S: 'static> Pool<S> {
     /// ```
     ///
     /// # Errors
-    /// As for [`new`](Pool::new).
+    /// If that first `open` fails, and as for [`new`](Pool::new).
     pub fn with_state<E: Display>(
+        lp: &mut Loop,
+        name: &str,
+        limits: PoolLimits,
+        open: impl Fn() -> Result<S, E> + Send + Sync + 'static,
+    ) -> io::Result<Pool<S>> {
+        let pool = Pool::with_lazy_state(lp, name, limits, open)?;
+        let open = pool.open.clone();
+        pool.owner.0.open_first_thread(move || Ok(Box::new(open()?)))?;
+        Ok(pool)
+    }
+
+    /// Like [`with_state`](Self::with_state), for a program that must start while its database is
+    /// down. Nothing opens until a job needs it. If `open` fails then so does that job, and the
+    /// thread's next job tries again.
+    ///
+    /// # Errors
+    /// As for [`new`](Pool::new).
+    pub fn with_lazy_state<E: Display>(
         lp: &mut Loop,
         name: &str,
         limits: PoolLimits,
@@ -121,14 +151,14 @@ impl<S: 'static> Pool<S> {
         Ok(Pool { owner, open: Arc::new(move || open().map_err(|error| error.to_string())) })
     }
 
-    /// Runs `job` on a thread. `done` is called later and exactly once, with what `job` returned or
-    /// with why it did not.
+    /// Runs `job` on a thread. `done` is called later and exactly once, with one `Result`. Its
+    /// error is a [`JobError`] if `job` returns a `Result`, and otherwise a [`PoolError`].
     #[track_caller]
-    pub fn run<T: Send + 'static>(
+    pub fn run<T: JobOutput>(
         &self,
         lp: &mut Loop,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
-        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+        done: impl FnOnce(&mut Loop, Result<T::Value, T::Error>) + 'static,
     ) {
         self.owner.0.submit(lp, self.erase(lp.domain(), job, done), None);
     }
@@ -138,14 +168,43 @@ impl<S: 'static> Pool<S> {
     /// Nothing can stop a job that has begun. `done` then waits for its result, so whatever `done`
     /// holds, such as a permit, is held until the work really ends.
     #[track_caller]
-    pub fn run_unless<T: Send + 'static>(
+    pub fn run_unless<T: JobOutput>(
         &self,
         lp: &mut Loop,
         signal: &AbortSignal,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
-        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+        done: impl FnOnce(&mut Loop, Result<T::Value, T::Error>) + 'static,
     ) {
         self.owner.0.submit(lp, self.erase(lp.domain(), job, done), Some(signal));
+    }
+
+    /// Like [`run`](Self::run), but lends `data` to `job`, and gives it back to `done` whether the job
+    /// worked, failed or was refused.
+    #[track_caller]
+    pub fn run_with<D: Send + 'static, T: JobOutput>(
+        &self,
+        lp: &mut Loop,
+        data: D,
+        job: impl FnOnce(&mut S, &D) -> T + Send + 'static,
+        done: impl FnOnce(&mut Loop, Result<T::Value, T::Error>, D) + 'static,
+    ) {
+        let kept = Arc::new(Mutex::new(data));
+        let lent = kept.clone();
+        let job = move |state: &mut S| job(state, &lent.lock().expect("its only lock"));
+        self.run(lp, job, |lp, result| {
+            let data = Arc::into_inner(kept).expect("the job is gone").into_inner();
+            done(lp, result, data.unwrap_or_else(PoisonError::into_inner));
+        });
+    }
+
+    /// Pauses `input` if jobs are piling up, and resumes it when there is room. Call it after each
+    /// job that `input` gives rise to, and its sender waits where it would have been refused.
+    pub fn throttle<E: StreamError>(&self, input: &Readable<E>) {
+        if self.owner.0.is_behind() {
+            input.pause();
+            let input = input.clone();
+            self.owner.0.on_room(move || input.resume());
+        }
     }
 
     /// Refuses new jobs and those that are waiting. Calls `closed` once the running ones have
@@ -160,11 +219,11 @@ impl<S: 'static> Pool<S> {
 
     /// Hides the types, so that jobs of every type can share one queue.
     #[track_caller]
-    fn erase<T: Send + 'static>(
+    fn erase<T: JobOutput>(
         &self,
         domain: Domain,
         job: impl FnOnce(&mut S) -> T + Send + 'static,
-        done: impl FnOnce(&mut Loop, Result<T, PoolError>) + 'static,
+        done: impl FnOnce(&mut Loop, Result<T::Value, T::Error>) + 'static,
     ) -> Job {
         let open = self.open.clone();
         let task = move |slot: &mut ThreadState| {
@@ -175,7 +234,7 @@ impl<S: 'static> Pool<S> {
             Ok(Box::new(job(state.downcast_mut().expect("this pool's state"))) as Output)
         };
         let done = move |lp: &mut Loop, result: Result<Output, PoolError>| {
-            done(lp, result.map(|output| *output.downcast().expect("this job's output")));
+            done(lp, T::flatten(result.map(|it| *it.downcast().expect("this job's output"))));
         };
         let done = Box::new(domain.clone().bind(done));
         Job { task: Box::new(task), done, domain, from: Location::caller() }

@@ -3,18 +3,28 @@
 //! The queue lives here and not among the threads, so a timeout or an abort takes a job out of it
 //! with no race against a thread that is about to start it.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::mpsc;
+use std::time::Duration;
 
-use super::worker::{Output, Report, Reports, Task, Worker};
+use super::refusals::Refusals;
+use super::worker::{Output, Report, Reports, Task, ThreadState, Worker, catch};
 use super::{PoolError, PoolErrorKind, PoolLimits};
 use crate::wait::{Latch, WaitError, WaitQueue};
 use crate::{AbortSignal, CallbackQueue, Channel, Domain, Guard, Loop};
 
 /// With more results than this undelivered, a thread waits for the loop.
 const REPORTS_IN_TRANSIT: usize = 64;
+
+/// With this many jobs waiting, the streams that feed the pool are paused. Other jobs then wait little.
+const BACKLOG: usize = 64;
+
+/// For the first thread's state.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Done = Box<dyn FnOnce(&mut Loop, Result<Output, PoolError>)>;
 
@@ -26,7 +36,8 @@ pub(super) struct Job {
 }
 
 impl Job {
-    fn fail(self, lp: &mut Loop, error: PoolError) {
+    fn fail(self, lp: &mut Loop, error: PoolError, refusals: &Rc<Refusals>) {
+        refusals.note(lp, &error);
         drop(self.task);
         (self.done)(lp, Err(error));
     }
@@ -57,6 +68,9 @@ pub(super) struct Scheduler {
     reports: RefCell<Option<(Reports, Channel)>>,
     threads: RefCell<Vec<Thread>>,
     queue: WaitQueue<Job>,
+    refusals: Rc<Refusals>,
+    /// Each resumes a stream.
+    paused: RefCell<Vec<Box<dyn FnOnce()>>>,
     is_closing: Cell<bool>,
     closed: Latch,
 }
@@ -79,6 +93,8 @@ impl Scheduler {
             callbacks: lp.callback_queue().clone(),
             reports: RefCell::default(),
             threads: RefCell::default(),
+            refusals: Rc::default(),
+            paused: RefCell::default(),
             is_closing: Cell::new(false),
             closed: Latch::new(lp.callback_queue()),
         });
@@ -88,6 +104,26 @@ impl Scheduler {
         lp.unref(channel);
         scheduler.reports.replace(Some((sender, channel)));
         Ok(scheduler)
+    }
+
+    /// Blocks until a thread has opened its state.
+    pub fn open_first_thread(
+        &self,
+        open: impl FnOnce() -> Result<Box<dyn Any>, String> + Send + 'static,
+    ) -> io::Result<()> {
+        let (tell, told) = mpsc::channel();
+        let (index, worker) = self.start_thread(move || {
+            let state = catch(open).and_then(|opened| opened);
+            // Fails only when the wait below is over.
+            let _ = tell.send(state.as_ref().err().cloned());
+            state.ok()
+        })?;
+        let failure = told.recv_timeout(OPEN_TIMEOUT);
+        match failure.unwrap_or_else(|_| Some(format!("no answer in {OPEN_TIMEOUT:?}"))) {
+            Some(cause) => return Err(io::Error::other(self.cannot_open(cause))),
+            None => self.replace(index, Thread::Idle(worker)),
+        };
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -106,19 +142,15 @@ impl Scheduler {
         } else if self.has_room() {
             self.begin(lp, job);
         } else {
-            let name = self.name.clone();
-            self.queue.push(lp, job, signal, move |lp, job, why| {
-                job.fail(
-                    lp,
-                    PoolError::new(
-                        &name,
-                        match why {
-                            WaitError::Full => PoolErrorKind::Full,
-                            WaitError::TimedOut => PoolErrorKind::TimedOut,
-                            WaitError::Aborted(reason) => PoolErrorKind::Aborted(reason),
-                        },
-                    ),
-                );
+            let (name, refusals) = (self.name.clone(), self.refusals.clone());
+            let timeout = signal.map_or(Duration::MAX, |_| self.limits.abortable_wait_timeout);
+            self.queue.push_within(lp, timeout, job, signal, move |lp, job, why| {
+                let kind = match why {
+                    WaitError::Full => PoolErrorKind::Full,
+                    WaitError::TimedOut => PoolErrorKind::TimedOut,
+                    WaitError::Aborted(reason) => PoolErrorKind::Aborted(reason),
+                };
+                job.fail(lp, PoolError::new(&name, kind), &refusals);
             });
         }
     }
@@ -127,18 +159,25 @@ impl Scheduler {
         self.count_running() < self.limits.threads
     }
 
+    pub fn is_behind(&self) -> bool {
+        !self.has_room() && self.queue.len() >= BACKLOG.min(self.limits.max_waiting / 2)
+    }
+
+    pub fn on_room(&self, resume: impl FnOnce() + 'static) {
+        self.paused.borrow_mut().push(Box::new(resume));
+    }
+
     fn error(&self, kind: PoolErrorKind) -> PoolError {
         PoolError::new(&self.name, kind)
     }
 
     fn cannot_open(&self, cause: String) -> PoolError {
-        let error = self.error(PoolErrorKind::CannotOpen).because(cause);
-        log::warn!("{error}");
-        error
+        self.error(PoolErrorKind::CannotOpen).because(cause)
     }
 
     fn refuse(&self, job: Job, error: PoolError) {
-        self.callbacks.defer(|lp| job.fail(lp, error));
+        let refusals = self.refusals.clone();
+        self.callbacks.defer(move |lp| job.fail(lp, error, &refusals));
     }
 }
 
@@ -152,11 +191,11 @@ impl Scheduler {
     }
 
     fn begin(&self, lp: &mut Loop, job: Job) {
-        let (index, worker) = match self.take_idle_worker().map_or_else(|| self.start_thread(), Ok)
-        {
-            Ok(found) => found,
-            Err(error) => return self.refuse(job, self.cannot_open(error.to_string())),
-        };
+        let (index, worker) =
+            match self.take_idle_worker().map_or_else(|| self.start_thread(|| None), Ok) {
+                Ok(found) => found,
+                Err(error) => return self.refuse(job, self.cannot_open(error.to_string())),
+            };
         let Job { task, done, domain, from } = job;
         let (name, file, line) = (self.thread_name(index), from.file(), from.line());
         let _job = lp.guard(format!("the job from {file}:{line} on thread {name}"));
@@ -178,11 +217,14 @@ impl Scheduler {
         }
     }
 
-    fn start_thread(&self) -> io::Result<(usize, Worker)> {
+    fn start_thread(
+        &self,
+        first: impl FnOnce() -> ThreadState + Send + 'static,
+    ) -> io::Result<(usize, Worker)> {
         let index = self.threads.borrow().len();
         let sender = self.reports.borrow().as_ref().map(|(sender, _)| sender.clone());
         let sender = sender.ok_or(io::ErrorKind::BrokenPipe)?;
-        let worker = Worker::spawn(&self.thread_name(index), index, sender)?;
+        let worker = Worker::spawn(&self.thread_name(index), index, sender, first)?;
         self.threads.borrow_mut().push(Thread::Ended);
         Ok((index, worker))
     }
@@ -198,7 +240,9 @@ impl Scheduler {
         }
         let result = match report {
             Report::Finished(output) => Ok(output),
-            Report::CannotOpen(cause) => Err(self.cannot_open(cause)),
+            Report::CannotOpen(cause) => {
+                Err(self.cannot_open(cause)).inspect_err(|error| self.refusals.note(lp, error))
+            }
             Report::Panicked(panic) => Err(self.error(PoolErrorKind::Panicked).because(panic)),
             Report::Ended(_) => return self.go_on_closing(lp),
         };
@@ -206,6 +250,9 @@ impl Scheduler {
             self.replace(index, Thread::Idle(worker));
             // First, so that a job which `done` submits goes behind those that have waited.
             self.begin_waiting_jobs(lp);
+            if !self.is_behind() {
+                self.paused.take().into_iter().for_each(|resume| resume());
+            }
             self.go_on_closing(lp);
             done(lp, result);
         }
@@ -243,6 +290,7 @@ impl Scheduler {
             if let Some((_, channel)) = self.reports.take() {
                 lp.destroy(channel);
             }
+            self.refusals.log();
             self.closed.open(());
         }
     }

@@ -30,7 +30,13 @@ pub(super) enum Report {
 pub(super) struct Worker(mpsc::Sender<Task>);
 
 impl Worker {
-    pub fn spawn(name: &str, number: usize, to: Reports) -> io::Result<Worker> {
+    /// `first` makes the state that the thread begins with.
+    pub fn spawn(
+        name: &str,
+        number: usize,
+        to: Reports,
+        first: impl FnOnce() -> ThreadState + Send + 'static,
+    ) -> io::Result<Worker> {
         let (sender, tasks) = mpsc::channel();
         let report = move |report| {
             // Fails only when the loop is gone, and then nobody is left to tell.
@@ -38,7 +44,7 @@ impl Worker {
         };
         // The thread is never joined: one that is stuck must not hold the exit. It blocks no
         // signal, since a job's child process would inherit that and could not be stopped.
-        thread::Builder::new().name(name.into()).spawn(move || work(tasks, report))?;
+        thread::Builder::new().name(name.into()).spawn(move || work(first(), tasks, report))?;
         Ok(Worker(sender))
     }
 
@@ -48,8 +54,7 @@ impl Worker {
     }
 }
 
-fn work(tasks: mpsc::Receiver<Task>, report: impl Fn(Report)) {
-    let mut state = None;
+fn work(mut state: ThreadState, tasks: mpsc::Receiver<Task>, report: impl Fn(Report)) {
     for task in tasks {
         report(match catch(|| task(&mut state)) {
             Ok(Ok(output)) => Report::Finished(output),
@@ -65,6 +70,6 @@ fn work(tasks: mpsc::Receiver<Task>, report: impl Fn(Report)) {
     report(Report::Ended(catch(|| drop(state))));
 }
 
-fn catch<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+pub(super) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(code)).map_err(|panic| describe_panic(&*panic))
 }

@@ -87,10 +87,7 @@ impl<T> Reply<T> {
         T: Send,
     {
         let call = move |state: &mut S| call(state).map_err(|error| error.to_string());
-        pool.run_unless(lp, &self.signal(), call, |_, result| match result {
-            Ok(result) => self.finish(result),
-            Err(error) => self.fail(error),
-        });
+        pool.run_unless(lp, &self.signal(), call, |_, result| self.finish(result));
     }
 
     /// Fires when the call times out, and for a claim also when the shutdown begins. Jobs that a

@@ -9,13 +9,13 @@ use crate::support::{PATIENCE, Trace, ms, traced_loop, turn_until};
 use lastcall::pool::{Pool, PoolError, PoolLimits};
 use lastcall::{AbortController, AbortReason, Config, Lifecycle, Loop};
 
-fn limits(threads: usize, queue: usize) -> PoolLimits {
+pub fn limits(threads: usize, queue: usize) -> PoolLimits {
     let mut limits = PoolLimits::default();
     (limits.threads, limits.max_waiting) = (threads, queue);
     limits
 }
 
-fn start(threads: usize, queue: usize) -> (Loop, Trace, Pool) {
+pub fn start(threads: usize, queue: usize) -> (Loop, Trace, Pool) {
     let (mut lp, trace) = traced_loop();
     let pool = Pool::new(&mut lp, "db", limits(threads, queue)).unwrap();
     (lp, trace, pool)
@@ -24,7 +24,7 @@ fn start(threads: usize, queue: usize) -> (Loop, Trace, Pool) {
 type Outcome = Result<&'static str, PoolError>;
 
 /// Notes the result, or the error's kind and status.
-fn noting(trace: &Trace) -> impl FnOnce(&mut Loop, Outcome) + use<> {
+pub fn noting(trace: &Trace) -> impl FnOnce(&mut Loop, Outcome) + use<> {
     let trace = trace.clone();
     move |lp, result| match result {
         Ok(text) => trace.note(lp, text),
@@ -34,17 +34,17 @@ fn noting(trace: &Trace) -> impl FnOnce(&mut Loop, Outcome) + use<> {
 }
 
 /// Holds a thread until the result is dropped.
-fn occupy(lp: &mut Loop, trace: &Trace, pool: &Pool) -> mpsc::Sender<()> {
+pub fn occupy(lp: &mut Loop, trace: &Trace, pool: &Pool) -> mpsc::Sender<()> {
     let (release, released) = mpsc::channel();
     pool.run(lp, move |_| released.recv_timeout(PATIENCE).map_or("held", |()| ""), noting(trace));
     release
 }
 
-fn never(_: &mut ()) -> &'static str {
+pub fn never(_: &mut ()) -> &'static str {
     panic!("this job must not run")
 }
 
-fn finish(lp: &mut Loop, trace: &Trace) -> String {
+pub fn finish(lp: &mut Loop, trace: &Trace) -> String {
     turn_until(lp, |lp| lp.active_handles().is_empty());
     trace.run(lp)
 }
@@ -66,10 +66,10 @@ fn a_full_queue_refuses_at_once_and_a_waiting_job_times_out() {
     pool.run(&mut lp, never, noting(&trace));
     pool.run(&mut lp, never, noting(&trace));
     assert_eq!(trace.take(), "", "only the loop calls back");
-    lp.run_for(ms(1000)).unwrap();
-    assert_eq!(trace.take(), "Full/503@0 TimedOut/503@1000");
+    lp.run_for(ms(30_000)).unwrap();
+    assert_eq!(trace.take(), "Full/503@0 TimedOut/503@30000");
     drop(held);
-    assert_eq!(finish(&mut lp, &trace), "held@1000 held@1000 exit0@1000");
+    assert_eq!(finish(&mut lp, &trace), "held@30000 held@30000 exit0@30000");
 }
 
 #[test]
@@ -77,7 +77,12 @@ fn an_abort_drops_waiting_jobs_but_a_running_one_delivers_its_result() {
     let (mut lp, trace, pool) = start(1, 8);
     let (controller, (release, released)) = (AbortController::new(&lp), mpsc::channel());
     let signal = controller.signal();
-    pool.run_unless(&mut lp, &signal, move |_| released.recv().unwrap(), noting(&trace));
+    pool.run_unless(
+        &mut lp,
+        &signal,
+        move |_| -> &'static str { released.recv().unwrap() },
+        noting(&trace),
+    );
     pool.run_unless(&mut lp, &signal, never, noting(&trace));
     pool.run(&mut lp, |_| "other", noting(&trace));
     controller.abort(AbortReason::TimedOut);
@@ -136,7 +141,7 @@ fn state_is_opened_until_that_works_and_dropped_on_its_thread_with_the_pool() {
         0 => Err("wrong password"),
         _ => Ok(Connection(Rc::new(dropped.clone()))),
     };
-    let pool = Pool::with_state(&mut lp, "db", limits(1, 8), open).unwrap();
+    let pool = Pool::with_lazy_state(&mut lp, "db", limits(1, 8), open).unwrap();
     let note = noting(&trace);
     pool.run(
         &mut lp,
@@ -160,7 +165,7 @@ fn a_panic_is_fatal_and_the_next_job_gets_fresh_state() {
     let (mut lp, trace) = traced_loop();
     lp.on_fatal(|_, _| {});
     let pool = Pool::with_state(&mut lp, "db", limits(1, 8), || Ok::<_, String>("fresh")).unwrap();
-    let spoil = |state: &mut &'static str| {
+    let spoil = |state: &mut &'static str| -> &'static str {
         *state = "spoilt";
         panic!("half-way")
     };

@@ -2,3 +2,4 @@
 
 mod exits;
 mod jobs;
+mod losses;

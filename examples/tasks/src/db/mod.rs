@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use connection::{Connection, Connector};
 pub use error::DbError;
-use lastcall::pool::{Pool, PoolError};
+use lastcall::pool::{JobError, Pool};
 use lastcall::{AbortSignal, Lifecycle, Loop};
 use postgres::Transaction;
 
@@ -46,7 +46,7 @@ impl Db {
             let connector = connector.clone();
             move || Ok::<_, Infallible>(Connection::new(connector.clone()))
         };
-        let pool = Pool::with_state(lp, "postgres", settings.bounds.pool_of(THREADS), open)?;
+        let pool = Pool::with_lazy_state(lp, "postgres", settings.bounds.pool_of(THREADS), open)?;
         let db = Db { pool: pool.clone(), bound: settings.bounds.transaction };
         lifecycle.on_close("pool postgres", move |lp, closing| {
             pool.close(lp, move |_| match connector.count_hung() {
@@ -71,7 +71,11 @@ impl Db {
         done: impl FnOnce(&mut Loop, Result<T, DbError>) + 'static,
     ) {
         let bound = self.bound;
-        self.pool.run(lp, move |it| it.transact(bound, work), |lp, ran| done(lp, flatten(ran)));
+        self.pool.run(
+            lp,
+            move |it| it.transact(bound, work),
+            |lp, ran| done(lp, ran.map_err(db_error)),
+        );
     }
 
     /// Like [`transact`](Self::transact), unless `signal` fires before it has a thread.
@@ -85,10 +89,13 @@ impl Db {
     ) {
         let bound = self.bound;
         let job = move |it: &mut Connection| it.transact(bound, work);
-        self.pool.run_unless(lp, signal, job, |lp, ran| done(lp, flatten(ran)));
+        self.pool.run_unless(lp, signal, job, |lp, ran| done(lp, ran.map_err(db_error)));
     }
 }
 
-fn flatten<T>(ran: Result<Result<T, DbError>, PoolError>) -> Result<T, DbError> {
-    ran.map_err(|error| DbError::Unavailable(error.to_string()))?
+fn db_error(error: JobError<DbError>) -> DbError {
+    match error {
+        JobError::Failed(error) => error,
+        JobError::Pool(error) => DbError::Unavailable(error.to_string()),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lastcall::pool::Pool;
+use lastcall::pool::{JobError, Pool};
 use lastcall::worker::{Claim, Lease, Outcome, Reply, Source};
 use lastcall::{Lifecycle, Loop};
 
@@ -20,12 +20,11 @@ impl Consumer {
         lifecycle.on_close("the Redis consumer", move |lp, closing| {
             pool.run(lp, Stream::forget_idle_consumers, |_, result| match result {
                 // With Redis down there is nothing to leave. The next process to stop tidies up.
-                Ok(Err(error)) if !error.0.is_timeout() => {
+                Err(JobError::Failed(error)) if !error.0.is_timeout() => {
                     log::warn!("cannot leave the consumer group: {error}");
                     closing.ok();
                 }
-                Ok(left) => closing.finish(left),
-                Err(error) => closing.fail(error),
+                left => closing.finish(left),
             });
         });
         Consumer { redis, lease }

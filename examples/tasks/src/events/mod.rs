@@ -51,7 +51,7 @@ impl Events {
         let (client, lease, bounds) = (settings.redis.clone(), settings.lease, settings.bounds);
         let consumer = consumer_name();
         let open = move || Ok::<_, String>(Stream::new(client.clone(), bounds, consumer.clone()));
-        let redis = Pool::with_state(lp, "redis", bounds.pool_of(REDIS_THREADS), open)?;
+        let redis = Pool::with_lazy_state(lp, "redis", bounds.pool_of(REDIS_THREADS), open)?;
         redis.close_with(lifecycle);
         let effect = Effect::new(db.clone(), metrics)?;
         Ok(Events { db, redis, effect, lease, bounds })

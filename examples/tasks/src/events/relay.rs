@@ -24,12 +24,11 @@ type Batch = Vec<Event>;
 pub fn publish(lp: &mut Loop, redis: &Pool<Stream>, batch: &Batch, attempt: Attempt, next: Worker) {
     let batch = batch.clone();
     let add = move |stream: &mut Stream| stream.add(&batch);
-    redis.run_unless(lp, &attempt.signal(), add, move |lp, result| match result {
-        Ok(added) => {
+    redis.run_unless(lp, &attempt.signal(), add, move |lp, added| {
+        if added.is_ok() {
             next.wake(lp);
-            attempt.finish(added);
         }
-        Err(error) => attempt.fail(error),
+        attempt.finish(added);
     });
 }
 
@@ -60,9 +59,8 @@ impl Source for Outbox {
     fn claim(&self, lp: &mut Loop, _: usize, lease: Duration, reply: Reply<Vec<Claim<Batch>>>) {
         let db = self.db.clone();
         self.redis.run_unless(lp, &reply.signal(), Stream::length, move |lp, asked| match asked {
-            Ok(Ok(length)) if length < MAX_STREAM_LENGTH => claim_batch(lp, &db, lease, reply),
-            Ok(Ok(_)) => reply.ok(Vec::new()),
-            Ok(Err(error)) => reply.fail(error),
+            Ok(length) if length < MAX_STREAM_LENGTH => claim_batch(lp, &db, lease, reply),
+            Ok(_) => reply.ok(Vec::new()),
             Err(error) => reply.fail(error),
         });
     }

@@ -9,11 +9,15 @@ impl Connection {
     }
 }
 
-fn count_rows(_: &mut Connection) -> u64 {
-    0
+fn count_rows(_: &mut Connection) -> std::io::Result<u64> {
+    Ok(0)
 }
 
-fn context(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn std::error::Error>> {
+fn insert(_: &mut Connection, _line: &str) -> std::io::Result<()> {
+    Ok(())
+}
+
+fn context(lp: &mut Loop, lifecycle: &Lifecycle, db: Pool<Connection>, socket: lastcall::net::Socket) -> Result<(), Box<dyn std::error::Error>> {
     block!();
     Ok(())
 }
