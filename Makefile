@@ -140,6 +140,8 @@ lesson: ## List the lessons, or run one: [N=1] [HTML=run.html]
 lessons: ## Run every lesson
 	@exec cargo run --quiet -p lessons -- all
 
+-include examples/deploy/packages/dist.mk
+
 # The packaged crate has neither.
 -include examples/tools/lab/lab.mk examples/lessons/exercises.mk
 
