@@ -1,10 +1,15 @@
 //! Giving the listeners a certificate, and reloading it.
 
-use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
 
 use super::{Feature, Lifecycle};
 use crate::tls::{self, Tls};
 use crate::{ConfigError, Loop};
+
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) const FEATURE: Feature = Feature {
     settings: || {
@@ -21,12 +26,38 @@ impl Lifecycle {
         let why = match (&self.config().tls_cert, &self.config().tls_key) {
             (None, None) => return Ok(()),
             (None, Some(_)) => "TLS_KEY is set, so TLS_CERT must be too".into(),
-            (Some(cert), key) => match Tls::from_files(cert, key.as_ref().unwrap_or(cert)) {
-                Ok(tls) => return self.use_tls(lp, tls),
-                Err(why) => format!("TLS_CERT and TLS_KEY cannot be used: {why}"),
-            },
+            (Some(cert), key) => {
+                let key = key.as_ref().unwrap_or(cert);
+                // First, so that a change just after the reading is not missed.
+                self.reload_when_changed(lp, [cert.clone(), key.clone()]);
+                match Tls::from_files(cert, key) {
+                    Ok(tls) => return self.use_tls(lp, tls),
+                    Err(why) => format!("TLS_CERT and TLS_KEY cannot be used: {why}"),
+                }
+            }
         };
         Err(ConfigError(why).into())
+    }
+
+    /// Kubernetes renews a mounted secret with no signal. A change counts once the files have been the
+    /// same at two looks, so that one which is still being written is not read.
+    fn reload_when_changed(&self, lp: &mut Loop, files: [PathBuf; 2]) {
+        let version = |path| {
+            fs::metadata(path).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+        };
+        let look = move || files.clone().map(version);
+        let (lifecycle, mut loaded) = (self.clone(), look());
+        let mut last_seen = loaded;
+        let timer = lp.set_interval(LOOK_INTERVAL, move |lp, _| {
+            let seen = look();
+            if seen != loaded && seen == last_seen {
+                loaded = seen;
+                lifecycle.reload_certificate(lp);
+            }
+            last_seen = seen;
+        });
+        lp.set_label(timer, "the watch on the certificate's files");
+        lp.unref(timer);
     }
 
     /// Makes the listeners of [`serve`](Self::serve) and [`bind`](Self::bind) speak TLS with a

@@ -51,6 +51,29 @@ fn settings_that_cannot_work_exit_2_before_anything_listens() {
 
 #[test]
 #[ignore = "needs openssl"]
+fn a_certificate_whose_folder_is_swapped_is_loaded_with_no_signal() {
+    let ca = Authority::new();
+    // As the kubelet lays out a secret.
+    let publish = |version: &str| {
+        std::fs::create_dir(ca.path(version)).unwrap();
+        ca.write(
+            &format!("{version}/site.pem"),
+            ca.read("localhost.key") + &ca.read("localhost.pem"),
+        );
+        std::os::unix::fs::symlink(version, ca.path("next")).unwrap();
+        std::fs::rename(ca.path("next"), ca.path("data")).unwrap();
+    };
+    publish("one");
+    let (mut server, address) = serve_https(lastcall().env("TLS_CERT", ca.path("data/site.pem")));
+    ca.issue("localhost", &format!("{NEW_KEY} -keyout localhost.key"), "ca");
+    assert!(!is_shown(&mut ca.connect(address), &ca, "localhost.pem"));
+    publish("two");
+    server.wait_for("reloaded the TLS certificate");
+    assert!(is_shown(&mut ca.connect(address), &ca, "localhost.pem"));
+}
+
+#[test]
+#[ignore = "needs openssl"]
 fn sighup_loads_a_new_certificate_and_keeps_the_old_one_if_it_cannot() {
     let ca = Authority::new();
     ca.write("first.pem", ca.read("localhost.pem"));
