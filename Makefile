@@ -36,10 +36,17 @@ test-posix: ## Run those that touch the system again, on the portable system cal
 	cargo build --all-features --target-dir target/posix --examples
 	cargo test --all-features --target-dir target/posix --tests $(ARGS_OR_SYSTEM_TESTS)
 
-test-services: static ## Run the tests that `make test` skips, against real servers: [RUN_ROUNDS=100]; needs root, caddy, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, libsqlite3-dev, nginx, node, node-express, node-ws, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-dotenv, python3-prometheus-client and python3-websockets
+test-services: ## Run the tests that `make test` skips, against real servers: [RUN_ROUNDS=100]; needs root, caddy, chromium, chromium-driver, curl, gunicorn, haproxy, iproute2, libsqlite3-dev, nginx, node, node-express, node-ws, npm, openssl, pgbouncer, postgresql, redis-server, systemd, uvicorn, python3-django, python3-dotenv, python3-prometheus-client and python3-websockets
 	cargo build --all-features --examples
 	cargo test --all-features --tests -- --ignored --skip restart::released
 	cargo test $(TOOLS) -p tasks -p sensors
+
+.PHONY: test-containers rollouts
+test-containers: static ## Run the images in podman, and the manifests in a Kubernetes of their own; needs root and `.ci/install containers`
+	tests/containers/run --test --test-concurrency=2 --test-reporter=spec podman.mjs kubernetes.mjs
+
+rollouts: static ## Count what Node and Go lose in rolling updates, alone and behind `lastcall run`; needs the same: [ROLLOUTS=3]
+	tests/containers/run compare.mjs
 
 .PHONY: soak mutants
 soak: ## Simulate many shutdowns, or replay one and trace it: [SEEDS=100000] [SEED=7]

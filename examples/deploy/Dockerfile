@@ -2,7 +2,7 @@
 FROM rust:1-bookworm AS build
 WORKDIR /src
 COPY . .
-# As `make static`, with the `tls` feature that TLS_CERT and an https SENTRY_DSN need.
+# As `make static`.
 RUN RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile static --bin lastcall --features tls
 
 FROM scratch

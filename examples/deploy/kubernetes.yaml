@@ -16,6 +16,9 @@ spec:
     metadata:
       labels:
         app: lastcall
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
     spec:
       # Above SHUTDOWN_TIMEOUT_MS and the watchdog's second, so SIGKILL is never needed.
       terminationGracePeriodSeconds: 20
@@ -27,7 +30,7 @@ spec:
           ports:
             - name: http
               containerPort: 3800
-            # For /metrics. The Service leaves it out.
+            # For the probes and /metrics. The Service leaves it out.
             - name: status
               containerPort: 9090
           env:
@@ -35,8 +38,9 @@ spec:
               value: "0.0.0.0"
             - name: PORT
               value: "3800"
+            # With http://, it stays plain if you add a certificate.
             - name: STATUS_LISTEN
-              value: ":9090"
+              value: "http://:9090"
             # Requests still arrive after SIGTERM. This outlasts two failed readiness probes,
             # and takes the place of a preStop sleep.
             - name: LASTCALL_DRAIN_DELAY_MS
@@ -51,7 +55,7 @@ spec:
           readinessProbe:
             httpGet:
               path: /readyz
-              port: http
+              port: status
             periodSeconds: 2
             timeoutSeconds: 1
             failureThreshold: 2
@@ -59,7 +63,7 @@ spec:
           livenessProbe:
             httpGet:
               path: /livez
-              port: http
+              port: status
             periodSeconds: 10
             timeoutSeconds: 2
             failureThreshold: 3
@@ -88,3 +92,14 @@ spec:
     - name: http
       port: 80
       targetPort: http
+---
+# A node that is being emptied takes one pod away at a time.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: lastcall
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: lastcall

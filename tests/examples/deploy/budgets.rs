@@ -27,7 +27,12 @@ fn assert_adds_up(recipe: &str, noticed_ms: u64, killed_ms: u64) {
 
 #[test]
 fn kubernetes_probes_delay_deadline_and_grace_period_add_up() {
-    let manifest = read("kubernetes.yaml");
+    assert_manifest_adds_up("kubernetes.yaml");
+    assert_manifest_adds_up("kubernetes-node.yaml");
+}
+
+fn assert_manifest_adds_up(name: &str) {
+    let manifest = read(name);
     let readiness = |key| number(after(&manifest, "readinessProbe:"), key);
     let noticed =
         readiness("periodSeconds") * readiness("failureThreshold") + readiness("timeoutSeconds");

@@ -4,7 +4,6 @@ mod budgets;
 mod caddy;
 mod cores;
 mod critical;
-mod empty_root;
 mod env_file;
 mod forged;
 mod haproxy;
