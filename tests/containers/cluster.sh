@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Starts Kubernetes' own programs as a cluster of one node, and gives it the images.
 
 node_address=10.90.0.1

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2154
 # Builds the images from the shipped Dockerfiles. What those would take from a registry is made from
 # this machine's files instead.
 

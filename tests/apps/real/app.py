@@ -2,12 +2,17 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+Message = dict[str, Any]
 
 SLOW_SECONDS = 0.01
 SLOW_RESULT = b"slow result\n"
 
 
-def wsgi(environ, start_response):
+def wsgi(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
     if environ["REQUEST_METHOD"] == "POST":
         body = environ["wsgi.input"].read()
     else:
@@ -17,12 +22,19 @@ def wsgi(environ, start_response):
     return [body]
 
 
-async def asgi(scope, receive, send):
+async def asgi(
+    scope: Message,
+    receive: Callable[[], Awaitable[Message]],
+    send: Callable[[Message], Awaitable[None]],
+) -> None:
     if scope["method"] == "POST":
         body, has_more = b"", True
         while has_more:
             message = await receive()
-            body, has_more = body + message.get("body", b""), message.get("more_body")
+            body, has_more = (
+                body + message.get("body", b""),
+                message.get("more_body", False),
+            )
     else:
         await asyncio.sleep(SLOW_SECONDS)
         body = SLOW_RESULT

@@ -6,8 +6,10 @@ import sys
 import websockets
 
 
-async def main(url):
-    echo, first, second = [await websockets.connect(url + path) for path in ("/", "/chat", "/chat")]
+async def main(url: str) -> None:
+    echo, first, second = [
+        await websockets.connect(url + path) for path in ("/", "/chat", "/chat")
+    ]
     for message in ("Zoë", bytes(range(256)) * 2000):
         await echo.send(message)
         assert await echo.recv() == message

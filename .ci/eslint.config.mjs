@@ -1,0 +1,11 @@
+import js from '@eslint/js';
+import globals from 'globals';
+
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  // These become one script in the page, and use each other's names.
+  { files: ['examples/tools/timeline/player/*.js'], rules: { 'no-undef': 'off', 'no-unused-vars': 'off' } },
+  // The student is to use them.
+  { files: ['examples/lab/starter-node/*'], rules: { 'no-unused-vars': 'off' } },
+];
