@@ -62,7 +62,7 @@ struct Options {
     /// Measure nothing, and report an earlier run's results.json
     #[arg(long, value_name = "FILE", conflicts_with_all = ["quick", "only", "against", "rounds"])]
     from: Option<PathBuf>,
-    /// Also rewrite the figures in docs/performance.md and the chart docs/performance.svg
+    /// Also write docs/results.md, the figures in docs/performance.md and their chart
     #[arg(long, conflicts_with_all = ["quick", "only", "against"])]
     publish: bool,
 }
@@ -152,8 +152,9 @@ fn publish(setup: &Setup, results: &Results, chart: &str) -> Result<()> {
     let page = docs.join("performance.md");
     let old = fs::read_to_string(&page).context("cannot read docs/performance.md")?;
     save(&page, &manual::fill(&old, setup, results)?)?;
+    save(&docs.join("results.md"), &manual::results_page(setup, results))?;
     save(&docs.join("performance.svg"), chart)?;
-    eprintln!("Wrote docs/performance.md and docs/performance.svg");
+    eprintln!("Wrote docs/results.md, docs/performance.md and docs/performance.svg");
     Ok(())
 }
 

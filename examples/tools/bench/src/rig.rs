@@ -19,7 +19,8 @@ use crate::site::Site;
 use crate::tools::{TASKSET, output_of, version_in};
 
 /// The crates whose versions are reported.
-const RIVALS: [&str; 6] = ["axum ", "hyper ", "may_minihttp ", "rustls ", "tiny_http ", "tokio "];
+const REPORTED: [&str; 7] =
+    ["axum ", "hyper ", "lastcall ", "may_minihttp ", "rustls ", "tiny_http ", "tokio "];
 
 /// How many cores a server gets.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -147,7 +148,7 @@ impl Setup {
         for program in programs {
             crates.extend(program.crates()?);
         }
-        crates.retain(|name| RIVALS.iter().any(|rival| name.starts_with(rival)));
+        crates.retain(|name| REPORTED.iter().any(|it| name.starts_with(it)));
         versions.extend(crates.into_iter().chain(tool_versions));
         let two_cores = match rig.cores.len() {
             4.. => "the load has two cores of its own",

@@ -149,7 +149,7 @@ fn go_with_the_technique_loses_nothing() {
 fn the_manual_quotes_the_go_program() {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let source = words(include_str!("../../twin/go/lossless.go"));
-    let blocks = include_str!("../../../../docs/lossless.md").split("```go\n").skip(1);
+    let blocks = include_str!("../../../../docs/drill.md").split("```go\n").skip(1);
     let blocks: Vec<_> = blocks.map(|rest| words(rest.split("```").next().unwrap())).collect();
     assert!(!blocks.is_empty());
     for block in blocks {

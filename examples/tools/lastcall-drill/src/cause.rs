@@ -35,7 +35,7 @@ impl Cause {
                 cure: "Start the server as `lastcall run -- COMMAND`. Or, in the server, refuse new \
                     connections with Linux's SO_BINDTOIFINDEX, accept until the queue is empty, \
                     and only then close the listener.",
-                pages: &["docs/lessons/05-readiness.md", "docs/lossless.md"],
+                pages: &["docs/lessons/05-readiness.md", "docs/drill.md"],
             },
             Cause::IdleClosed => Diagnosis {
                 id: "idle_closed",
@@ -45,7 +45,7 @@ impl Cause {
                 cure: "Start the server as `lastcall run -- COMMAND`. Or, after SIGTERM, send \
                     `Connection: close` with every response, and close an idle connection only \
                     when it has been quiet for longer than a round trip.",
-                pages: &["docs/lessons/04-keep-alive.md", "docs/lossless.md"],
+                pages: &["docs/lessons/04-keep-alive.md", "docs/drill.md"],
             },
             Cause::CutInFlight => Diagnosis {
                 id: "cut_in_flight",

@@ -43,7 +43,7 @@ pub struct Options {
     /// A header for every request, as 'Name: value'. It can be repeated
     #[arg(long, short = 'H', value_parser = parse_header)]
     header: Vec<(HeaderName, HeaderValue)>,
-    /// The body of every request
+    /// The body of every request, up to 64 MiB. Give its Content-Type with -H
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<String>,
     /// The same, from a file

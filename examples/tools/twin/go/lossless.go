@@ -1,4 +1,4 @@
-// A net/http server with a shutdown that loses no request, for Linux. docs/lossless.md explains it.
+// A net/http server with a shutdown that loses no request, for Linux. docs/drill.md explains it.
 package main
 
 import (

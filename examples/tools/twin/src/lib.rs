@@ -1,4 +1,7 @@
 //! What the async twins share: the settings, the listener, the signals and the routes.
+//!
+//! Each reads `PORT`, `DRAIN_DELAY_MS` and `SHUTDOWN_TIMEOUT_MS`, ends with the graceful shutdown
+//! that its library provides, and exits with 1 if that takes too long.
 
 #[cfg(feature = "axum")]
 pub mod axum_routes;

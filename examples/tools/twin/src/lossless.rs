@@ -1,4 +1,4 @@
-//! The parts of a lossless shutdown that hyper and axum share. `docs/lossless.md` explains them.
+//! The parts of a lossless shutdown that hyper and axum share. `docs/drill.md` explains them.
 
 use std::io;
 use std::num::NonZeroU32;

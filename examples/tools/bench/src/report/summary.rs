@@ -64,13 +64,28 @@ fn tally(results: &Results, rival: Contender) -> String {
     counts.map(|count| count.to_string()).join(" / ")
 }
 
+/// Every figure in which lastcall is behind another server, leaving aside the floor.
+pub fn losses(results: &Results) -> String {
+    let line = |row: &Row| {
+        let text = |it: Contender| {
+            Some(format!("{} ({})", it.name(), ratio_text(row.ratio(it)?.estimate)))
+        };
+        let winners = Vec::from_iter(judged(row, Verdict::Behind).filter_map(text));
+        (!winners.is_empty()).then(|| vec![row.metric.label.clone(), winners.join(", ")])
+    };
+    markdown(["Figure", "Behind (lastcall ÷ it)"], results.rows.iter().filter_map(line).collect())
+}
+
+/// The servers, other than the floor, against which lastcall got this verdict.
+fn judged(row: &Row, verdict: Verdict) -> impl Iterator<Item = Contender> {
+    row.samples.keys().copied().filter(move |&it| it != Floor && row.verdict(it) == Some(verdict))
+}
+
 /// Every figure in which lastcall is not ahead of all others, leaving aside the floor.
 pub fn ties_and_losses(results: &Results) -> String {
     let line = |row: &Row| {
-        let [behind, tie] = [Verdict::Behind, Verdict::Tie].map(|verdict| {
-            let is_named = |&&other: &&_| other != Floor && row.verdict(other) == Some(verdict);
-            Vec::from_iter(row.samples.keys().filter(is_named).map(|it| it.name())).join(", ")
-        });
+        let [behind, tie] = [Verdict::Behind, Verdict::Tie]
+            .map(|verdict| Vec::from_iter(judged(row, verdict).map(|it| it.name())).join(", "));
         (!behind.is_empty() || !tie.is_empty()).then(|| vec![row.metric.label.clone(), behind, tie])
     };
     markdown(["Figure", "Behind", "Tied with"], results.rows.iter().filter_map(line).collect())
@@ -114,5 +129,13 @@ mod tests {
         let text = ties_and_losses(&Results { rows: vec![won, mixed_row("Mixed")] });
         let lines = Vec::from_iter(text.trim().lines().skip(2));
         assert_eq!(lines, ["| Mixed  | axum, may_minihttp | hyper-full |"]);
+    }
+
+    #[test]
+    fn a_loss_has_its_ratio_and_a_tie_is_no_loss() {
+        let tied = row(Table::Scale, "Tied", Unit::KiB, &[(Lastcall, &[1.0; 2]), (May, &[1.0; 2])]);
+        let text = losses(&Results { rows: vec![tied, mixed_row("Mixed")] });
+        let lines = Vec::from_iter(text.trim().lines().skip(2));
+        assert_eq!(lines, ["| Mixed  | axum (120), may_minihttp (2.00) |"]);
     }
 }

@@ -1,4 +1,4 @@
-//! `twin-hyper` with a shutdown that loses no request. `docs/lossless.md` explains it.
+//! `twin-hyper` with a shutdown that loses no request. `docs/drill.md` explains it.
 
 use std::io;
 use std::process::ExitCode;
