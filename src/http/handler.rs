@@ -39,6 +39,9 @@ pub trait Handler: 'static {
     /// responder and pass it on to `next`, at once or from a callback. A request that is refused
     /// before its body is read never reaches it.
     ///
+    /// A closure that calls a router is no substitute. The server would not see that router's plans, so
+    /// a route with an `on_head` or a `with_plan` answers 500 and logs why.
+    ///
     /// ```
     /// use lastcall::{Handler, Router};
     ///
@@ -90,6 +93,9 @@ pub trait Handler: 'static {
     /// The innermost renderer on a request's way is used. A request whose head could not be read has
     /// no way, so it gets the outermost handler's, with an empty method and target.
     ///
+    /// So does one that arrives during a forced exit. A response that a handler builds, such as
+    /// `res.status(404).text(..)`, is never rendered.
+    ///
     /// ```
     /// use lastcall::{ErrorPage, Handler, Router};
     ///
@@ -112,6 +118,10 @@ pub trait Handler: 'static {
     }
 
     /// Chooses what a panic does in this handler, and in every callback that it sets going.
+    ///
+    /// A panic is still fatal in a callback that was set up outside any request, in an error renderer,
+    /// in middleware further out, and in a hook for the whole process, such as `on_close` or
+    /// `on_complete`. A WebSocket whose request fails closes with 1011.
     ///
     /// ```
     /// use lastcall::{Handler, PanicPolicy, Router};

@@ -76,6 +76,9 @@ impl Responder {
     /// the connection afterwards. `Content-Length`, `Transfer-Encoding` and `Date` are the
     /// server's to write, and are ignored, but a 304, or an answer to HEAD that has no body, may give a
     /// length.
+    ///
+    /// An error never keeps a header that describes the unsent body, such as `Content-Type` or `ETag`.
+    /// A 5xx also loses `Expires`, and any `Cache-Control` that would let a cache keep it.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> Responder {
         let value = value.as_ref();
         self.slot.response.borrow_mut().add_header(name, value);

@@ -69,6 +69,10 @@ impl Route {
 /// too, unless it has a route. Its pattern may also be `*`, which is how a client asks about the
 /// server as a whole.
 ///
+/// Patterns are compared one segment at a time, and plain text beats `{name}`, which beats `{*name}`.
+/// Plain text matches even if the client has percent-encoded it, and `{name}` never matches an empty
+/// segment. Routes are kept in a tree, so finding one takes no longer when there are many.
+///
 /// ```
 /// use lastcall::Router;
 ///

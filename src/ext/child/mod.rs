@@ -48,6 +48,13 @@ use crate::{Guard, Loop, Signal, Timer};
 /// code is 1. So [kill](Self::kill) one that never ends by itself from
 /// [`on_drain`](crate::Lifecycle::on_drain), and give one that must finish a
 /// [critical section](crate::Lifecycle::critical_section).
+///
+/// If little time is left, it gets at least half of that before each signal. For a child that a closing
+/// resource starts, the times count back from the whole shutdown's deadline. If the loop is dropped,
+/// the child gets SIGKILL, and the drop waits up to 250 ms to reap it.
+///
+/// The loop learns of an exit from SIGCHLD, and reaps only its own children. That signal's handler
+/// stays installed, and can interrupt system calls on other threads.
 #[derive(Clone)]
 pub struct Child(Rc<Shared>);
 
@@ -70,6 +77,9 @@ impl Child {
     ///
     /// The child gets a process group of its own, so a terminal's Ctrl-C does not reach it, and
     /// it cannot read from that terminal.
+    ///
+    /// It starts with no signal blocked, and with the default actions for SIGPIPE, SIGINT, SIGQUIT,
+    /// SIGTERM, SIGUSR1, SIGUSR2 and SIGWINCH.
     ///
     /// # Errors
     /// If it cannot be started. The error names the program.
@@ -143,6 +153,7 @@ impl Child {
 
     /// Like [`on_exit`](Self::on_exit), but only after the last of its output. If a process that it
     /// started keeps its pipes open, they are read for one more second.
+    /// You still get all that the child itself wrote, however long you have paused the stream.
     pub fn on_close(&self, listener: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static) {
         self.0.closed.on_open(|lp, status| listener(lp, status.into_result()));
     }
@@ -157,6 +168,7 @@ impl Child {
 
     /// Stops it from keeping the loop alive. A shutdown then neither waits for it nor signals it, so
     /// it can outlive this process. Its pipes cannot.
+    /// If the loop is dropped and the program goes on, nothing reaps it.
     pub fn unref(&self, lp: &mut Loop) {
         self.0.guard.take();
         self.plan_next_step(lp);

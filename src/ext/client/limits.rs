@@ -13,6 +13,9 @@ use std::time::Duration;
 pub struct ClientLimits {
     /// To look up the name, connect and shake hands for TLS. After its share of this time an
     /// address is joined by the next, and the first to connect is used. 3 s by default.
+    ///
+    /// The time that is left is shared equally among the addresses, and a share is at least 100 ms.
+    /// After a failure the next is tried at once. The one that connects is tried first the next time.
     pub connect_timeout: Duration,
     /// From having a connection to the end of the response's head. 10 s by default.
     pub response_timeout: Duration,
@@ -20,6 +23,8 @@ pub struct ClientLimits {
     pub total_timeout: Duration,
     /// How long a connection is kept for another call. 4 s by default, which is below the 5 s
     /// after which Node closes its end.
+    /// If a response has `Keep-Alive: timeout=`, the connection is given up a second before that, or
+    /// half a second for a timeout of 1.
     pub idle_timeout: Duration,
     /// The same for a call that cannot be sent again, such as a POST, unless the server has said how
     /// long it keeps a connection. 1 s by default, which is below gunicorn's 2 s.

@@ -69,6 +69,11 @@ use origin::{Origin, Scheme};
 ///
 /// A call in progress keeps the loop alive, and an idle connection does not. A call is sent a
 /// second time only if its method is idempotent and a kept connection ended with no answer.
+///
+/// A call with a streamed body, or one that was half-closed, is never sent again.
+///
+/// A server may answer an upload without reading it, and then close with no warning. So after a request
+/// with a body, the connection is kept only for a 2xx to a POST, PUT or PATCH of at most 32 KiB.
 #[derive(Clone)]
 pub struct Client(Rc<Shared>);
 
@@ -96,6 +101,7 @@ impl Client {
     /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
     /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
     /// have come.
+    /// They also do if the look-up fails.
     pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
         let resolver = Resolver { pool: pool.clone(), ttl: limits.dns_ttl };
         Client::build(limits, Some(resolver), Scheme::Https)

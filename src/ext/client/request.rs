@@ -31,6 +31,7 @@ impl RequestBuilder {
     ///
     /// `Host` replaces the URL's, and `User-Agent` the default. `Content-Length` and
     /// `Transfer-Encoding` are the client's to write, and are ignored.
+    /// The default is `User-Agent: lastcall/VERSION`.
     pub fn header(self, name: &str, value: impl AsRef<[u8]>) -> RequestBuilder {
         RequestBuilder(self.0.and_then(|mut options| {
             let added = options.request.add_header(name, value.as_ref());

@@ -9,6 +9,15 @@ use crate::proto::syntax::{find_header, header_lines};
 ///
 /// From [`send`](super::RequestBuilder::send) it is whole. A [`CallListener`](super::CallListener)
 /// gets one with only as much of the body as came with the head.
+///
+/// A response that bends the rules is accepted if its meaning is clear: folded headers, stray spaces, a
+/// version up to HTTP/1.9, or no blank line after the last chunk. With a `Transfer-Encoding` that does
+/// not end in `chunked`, the body lasts until the connection ends. A 204, a 304 and the answer to HEAD
+/// have no body, whatever their headers say.
+///
+/// It is `Malformed` if the body's end is in doubt: it has lengths that disagree, or a
+/// `Transfer-Encoding` with a length or in HTTP/1.0. So are a status below 100, and a 101 that was not
+/// asked for.
 #[derive(Clone, Debug)]
 pub struct Response(pub(super) InboundResponse);
 

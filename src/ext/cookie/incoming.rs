@@ -10,6 +10,7 @@ impl Request<'_> {
     /// The decoded value of the cookie called `name`, in exactly that letter case.
     ///
     /// If there are several, this is the first, which is the one with the longest `Path`.
+    /// Another application's malformed cookie does not hide it.
     pub fn cookie(&self, name: &str) -> Option<Cow<'_, str>> {
         self.cookies().find(|(found, _)| *found == name).map(|(_, value)| value)
     }

@@ -169,6 +169,9 @@ impl Responder {
     /// It is not sent if the handler goes on to fail. For a cookie that goes with an error, see
     /// [`Cookie::header_value`].
     ///
+    /// `SameSite::None`, and a name that starts with `__Secure-` or `__Host-`, need `secure`. A
+    /// `__Host-` cookie must also have no domain, and the path `/`.
+    ///
     /// # Errors
     /// A 500, whose cause is logged, for a cookie that browsers would silently drop: one that is over
     /// 4096 bytes, has a bad name, path or domain, or has attributes that contradict each other.

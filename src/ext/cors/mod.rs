@@ -43,6 +43,7 @@ impl Cors {
     ///
     /// Letter case, spaces around an origin, a final slash and a default port make no difference.
     /// Blank entries are skipped, so `text.split(',')` will do for a setting.
+    /// An origin has no path, and no wildcard as in `*.example.com`.
     ///
     /// # Errors
     /// If an entry is not an origin. That includes `null`, which any page can take as its own.
@@ -105,6 +106,12 @@ impl Cors {
     ///
     /// Put it around a whole router, and outside its middleware. A preflight has no cookies, so it
     /// would fail a check for a login.
+    ///
+    /// The headers include `Vary: Origin`. They are missing only if the request's head cannot be read,
+    /// or it arrives during a forced exit.
+    ///
+    /// A shedder's 503 has them too, but if it answers a preflight the page sees only a failed call. To
+    /// let every preflight through, write `cors.around(shedder.around(routes))`.
     pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
         WithCors { cors: self.clone(), next: handler }
     }

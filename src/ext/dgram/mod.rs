@@ -36,6 +36,9 @@ use crate::{CallbackQueue, Handle, Listener, Loop};
 ///
 /// It keeps the loop alive, and holds a shutdown's drain, until it is [closed](Self::close) or
 /// [unreferenced](Self::unref). [`Lifecycle::serve_udp`](crate::Lifecycle::serve_udp) closes it for you.
+///
+/// It delivers up to 64 datagrams in a turn, so a flood cannot starve other work. The kernel drops
+/// those that overflow its queue. We ask for 4 MiB, and Linux gives at most `net.core.rmem_max`.
 #[derive(Clone)]
 pub struct Socket(Rc<Shared>);
 
@@ -117,6 +120,9 @@ impl Socket {
     /// Takes no new datagrams, delivers those that are queued, and then calls `callback`. If another
     /// process holds the socket too, the queue is left to that one. The port is free once the last
     /// clone has been dropped.
+    ///
+    /// On Linux the sender of a refused one is told that the port is closed. But a socket on every
+    /// interface that has sent anything only drops them, as it could not answer otherwise.
     pub fn close(&self, callback: impl FnOnce(&mut Loop) + 'static) {
         self.0.closed.on_open(|lp, ()| callback(lp));
         self.0.is_closing.set(true);

@@ -25,6 +25,12 @@ impl Readable {
     /// bytes never meet a closed resource. End it [when the drain begins](crate::Lifecycle::on_drain), or
     /// [`unref`](Self::unref) it.
     ///
+    /// A piece has up to 32 KiB. A terminal's stream ends when it hangs up, and not at Ctrl-D.
+    ///
+    /// A listener that panics is removed, and input is discarded until there is another. If no clone is
+    /// left to give it one, the stream closes. So under `PanicPolicy::FailRequest` a request's own port
+    /// closes and its child still finishes, though an upload that is still arriving ends.
+    ///
     /// # Errors
     /// As for [`Loop::watch`].
     #[track_caller]

@@ -13,6 +13,7 @@ use crate::{BodyReader, HttpError, Loop};
 
 impl Writable {
     /// Takes over `fd`, and keeps the loop alive until it closes.
+    /// Its queue counts toward a server's memory bound only if it is piped from or to a client.
     ///
     /// # Errors
     /// As for [`Loop::watch`].

@@ -36,6 +36,9 @@ impl Request<'_> {
     /// It can be URL-encoded, as a `<form>` sends it, or `multipart/form-data`, as a script's
     /// `FormData` does. For files, see [`multipart`](Self::multipart).
     ///
+    /// In a URL-encoded body, `+` is a space, and a `%` without two hex digits stays a `%`. Browsers
+    /// encode a form as its page is encoded, and `Responder::html` declares UTF-8.
+    ///
     /// # Errors
     /// - 415 for any other `Content-Type`.
     /// - 400 if it is malformed, or a field is not UTF-8.

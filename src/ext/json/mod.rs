@@ -34,6 +34,7 @@ impl Request<'_> {
     ///
     /// The `Content-Type` must be `application/json`, or end in `+json`. A page on another site
     /// cannot send those without your [consent](crate::cors).
+    /// A byte order mark at the start is skipped.
     ///
     /// # Errors
     /// - 415 for any other type.

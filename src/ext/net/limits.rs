@@ -11,6 +11,7 @@ pub struct NetLimits {
     /// Further clients wait in the accept queue.
     pub max_connections: usize,
     /// For unsent output and unfinished lines, on all of its connections together.
+    /// At the bound, peers that read nothing are closed, and a line of over 2 KiB fails its stream.
     pub max_buffered_bytes: u64,
     /// The [timeout](super::Socket::set_timeout) that each connection starts with. 5 minutes by default.
     pub idle_timeout: Option<Duration>,

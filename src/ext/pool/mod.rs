@@ -77,6 +77,12 @@ impl Default for PoolLimits {
 /// [fatal](Loop::fatal) by default.
 ///
 /// When the last clone is dropped, the jobs already given still run, and then the threads end.
+///
+/// Refused jobs, but for aborted ones, are counted in the log, in one line a second at most.
+///
+/// The threads block no signal, so a child that a job starts can be stopped like any other. A signal
+/// may therefore reach a job, and fail a call that has a timeout with `ErrorKind::Interrupted`. The job
+/// should repeat that call.
 pub struct Pool<S = ()> {
     owner: Rc<Owner>,
     open: Arc<dyn Fn() -> Result<S, String> + Send + Sync>,
@@ -107,6 +113,7 @@ impl<S: 'static> Pool<S> {
     /// no `Send`.
     ///
     /// It blocks until the first thread has its state, for up to 30 s, so call it as the program starts.
+    /// If a later `open` fails, or a job panics, the thread opens a new state for its next job.
     ///
     /// ```no_run
     /// use std::{io::Write, net::TcpStream};
@@ -153,6 +160,9 @@ impl<S: 'static> Pool<S> {
 
     /// Runs `job` on a thread. `done` is called later and exactly once, with one `Result`. Its
     /// error is a [`JobError`] if `job` returns a `Result`, and otherwise a [`PoolError`].
+    ///
+    /// A job may return a `Result`, `()`, a `bool`, a number, text, or an `Option` or `Vec` of those.
+    /// Return any other value as `Ok::<_, Infallible>(value)`.
     #[track_caller]
     pub fn run<T: JobOutput>(
         &self,

@@ -37,6 +37,49 @@ const MOST_COPIED_BYTES: usize = 128 * 1024;
 /// When the server closes, a WebSocket is closed with code 1001 between two messages. An event stream
 /// that outlasts its [grace](ProxyLimits::event_stream_grace) is interrupted between two events. All
 /// else is waited for.
+///
+/// # Headers
+///
+/// - Those that concern one connection are dropped both ways: `Connection` and those that it names,
+///   `Keep-Alive`, `Proxy-Connection`, `Proxy-Authenticate`, `Proxy-Authorization`, `TE`, `Trailer` and
+///   `Upgrade`. `Connection` cannot remove `Host`, a length, or a header that the proxy adds.
+/// - `Host` is replaced by the host of a target that is a whole URL. With neither, it is the
+///   upstream's.
+/// - `X-Forwarded-For`, `X-Real-IP` and `X-Forwarded-Proto` are replaced by the real client's one
+///   address and its scheme. A client on a Unix socket may have no address.
+/// - These pass only from a trusted proxy, as servers believe them: any other `X-Forwarded-*`,
+///   `Remote-User`, `X-Remote-User`, `Remote-Addr`, `Client-IP`, `X-Client-IP`, `X-Host`, `X-Scheme`,
+///   `X-Url-Scheme`, `X-HTTPS`, `Front-End-Https`, `Script-Name`, `X-Script-Name` and `Path-Info`.
+/// - `Forwarded` is dropped. So are other spellings of those headers and of the lengths, such as
+///   `SCRIPT_NAME`. Any other name with an underscore passes.
+/// - The proxy writes its own `Content-Length` or `Transfer-Encoding`, and a known length is kept. It
+///   adds `Via` to requests, writes `Date` in responses, and answers `Expect: 100-continue` itself.
+/// - `Max-Forwards` is counted down in OPTIONS and TRACE. At 0 they get 204 and 501.
+///
+/// Other headers and the target pass as they are. Trailers, reason phrases and interim responses do
+/// not.
+///
+/// # Bodies and failures
+///
+/// To collect each body first, call the proxy from a closure, whose plan is to buffer. What is queued
+/// counts against `MAX_BUFFERED_BYTES`, and so does the request's head until the response has ended. A
+/// head of over 2 KiB that does not fit gets 503.
+///
+/// The write timeout cuts off a client that stops reading, but not a response whose upstream is quiet.
+/// If the client closes its sending side, so does the proxy, and it delivers whatever comes back. If
+/// the upstream answers during an upload, the client gets that answer and its connection closes.
+///
+/// A request is sent again only if its method is idempotent, and any body came with its head and is at
+/// most 2 KiB. A 502 names the kind of failure, and the log has the details of at most 10 in 10 s.
+///
+/// # Upgrades
+///
+/// After a 101 the two connections become a tunnel, until the upstream closes. A request for `h2c`, or
+/// another protocol that carries HTTP, is forwarded as an ordinary one: inside such a tunnel a client
+/// could reach any path and claim any address.
+///
+/// Once a closing tunnel's last bytes have arrived, each side has 1 s to close. Until then it is
+/// dropped if none move for 30 s, which in a shutdown makes the exit code 1.
 #[derive(Clone)]
 pub struct Proxy(Rc<Upstream>);
 
@@ -53,6 +96,8 @@ impl Proxy {
     /// Winds up event streams and WebSockets as the server's close would, and lets other requests
     /// finish. The loop calls `callback` once nothing uses the upstream, and the kept connections are
     /// closed. Stop giving the proxy requests first: it still forwards any that it gets.
+    /// It has no deadline, so set a timer that calls
+    /// [`close_all_connections`](Self::close_all_connections).
     pub fn close(&self, lp: &mut Loop, callback: impl FnOnce(&mut Loop) + 'static) {
         self.0.close(lp, callback);
     }

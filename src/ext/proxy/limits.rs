@@ -19,6 +19,7 @@ pub struct ProxyLimits {
     pub silence_timeout: Duration,
     /// How long an event stream may go on once the proxy or its server closes, as it may have an
     /// end of its own. 30 s by default, and in a shutdown at most half of the drain's time.
+    /// It is for the answer to a GET. A compressed stream is then interrupted wherever it is.
     pub event_stream_grace: Duration,
     /// How long a connection is kept for another request. 1 s by default, which is below the 2 s
     /// after which gunicorn closes its end, and Node's 5 s.

@@ -35,6 +35,9 @@ impl Default for BroadcastLimits {
 /// reconnects. One that needs an event which is no longer kept, or brings an id from another
 /// broadcast or process, gets an event named `gap`, and then new events only. That is its cue to
 /// load the present state afresh.
+///
+/// One copy of each event is kept for all. A subscriber's own queue holds at most 64 KiB and one event,
+/// and one that reads nothing for the write timeout is disconnected.
 #[derive(Clone)]
 pub struct Broadcast(Rc<RefCell<Hub>>);
 

@@ -14,6 +14,7 @@ impl Endpoint {
     ///
     /// The client's messages, text or binary, are written to the device, and what is read from it
     /// is sent as binary messages. When either side closes, so does the other.
+    /// The device still gets what was queued for it, unless it takes nothing for `write_timeout`.
     ///
     /// ```
     /// use lastcall::websocket::{Endpoint, WebSocketLimits};

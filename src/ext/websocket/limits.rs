@@ -4,6 +4,10 @@ use std::time::Duration;
 
 /// An [`Endpoint`](super::Endpoint)'s timeouts and size limits.
 ///
+/// The sizes are for one socket. What all hold together counts toward the server's memory bound, and
+/// sockets never get the server's last few connections. A message is refused as soon as its frames show
+/// it to be too large. In one turn of the loop a socket reads about 64 KiB or 64 messages.
+///
 /// ```
 /// let limits = lastcall::websocket::WebSocketLimits::default()
 ///     .with(|it| it.close_window = std::time::Duration::from_secs(2));
@@ -22,15 +26,23 @@ pub struct WebSocketLimits {
     /// that has vanished may never be noticed.
     pub ping_interval: Option<Duration>,
     /// How long a client may stay silent after a ping; close code 1011 then. 20 s by default.
+    /// Any input counts as an answer. A client that is still taking in what was queued before the ping
+    /// gets this long again.
     pub ping_timeout: Duration,
     /// How long a closing socket waits for a client that takes none of the messages still on their
     /// way to it. 30 s by default.
     pub write_timeout: Duration,
     /// How long a closing socket waits for a client that has every message to reply and hang up.
     /// 1 s by default.
+    ///
+    /// On Linux a client has a message once its kernel has acknowledged it, and elsewhere once it is
+    /// written. Outside a shutdown the time starts again with any input, up to 10 s in all.
     pub close_timeout: Duration,
     /// The time over which a shutdown spreads its closes, so that the clients do not all
     /// reconnect at once. Zero by default.
+    ///
+    /// A `Lifecycle` cuts this to half of the time that the drain has left, and `close_timeout` to a
+    /// third. Without one, keep the window plus twice `close_timeout` below your own deadline.
     pub close_window: Duration,
 }
 

@@ -87,6 +87,7 @@ impl Endpoint {
 
     /// Adds a subprotocol. The first added that the client offers is chosen. A client that offers
     /// none of them is accepted with none, and may then hang up.
+    /// The names must match exactly, letter case included.
     pub fn protocol(mut self, name: impl Into<String>) -> Endpoint {
         self.protocols.push(name.into());
         self
@@ -101,6 +102,13 @@ impl Endpoint {
     /// request is refused, with a status and its cause, `on_event` is dropped uncalled.
     ///
     /// A page from another origin gets 403, unless that is [allowed](Self::allow_origins).
+    ///
+    /// The other refusals are:
+    ///
+    /// - 426, with the right headers, for no `Upgrade: websocket` or a version other than 13.
+    /// - 400 for no `Connection: Upgrade`, a bad or repeated key, or HTTP/1.0.
+    /// - 405 for a method other than GET.
+    /// - 503 with `Retry-After` if the endpoint or the server is full, or the server is draining.
     pub fn accept(
         &self,
         req: &Request,

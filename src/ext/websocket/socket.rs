@@ -68,6 +68,8 @@ impl WebSocket {
     ///
     /// 1000 is the ordinary code, and 4000 to 4999 are the application's own. One that may not be
     /// sent is logged and becomes 1011. `reason` is cut to the 123 bytes that fit.
+    /// The valid codes are 1000 to 1003, 1007 to 1014, and 3000 to 4999. A client that sends another
+    /// gets 1002.
     pub fn close(&self, code: u16, reason: &str) {
         if code::is_valid(code) {
             return self.queue_close(code, reason);
@@ -80,6 +82,10 @@ impl WebSocket {
     ///
     /// Pings, pongs and a close that are behind a waiting message wait too. So the client is not
     /// timed out meanwhile, as long as its TCP acknowledges our pings.
+    ///
+    /// The client may time out itself, as its pings go unanswered. If the server closes the socket, you
+    /// have `close_timeout` to take each waiting message, and 10 s for all. The rest are dropped and
+    /// counted in the log, which in a drain makes the exit code 1.
     pub fn pause(&self) {
         self.0.is_paused.set(true);
     }

@@ -7,6 +7,7 @@ use crate::AbortSignal;
 
 /// One try at a job. It keeps its place among the worker's
 /// [`max_running`](super::WorkerLimits::max_running) until it ends. Dropping it is a failure.
+/// So is a panic, which is also a fatal error.
 #[derive(Debug)]
 #[must_use = "an attempt that is dropped has failed"]
 pub struct Attempt {

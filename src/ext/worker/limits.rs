@@ -16,12 +16,15 @@ pub struct WorkerLimits {
     /// by default.
     pub job_timeout: Duration,
     /// How many times a job is tried before it is given up on. 5 by default.
+    /// One that is claimed more often is given up on without being run, as it may be what killed the
+    /// earlier workers.
     pub max_attempts: u32,
     /// The delay before a failed job's next attempt. From 1 s to 5 min by default.
     pub retry_backoff: Backoff,
     /// The pause after a claim that found nothing. 500 ms by default.
     pub poll_interval: Duration,
     /// How long any call to the source may take. It must be below `lease`. 2 s by default.
+    /// If `claim` waits for a job to arrive, it must be longer than that wait.
     pub call_timeout: Duration,
     /// The pause after a call to the source fails. From 100 ms to 5 s by default.
     pub source_backoff: Backoff,

@@ -11,6 +11,9 @@ use crate::Loop;
 /// [`call_timeout`](super::WorkerLimits::call_timeout). The worker waits for one claim at a time,
 /// and for one call at a time about each job. A call that timed out may still land later, so
 /// `renew` and `settle` should check that the job is still held.
+///
+/// A failed claim is logged, and repeated after a back-off. A failed renewal is repeated while the
+/// lease lasts, and the job goes on running.
 pub trait Source: 'static {
     /// What the handler needs to run a job, and the source to find it again.
     type Job: 'static;

@@ -213,6 +213,7 @@ impl BodyWriter {
     /// Puts off [`on_server_close`](Self::on_server_close) until `signal` has fired, so that the body
     /// can report on some work to its end. It does not move a shutdown's deadline: a
     /// [critical section](crate::CriticalSection::signal) does, and has such a signal.
+    /// Given several signals, it waits for all of them.
     pub fn keep_open_until(&self, signal: &AbortSignal) {
         self.body.keep_open.until(signal);
     }

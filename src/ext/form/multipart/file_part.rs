@@ -55,6 +55,7 @@ impl FilePart {
     ///
     /// It loses its folders, and any dots or dashes at its start. Control characters and `"*:<>?|`
     /// become `_`. It is cut to 255 bytes with its extension kept, and is `file` if nothing is left.
+    /// It still needs escaping in HTML or in a shell's command.
     pub fn safe_file_name(&self) -> String {
         file_name::make_safe(self.file_name())
     }

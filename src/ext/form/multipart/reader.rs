@@ -32,6 +32,9 @@ impl Request<'_> {
 /// Each file goes to [`on_file`](Self::on_file) as it begins. The text fields are kept for
 /// [`on_end`](Self::on_end). The body starts to flow when it has either listener, so set both in one go.
 ///
+/// It holds the text fields, one part's headers and up to 64 KiB of input. Those are the application's
+/// memory, so `MAX_BUFFERED_BYTES` does not cover them.
+///
 /// ```
 /// use std::{cell::RefCell, fs, fs::File, io::Write, path::Path, rc::Rc};
 /// use lastcall::{Handler, Plan, Router, handler};
