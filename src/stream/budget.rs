@@ -1,4 +1,4 @@
-//! The one count of the memory that a server holds for its clients. `docs/memory.md` has the rules.
+//! The one count of the memory that a server holds for its clients. `docs/limits.md` has the rules.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

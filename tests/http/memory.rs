@@ -13,7 +13,7 @@ use crate::support::client::{Response, get, read_chunk};
 
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
-/// These two are in the formula of `docs/memory.md`.
+/// These two are in the formula of `docs/limits.md`.
 const ALLOWANCE: u64 = 256 * KIB;
 const PER_CONNECTION: u64 = 8 * KIB;
 

@@ -66,6 +66,25 @@ use store::Store;
 ///     .immutable("/assets/");
 /// # Ok::<(), std::io::Error>(())
 /// ```
+///
+/// # Conditions and ranges
+///
+/// | Header | Effect |
+/// |---|---|
+/// | `If-None-Match` | 304 if it lists the file's tag, weak or not, or is `*` |
+/// | `If-Modified-Since` | 304 if it is exactly the file's date. Ignored beside `If-None-Match` |
+/// | `If-Match`, `If-Unmodified-Since` | 412 if the file is another version |
+/// | `Range` | On GET, 206, or 416 if it has none of the file's bytes. Several, or a bad one, get 200 |
+/// | `If-Range` | Only the exact tag lets the range apply, as two versions can have one date |
+///
+/// The tag is a hash of the file's inode number, size and times. A compressed copy has its own,
+/// and a range counts its compressed bytes. For an asset, or a status file of up to 64 KiB, the
+/// tag is a hash of the bytes, and there is no `Last-Modified`. A longer status file has no tag and
+/// no ranges. Nor is a date sent before its second is over, or if it is before 1990, as the made-up
+/// dates of reproducible builds are.
+///
+/// Middleware's `Content-Type`, `ETag`, `Last-Modified` and `Accept-Ranges` replace the file's own,
+/// but conditions are still judged by the file's.
 #[derive(Clone, Debug)]
 pub struct Files {
     store: Store,

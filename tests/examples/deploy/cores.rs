@@ -1,4 +1,4 @@
-//! The units of `docs/cores.md` under the real service manager.
+//! The units of `docs/deploying.md` under the real service manager.
 
 #![cfg(target_os = "linux")]
 
@@ -11,7 +11,7 @@ const INSTANCES: [&str; 2] = ["lastcall-core@1", "lastcall-core@2"];
 /// Each of the page's units has its name in its first line.
 fn with_the_units() -> Manager {
     let manager = Manager::start("cores");
-    for rest in include_str!("../../../docs/cores.md").split("```ini\n# ").skip(1) {
+    for rest in include_str!("../../../docs/deploying.md").split("```ini\n# ").skip(1) {
         let (name, unit) = rest.split("```").next().unwrap().split_once('\n').unwrap();
         let unit = with_demo_routes(unit);
         manager.add_unit(name, &unit.replace("=3800", &format!("={}", manager.address)));

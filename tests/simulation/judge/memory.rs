@@ -1,4 +1,4 @@
-//! The worst case of `docs/memory.md` holds, by the server's count and by the allocator's.
+//! The worst case of `docs/limits.md` holds, by the server's count and by the allocator's.
 
 use super::Judge;
 use crate::scenario::{Answer, ClientPlan};

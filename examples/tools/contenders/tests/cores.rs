@@ -1,4 +1,4 @@
-//! Two lastcall processes on one listener, as `docs/cores.md` has them. The test holds the listener
+//! Two lastcall processes on one listener, as `docs/deploying.md` has them. The test holds the listener
 //! and passes it to both, as systemd does.
 
 use std::net::TcpListener;

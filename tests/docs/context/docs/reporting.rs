@@ -1,7 +1,0 @@
-use lastcall::report::Level;
-use lastcall::{Lifecycle, Loop};
-
-fn context(lp: &mut Loop, lifecycle: &Lifecycle) -> Result<(), Box<dyn std::error::Error>> {
-    block!();
-    Ok(())
-}
