@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::language::Language;
 use crate::server::Server;
 use crate::symptom::Symptom;
 
 /// The pause between two looks at something that raises no event, such as a process's state.
 pub const GLANCE: Duration = Duration::from_millis(10);
+/// Some runtimes count a timer from the start of the turn, or in whole milliseconds.
+pub const ROUNDING: Duration = Duration::from_millis(50);
 
 /// One behaviour of the server.
 pub struct Check {
@@ -36,11 +39,23 @@ pub struct Failure {
     pub output: String,
     #[serde(skip)]
     pub symptom: Option<Symptom>,
+    #[serde(skip)]
+    pub language: Option<Language>,
 }
 
 impl Failure {
     pub fn new(expected: impl Into<String>, came: impl Into<String>) -> Box<Failure> {
         Box::new(Failure { expected: expected.into(), came: came.into(), ..Failure::default() })
+    }
+
+    /// The machine held a check up for so long that it no longer tested what it is meant to.
+    pub fn too_late(what: &str, took: Duration) -> Box<Failure> {
+        Failure::new(format!("{what} at once"), format!("it, after {took:.1?}"))
+            .showing(Symptom::TooLate)
+    }
+
+    pub fn is_too_late(&self) -> bool {
+        matches!(self.symptom, Some(Symptom::TooLate))
     }
 
     pub fn showing(mut self: Box<Self>, symptom: Symptom) -> Box<Failure> {
@@ -63,10 +78,11 @@ pub fn watch<T>(bound: Duration, mut look: impl FnMut() -> Option<T>) -> Option<
 
 /// A busy machine can make anything late, but never early, so only this side of a time is exact.
 pub fn expect_no_sooner(what: &str, began: Instant, ms: u64) -> Verdict {
-    /// Some runtimes count from the start of the turn, or in whole milliseconds.
-    const ROUNDING_MS: u128 = 50;
-    match began.elapsed().as_millis() {
-        took if took + ROUNDING_MS >= ms.into() => Ok(()),
-        took => Err(Failure::new(format!("{what} after {ms} ms"), format!("it, after {took} ms"))),
+    match began.elapsed() {
+        took if took + ROUNDING >= Duration::from_millis(ms) => Ok(()),
+        took => Err(Failure::new(
+            format!("{what} after {ms} ms"),
+            format!("it, after {} ms", took.as_millis()),
+        )),
     }
 }

@@ -17,7 +17,7 @@ const QUOTED_BYTES: usize = 200;
 /// Fixed, so that the kernel cannot grow it until it holds the whole of a large response.
 const RECEIVE_BUFFER_BYTES: usize = 128 * 1024;
 /// On loopback a connection is made or refused at once. Only a dropped SYN takes longer.
-const CONNECT_TIME: Duration = Duration::from_millis(500);
+pub const CONNECT_TIME: Duration = Duration::from_millis(500);
 
 /// The bytes of a request.
 pub struct Request(Vec<u8>);
@@ -65,38 +65,41 @@ pub struct Head {
 
 pub struct Client {
     stream: TcpStream,
+    /// When it began to connect.
+    pub began: Instant,
     patience: Duration,
     sent: Vec<u8>,
     input: Vec<u8>,
 }
 
 impl Client {
-    /// `None` means that it was refused or ignored. Either way nothing was sent, so nothing is lost.
-    pub fn connect(server: &Server) -> Verdict<Option<Client>> {
-        Client::open(server, |_| Ok(()))
+    pub fn connect(server: &Server, bound: Duration) -> io::Result<Client> {
+        Client::open(server, bound, |_| Ok(()))
     }
 
-    /// Connects as a distant client does: the client's side is done, but the last packet of the
+    /// `None` means that it was refused or ignored. Either way nothing was sent, so nothing is lost.
+    pub fn try_to_connect(server: &Server) -> Verdict<Option<Client>> {
+        unless_turned_away(Client::connect(server, CONNECT_TIME))
+    }
+
+    /// Tries as a distant client does: the client's side is done, but the last packet of the
     /// handshake has yet to reach the server. Linux holds it back until we send, or for 200 ms.
     pub fn connect_from_afar(server: &Server) -> Verdict<Option<Client>> {
-        Client::open(server, |socket| socket.set_tcp_quickack(false))
+        unless_turned_away(Client::open(server, CONNECT_TIME, |it| it.set_tcp_quickack(false)))
     }
 
-    fn open(server: &Server, prepare: fn(&Socket) -> io::Result<()>) -> Verdict<Option<Client>> {
-        let connected = Socket::new(Domain::IPV4, Type::STREAM, None).and_then(|socket| {
-            socket.set_tcp_nodelay(true)?;
-            socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
-            prepare(&socket)?;
-            socket.connect_timeout(&server.address.into(), CONNECT_TIME)?;
-            Ok(TcpStream::from(socket))
-        });
-        let (patience, sent, input) = (server.patience, Vec::new(), Vec::new());
-        match connected {
-            Ok(stream) => Ok(Some(Client { stream, patience, sent, input })),
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
-            Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
-            Err(error) => Err(Failure::new("a connection, or a refusal", error.to_string())),
-        }
+    fn open(
+        server: &Server,
+        bound: Duration,
+        prepare: fn(&Socket) -> io::Result<()>,
+    ) -> io::Result<Client> {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        socket.set_tcp_nodelay(true)?;
+        socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
+        prepare(&socket)?;
+        let (began, patience) = (Instant::now(), server.patience);
+        socket.connect_timeout(&server.address.into(), bound)?;
+        Ok(Client { stream: socket.into(), began, patience, sent: Vec::new(), input: Vec::new() })
     }
 
     /// A server may answer and close before it has read everything. So a broken connection is left
@@ -259,6 +262,15 @@ impl Client {
             ErrorKind::ConnectionReset => "the connection was reset".to_owned(),
             _ => end.to_string(),
         }
+    }
+}
+
+fn unless_turned_away(connected: io::Result<Client>) -> Verdict<Option<Client>> {
+    match connected {
+        Ok(client) => Ok(Some(client)),
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
+        Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
+        Err(error) => Err(Failure::new("a connection, or a refusal", error.to_string())),
     }
 }
 

@@ -5,11 +5,13 @@
 
 mod check;
 mod client;
+mod language;
 mod processes;
 mod report;
 mod server;
 mod stages;
 mod symptom;
+mod threads;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -56,7 +58,7 @@ pub fn grade() -> Result<bool> {
     for stage in STAGES.into_iter().filter(is_chosen) {
         report.begin(stage, go_on);
         for check in stage.checks {
-            let outcome = if go_on { try_check(check, &launcher) } else { Outcome::NotRun };
+            let outcome = if go_on { decide(check, &launcher) } else { Outcome::NotRun };
             go_on = match outcome {
                 Outcome::Passed => true,
                 Outcome::Failed(_) => options.all || options.json,
@@ -67,6 +69,15 @@ pub fn grade() -> Result<bool> {
         }
     }
     report.finish()
+}
+
+/// Repeats a check that missed its moment, so that a busy machine neither passes nor fails a server.
+fn decide(check: &Check, launcher: &Launcher) -> Outcome {
+    const TRIES: usize = 10;
+    let is_verdict =
+        |it: &Outcome| !matches!(it, Outcome::Failed(failure) if failure.is_too_late());
+    let verdict = (1..TRIES).map(|_| try_check(check, launcher)).find(is_verdict);
+    verdict.unwrap_or_else(|| try_check(check, launcher))
 }
 
 /// Each check has a server of its own, so that none depends on the one before.
@@ -99,9 +110,14 @@ fn launcher(options: &Options) -> Result<Launcher> {
 fn starter_script(dir: &Path) -> Result<&'static str> {
     if dir.join("Cargo.toml").exists() {
         Ok("cargo run --quiet")
+    } else if dir.join("server.py").exists() {
+        Ok("python3 server.py")
     } else if dir.join("server.mjs").exists() {
         Ok("node server.mjs")
     } else {
-        bail!("{} has no Cargo.toml or server.mjs: give the command in SERVER", dir.display())
+        bail!(
+            "{} has no Cargo.toml, server.py or server.mjs: give the command in SERVER",
+            dir.display()
+        )
     }
 }

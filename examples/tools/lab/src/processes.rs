@@ -106,13 +106,6 @@ pub fn signal(ids: &[i32], signal: Signal) {
     }
 }
 
-/// One letter for each thread, as `ps` shows it: `R` wants the CPU, `S` sleeps, `T` is stopped.
-pub fn thread_states(ids: &[i32]) -> Vec<char> {
-    let tasks = ids.iter().filter_map(|&id| Process::new(id).ok()?.tasks().ok()).flatten();
-    let stats = tasks.filter_map(|task| task.ok()?.stat().ok());
-    stats.map(|stat| stat.state).filter(|&state| state != 'Z').collect()
-}
-
 /// A process whose first thread has ended looks like a zombie, while its other threads run on.
 fn is_dead(stat: &Stat) -> bool {
     stat.state == 'Z' && stat.num_threads <= 1

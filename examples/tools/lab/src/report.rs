@@ -81,8 +81,9 @@ impl Report {
             Outcome::Passed => ("passed", None),
             Outcome::NotRun => ("not run", None),
             Outcome::Failed(failure) => {
-                let think = failure.symptom.map_or(check.think.into(), |it| it.hint(check.think));
-                ("failed", Some(Explanation { did: story(check), failure, think }))
+                let think = hint(check, &failure);
+                let result = if failure.is_too_late() { "undecided" } else { "failed" };
+                (result, Some(Explanation { did: story(check), failure, think }))
             }
             Outcome::NoServer(failure) => {
                 let did = format!("Ran `{}`.", self.server);
@@ -92,7 +93,8 @@ impl Report {
         let passed = result == "passed";
         match &failure {
             Some(explanation) => {
-                self.say(&format!("  FAIL  {}\n\n{}", check.name, explanation.text()))
+                let mark = if result == "failed" { "FAIL" } else { "????" };
+                self.say(&format!("  {mark}  {}\n\n{}", check.name, explanation.text()))
             }
             None if passed => self.say(&format!("  ok    {}", check.name)),
             None => {}
@@ -149,6 +151,14 @@ impl Explanation {
         }
         text
     }
+}
+
+fn hint(check: &Check, failure: &Failure) -> String {
+    let think = match failure.language.and_then(|language| language.hint(check.name)) {
+        Some(more) => format!("{} {more}", check.think),
+        None => check.think.to_owned(),
+    };
+    failure.symptom.map_or(think.clone(), |symptom| symptom.hint(&think))
 }
 
 fn story(check: &Check) -> String {

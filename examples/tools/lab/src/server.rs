@@ -1,20 +1,21 @@
 //! The student's server: starting it, signalling it, and seeing how it ends.
 
 use std::cell::Cell;
-use std::io;
+use std::io::{self, ErrorKind, Write};
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use process_rig::{Port, Process, Signal};
 
-use crate::check::{Failure, GLANCE, Verdict, watch};
-use crate::client::{Client, get};
+use crate::check::{Failure, Verdict, watch};
+use crate::client::{CONNECT_TIME, Client, get};
+use crate::language::Language;
 use crate::processes::{self, Family};
 use crate::symptom::Symptom;
+use crate::threads::Threads;
 
 /// Long enough never to fire, unless a check says otherwise.
 pub const NEVER_MS: u64 = 60_000;
@@ -27,6 +28,8 @@ const USUAL_SETTINGS: [(&str, u64); 5] = [
 ];
 /// For a server that has just failed to finish dying, and to say why.
 const LAST_WORDS: Duration = Duration::from_millis(200);
+/// After this, the student is told what the grader is waiting for.
+const SLOW_START: Duration = Duration::from_secs(2);
 
 pub struct Launcher {
     pub script: String,
@@ -46,6 +49,7 @@ pub struct Server {
     /// The processes that hold the port. Signals go to them, and not to a wrapper around them,
     /// which therefore lives to pass the exit code on.
     owners: Vec<i32>,
+    language: Option<Language>,
     /// The SIGTERM or SIGINT that it was sent, if any.
     stop_signal: Cell<Option<Signal>>,
 }
@@ -71,6 +75,8 @@ impl Launcher {
         let mut shell = Command::new("sh");
         shell.arg("-c").arg(&self.script).current_dir(&self.dir);
         shell.env("PORT", address.port().to_string());
+        // Into a pipe, Python would keep back what the student prints.
+        shell.env("PYTHONUNBUFFERED", "1");
         shell.envs(USUAL_SETTINGS.iter().chain(settings).map(|(name, ms)| (name, ms.to_string())));
         let _starting = self.family.hold_interrupts();
         let (process, family) = (Process::spawn(&mut shell)?, self.family.clone());
@@ -80,6 +86,7 @@ impl Launcher {
             process,
             family,
             owners: Vec::new(),
+            language: None,
             stop_signal: Cell::new(None),
             _port,
         })
@@ -90,11 +97,16 @@ impl Server {
     /// Looks in /proc rather than connecting, so the server's first client is the check's own.
     fn await_listener(&mut self, bound: Duration) -> Result<(), String> {
         let mut elsewhere_since = None;
+        let mut notice_at = Some(Instant::now() + SLOW_START);
         let found = watch(bound, || {
+            if notice_at.take_if(|at| *at <= Instant::now()).is_some() {
+                let _ = writeln!(io::stderr(), "  (waiting for your server to compile and listen)");
+            }
             let listeners = self.family.listeners();
             let here = listeners.iter().filter(|&&(_, address)| self.is_reached_at(address));
             self.owners = here.map(|&(id, _)| id).collect();
-            if !self.owners.is_empty() {
+            if let Some(&owner) = self.owners.first() {
+                self.language = Language::of(owner);
                 return Some(Ok(()));
             }
             if let Some((_, address)) = listeners.first() {
@@ -115,7 +127,14 @@ impl Server {
     }
 
     pub fn connect(&self) -> Verdict<Client> {
-        Client::connect(self)?.ok_or_else(|| Failure::new("a connection", "it was refused"))
+        Client::connect(self, self.patience).map_err(|error| match error.kind() {
+            ErrorKind::ConnectionRefused => Failure::new("a connection", "it was refused"),
+            ErrorKind::TimedOut => {
+                let came = format!("neither that nor a refusal in {:?}", self.patience);
+                Failure::new("a connection", came).showing(Symptom::FullQueue)
+            }
+            _ => Failure::new("a connection", error.to_string()),
+        })
     }
 
     /// One request on a connection of its own. When it has been answered, the server has also had
@@ -134,43 +153,44 @@ impl Server {
     /// Does `work` while the server is stopped, so that all of it piles up in the kernel.
     pub fn while_frozen<T>(&self, work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
         self.signal(Signal::STOP);
-        let states = || processes::thread_states(&self.owners);
-        let is_stopped = || states().iter().all(|state| matches!(state, 'T' | 't'));
-        watch(self.patience, || is_stopped().then_some(()))
+        watch(self.patience, || self.threads().are_all(&['T', 't']).then_some(()))
             .ok_or_else(|| Failure::new("SIGSTOP stops the server", "it ran on"))?;
         let result = work();
         self.signal(Signal::CONT);
         result
     }
 
+    /// Those of the processes that hold the port.
+    pub fn threads(&self) -> Threads {
+        Threads::of(&self.owners)
+    }
+
     /// In all its processes, so that a fork for each client counts too.
-    pub fn thread_count(&self) -> usize {
-        processes::thread_states(&self.family.members()).len()
+    pub fn all_threads(&self) -> Threads {
+        Threads::of(&self.family.members())
     }
 
-    /// A loop that spins wants the CPU whenever one looks, however little of it a busy machine
-    /// gives. So this counts looks, and not CPU time.
-    pub fn expect_asleep(&self) -> Verdict {
-        const LOOKS: usize = 10;
-        const LEAST_ASLEEP: usize = 8;
-        let is_asleep = |_: &usize| {
-            thread::sleep(GLANCE);
-            !processes::thread_states(&self.owners).contains(&'R')
-        };
-        watch(self.patience, || {
-            ((0..LOOKS).filter(is_asleep).count() >= LEAST_ASLEEP).then_some(())
-        })
-        .ok_or_else(|| Failure::new("a sleeping process", "one that uses the CPU all the time"))
+    /// Whether it has a listener, even one that refuses newcomers.
+    pub fn is_listening(&self) -> bool {
+        self.family.listeners().iter().any(|&(_, address)| self.is_reached_at(address))
     }
 
-    /// Waits until a new connection is refused, which also shows that a signal has been seen.
+    pub fn has_ended(&self) -> bool {
+        self.threads().is_empty()
+    }
+
+    /// Waits until a new connection is refused, which also shows that a signal has been seen. To be
+    /// ignored is not enough: a listener that is merely left alone does that, once its queue is full.
     pub fn expect_refusal(&self) -> Verdict {
-        watch(self.patience, || matches!(Client::connect(self), Ok(None)).then_some(()))
-            .ok_or_else(|| self.still_accepting())
+        let is_refusal = |error: &io::Error| error.kind() == ErrorKind::ConnectionRefused;
+        watch(self.patience, || {
+            Client::connect(self, CONNECT_TIME).err().filter(is_refusal).map(drop)
+        })
+        .ok_or_else(|| self.still_accepting())
     }
 
     pub fn still_accepting(&self) -> Box<Failure> {
-        let came = format!("they were still accepted {:?} later", self.patience);
+        let came = format!("the listener was still open {:?} later", self.patience);
         Failure::new("new connections are refused after the signal", came)
     }
 
@@ -206,6 +226,7 @@ impl Server {
                 failure.symptom = Some(Symptom::Crash);
             }
         }
+        failure.language = self.language;
         failure.output = self.process.log.tail();
         failure
     }

@@ -5,13 +5,15 @@ use process_rig::Signal;
 
 use super::Stage;
 use super::many::{expect_all_answered, queue_up, try_to_queue_up};
-use crate::check::{Check, Failure, GLANCE, Verdict, watch};
+use crate::check::{Check, Failure, GLANCE, ROUNDING, Verdict, watch};
 use crate::client::{Client, echo, get, large_body};
 use crate::server::Server;
 
 /// For checks that are over long before the grace is, so that a busy machine cannot use it up.
 const LONG_GRACE_MS: u64 = 30_000;
 const GRACE_MS: u64 = 500;
+/// Safely less than the time for which Linux holds back the last packet of a handshake.
+const HANDSHAKE_TIME: Duration = Duration::from_millis(180);
 
 pub const STAGE: Stage = Stage {
     number: 7,
@@ -25,7 +27,7 @@ pub const STAGE: Stage = Stage {
                 last packet of its handshake still on the way. Then that client sent a request.",
             think: "Who holds a connection that you have not accepted yet? What becomes of it \
                 when the listener closes?",
-            run: |server| relay(server, Until::Draining),
+            run: |server| relay(server, Until::Draining, LONG_GRACE_MS),
         },
         Check {
             name: "an idle connection may still ask",
@@ -85,8 +87,8 @@ fn idle_client(server: &Server) -> Verdict<Client> {
 /// Waits until the server shows that it has seen the signal: it no longer offers keep-alive.
 fn await_drain(server: &Server) -> Verdict {
     let offers_keep_alive = || {
-        let head = server.connect()?.send(get("/"))?.expect_hello();
-        head.map(|head| !head.is_last)
+        let Some(mut client) = Client::try_to_connect(server)? else { return Ok(false) };
+        client.send(get("/"))?.expect_hello().map(|head| !head.is_last)
     };
     watch(server.patience, || (!offers_keep_alive().unwrap_or(false)).then_some(()))
         .ok_or_else(still_keeping_alive)
@@ -110,10 +112,15 @@ fn idle_connections_are_closed(server: &Server) -> Verdict {
 /// The server wakes to find its timer due and its queue full, as a busy one may at any shutdown.
 fn queued_at_the_close(server: &Server) -> Verdict {
     server.round_trip()?;
+    let (began, grace) = (Instant::now(), Duration::from_millis(GRACE_MS));
     server.signal(Signal::TERM);
-    await_drain(server)?;
+    server.expect_rest()?;
     let crowd = server.while_frozen(|| {
-        thread::sleep(Duration::from_millis(GRACE_MS) + GLANCE);
+        let took = began.elapsed();
+        if took + ROUNDING >= grace && !server.is_listening() {
+            return Err(Failure::too_late("the pause", took));
+        }
+        thread::sleep(grace + GLANCE);
         try_to_queue_up(server)
     })?;
     expect_all_answered(crowd)?;
@@ -130,7 +137,8 @@ pub enum Until {
 /// Sends SIGTERM into a relay of distant clients. Each begins its handshake before the one ahead of
 /// it finishes, so whenever the server closes its listener, a handshake is under way. That turns a
 /// race of microseconds into a certain loss.
-pub fn relay(server: &Server, until: Until) -> Verdict {
+pub fn relay(server: &Server, until: Until, grace_ms: u64) -> Verdict {
+    let grace = Duration::from_millis(grace_ms);
     server.round_trip()?;
     let mut waiting = Client::connect_from_afar(server)?;
     server.signal(Signal::TERM);
@@ -143,8 +151,19 @@ pub fn relay(server: &Server, until: Until) -> Verdict {
             });
         }
         thread::sleep(GLANCE); // The time that this client's packets spend on the wire.
+        let age = client.began.elapsed();
         waiting = if is_over { None } else { Client::connect_from_afar(server)? };
-        is_over = client.send(get("/"))?.expect_hello()?.is_last && until == Until::Draining;
+        let silence = client.send(get("/"))?.began.elapsed();
+        let head = client.expect_hello();
+        // The server may rightly close a client that was silent for the whole grace.
+        if head.is_err() && silence + ROUNDING >= grace {
+            return Err(Failure::too_late("the grader's request", silence));
+        }
+        is_over = head?.is_last && until == Until::Draining;
+        // The last client's handshake ended by itself, so a careless close would have hit nobody.
+        if waiting.is_none() && age >= HANDSHAKE_TIME {
+            return Err(Failure::too_late("the next client", age));
+        }
     }
     Ok(())
 }

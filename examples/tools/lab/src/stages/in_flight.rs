@@ -1,9 +1,11 @@
+use std::time::Duration;
+
 use process_rig::Signal;
 
 use super::Stage;
 use super::pieces::send_in_pieces;
 use crate::check::{Check, Verdict};
-use crate::client::{echo, get, large_body};
+use crate::client::{Client, echo, get, large_body};
 use crate::server::Server;
 
 pub const STAGE: Stage = Stage {
@@ -23,18 +25,10 @@ pub const STAGE: Stage = Stage {
         Check {
             name: "a running request is answered",
             settings: &[],
-            does: "Asked for /slow?ms=700, and sent SIGTERM while it waited.",
-            think: "Do timers still run after the signal? What keeps the loop alive until this \
-                response is out, and what lets it end afterwards?",
-            run: |server| {
-                let mut client = server.connect()?;
-                client.send(get("/slow?ms=700"))?;
-                server.round_trip()?;
-                server.signal(Signal::TERM);
-                client.expect_ok(b"done\n")?;
-                drop(client);
-                server.expect_exit(0)
-            },
+            does: "Asked for a /slow of several seconds, and sent SIGTERM while it waited.",
+            think: "Do timers still run after the signal? No fixed wait suits every request, so what \
+                keeps the loop alive until this response is out, and lets it end afterwards?",
+            run: running_request,
         },
         Check {
             name: "a slow reader gets everything",
@@ -72,7 +66,24 @@ fn half_sent_request(server: &Server, signals: usize) -> Verdict {
         server.signal(Signal::TERM);
         server.expect_refusal()?;
     }
-    if !client.send("st: localhost\r\n\r\n")?.expect_hello()?.is_last {
+    client.send("st: localhost\r\n\r\n")?;
+    expect_last_response(server, client, b"hello\n")
+}
+
+/// The request outlasts the patience. So a server that waits for a fixed time after the signal
+/// either cuts this request, or is too slow to exit in the other checks.
+fn running_request(server: &Server) -> Verdict {
+    let time = server.patience + Duration::from_secs(1);
+    let mut client = server.connect()?;
+    client.send(get(&format!("/slow?ms={}", time.as_millis())))?;
+    server.round_trip()?;
+    server.signal(Signal::TERM);
+    client.hears_within(time);
+    expect_last_response(server, client, b"done\n")
+}
+
+fn expect_last_response(server: &Server, mut client: Client, body: &[u8]) -> Verdict {
+    if !client.expect_ok(body)?.is_last {
         return Err(client.failure("a response with `Connection: close`", "one without it"));
     }
     client.expect_close()?;

@@ -1,5 +1,5 @@
 use super::Stage;
-use crate::check::{Check, Failure, Verdict};
+use crate::check::{Check, Verdict};
 use crate::client::{Client, get};
 use crate::server::Server;
 
@@ -27,9 +27,10 @@ pub const STAGE: Stage = Stage {
         Check {
             name: "a crowd needs no more threads",
             settings: &[],
-            does: "Connected 50 silent clients and counted the server's threads. Then sent a \
-                request from each, the newest first.",
-            think: "What do you need to remember about a client while it has nothing to say? Does \
+            does: "Connected 50 silent clients, and 50 that sent a head without its empty line, and \
+                counted the threads that ran. Then sent a request from each silent one, the newest \
+                first.",
+            think: "What do you need to remember about a client while it has no more to say? Does \
                 that take a thread?",
             run: crowd_on_one_thread,
         },
@@ -50,30 +51,40 @@ pub const STAGE: Stage = Stage {
             settings: &[],
             does: "Connected one client that stayed silent and one that left, and watched the \
                 process.",
-            think: "Which call should put your program to sleep, and why does it return at once? \
-                Are you still asking about a client that has gone?",
+            think: "Which call should put your program to sleep, and why does it return? \
+                Does it need a timeout? Are you still asking about a client that has gone?",
             run: |server| {
                 let _silent = server.connect()?;
                 drop(server.connect()?);
-                server.round_trip()?;
-                server.expect_asleep()?;
+                server.expect_sound_sleep()?;
                 server.round_trip()
             },
         },
     ],
 };
 
-/// A runtime may have helper threads, so this looks only at how their number grows.
-fn crowd_on_one_thread(server: &Server) -> Verdict {
+/// Connects a crowd that each send `bytes`, and fails if that sets a crowd of threads to work. A
+/// runtime may have a few helper threads.
+pub fn crowd_without_threads(server: &Server, bytes: &[u8]) -> Verdict<Vec<Client>> {
     server.round_trip()?;
-    let before = server.thread_count();
-    let crowd = (0..CROWD).map(|_| server.connect()).collect::<Verdict<Vec<_>>>()?;
-    server.round_trip()?;
-    let after = server.thread_count();
-    if after >= before + CROWD / 2 {
-        let expected = format!("about {before} threads, as before the clients came");
-        return Err(Failure::new(expected, format!("{after} threads")));
+    let (before, mut crowd) = (server.all_threads(), Vec::new());
+    for _ in 0..CROWD {
+        let mut client = server.connect()?;
+        client.send(bytes)?;
+        crowd.push(client);
+        // One at a time, so that even a short accept queue has room.
+        server.round_trip()?;
     }
+    match server.all_threads().active_since(&before).len() {
+        count if count < CROWD / 2 => Ok(crowd),
+        count => Err(crowd[0].failure("one thread at work", format!("{count} threads"))),
+    }
+}
+
+fn crowd_on_one_thread(server: &Server) -> Verdict {
+    let crowd = crowd_without_threads(server, b"")?;
+    // Until stage 3 a server may take this for a whole request, so any reply will do.
+    let _begun = crowd_without_threads(server, b"GET / HTTP/1.1\r\nHost: localhost\r\n")?;
     let ask = |mut client: Client| client.send(get("/").last())?.expect_hello().map(drop);
     crowd.into_iter().rev().try_for_each(ask)
 }
@@ -85,7 +96,7 @@ pub fn queue_up(server: &Server) -> Verdict<Vec<Client>> {
 
 /// The same, up to the first that is refused.
 pub fn try_to_queue_up(server: &Server) -> Verdict<Vec<Client>> {
-    let connected = (0..CROWD).map_while(|_| Client::connect(server).transpose());
+    let connected = (0..CROWD).map_while(|_| Client::try_to_connect(server).transpose());
     connected.map(|client| with_request(client?)).collect()
 }
 

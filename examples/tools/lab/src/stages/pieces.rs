@@ -35,13 +35,15 @@ pub const STAGE: Stage = Stage {
         Check {
             name: "a connection is kept alive",
             settings: &[],
-            does: "Sent three requests on one connection, each after the response before it.",
+            does: "Sent three requests on one connection, each after the response before it. \
+                Before the last, watched that the process sleeps.",
             think: "When does HTTP/1.1 close a connection? What must be forgotten between two \
                 requests?",
             run: |server| {
                 let mut client = server.connect()?;
                 client.send(get("/"))?.expect_hello()?;
                 client.send(echo(b"again"))?.expect_ok(b"again")?;
+                server.expect_rest()?;
                 client.send(get("/").last())?.expect_hello()?;
                 client.expect_close()
             },

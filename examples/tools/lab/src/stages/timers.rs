@@ -1,7 +1,8 @@
 use std::time::{Duration, Instant};
 
 use super::Stage;
-use crate::check::{Check, Verdict, expect_no_sooner};
+use super::many::crowd_without_threads;
+use crate::check::{Check, GLANCE, Verdict, expect_no_sooner};
 use crate::client::{Client, echo_head, get};
 use crate::server::{NEVER_MS, Server};
 
@@ -28,9 +29,24 @@ pub const STAGE: Stage = Stage {
             think: "Can the loop run while a request waits? Of several timers, which decides how \
                 long a poll may sleep?",
             run: |server| {
-                let _waiting = stuck_request(server)?;
+                let mut waiting = stuck_request(server)?;
                 slow(server, 100)?;
-                server.expect_asleep()
+                server.expect_sound_sleep()?;
+                if waiting.hears_within(GLANCE) {
+                    return Err(waiting.failure("nothing for a minute", "a response, or a close"));
+                }
+                Ok(())
+            },
+        },
+        Check {
+            name: "timers need no threads",
+            settings: &[],
+            does: "Asked for /slow?ms=60000 from 50 clients, and counted the threads that ran.",
+            think: "What do you need to remember about a request while it waits? Can the one poll \
+                that you have do the waiting for all of them?",
+            run: |server| {
+                crowd_without_threads(server, get(&format!("/slow?ms={NEVER_MS}")).as_ref())
+                    .map(drop)
             },
         },
         Check {

@@ -2,6 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
+mod wrong_python;
+mod wrong_rust;
+
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -14,60 +17,6 @@ use tempfile::TempDir;
 
 const LAB: &str = env!("CARGO_BIN_EXE_lab");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../..");
-
-/// Declares a test for each usual mistake, which is made by replacing some text in a solution.
-macro_rules! faults {
-    ($($name:ident in $stage:literal: $right:literal => $wrong:literal,
-        fails $check:literal $(, says $words:literal)*;)*) => {
-        const FAULTS: &[(&str, u8, &str, &str)] = &[$((stringify!($name), $stage, $right, $wrong)),*];
-
-        mod is_caught {
-            $(#[test]
-            fn $name() {
-                let server = super::program(stringify!($name));
-                let args = [concat!("--stage=", $stage), "--all", "--patience-ms=2500", &server];
-                super::expect_failure(&args, &[concat!("FAIL ", $check) $(, $words)*]);
-            })*
-        }
-    };
-}
-
-faults! {
-    waits_for_the_end in 1: "socket.read(&mut buffer)?" => "socket.read_to_end(&mut buffer.to_vec())?",
-        fails "answers GET /", says "Think about Your server sent nothing";
-    panics in 1: r#"("404 Not Found", "no such route\n")"# => "panic!(\"oops\")",
-        fails "answers 404 to other paths", says "ended with exit code 101",
-        says "Think about Your server ended when it should have gone on", says "| oops";
-    bare_line_feeds in 1: r"{status}\r\n{headers}\r\n\r\n" => r"{status}\n{headers}\n\n",
-        fails "answers GET /", says r"ends with \n alone", says "Think about Some clients forgive";
-    no_blank_line in 1: r"\r\n\r\n{body}" => r"\r\nBody: {body}",
-        fails "answers GET /", says "Think about A response is a status line";
-    no_length_in_404 in 1: "\"404 Not Found\"" => r#""404 Not Found\r\n""#,
-        fails "answers 404 to other paths", says "it has no Content-Length header",
-        says "Think about How does the client learn where this body ends";
-    forgets_the_query in 4: r#"strip_prefix("GET /slow?ms=")"# => r#"strip_suffix("GET /slow")"#,
-        fails "/slow answers after its time", says "Think about Your server did not recognise";
-    one_accept in 2: "Ok(()) => {}" => "Ok(()) => return,",
-        fails "a burst is served whole";
-    spins in 2: "&mut events, None" => "&mut events, Some(std::time::Duration::ZERO)",
-        fails "sleeps when there is nothing to do";
-    one_write in 3: "self.output.drain(..count)" => "self.output.clear()",
-        fails "a large response goes out in pieces";
-    moving_timer in 4: "Ok(state) if state == connection.state => {}" => "",
-        fails "a slow head gets 408";
-    no_linger in 6: "self.socket.shutdown(Shutdown::Write)" => "Err(io::Error::other(\"close\"))",
-        fails "unread input does not destroy a response";
-    no_last_accept in 7: "self.accept();\n        self.listener" => "self.listener",
-        fails "clients queued at the close are answered";
-    no_late_grace in 7: "State::Idle if self.draining => self.timeouts.idle_grace," => "",
-        fails "idle connections do not hold the exit";
-    moving_deadline in 8: " && !self.draining" => "",
-        fails "more signals do not move the deadline";
-    no_unref in 8: "timer.referenced = false" => "timer.referenced = true",
-        fails "the deadline does not hold a finished server";
-    hasty_close in 9: "CloseListener, self.timeouts.idle_grace" => "CloseListener, Duration::ZERO",
-        fails "every client is answered or refused";
-}
 
 fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -116,7 +65,7 @@ fn program(name: &str) -> String {
             )
             .unwrap();
         }
-        for &(name, stage, right, wrong) in FAULTS {
+        for &(name, stage, right, wrong) in wrong_rust::FAULTS {
             assert_eq!(solution(stage).matches(right).count(), 1, "{name}");
             fs::write(bin.join(format!("{name}.rs")), solution(stage).replace(right, wrong))
                 .unwrap();
@@ -135,12 +84,23 @@ fn grade(args: &[&str]) -> (i32, String) {
     (output.status.code().unwrap(), text(&output))
 }
 
+/// The report at the start of `text`. What the grader wrote to stderr comes after it.
+fn json(text: &str) -> Value {
+    serde_json::Deserializer::from_str(text).into_iter().next().unwrap().unwrap()
+}
+
 /// The grader stops at the first failure, so all before it have passed.
 #[track_caller]
 fn expect_failure(args: &[&str], parts: &[&str]) {
     let (code, text) = grade(args);
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(code == 1 && parts.iter().all(|part| words.contains(part)), "{parts:?} in:\n{text}");
+}
+
+/// Runs one stage only. A wrong server may fail other checks too, so none stops the run.
+#[track_caller]
+fn expect_caught(server: &str, stage: u8, parts: &[&str]) {
+    expect_failure(&[&format!("--stage={stage}"), "--all", "--patience-ms=2500", server], parts);
 }
 
 #[track_caller]
@@ -175,16 +135,36 @@ solutions! {
 #[test]
 fn mini_passes_every_check_and_the_json_says_so() {
     let (code, text) = grade(&["--json", &program("stage9")]);
-    let report: Value = serde_json::from_str(&text).unwrap();
+    let report = json(&text);
     assert_eq!((code, &report["passed"]), (0, &Value::Bool(true)), "{text}");
-    assert_eq!((report["score"].as_u64(), report["max_score"].as_u64()), (Some(37), Some(37)));
+    assert_eq!((report["score"].as_u64(), report["max_score"].as_u64()), (Some(38), Some(38)));
+}
+
+#[test]
+fn every_check_has_a_wrong_server() {
+    let report = json(&grade(&["--json", "false"]).1);
+    for stage in report["stages"].as_array().unwrap() {
+        for check in stage["checks"].as_array().unwrap() {
+            let name = check["name"].as_str().unwrap();
+            assert!([wrong_rust::CHECKS, wrong_python::CHECKS].concat().contains(&name), "{name}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn python_passes_every_check() {
+    expect_success(&[&format!("python3 '{ROOT}/examples/lab/solutions/server.py'")]);
 }
 
 #[test]
 #[ignore = "needs node"]
 fn node_passes_all_but_the_last_stage() {
     let server = format!("node '{ROOT}/examples/lab/solutions/server.mjs'");
-    expect_failure(&[&server], &["36 of 37 checks passed", "first failure is in stage 9"]);
+    expect_failure(
+        &[&server],
+        &["37 of 38 checks passed", "Node has no way", "first failure is in stage 9"],
+    );
 }
 
 /// What a student sees first: a starter that runs, and a failure that says all four things.
@@ -196,6 +176,7 @@ fn expect_first_failure(folder: TempDir) {
         "Expected a response with status 200",
         "Came silence for 500ms",
         "Think about Your server sent nothing",
+        "| listening on http://127.0.0.1:",
         "docs/lab/1-answer.md If that stage passed before",
     ];
     expect_failure(&["--patience-ms=500", "--dir", folder.path().to_str().unwrap()], &parts);
@@ -211,6 +192,14 @@ fn the_rust_starter_runs_and_fails_stage_1() {
 fn the_node_starter_runs_and_fails_stage_1() {
     let folder = tempfile::tempdir().unwrap();
     succeed(&mut start("Node", folder.path()));
+    expect_first_failure(folder);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn the_python_starter_runs_and_fails_stage_1() {
+    let folder = tempfile::tempdir().unwrap();
+    succeed(&mut start("python", folder.path()));
     expect_first_failure(folder);
 }
 
@@ -233,7 +222,7 @@ fn a_compile_error_is_quoted_once_and_scores_nothing() {
     let folder = rust_starter("broken");
     fs::write(folder.path().join("src/main.rs"), "fn main() { oops }").unwrap();
     let (code, text) = grade(&["--json", "--dir", folder.path().to_str().unwrap()]);
-    let report: Value = serde_json::from_str(&text).unwrap();
+    let report = json(&text);
     let checks = &report["stages"][0]["checks"];
     assert_eq!((code, report["score"].as_u64()), (1, Some(0)));
     assert!(checks[0]["failure"]["output"].as_str().unwrap().contains("oops"), "{text}");
