@@ -44,12 +44,11 @@ static TURN: Mutex<()> = Mutex::new(());
 #[test]
 fn every_seed_keeps_the_promise() {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    match number_in("SEED") {
-        Some(seed) => replay(seed),
-        None => match number_in("SEEDS") {
-            Some(seeds) => play_many(seeds, FAILURES_IN_A_SOAK),
-            None => play_many(USUAL_SEEDS, 1),
-        },
+    match (number_in("SEED"), number_in("SEEDS"), env::var_os("TRACE_FOLDER")) {
+        (Some(seed), ..) => replay(seed),
+        (None, Some(seeds), Some(folder)) => trace_many(seeds, Path::new(&folder)),
+        (None, Some(seeds), None) => play_many(seeds, FAILURES_IN_A_SOAK),
+        (None, None, _) => play_many(USUAL_SEEDS, 1),
     }
 }
 
@@ -88,6 +87,13 @@ fn play_many(seeds: u64, most_failures: usize) {
     // A simulation that no longer gets to the hard cases would pass for ever.
     for outcome in judge::MUST_BE_SEEN {
         assert!(seeds < USUAL_SEEDS || tally.contains_key(outcome), "no seed led to: {outcome}");
+    }
+}
+
+/// For the test of the trace player.
+fn trace_many(seeds: u64, folder: &Path) {
+    for seed in 0..seeds {
+        play(seed, Some(&folder.join(format!("seed-{seed}.jsonl"))));
     }
 }
 

@@ -1,21 +1,23 @@
 //! Gives each event its time, its turn and phase, and the id of what it is about.
 
 use std::mem;
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 use super::format::{Members, VERSION, members_of, micros, name_of};
 use super::ring::{Kind, Record, Ring};
 use crate::probe::{Change, Event, Phase, Queued};
 
 /// The first line is padded to this, so that a file can have it replaced in place. It fits any
-/// pid and three numbers of 20 digits.
-const HEAD_BYTES: usize = 160;
+/// pid and four numbers of 20 digits.
+const HEAD_BYTES: usize = 192;
 
 pub(super) struct Recorder {
     pub manual_time: Option<Instant>,
     pub queued: Queued,
     pub ring: Ring,
     began: Instant,
+    /// The same moment as Unix time, by which another process can place its own events in the trace.
+    unix_time: u64,
     turn: u64,
     /// The phase that the loop is in, and since when.
     phase: Option<(Phase, u64)>,
@@ -34,6 +36,7 @@ impl Recorder {
             manual_time,
             queued: Queued::default(),
             began: manual_time.unwrap_or_else(Instant::now),
+            unix_time: UNIX_EPOCH.elapsed().map_or(0, micros),
             ring: Ring::default(),
             turn: 0,
             phase: None,
@@ -110,7 +113,7 @@ impl Recorder {
         let mut head = Members(r#"{"format":"lastcall-trace""#.into());
         head.number("version", VERSION).number("pid", std::process::id().into());
         head.number("until", until).number("dropped", self.ring.dropped);
-        head.number("whole_from", self.ring.whole_from);
+        head.number("whole_from", self.ring.whole_from).number("unix_time", self.unix_time);
         format!("{:HEAD_BYTES$}\n", head.0 + "}")
     }
 

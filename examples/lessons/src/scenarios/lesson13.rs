@@ -58,7 +58,7 @@ impl Aftermath {
 fn interrupt(way: &Way, argument: &str) -> Result<Aftermath> {
     let server = way.start(&[argument])?;
     let address = server.address()?;
-    let chat = way.start_with(&["chat-client"], &[("PORT", &address.port().to_string())])?;
+    let chat = way.start_helper("chat-client", &[("PORT", &address.port().to_string())])?;
     chat.wait_for("connected")?;
     way.say("another client asks for /ticks, and reads the first tick");
     let mut ticks = open_stream(address)?;

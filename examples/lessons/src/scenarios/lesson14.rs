@@ -62,7 +62,7 @@ struct World<'a> {
 
 impl<'a> World<'a> {
     fn new(way: &'a Way, argument: &'a str) -> Result<World<'a>> {
-        let mailer = way.start(&["mailer"])?;
+        let mailer = way.start_helper("mailer", &[])?;
         let journal = env::temp_dir().join(format!("lesson14-orders-{}.txt", process::id()));
         File::create_new(&journal)?;
         Ok(World { way, argument, journal, mailer })

@@ -71,7 +71,7 @@ fn orphaned(way: &Way) -> Result<()> {
     way.check("The shell", ending, Ending::TERMINATED);
     way.check("A request after that", get(address, "/").outcome, Outcome::Answered(200));
     way.say("send SIGKILL to the server that it left behind");
-    shell.wait_or_kill(GRACE)?;
+    shell.kill_its_orphan();
     way.check_that(!shell.has_printed("cleaned up"), DID_NOT_CLEAN_UP, CLEANED_UP);
     Ok(())
 }
@@ -110,5 +110,5 @@ fn terminate_pid_1(way: &Way, unshare: &Process) -> Result<()> {
     let children = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
     let pid = children.trim().parse().context("PID 1 has gone")?;
     way.say("send SIGTERM to PID 1");
-    Ok(Signal::TERM.send_to(pid)?)
+    unshare.signal_its_child(Signal::TERM, pid)
 }

@@ -38,7 +38,7 @@ fn scenario(stage: &mut Stage) {
 }
 
 fn start(way: &Way, argument: &str) -> Result<(Process, Process)> {
-    let collector = way.start(&["collector"])?;
+    let collector = way.start_helper("collector", &[])?;
     let dsn = format!("http://key@{}/1", collector.address()?);
     let worker = way.start_with(&[argument], &[("SENTRY_DSN", &dsn)])?;
     worker.wait_for(REPORT)?;

@@ -3,6 +3,7 @@
 mod client;
 mod process;
 mod recording;
+mod witness;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use anyhow::Result;
 pub use client::{Connection, Outcome, Reply, get};
 pub use process::{Ending, Process};
 pub use process_rig::Signal;
+use recording::Role;
 
 /// The bound on waiting for something that should happen. A healthy run never uses it up.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -113,9 +115,20 @@ impl Way {
         self.spawn(Command::new(&self.program).args(arguments).envs(variables.iter().copied()))
     }
 
+    /// Like [`start_with`](Self::start_with), for a program that only serves or calls the one that
+    /// the way is about.
+    pub fn start_helper(&self, argument: &str, variables: &[(&str, &str)]) -> Result<Process> {
+        let mut command = Command::new(&self.program);
+        self.spawn_as(Role::Helper, command.arg(argument).envs(variables.iter().copied()))
+    }
+
     /// Starts any command. It gets `PORT=0` and `PATH`, and nothing else of our environment.
     pub fn spawn(&self, command: &mut Command) -> Result<Process> {
-        let trace_file = recording::next_file(&self.program, &self.title, command)?;
+        self.spawn_as(Role::Subject, command)
+    }
+
+    fn spawn_as(&self, role: Role, command: &mut Command) -> Result<Process> {
+        let trace_file = recording::next_file(&self.program, &self.title, role, command)?;
         Process::spawn(command, trace_file, self.narrator)
     }
 

@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
 use process_rig::{Exit, Signal};
 
+use super::witness::Witness;
 use super::{Narrator, PATIENCE};
 
 /// How many of a child's lines are shown. An edited program may print without end.
@@ -50,6 +51,7 @@ impl fmt::Display for Ending {
 pub struct Process {
     running: process_rig::Process,
     narrator: Narrator,
+    witness: Witness,
 }
 
 impl Process {
@@ -60,9 +62,9 @@ impl Process {
     ) -> Result<Process> {
         narrator.say(format_args!("start: {}", describe(command)));
         let mut command = isolated(command);
-        command.envs(trace_file.map(|path| ("TRACE_FILE", path)));
+        command.envs(trace_file.as_ref().map(|path| ("TRACE_FILE", path)));
         let running = process_rig::Process::spawn_with(&mut command, Stdio::null(), show(narrator));
-        Ok(Process { running: running?, narrator })
+        Ok(Process { running: running?, narrator, witness: Witness::new(trace_file) })
     }
 
     /// The id of the process that was started.
@@ -93,7 +95,22 @@ impl Process {
     /// Sends `signal` to this process, and not to its children.
     pub fn signal(&self, signal: Signal) -> Result<()> {
         self.narrator.say(format_args!("send {signal}"));
+        self.witness.sent(signal, Some(self.pid()));
         Ok(self.running.child.signal(signal)?)
+    }
+
+    /// Sends `signal` to the lesson's program, which this process has started as `pid`.
+    pub fn signal_its_child(&self, signal: Signal, pid: u32) -> Result<()> {
+        self.witness.sent(signal, None);
+        Ok(signal.send_to(pid)?)
+    }
+
+    /// Sends SIGKILL to the lesson's program, which this process has left running.
+    pub fn kill_its_orphan(&self) {
+        self.witness.sent(Signal::KILL, None);
+        self.running.child.kill();
+        self.running.log.wait_for_end(PATIENCE);
+        self.witness.ended(Instant::now(), Ending::KILLED, "");
     }
 
     /// Waits for this process alone. `None` means that it is still running after `bound`.
@@ -106,18 +123,33 @@ impl Process {
         if self.wait(grace).is_none() {
             self.narrator.say(format_args!("still running after {grace:?}: send SIGKILL"));
         }
-        self.running.child.kill();
-        let exit = self.running.wait(PATIENCE);
+        let exit = self.kill();
         self.narrator.say("the process is gone");
         exit.and_then(Ending::of).context("the process outlived SIGKILL")
+    }
+
+    /// Waits for its last lines too, so that they do not appear under the next way.
+    fn kill(&self) -> Option<Exit> {
+        if self.wait(Duration::ZERO).is_none() {
+            self.witness.sent(Signal::KILL, None);
+        }
+        self.running.child.kill();
+        self.running.wait(PATIENCE)
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.running.child.kill();
-        // So that its last lines do not appear under the next way.
-        self.running.log.wait_for_end(PATIENCE);
+        if let Some((at, ending)) = self.kill().and_then(|it| Some((it.at, Ending::of(it)?))) {
+            self.witness.ended(
+                at,
+                ending,
+                self.lines().last().map_or("", |it| without_timestamp(it)),
+            );
+        }
+        if let Err(error) = self.witness.add_to_trace() {
+            self.narrator.say(format_args!("cannot add the ending to its trace: {error:#}"));
+        }
     }
 }
 

@@ -9,7 +9,15 @@ use anyhow::{Context, Result, ensure};
 
 use super::print;
 
+/// The page lists the helpers last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Subject,
+    Helper,
+}
+
 struct Recording {
+    role: Role,
     title: String,
     file: PathBuf,
 }
@@ -25,13 +33,19 @@ fn page() -> Option<PathBuf> {
 }
 
 /// Where `command` is to write its trace, if a page is wanted. The files stay, beside the program.
-pub fn next_file(program: &Path, way: &str, command: &Command) -> Result<Option<PathBuf>> {
+pub fn next_file(
+    program: &Path,
+    way: &str,
+    role: Role,
+    command: &Command,
+) -> Result<Option<PathBuf>> {
     if page().is_none() {
         return Ok(None);
     }
     let mut recordings = recordings();
     let lesson = program.file_name().unwrap_or_default().to_string_lossy();
-    let number = recordings.iter().filter(|it| it.title.starts_with(&format!("{lesson} "))).count();
+    let number =
+        recordings.iter().filter(|it| it.title.split([' ', ',']).next() == Some(&lesson)).count();
     let folder = program.with_file_name("traces");
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let file = folder.join(format!("{lesson}-{}.jsonl", number + 1));
@@ -41,7 +55,14 @@ pub fn next_file(program: &Path, way: &str, command: &Command) -> Result<Option<
     // A way may start several programs, which their arguments tell apart.
     let arguments = command.get_args().filter(|_| command.get_program() == program);
     let name = arguments.fold(lesson.into_owned(), |name, it| name + " " + &it.to_string_lossy());
-    recordings.push(Recording { title: format!("{name} · {way}"), file: file.clone() });
+    let mut title = match role {
+        Role::Subject => format!("{name} · {way}"),
+        Role::Helper => format!("{name} · only a helper, beside the {way}"),
+    };
+    if recordings.iter().any(|it| it.title == title) {
+        title = format!("{name}, started again · {way}");
+    }
+    recordings.push(Recording { role, title, file: file.clone() });
     Ok(Some(file))
 }
 
@@ -50,14 +71,15 @@ pub fn write_page() -> Result<()> {
     let Some(page) = page() else { return Ok(()) };
     let recordings = recordings();
     let is_written = |it: &&Recording| it.file.metadata().is_ok_and(|file| file.len() > 0);
-    let written: Vec<_> = recordings.iter().filter(is_written).collect();
+    let mut written: Vec<_> = recordings.iter().filter(is_written).collect();
+    written.sort_by_key(|it| it.role);
     if written.is_empty() {
         print("No program of this lesson ran a loop, so there is no trace to play.");
         return Ok(());
     }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["run", "--quiet", "--package", "timeline", "--", "--html"]).arg(&page);
-    for Recording { title, file } in written {
+    for Recording { title, file, .. } in written {
         cargo.arg("--title").arg(title).arg(file);
     }
     let status = cargo.stdout(Stdio::null()).status().context("cannot run cargo")?;

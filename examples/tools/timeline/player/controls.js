@@ -23,9 +23,10 @@ class Player {
     $("dropped").textContent = run.dropped ? `Older records dropped before ${duration(run.wholeFrom)}` : "";
     // A shutdown that the program asked for has no signal.
     const has = (event) => run.records.some((it) => it.event === event);
-    this.trigger = ["signal", "shutdown"].find(has);
-    $("signal").textContent = this.trigger ? `Jump to the ${this.trigger}` : "No signal heard";
-    $("signal").disabled = !this.trigger;
+    this.triggers = has("sent") || has("signal") ? ["sent", "signal"] : ["shutdown"].filter(has);
+    const trigger = this.triggers.at(-1);
+    $("signal").textContent = trigger ? `Jump to the ${trigger}` : "No signal heard";
+    $("signal").disabled = !trigger;
     this.zoomTo(0);
     this.go(this.replay.index);
   }
@@ -65,7 +66,7 @@ class Player {
   /** From one signal to the next, and from anywhere else to the first. */
   jumpToSignal() {
     const { steps, step } = this.replay;
-    const isTrigger = (it) => it.event === this.trigger;
+    const isTrigger = (it) => this.triggers.includes(it.event);
     const next = this.replay.nearest(1, isTrigger);
     this.go(isTrigger(step) && steps[next] ? next : steps.findIndex(isTrigger));
   }
@@ -107,8 +108,8 @@ function pressButton(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || $("keys").open) return;
   let key = event.key.length === 1 ? event.key.toLowerCase().replace(" ", "Space") : event.key;
   if (event.shiftKey && key.startsWith("Arrow")) key = `Shift+${key}`;
-  // Space belongs to a button or a menu that has the focus.
-  if (key === "Space" && event.target.matches("button, select")) return;
+  // Space belongs to a button that has the focus. A menu keeps the focus after a choice, so it has only Enter.
+  if (key === "Space" && event.target.matches("button")) return;
   const buttons = [...document.querySelectorAll("[data-keys]")];
   const button = buttons.find((it) => it.dataset.keys.split(" ").includes(key));
   if (!button) return;

@@ -7,7 +7,7 @@ const MAX_ROWS = 30;
 function showPanels(replay) {
   const handles = [...replay.open.handles.values()].sort((a, b) => a.id - b.id);
   const immediates = handles.filter((it) => it.kind === "Immediate");
-  const timers = handles.filter((it) => it.kind === "Timer").sort((a, b) => a.due - b.due || 0);
+  const timers = handles.filter((it) => it.kind === "Timer").sort(bySoonest);
   showHeading(replay);
   showPhases(replay, immediates, timers);
   showHolders(replay, handles);
@@ -16,7 +16,7 @@ function showPanels(replay) {
 }
 
 function showHeading({ step, index, steps }) {
-  $("sentence").textContent = $("sentence").title = sentence(step);
+  $("sentence").replaceChildren(...withForeignClipped(sentence(step)));
   $("sentence").dataset.event = step.event;
   const [number, last] = [index, steps.length - 1].map(figure);
   $("position").textContent = `${(step.at / 1e6).toFixed(4)} s · turn ${step.turn} · event ${number} of ${last}`;
@@ -48,15 +48,18 @@ function showHolders(replay, handles) {
   const { step } = replay;
   const referenced = handles.filter((it) => it.ref);
   const rows = listOf(byLabel(referenced), (group) => {
-    const why = whyAlive(group[0], replay);
+    const why = whyAlive(group.toSorted(bySoonest)[0], replay);
     const reason = html("span", "why", group.length > 1 ? why.replace("It", "The first") : why);
     return row(step, "handles", group.map((it) => it.id), clipped("name", nameOf(group)), reason);
   });
   const owed = (step.callbacks ?? 0) + (step.flushes ?? 0);
   if (owed) rows.push(html("li", "owed", `${count(owed, "callback")} queued for close or flush`));
-  const unknown = step.at < replay.run.wholeFrom ? 0 : step.referenced - referenced.length;
+  const unknown = step.referenced - referenced.length;
   if (unknown > 0) rows.push(html("li", "none", `${count(unknown, "handle")} whose records were dropped`));
-  if (!rows.length) rows.push(html("li", "none", step.turn ? "Nothing." : "Nothing yet."));
+  if (replay.run.dropped && step.at < replay.run.wholeFrom) {
+    rows.unshift(html("li", "none", "Most records of this time were dropped. This is only what stayed open."));
+  }
+  if (!rows.length) rows.push(html("li", "none", whyNotOver(replay)));
   $("holders").replaceChildren(...rows);
   $("referenced").textContent = `${figure(step.referenced)} referenced`;
 
@@ -76,20 +79,26 @@ function showQueue({ step }, waiting) {
 
 function showConnections({ step, open }) {
   const connections = [...open.connections].sort(([a], [b]) => a - b);
-  // In a crowd, the one that the sentence is about comes first, where it can be seen.
-  if (connections.length > 4) connections.sort(([a], [b]) => (b === step.key) - (a === step.key));
+  // In a crowd, the one that the sentence is about comes first, and then those that are at work.
+  const rank = ([id, it]) => (step.table === "connections" && id === step.key ? 2 : Number(isBusy(it)));
+  if (connections.length > 2) connections.sort((a, b) => rank(b) - rank(a));
   const rows = listOf(connections, ([id, { number, request, peer, state }]) => {
     const name = clipped(request ? "name" : "name faint", request ?? peer ?? "a Unix socket");
     return row(step, "connections", [id], html("b", "badge", number), name, html("span", "value", state ?? ""));
   });
-  if (step.running && !connections.some(([, it]) => it.request === step.running)) {
+  if (step.running && !step.caller) {
     rows.unshift(html("li", "", html("b", "badge", "?"), clipped("name", step.running)));
   }
   $("connections").replaceChildren(...(rows.length ? rows : [html("li", "none", "None.")]));
 }
 
+/** A timer that is too far off for the clock has no due time. */
+function bySoonest(a, b) {
+  return (a.due ?? Infinity) - (b.due ?? Infinity) || 0;
+}
+
 function byLabel(handles) {
-  return [...Map.groupBy(handles, (it) => it.label).values()];
+  return [...Map.groupBy(handles, (it) => it.kind + it.label).values()];
 }
 
 function nameOf(group) {

@@ -4,6 +4,9 @@
 // back is as cheap as going forward, and no step needs a copy of the whole state.
 "use strict";
 
+/** These records are not the loop's: whoever ran the process has added them. */
+const isFromOutside = ({ event }) => event === "sent" || event === "ended";
+
 class Replay {
   index = 0;
   /** What is open at this step. Handles and connections are by id, and listeners by address. */
@@ -14,6 +17,7 @@ class Replay {
     /** The first release recorded no phases, queues or due times. */
     this.hasQueues = run.records.some((it) => it.event === "phase");
     this.steps = new StepMaker().stepsOf(run);
+    this.lastTurn = this.steps.at(-1).turn;
   }
 
   get step() {
@@ -61,25 +65,22 @@ function put(open, step, side) {
 class StepMaker {
   open = { handles: new Map(), connections: new Map(), listeners: new Map() };
   /** What holds from one step to the next, until a record changes it. */
-  carried = { referenced: 0, closed: 0, stage: null, deadline: null, running: null };
+  carried = { referenced: 0, closed: 0, stage: null, deadline: null, running: null, caller: null, hasExited: false };
   connections = 0;
 
   stepsOf(run) {
-    const records = nameHandlesAtOnce(run.records);
-    matchCallsToConnections(records);
-    const start = { event: "start", at: 0, turn: 0 };
-    const last = records.at(-1) ?? start;
-    const { turn, phase, ready, callbacks, flushes } = last;
-    const cut = { event: "cut", at: run.end, turn, phase, ready, callbacks, flushes, last };
-    const all = [start, ...records, ...(last.event === "exit" ? [] : [cut])];
-    return all.map((record, index) => {
+    const records = nameHandlesAtOnce(run.records.map((it, source) => ({ ...it, source })));
+    const hasEnding = records.some((it) => it.event === "exit" || it.event === "ended");
+    const all = [{ event: "start", at: 0, turn: 0 }, ...records, ...(hasEnding ? [] : [{ event: "cut", at: run.end }])];
+    lookAhead(all);
+    let place;
+    return all.map((record) => {
       const change = this.changeBy(record) ?? {};
       put(this.open, change, "after");
       this.carry(record);
-      // A turn's record ends the turn. Unless the run ends too, the loop then waits.
-      const next = all[index + 1];
-      const waits = (record.last ?? record).event === "turn" && next?.event !== "exit";
-      return Object.assign({}, record, change, this.carried, waits && { phase: "wait" });
+      // What the loop did not record finds it where it last was.
+      if (!isFromOutside(record) && record.event !== "cut") place = placeOf(record);
+      return Object.assign(record, change, this.carried, place);
     });
   }
 
@@ -88,15 +89,10 @@ class StepMaker {
     if (record.event === "handle") carried.referenced = record.referenced;
     if (record.event === "step") carried.stage = record.name;
     if (record.event === "deadline") carried.deadline = record.due;
-    if (record.event === "call") carried.running = record.request;
-    if (record.event === "return") carried.running = null;
+    if (record.event === "call") [carried.running, carried.caller] = [record.request, record.id];
+    if (record.event === "return") carried.running = carried.caller = null;
+    if (record.event === "exit") carried.hasExited = true;
     if (record.event === "connection" && record.state === "Closed") carried.closed += 1;
-  }
-
-  /** For a handler that never returned, whose connection the trace does not name. */
-  onlyConnection() {
-    const { connections } = this.open;
-    return connections.size === 1 ? connections.keys().next().value : undefined;
   }
 
   changeBy(record) {
@@ -119,14 +115,18 @@ class StepMaker {
         return change("listeners", record.address, () => ({ ...record, isClosed: record.state === "closed" }));
       case "connection":
         return connection({ state: record.state, isClosed: record.state === "Closed" });
-      // The server calls a handler just before `Body` ends, and a whole response is `Sending`.
+      // A trace has the states in which a connection waits. These two it may pass straight through.
       case "call":
-        record.id ??= this.onlyConnection();
-        return record.id && connection({ state: "Body" });
+        return record.id && connection({ state: record.isForHead ? "Body" : "Handling" });
       case "request":
         return connection(record.status && record.ending !== "cut" ? { state: "Sending" } : {});
     }
   }
+}
+
+/** A turn's record ends the turn. Unless the run ends too, the loop then waits. */
+function placeOf({ event, turn, phase, ready, callbacks, flushes, isLast }) {
+  return { turn, phase: event === "turn" && !isLast ? "wait" : phase, ready, callbacks, flushes };
 }
 
 function handleAfter(record, before) {
@@ -153,12 +153,18 @@ function nameHandlesAtOnce(records) {
   });
 }
 
-/** The server works on one connection at a time, so the next one in the trace is the call's own. */
-function matchCallsToConnections(records) {
-  let next;
+/** Notes which turn was the last, which signals were heard, and which calls were only about a head. */
+function lookAhead(records) {
+  const heard = new Set();
+  let [exitsNext, nextForCaller] = [false, null];
   for (const record of records.toReversed()) {
-    if (record.event === "connection" || record.event === "request") next = record.id;
-    else if (record.event === "turn") next = undefined;
-    else if (record.event === "call") record.id = next;
+    const { event, name, id } = record;
+    if (event === "turn") record.isLast = exitsNext;
+    if (event === "sent") record.isHeard = heard.has(name);
+    if (event === "call") record.isForHead = nextForCaller?.id === id && nextForCaller?.state === "Body";
+
+    if (event === "signal") heard.add(name);
+    if (event === "exit" || event === "turn") exitsNext = event === "exit";
+    if (["connection", "request", "call"].includes(event)) nextForCaller = record;
   }
 }

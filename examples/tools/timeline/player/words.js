@@ -92,24 +92,29 @@ const SENTENCES = {
   turn: tellTurn,
   handle: tellHandle,
   connection: tellConnection,
-  call: (step) => `The loop calls the handler for ${step.request}, and can do nothing else until it returns.`,
+  call: ({ request, isForHead }) =>
+    isForHead
+      ? `The loop asks the handler for ${foreign(request)} how it will take the body, which has yet to arrive.`
+      : `The loop calls the handler for ${foreign(request)}, and can do nothing else until it returns.`,
   return: () => "The handler returns, and the loop has the thread again.",
   request: ({ request, after, ending, status, at, began }) =>
-    `${request.trim() || "A request"} on connection ${after.number} ${ENDINGS[ending] ?? "ends"}` +
-    `${status ? ` with ${status}` : ""} after ${duration(at - began)}.`,
+    `${request.trim() ? foreign(request) : "A request"} on connection ${after.number} ${ENDINGS[ending] ?? "ends"}` +
+    `${status && ending !== "cut" ? ` with ${status}` : ""} after ${duration(at - began)}.`,
   listener: (step) => LISTENERS[step.state]?.(step.address),
   signal: (step) => `${step.name} has arrived: the loop reads it from the self-pipe, like any other input.`,
   shutdown: (step) => `The shutdown begins (${step.reason}).`,
   deadline: (step) => `The shutdown has ${duration(step.due - step.at)} to finish.`,
   step: (step) => STAGES[step.name],
   resource: ({ label, state }) =>
-    `The resource “${label}” ${{ closing: "is asked to close", closed: "has closed" }[state] ?? "has failed to close"}.`,
+    `The resource “${foreign(label)}” ${{ closing: "is asked to close", closed: "has closed" }[state] ?? "has failed to close"}.`,
   failure: (step) => `The program reports a failure: “${step.message}”.`,
   exit: ({ code, referenced }) =>
     referenced
       ? `The loop was stopped with ${count(referenced, "handle")} still referenced, and the exit code is ${code}.`
       : `Nothing keeps the loop alive, so it ends, and the exit code is ${code}.`,
-  cut: tellCut,
+  sent: tellSent,
+  ended: tellEnded,
+  cut: (step) => `The trace stops ${whereabouts(step)}, with no exit: the process was ended on the spot, or is still running.`,
 };
 
 /** A trace may have events and states that are newer than this page. */
@@ -126,11 +131,11 @@ function tellTurn({ turn, phase, referenced, callbacks, flushes }) {
 }
 
 function tellHandle({ change, phase, at, before, after }) {
-  const name = `“${brief(after.label)}”`;
+  const name = `“${foreign(brief(after.label))}”`;
   const noun = { Timer: "timer", Immediate: "immediate", Signal: "signal listener", Guard: "guard" }[after.kind] ?? "handle";
   // Many labels say what they are: `timeout from main.rs:12`.
   const speaksForItself = isServer(after) || / from \S+\.rs:\d+$/.test(after.label);
-  let it = speaksForItself ? `The ${brief(after.label)}` : `The ${noun} ${name}`;
+  let it = speaksForItself ? `The ${foreign(brief(after.label))}` : `The ${noun} ${name}`;
   if (after.kind === "Signal" && after.label.startsWith("signal listener")) it = "A signal listener";
   switch (change) {
     case "open":
@@ -167,11 +172,33 @@ function tellConnection({ state, reason, after }) {
   return `${it} ${STATES[state] ?? `is in the state ${state}`}.`;
 }
 
-function tellCut({ running, phase }) {
-  let where = phase ? `in the ${phase} phase` : "outside any turn";
-  if (phase === "wait") where = "while the loop was waiting";
-  if (running) where = `inside the handler for ${running}`;
-  return `The trace stops ${where}, with no exit: the process was ended on the spot, or is still running.`;
+function tellSent(step) {
+  if (step.to) return `${step.name} is sent to the process that started this one${step.isHeard ? "" : ", and is not passed on"}.`;
+  if (step.name === "SIGKILL") return "SIGKILL is sent, which no program can catch or put off.";
+  if (step.isHeard) return `${step.name} is sent to the process. The loop has yet to hear of it.`;
+  return `${step.name} is sent, and the loop never hears of it${step.running ? `: it is ${whereabouts(step)}` : ""}.`;
+}
+
+function tellEnded(step) {
+  const how = step.name ? `is ended by ${step.name}` : `exits with code ${step.code}`;
+  if (step.hasExited) return `The process ${how}.`;
+  const lastWords = !step.name && step.last_line ? ` Its last line is “${step.last_line}”.` : "";
+  return `The process ${how} ${whereabouts(step)}, so the loop never finishes.${lastWords}`;
+}
+
+function whereabouts({ running, phase, turn }) {
+  if (running) return `inside the handler for ${foreign(running)}`;
+  if (phase === "wait") return "while the loop is waiting";
+  if (!turn) return "before the loop first wakes";
+  return phase ? `in the ${phase} phase` : "outside any turn";
+}
+
+/** With no handle referenced and no callback queued, why the loop has not ended. */
+function whyNotOver({ step, lastTurn }) {
+  if (step.hasExited || (step.turn === lastTurn && step.turn && !step.phase)) return "Nothing.";
+  if (!step.turn) return "Nothing yet: the program is still starting.";
+  if (step.phase && step.phase !== "wait") return "The turn that is running. The loop looks at this list only when a turn is over.";
+  return "No handle. But the program has the loop go on, as on_before_exit and run_for can.";
 }
 
 /** Why a referenced handle is still open. */
@@ -191,6 +218,7 @@ function whyAlive(handle, { step, open }) {
   }
 }
 
+const isBusy = ({ state }) => !["New", "Idle", "Lingering"].includes(state);
 const isServer = (handle) => handle.kind === "Io" && handle.label.startsWith("server on ");
 
 function whyServing(server, { handles, listeners, connections }) {
@@ -201,6 +229,8 @@ function whyServing(server, { handles, listeners, connections }) {
   else if (states.includes("refusing")) reasons.push("still takes queued connections");
   // A trace does not say whose a connection is.
   const isAlone = [...handles.values()].filter(isServer).length === 1;
-  if (isAlone && connections.size) reasons.push(`has ${count(connections.size, "open connection")}`);
+  const busy = [...connections.values()].filter(isBusy).length;
+  const share = busy && busy < connections.size ? ` (${figure(busy)} busy)` : "";
+  if (isAlone && connections.size) reasons.push(`has ${count(connections.size, "open connection")}${share}`);
   return reasons.length ? `It ${reasons.join(", and ")}.` : "It has not closed yet.";
 }

@@ -132,7 +132,10 @@ fn triggers(trace: &Trace) -> Vec<Mark> {
     let signals = trace.events("signal").map(|it| (it.at(), it.text("name")));
     let others = trace.events("shutdown").map(|it| (it.at(), it.text("reason")));
     let others = others.filter(|(_, reason)| !reason.starts_with("SIG")).take(1);
-    let triggers = signals.take(MAX_SIGNAL_MARKS).chain(others);
+    let is_heard = |name| trace.events("signal").any(|it| it.text("name") == name);
+    let sent = trace.events("sent").map(|it| (it.at(), it.text("name")));
+    let unheard = sent.filter(|&(_, name)| !is_heard(name));
+    let triggers = signals.chain(unheard).take(MAX_SIGNAL_MARKS).chain(others);
     triggers.map(|(at, name)| Mark::new(at, name, MarkKind::Trigger)).collect()
 }
 
@@ -156,7 +159,7 @@ fn notes(trace: &Trace, window: Window, from: f64) -> Vec<String> {
         notes
             .push(format!("The trace was full: {count} records before {whole_from} were dropped."));
     }
-    if trace.events("exit").next().is_none() {
+    if trace.events("exit").chain(trace.events("ended")).next().is_none() {
         notes.push("The trace has no exit: its process was killed, or is still running.".into());
     }
     if window.from.is_none() && from > 0.0 {

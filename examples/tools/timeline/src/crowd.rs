@@ -1,5 +1,6 @@
 //! Folding many lanes into a few, without hiding the one that held up the exit.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::lane::{Lane, Look};
@@ -7,14 +8,17 @@ use crate::lane::{Lane, Look};
 /// In any one section.
 pub const MAX_LANES: usize = 12;
 
-/// Of a crowd of connections, the last few to close keep lanes of their own.
+/// Of a crowd of connections, the last few to be busy keep lanes of their own.
 const STRAGGLERS: usize = 3;
+
+/// With more connections than this, the last to be busy comes first, where no scrolling hides it.
+const FEW: usize = 4;
 
 /// A crowd is grouped by what each was doing when the shutdown began, and by how it ended.
 pub fn connections(mut lanes: Vec<Lane>, shutdown: Option<f64>) -> Vec<Lane> {
-    let mut groups = Vec::new();
+    let (mut groups, are_few) = (Vec::new(), lanes.len() <= FEW);
     if lanes.len() > MAX_LANES {
-        lanes.sort_by(|a, b| a.end().total_cmp(&b.end()));
+        lanes.sort_by_cached_key(|lane| (lane.busy_until(), (lane.end() * 1000.0) as u64));
         let stragglers = lanes.split_off(lanes.len() - STRAGGLERS);
         let key = |lane: &Lane| (situation(lane, shutdown), lane.note.clone(), lane.has_failed());
         for ((situation, ..), members) in group_by(lanes, key) {
@@ -27,6 +31,9 @@ pub fn connections(mut lanes: Vec<Lane>, shutdown: Option<f64>) -> Vec<Lane> {
         lanes = stragglers;
     }
     groups.extend(lanes);
+    if !are_few {
+        groups.sort_by_cached_key(|lane| Reverse(lane.busy_until()));
+    }
     for lane in &mut groups {
         if let Some(status) = lane.status {
             lane.note = format!("{status}, {}", lane.note);

@@ -44,7 +44,7 @@ pub struct Lane {
     pub label: String,
     /// How it ended.
     pub note: String,
-    /// A connection's last status.
+    /// The status of the request in a connection's label, if it was answered.
     pub status: Option<u64>,
     /// One after another. The last of a lane that never closed has no end.
     pub states: Vec<Span>,
@@ -59,6 +59,11 @@ impl Lane {
 
     pub fn end(&self) -> f64 {
         self.spans().map(|span| span.to).fold(0.0, f64::max)
+    }
+
+    /// In microseconds, to sort by.
+    pub fn busy_until(&self) -> Option<u64> {
+        self.spans().filter(|it| it.look == Look::Busy).map(|it| (it.to * 1000.0) as u64).max()
     }
 
     pub fn state_at(&self, time: f64) -> Option<Look> {
@@ -105,7 +110,9 @@ pub fn listeners(trace: &Trace) -> Vec<Lane> {
 }
 
 pub fn connections(trace: &Trace) -> Vec<Lane> {
-    let records = trace.records.iter().filter(|it| matches!(it.event(), "connection" | "request"));
+    let records =
+        trace.records.iter().filter(|it| matches!(it.event(), "connection" | "call" | "request"));
+    let records = records.filter(|it| it.number("id") > 0);
     follow(records, |it| it.number("id"), connection)
 }
 
@@ -124,11 +131,15 @@ pub fn turns(trace: &Trace) -> Lane {
         let worked: f64 = phases.iter().map(|phase| turn.time(phase)).sum();
         Span { from: turn.at() - worked, to: turn.at(), look: Look::Busy }
     };
-    let note = match trace.events("turn").next_back().map_or(0, |last| last.number("turn")) {
+    let note = match trace.records.iter().map(|it| it.number("turn")).max().unwrap_or(0) {
         1 => "1 turn".into(),
         count => format!("{count} turns"),
     };
-    let moments = trace.events("turn").map(awake).collect();
+    let mut moments: Vec<_> = trace.events("turn").map(awake).collect();
+    // A turn that never ended has no record of its own.
+    let last_turn = trace.records.iter().rev().take_while(|it| it.event() != "turn");
+    let woke = last_turn.filter(|it| it.event() == "phase").last();
+    moments.extend(woke.map(|it| Span { from: it.at(), to: trace.end, look: Look::Busy }));
     Lane { label: "awake".into(), note, moments, ..Lane::default() }
 }
 
@@ -151,12 +162,14 @@ fn connection(life: &[&Record]) -> Lane {
     for record in life {
         let at = record.at();
         port = record.text("peer").rsplit_once(':').map_or(port, |(_, port)| port);
-        request =
-            Some(record.text("request").trim()).filter(|it| !it.is_empty()).unwrap_or(request);
+        if record.members().get("request").is_some() {
+            request = record.text("request").trim();
+            let is_answer = record.text("ending") != "cut";
+            lane.status = Some(record.number("status")).filter(|&it| is_answer && it > 0);
+        }
         match (record.event(), record.text("state")) {
             ("request", _) => {
                 lane.moments.push(Span { from: record.time("began"), to: at, look: Look::Busy });
-                lane.status = Some(record.number("status")).filter(|&status| status > 0);
                 if !matches!(record.text("ending"), "answered" | "refused") {
                     lane.mark(at, Look::Failed);
                 }

@@ -81,6 +81,14 @@ fn millis(name: &str, text: &str) -> Result<f64> {
 }
 
 fn run(options: &Options) -> Result<()> {
+    for path in options.html.iter().chain(&options.svg) {
+        let is_trace = path.is_file() && Trace::read(path).is_ok();
+        ensure!(
+            !is_trace,
+            "{} is a trace, and would be lost: name another file to write",
+            path.display()
+        );
+    }
     let mut out = io::stdout().lock();
     let wants_picture = options.svg.is_some() || options.check_svg.is_some();
     let runs = match (&options.demo_server, &options.traces[..]) {

@@ -8,6 +8,7 @@ use crate::chart::{Chart, Window};
 use crate::diagram;
 use crate::lane::Lane;
 use crate::scale::Scale;
+use crate::text::sets_direction;
 use crate::trace::Trace;
 
 const PAGE: &str = include_str!("../player/index.html");
@@ -38,7 +39,7 @@ pub fn write(runs: &[Run], window: Window) -> Result<String> {
     let runs = runs.iter().map(|run| describe(run, window)).collect::<Result<Vec<_>>>()?;
     let data = Value::from_iter([("diagram", diagram::describe()), ("runs", runs.into())]);
     // With no `<`, nothing that a client sent can end the element or begin a comment in it.
-    let data = data.to_string().replace('<', "\\u003c");
+    let data = data.to_string().replace('<', "\\u003c").replace(sets_direction, "?");
 
     let link = r#"<link rel="stylesheet" href="player.css">"#;
     let mut page = PAGE.replace(link, &format!("<style>\n{STYLE}</style>"));
@@ -58,8 +59,8 @@ fn describe(Run { title, trace }: &Run, window: Window) -> Result<Value> {
     let mut run = json!({
         "title": title,
         "dropped": trace.dropped,
-        "wholeFrom": trace.whole_from * 1000.0,
-        "end": trace.end * 1000.0,
+        "wholeFrom": (trace.whole_from * 1000.0).round(),
+        "end": (trace.end * 1000.0).round(),
         "views": views.into_iter().map(view).collect::<Vec<_>>(),
     });
     run["records"] = trace.records.iter().map(|it| it.members().clone()).collect();

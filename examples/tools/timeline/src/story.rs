@@ -41,6 +41,12 @@ fn tell(record: &Record) -> Option<String> {
         }
         "failure" => record.text("message").into(),
         "exit" => format!("exit code {}", record.number("code")),
+        "sent" if record.number("to") > 0 => format!("{} sent to its parent", record.text("name")),
+        "sent" => format!("{} sent", record.text("name")),
+        "ended" if record.text("name").is_empty() => {
+            format!("gone, with code {}", record.number("code"))
+        }
+        "ended" => format!("ended by {}", record.text("name")),
         _ => return None,
     })
 }

@@ -6,11 +6,16 @@ pub fn seconds(millis: f64, decimals: usize) -> String {
     format!("{:.decimals$} s", millis / 1000.0)
 }
 
-/// Labels and targets come from applications and clients, and must not command the terminal
-/// or break the XML.
+/// Labels and targets come from applications and clients, and must not command the terminal,
+/// break the XML or reverse the words after them.
 pub fn printable(text: &str) -> String {
-    text.trim_end()
-        .replace(|it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}'), "?")
+    let is_unfit = |it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}');
+    text.trim_end().replace(|it| is_unfit(it) || sets_direction(it), "?")
+}
+
+/// Unicode's marks that change the direction in which the text around them runs.
+pub fn sets_direction(letter: char) -> bool {
+    matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `columns` wide. The middle goes, since a label's end has its line, port or count.

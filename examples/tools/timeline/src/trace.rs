@@ -1,5 +1,6 @@
 //! Reading a trace. Its times are microseconds; from here on they are milliseconds.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -13,7 +14,7 @@ pub struct Trace {
     pub dropped: u64,
     /// Nothing after this time was dropped.
     pub whole_from: f64,
-    /// The exit, or else the last that is known of the process.
+    /// The last that is known of the process.
     pub end: f64,
 }
 
@@ -73,11 +74,15 @@ impl Trace {
 
         let mut records = records.collect::<Result<Vec<_>>>()?;
         records.sort_by_key(|record| record.number("at"));
+        name_callers(&mut records);
         let end = match records.last() {
-            Some(last) if last.event() == "exit" => last.at(),
+            Some(last) if matches!(last.event(), "exit" | "ended") => last.at(),
             last => head.time("until").max(last.map_or(0.0, Record::at)),
         };
         let (dropped, whole_from) = (head.number("dropped"), head.time("whole_from"));
+        if dropped > 0 {
+            recount_survivors(&mut records, head.number("whole_from"));
+        }
         Ok(Trace { records, dropped, whole_from, end })
     }
 
@@ -95,6 +100,38 @@ impl Trace {
         let changes: Vec<_> = self.events("handle").collect();
         let turns = changes.chunk_by(|a, b| a.number("turn") == b.number("turn"));
         turns.filter_map(<[_]>::last).map(|last| (last.at(), last.number("referenced"))).collect()
+    }
+}
+
+/// Gives each call the `id` of its connection. The server works on one at a time, so that is the
+/// next one in the trace. For a call that never returned it is known only if just one was open.
+fn name_callers(records: &mut [Record]) {
+    let (mut open, mut calls) = (BTreeSet::new(), Vec::new());
+    for Record(record) in records {
+        match (record["event"].as_str(), record["id"].as_u64()) {
+            (Some("call"), _) => calls.push(record),
+            (Some("turn"), _) => calls.clear(),
+            (Some("connection" | "request"), Some(id)) => {
+                calls.drain(..).for_each(|call| call["id"] = id.into());
+                _ = if record["state"] == "Closed" { open.remove(&id) } else { open.insert(id) };
+            }
+            _ => {}
+        }
+    }
+    if let Some(&id) = open.first().filter(|_| open.len() == 1) {
+        calls.into_iter().for_each(|call| call["id"] = id.into());
+    }
+}
+
+/// A record that has outlived its neighbours still counts the handles of its own time, though most
+/// may have closed since. So it is made to count only those that are left in the trace.
+fn recount_survivors(records: &mut [Record], whole_from: u64) {
+    let mut referenced = BTreeSet::new();
+    let old = records.iter_mut().take_while(|it| it.number("at") <= whole_from);
+    for record in old.filter(|it| it.event() == "handle") {
+        let id = record.number("id");
+        _ = if record.is("ref") { referenced.insert(id) } else { referenced.remove(&id) };
+        record.0["referenced"] = referenced.len().into();
     }
 }
 

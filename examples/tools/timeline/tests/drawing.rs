@@ -109,6 +109,45 @@ fn a_crowd_is_grouped_and_the_connection_that_held_the_exit_stands_out() {
     assert!(svg.len() < 50_000);
 }
 
+/// A trace of these connection records, a millisecond apart.
+fn of_connections(records: impl IntoIterator<Item = (u64, &'static str)>) -> String {
+    let line = |(at, (id, members))| format!("\n{{\"at\":{at}000,\"id\":{id},{members}}}");
+    let lines: String = (1..).zip(records).map(line).collect();
+    format!(r#"{{"format":"lastcall-trace","version":1}}{lines}"#)
+}
+
+const IDLE: &str = r#""event":"connection","state":"Idle""#;
+const HANDLING: &str = r#""event":"connection","state":"Handling","request":"GET /slow""#;
+const FORCED: &str = r#""event":"connection","state":"Closed","reason":"forced""#;
+
+#[test]
+fn a_request_is_not_given_the_status_of_the_one_before() {
+    let answered = r#""event":"request","request":"GET /","status":200,"ending":"answered""#;
+    let (text, _) = draw(&of_connections([(1, answered), (1, HANDLING)]), Window::default());
+    assert!(row(&text, "socket GET /slow").ends_with(" open") && !text.contains("200"), "{text}");
+}
+
+#[test]
+fn the_busy_connection_comes_first_though_idle_ones_outlast_it() {
+    let records = (1..40).map(|id| (id, IDLE)).chain([(40, HANDLING), (41, HANDLING)]);
+    let lines = of_connections(records.chain([(40, FORCED), (41, FORCED), (1, IDLE)]));
+    let (text, _) = draw(&lines, Window::default());
+    let mut lanes = text.lines().skip_while(|line| !line.starts_with("connections"));
+    assert!(lanes.nth(1).unwrap().contains("GET /slow"), "{text}");
+}
+
+#[test]
+fn a_trace_is_not_written_over() {
+    let (file, lines) = (tempfile::NamedTempFile::new().unwrap(), record(|_| {}));
+    std::fs::write(&file, &lines).unwrap();
+    for option in ["--html", "--svg"] {
+        let mut timeline = Command::new(env!("CARGO_BIN_EXE_timeline"));
+        let output = timeline.arg(file.path()).arg(option).arg(file.path()).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("is a trace"), "{output:?}");
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), lines);
+    }
+}
+
 #[test]
 fn a_long_run_shows_its_shutdown_unless_asked_for_more() {
     let lines = record(|lp| {

@@ -55,7 +55,8 @@ impl Browser {
 
         let is_root = folder.path().metadata().unwrap().uid() == 0;
         let flags: Vec<_> = FLAGS.into_iter().chain(is_root.then_some("--no-sandbox")).collect();
-        let wanted = json!({ "goog:chromeOptions": { "args": flags } });
+        let timeouts = json!({ "script": PATIENCE.as_millis() as u64 });
+        let wanted = json!({ "goog:chromeOptions": { "args": flags }, "timeouts": timeouts });
         let mut browser = Browser { address, session, _driver: driver, folder };
         let made = browser.call("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
@@ -100,7 +101,21 @@ impl Browser {
     }
 
     pub fn run(&self, script: &str) -> Value {
-        self.call("/execute/sync", json!({ "script": script, "args": [] }))
+        self.run_with(script, json!([]))
+    }
+
+    pub fn run_with(&self, script: &str, arguments: Value) -> Value {
+        self.call("/execute/sync", json!({ "script": script, "args": arguments }))
+    }
+
+    /// Gives the page a phone's screen.
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": true });
+        self.call(
+            "/goog/cdp/execute",
+            json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen }),
+        );
     }
 
     /// An uncaught exception is one, and so is anything that the page tried to fetch.

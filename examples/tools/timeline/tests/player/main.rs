@@ -1,6 +1,7 @@
 //! The player in a real browser, on the traces of real loops.
 
 mod browser;
+mod truth;
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -151,6 +152,7 @@ fn the_keyboard_alone_plays_a_trace_of_the_first_release() {
     assert_eq!(page.text("#play"), "Play");
     page.run("$('runs').focus()");
     assert_eq!(page.press(&[DOWN]).text("#signal"), "Jump to the shutdown");
+    assert_eq!(page.press(&[" "]).text("#play"), "Pause");
     assert_eq!(page.press(&[TAB]).press(&[ENTER]).text("#theme"), "Dark");
     page.expect_no_errors();
 }
@@ -199,8 +201,55 @@ fn a_killed_process_ends_where_it_was() {
     let page = play(&[("run", &lines[..torn])]);
     assert_has(page.press(&[END]).text("#sentence"), "stops inside the handler for GET /stuck,");
     assert_eq!(page.text("#phases [aria-current]"), "poll in a handler");
-    assert_eq!(page.text("#connections li"), "1 GET /stuck Body");
+    assert_eq!(page.text("#connections li"), "1 GET /stuck Handling");
     assert_eq!(page.text("#signal:disabled"), "No signal heard");
+    page.expect_no_errors();
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn it_tells_what_was_done_to_a_process_that_could_not_record_it() {
+    let lines = shutdown_with(&["/stuck"], "a job");
+    let blocked = &lines
+        [..=lines.find(r#""event":"return""#).and_then(|it| lines[..it].rfind('\n')).unwrap()];
+    let ending = |how| {
+        format!(
+            r#"{blocked}{{"at":1000,"event":"sent","name":"SIGTERM"}}
+           {{"at":9000,"event":"ended",{how}}}"#
+        )
+    };
+    let (killed, exited) = (ending(r#""name":"SIGKILL""#), ending(r#""code":1,"last_line":"bye""#));
+    let page = play(&[("killed", &killed), ("exited", &exited)]);
+    assert_has(page.press(&["s"]).text("#sentence"), "SIGTERM is sent, and the loop never hears");
+    assert_eq!(page.text("#phases [aria-current]"), "poll in a handler");
+    assert_has(page.text("#marks"), "SIGTERM");
+    assert_has(
+        page.press(&[END]).text("#sentence"),
+        "is ended by SIGKILL inside the handler for GET /stuck",
+    );
+    page.run("player.choose(1)");
+    assert_has(page.press(&[END]).text("#sentence"), "exits with code 1 inside the handler");
+    assert_has(page.text("#sentence"), "Its last line is “bye”.");
+    page.expect_no_errors();
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_phone_shows_the_buttons_and_the_whole_sentence_whatever_the_target() {
+    let target = format!("/\u{202e}{}", "long".repeat(40));
+    let page = play(&[("run", &shutdown_with(&[&target], "a \u{202e}job"))]);
+    page.resize(360, 640);
+    let hidden = page.run(
+        "const isSeen = (it, box = it.getBoundingClientRect()) => box.top >= 0 &&
+             box.bottom <= innerHeight + 1 && box.right <= 360 && it.scrollHeight <= it.clientHeight + 1;
+         return [...player.replay.steps.keys()].flatMap((index) => {
+             player.go(index), scrollTo(0, index % 2 * 9999);
+             return [$('sentence'), $('back'), $('forward')].every((it) => isSeen(it)) ? [] : $('sentence').textContent;
+         })",
+    );
+    assert_eq!(hidden, serde_json::json!([]));
+    let steps = every_step(&page).concat() + &page.text("#lanes");
+    assert!(steps.contains("a ?job") && !steps.contains('\u{202e}'));
     page.expect_no_errors();
 }
 
