@@ -131,10 +131,11 @@ class Server:
         self.loop.set_timer("deadline", SHUTDOWN_TIMEOUT_MS, self.force_exit)
 
     def close_listener(self) -> None:
-        self.accept()
-        self.listening = False
-        self.loop.forget(self.listener)
-        self.listener.close()
+        if self.listening:
+            self.accept()
+            self.listening = False
+            self.loop.forget(self.listener)
+            self.listener.close()
 
     def force_exit(self) -> None:
         self.exit_code = 1

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::deadline::Deadline;
 use crate::language::Language;
 use crate::server::Server;
 use crate::symptom::Symptom;
@@ -64,11 +65,10 @@ impl Failure {
     }
 }
 
-/// Looks again and again, until `look` finds something or `bound` has passed.
-pub fn watch<T>(bound: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
-    let began = Instant::now();
+/// Looks again and again, until `look` finds something or the deadline has passed.
+pub fn watch<T>(deadline: Deadline, mut look: impl FnMut() -> Option<T>) -> Option<T> {
     loop {
-        let is_last_look = began.elapsed() >= bound;
+        let is_last_look = deadline.left().is_none();
         match look() {
             None if !is_last_look => thread::sleep(GLANCE),
             found => return found,

@@ -8,6 +8,7 @@ use process_rig::http::{self, BadHead, Response};
 use socket2::{Domain, Socket, Type};
 
 use crate::check::{Failure, Verdict};
+use crate::deadline::Deadline;
 use crate::server::Server;
 use crate::symptom::Symptom;
 
@@ -68,6 +69,8 @@ pub struct Client {
     /// When it began to connect.
     pub began: Instant,
     patience: Duration,
+    /// The server's processes.
+    owners: Vec<i32>,
     sent: Vec<u8>,
     input: Vec<u8>,
 }
@@ -99,26 +102,23 @@ impl Client {
         prepare(&socket)?;
         let (began, patience) = (Instant::now(), server.patience);
         socket.connect_timeout(&server.address.into(), bound)?;
-        Ok(Client { stream: socket.into(), began, patience, sent: Vec::new(), input: Vec::new() })
+        let (owners, sent, input) = (server.owners.clone(), Vec::new(), Vec::new());
+        Ok(Client { stream: socket.into(), began, patience, owners, sent, input })
     }
 
     /// A server may answer and close before it has read everything. So a broken connection is left
     /// for the next read to report, after whatever did come.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> Verdict<&mut Client> {
-        let (mut rest, began) = (bytes.as_ref(), Instant::now());
+        let (mut rest, deadline) = (bytes.as_ref(), self.deadline());
         self.sent.extend_from_slice(rest);
         while !rest.is_empty() {
-            let written = self.time_left(began).and_then(|time| {
-                self.stream.set_write_timeout(Some(time))?;
-                self.stream.write(rest)
-            });
-            match written {
+            let Some(time) = deadline.left() else {
+                let came = format!("{} bytes unread after {:?}", rest.len(), self.patience);
+                return Err(self.failure("the server reads the whole request", came));
+            };
+            match self.stream.set_write_timeout(Some(time)).and_then(|()| self.stream.write(rest)) {
                 Ok(count) => rest = &rest[count..],
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let came = format!("{} bytes unread after {:?}", rest.len(), self.patience);
-                    return Err(self.failure("the server reads the whole request", came));
-                }
+                Err(error) if is_not_yet(&error) => {}
                 Err(_) => break,
             }
         }
@@ -142,11 +142,11 @@ impl Client {
     }
 
     pub fn expect_head(&mut self, status: u16) -> Verdict<Head> {
-        let (expected, began) = (format!("a response with status {status}"), Instant::now());
+        let (expected, deadline) = (format!("a response with status {status}"), self.deadline());
         let (head, length) = loop {
             let (symptom, fault) = match parse_head(&self.input) {
                 Ok(Some(found)) => break found,
-                Ok(None) => match self.read_more(began) {
+                Ok(None) => match self.read_more(&deadline) {
                     Ok(()) => continue,
                     Err(end) if self.input.is_empty() => {
                         return Err(self.no_response(expected, &end));
@@ -186,9 +186,9 @@ impl Client {
     }
 
     fn read_body(&mut self, head: &Head) -> Verdict<Vec<u8>> {
-        let began = Instant::now();
+        let deadline = self.deadline();
         while self.input.len() < head.body_length {
-            if let Err(end) = self.read_more(began) {
+            if let Err(end) = self.read_more(&deadline) {
                 let came = format!("{} bytes, then {}", self.input.len(), self.describe(&end));
                 return Err(self.failure(format!("a body of {} bytes", head.body_length), came));
             }
@@ -198,7 +198,7 @@ impl Client {
 
     /// The server closes the connection, with nothing more to say.
     pub fn expect_close(&mut self) -> Verdict {
-        let read = if self.input.is_empty() { self.read_more(Instant::now()) } else { Ok(()) };
+        let read = if self.input.is_empty() { self.read_more(&self.deadline()) } else { Ok(()) };
         let came = match read {
             Ok(()) => format!("more bytes: {}", quote(&self.input)),
             Err(end) if end.kind() == ErrorKind::WouldBlock => {
@@ -211,7 +211,7 @@ impl Client {
 
     /// A reset that comes just after the last byte has destroyed nothing, but only by luck.
     pub fn expect_no_reset(&mut self) -> Verdict {
-        match self.read_more(Instant::now()) {
+        match self.read_more(&self.deadline()) {
             Err(end) if end.kind() == ErrorKind::ConnectionReset => {
                 Err(self.failure("an orderly close after the body", self.describe(&end)))
             }
@@ -237,22 +237,25 @@ impl Client {
         failure
     }
 
-    fn read_more(&mut self, began: Instant) -> io::Result<()> {
+    fn read_more(&mut self, deadline: &Deadline) -> io::Result<()> {
         let mut buffer = [0; 64 * 1024];
-        self.stream.set_read_timeout(Some(self.time_left(began)?))?;
-        match self.stream.read(&mut buffer) {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(count) => self.input.extend_from_slice(&buffer[..count]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => return self.read_more(began),
-            Err(error) => return Err(error),
+        loop {
+            self.stream.set_read_timeout(Some(deadline.left().ok_or(ErrorKind::WouldBlock)?))?;
+            match self.stream.read(&mut buffer) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Ok(count) => {
+                    self.input.extend_from_slice(&buffer[..count]);
+                    return Ok(());
+                }
+                Err(error) if is_not_yet(&error) => {}
+                Err(error) => return Err(error),
+            }
         }
-        Ok(())
     }
 
     /// The patience is for a whole message, so a server that trickles cannot hold the grader.
-    fn time_left(&self, began: Instant) -> io::Result<Duration> {
-        let left = self.patience.saturating_sub(began.elapsed());
-        if left.is_zero() { Err(ErrorKind::WouldBlock.into()) } else { Ok(left) }
+    fn deadline(&self) -> Deadline {
+        Deadline::new(self.patience, &self.owners)
     }
 
     fn describe(&self, end: &io::Error) -> String {
@@ -263,6 +266,10 @@ impl Client {
             _ => end.to_string(),
         }
     }
+}
+
+fn is_not_yet(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock)
 }
 
 fn unless_turned_away(connected: io::Result<Client>) -> Verdict<Option<Client>> {

@@ -5,6 +5,7 @@
 
 mod check;
 mod client;
+mod deadline;
 mod language;
 mod processes;
 mod report;

@@ -3,6 +3,8 @@
 //! The server may be behind a shell, `npm start` or `timeout`, and in another process group.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
@@ -10,12 +12,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use process_rig::Signal;
-use procfs::net::TcpState;
-use procfs::process::{FDTarget, Process, Stat};
+use procfs::FromBufReadSI;
+use procfs::net::{TcpNetEntries, TcpNetEntry};
+use procfs::process::{FDTarget, Process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::check::watch;
+use crate::deadline::Deadline;
 
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
@@ -31,7 +35,9 @@ pub struct Family {
 impl Family {
     /// Makes orphans our children, so that none gets away, and kills them all if we are stopped.
     pub fn adopt() -> Result<Family> {
-        Process::myself().context("the checks need Linux, with /proc")?;
+        let children = Process::myself().and_then(|me| me.task_main_thread()?.children());
+        children
+            .context("the checks need Linux, with a /proc that lists each process's children")?;
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let mut family = Family { strangers: Vec::new(), interrupt: Arc::default() };
         family.strangers = family.members();
@@ -55,13 +61,12 @@ impl Family {
 
     /// Those that are still running.
     pub fn members(&self) -> Vec<i32> {
-        let all = procfs::process::all_processes().into_iter().flatten();
-        let mut all: Vec<Stat> = all.filter_map(|process| process.ok()?.stat().ok()).collect();
-        all.retain(|stat| !is_dead(stat) && !self.strangers.contains(&stat.pid));
         let mut found = vec![std::process::id() as i32];
         let mut next = 0;
         while let Some(&parent) = found.get(next) {
-            found.extend(all.iter().filter(|stat| stat.ppid == parent).map(|stat| stat.pid));
+            found.extend(
+                children_of(parent).filter(|id| !self.strangers.contains(id) && is_running(*id)),
+            );
             next += 1;
         }
         found.split_off(1)
@@ -76,10 +81,11 @@ impl Family {
 
     /// Goes round until none is left, since one may fork while the others die.
     fn kill_members(&self) {
-        watch(TIME_TO_DIE, || {
+        watch(Deadline::new(TIME_TO_DIE, &[]), || {
             let members = self.members();
             signal(&members, Signal::KILL);
-            members.is_empty().then_some(())
+            // The orphans of one that died during the look are ours by the next.
+            (members.is_empty() && self.members().is_empty()).then_some(())
         });
     }
 
@@ -89,9 +95,8 @@ impl Family {
         if sockets.iter().all(|(_, inodes)| inodes.is_empty()) {
             return Vec::new();
         }
-        let table = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
         let mut found = Vec::new();
-        for entry in table.filter(|entry| entry.state == TcpState::Listen) {
+        for entry in ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(listening_in) {
             let owners = sockets.iter().filter(|(_, inodes)| inodes.contains(&entry.inode));
             found.extend(owners.map(|&(id, _)| (id, entry.local_address)));
         }
@@ -107,8 +112,24 @@ pub fn signal(ids: &[i32], signal: Signal) {
 }
 
 /// A process whose first thread has ended looks like a zombie, while its other threads run on.
-fn is_dead(stat: &Stat) -> bool {
-    stat.state == 'Z' && stat.num_threads <= 1
+fn is_running(id: i32) -> bool {
+    let stat = Process::new(id).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.state != 'Z' || stat.num_threads > 1)
+}
+
+fn children_of(id: i32) -> impl Iterator<Item = i32> {
+    let tasks =
+        Process::new(id).and_then(|process| process.tasks()).into_iter().flatten().flatten();
+    tasks.flat_map(|task| task.children().unwrap_or_default()).map(|id| id as i32)
+}
+
+/// The kernel lists listeners first, and the thousands of other sockets are slow to read.
+fn listening_in(table: &str) -> Vec<TcpNetEntry> {
+    let lines = File::open(table).into_iter().flat_map(|file| BufReader::new(file).lines());
+    let is_wanted = |line: &String| matches!(line.split_whitespace().nth(3), Some("st" | "0A"));
+    let text = lines.map_while(Result::ok).take_while(is_wanted).collect::<Vec<_>>().join("\n");
+    let entries = TcpNetEntries::from_buf_read(text.as_bytes(), procfs::current_system_info());
+    entries.map_or(Vec::new(), |entries| entries.0)
 }
 
 fn sockets_of(id: i32) -> HashSet<u64> {

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use process_rig::{Port, Process, Signal};
 
-use crate::check::{Failure, Verdict, watch};
+use crate::check::{Failure, GLANCE, Verdict, watch};
 use crate::client::{CONNECT_TIME, Client, get};
+use crate::deadline::Deadline;
 use crate::language::Language;
 use crate::processes::{self, Family};
 use crate::symptom::Symptom;
@@ -48,7 +49,7 @@ pub struct Server {
     family: Family,
     /// The processes that hold the port. Signals go to them, and not to a wrapper around them,
     /// which therefore lives to pass the exit code on.
-    owners: Vec<i32>,
+    pub owners: Vec<i32>,
     language: Option<Language>,
     /// The SIGTERM or SIGINT that it was sent, if any.
     stop_signal: Cell<Option<Signal>>,
@@ -98,7 +99,7 @@ impl Server {
     fn await_listener(&mut self, bound: Duration) -> Result<(), String> {
         let mut elsewhere_since = None;
         let mut notice_at = Some(Instant::now() + SLOW_START);
-        let found = watch(bound, || {
+        let found = watch(self.deadline(bound), || {
             if notice_at.take_if(|at| *at <= Instant::now()).is_some() {
                 let _ = writeln!(io::stderr(), "  (waiting for your server to compile and listen)");
             }
@@ -124,6 +125,10 @@ impl Server {
         let host = listener.ip().to_canonical();
         listener.port() == self.address.port()
             && (host.is_unspecified() || host == self.address.ip())
+    }
+
+    pub fn deadline(&self, bound: Duration) -> Deadline {
+        Deadline::new(bound, &self.owners)
     }
 
     pub fn connect(&self) -> Verdict<Client> {
@@ -153,7 +158,7 @@ impl Server {
     /// Does `work` while the server is stopped, so that all of it piles up in the kernel.
     pub fn while_frozen<T>(&self, work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
         self.signal(Signal::STOP);
-        watch(self.patience, || self.threads().are_all(&['T', 't']).then_some(()))
+        watch(self.deadline(self.patience), || self.threads().are_all(&['T', 't']).then_some(()))
             .ok_or_else(|| Failure::new("SIGSTOP stops the server", "it ran on"))?;
         let result = work();
         self.signal(Signal::CONT);
@@ -183,7 +188,7 @@ impl Server {
     /// ignored is not enough: a listener that is merely left alone does that, once its queue is full.
     pub fn expect_refusal(&self) -> Verdict {
         let is_refusal = |error: &io::Error| error.kind() == ErrorKind::ConnectionRefused;
-        watch(self.patience, || {
+        watch(self.deadline(self.patience), || {
             Client::connect(self, CONNECT_TIME).err().filter(is_refusal).map(drop)
         })
         .ok_or_else(|| self.still_accepting())
@@ -201,7 +206,7 @@ impl Server {
     /// The patience begins when `delay` is over.
     pub fn expect_exit_after(&self, delay: Duration, code: i32) -> Verdict {
         let bound = delay + self.patience;
-        let came = match self.process.wait(bound) {
+        let came = match watch(self.deadline(bound), || self.process.wait(GLANCE)) {
             Some(exit) if exit.status.code() == Some(code) => return Ok(()),
             Some(exit) => describe(exit.status),
             None => format!("it was still running {bound:?} later"),
@@ -212,7 +217,10 @@ impl Server {
     /// A reset or a refusal often means a crash, so this adds how the server ended, if it has.
     pub fn add_evidence(&self, mut failure: Box<Failure>) -> Box<Failure> {
         let failed_at = Instant::now();
-        if let Some(exit) = self.process.wait(LAST_WORDS) {
+        // On a busy machine, dying takes a while.
+        let _ = self.expect_rest();
+        let time = if self.has_ended() { self.patience } else { LAST_WORDS };
+        if let Some(exit) = self.process.wait(time) {
             let ending = describe(exit.status);
             if ending != failure.came {
                 let when = if exit.at > failed_at {

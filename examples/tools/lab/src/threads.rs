@@ -81,11 +81,13 @@ impl Server {
         const LOOKS: usize = 5;
         /// A runtime's helper thread may be at work now and then.
         const LEAST_ASLEEP: usize = 4;
+        /// Far more work than any check gives it, but little for a loop that spins.
+        const WORK: Duration = Duration::from_secs(1);
         let is_asleep = |_: &usize| {
             thread::sleep(GLANCE);
             self.threads().are_all(&['S'])
         };
-        watch(self.patience, || {
+        watch(self.deadline(WORK), || {
             ((0..LOOKS).filter(is_asleep).count() >= LEAST_ASLEEP).then_some(())
         })
         .ok_or_else(|| Failure::new("a sleeping process", "one that uses the CPU all the time"))
@@ -96,10 +98,12 @@ impl Server {
         let (id, mut nap) = (self.loop_thread()?, Nap::new());
         let look = || Threads(self.threads().0.into_iter().filter(|it| it.0 == id).collect());
         let bound = self.patience + SOUND_SLEEP;
-        watch(bound, || (nap.length(look) >= SOUND_SLEEP).then_some(())).ok_or_else(|| {
-            let came = format!("a loop that kept waking for {bound:?}, with nothing to do");
-            Failure::new(format!("a loop that sleeps for {SOUND_SLEEP:?} on end"), came)
-        })
+        watch(self.deadline(bound), || (nap.length(look) >= SOUND_SLEEP).then_some(())).ok_or_else(
+            || {
+                let came = format!("a loop that kept waking for {bound:?}, with nothing to do");
+                Failure::new(format!("a loop that sleeps for {SOUND_SLEEP:?} on end"), came)
+            },
+        )
     }
 
     /// The oldest of the threads that wake for the most clients. A runtime's other threads may

@@ -56,7 +56,7 @@ pub const STAGE: Stage = Stage {
 fn repeated_signals(server: &Server) -> Verdict {
     let mut stuck = stuck_request(server)?;
     let (began, bound) = (Instant::now(), server.patience + Duration::from_millis(DEADLINE_MS));
-    let cut = watch(bound, || {
+    let cut = watch(server.deadline(bound), || {
         server.signal(Signal::TERM);
         stuck.hears_within(Duration::from_millis(100)).then_some(())
     });

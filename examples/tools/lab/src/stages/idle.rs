@@ -90,8 +90,10 @@ fn await_drain(server: &Server) -> Verdict {
         let Some(mut client) = Client::try_to_connect(server)? else { return Ok(false) };
         client.send(get("/"))?.expect_hello().map(|head| !head.is_last)
     };
-    watch(server.patience, || (!offers_keep_alive().unwrap_or(false)).then_some(()))
-        .ok_or_else(still_keeping_alive)
+    watch(server.deadline(server.patience), || {
+        (!offers_keep_alive().unwrap_or(false)).then_some(())
+    })
+    .ok_or_else(still_keeping_alive)
 }
 
 fn still_keeping_alive() -> Box<Failure> {
@@ -142,9 +144,9 @@ pub fn relay(server: &Server, until: Until, grace_ms: u64) -> Verdict {
     server.round_trip()?;
     let mut waiting = Client::connect_from_afar(server)?;
     server.signal(Signal::TERM);
-    let (began, mut is_over) = (Instant::now(), false);
+    let (deadline, mut is_over) = (server.deadline(server.patience), false);
     while let Some(mut client) = waiting {
-        if began.elapsed() > server.patience && !is_over {
+        if deadline.left().is_none() && !is_over {
             return Err(match until {
                 Until::Draining => still_keeping_alive(),
                 Until::Refused => server.still_accepting(),

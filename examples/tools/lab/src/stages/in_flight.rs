@@ -4,7 +4,7 @@ use process_rig::Signal;
 
 use super::Stage;
 use super::pieces::send_in_pieces;
-use crate::check::{Check, Verdict};
+use crate::check::{Check, Verdict, watch};
 use crate::client::{Client, echo, get, large_body};
 use crate::server::Server;
 
@@ -65,6 +65,8 @@ fn half_sent_request(server: &Server, signals: usize) -> Verdict {
     for _ in 0..signals {
         server.signal(Signal::TERM);
         server.expect_refusal()?;
+        // A shutdown that starts twice trips over the listener that it has closed.
+        watch(server.deadline(server.patience), || (!server.is_listening()).then_some(()));
     }
     client.send("st: localhost\r\n\r\n")?;
     expect_last_response(server, client, b"hello\n")

@@ -46,7 +46,7 @@ fn stop_with(server: &Server, signal: Signal) -> Verdict {
     server.expect_rest()?;
     server.signal(signal);
     let mut nap = Nap::new();
-    watch(server.patience, || {
+    watch(server.deadline(server.patience), || {
         if server.has_ended() {
             return Some(server.expect_exit(0));
         }

@@ -120,8 +120,9 @@ fn trickle(server: &Server, start: &str) -> Verdict {
     let began = Instant::now();
     let mut client = server.connect()?;
     client.send(start)?;
+    let deadline = server.deadline(server.patience + Duration::from_millis(TIMEOUT_MS));
     while !client.hears_within(TRICKLE) {
-        if began.elapsed() > server.patience + Duration::from_millis(TIMEOUT_MS) {
+        if deadline.left().is_none() {
             let came = format!("nothing in {:.1?}", began.elapsed());
             return Err(client.failure("a response with status 408", came));
         }
