@@ -67,6 +67,14 @@ impl Listeners {
         let with_scheme =
             |it: Listener| Listener { scheme: scheme_of(&it.socket.address, addresses), ..it };
         let passed: Vec<Listener> = std::iter::from_fn(next).map(with_scheme).collect();
+        // Nothing would ever read it, and its senders would not be told.
+        if let Some((left, _)) =
+            self.unclaimed.borrow().iter().find(|(_, origin)| *origin == Origin::Supervisor)
+        {
+            let why = "it is not a listening stream socket, and serve_udp has not asked for it";
+            let what = format!("the inherited socket {}", left.socket.address);
+            return Err(cannot_listen(&what, io::Error::other(why)));
+        }
         if passed.is_empty() { self.claim(addresses, Protocol::Stream) } else { Ok(passed) }
     }
 

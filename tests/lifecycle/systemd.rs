@@ -124,8 +124,13 @@ fn a_listener_that_is_passed_with_no_pid_is_used() {
 
 #[test]
 fn a_passed_socket_that_is_no_listener_fails_the_start() {
-    let log = activate(&lastcall(), UdpSocket::bind("127.0.0.1:0").unwrap()).expect_exit(1);
-    assert_has(&log, "inherited descriptor 3: it is not a listening stream socket");
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let name = match cfg!(feature = "dgram") {
+        true => format!("the inherited socket {}", socket.local_addr().unwrap()),
+        false => "inherited descriptor 3".to_owned(),
+    };
+    let log = activate(&lastcall(), socket).expect_exit(1);
+    assert_has(&log, &format!("{name}: it is not a listening stream socket"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock, mpsc};
 use std::thread;
 
 use super::Front;
-use crate::ext::client::rig::{OK, Upstream};
+use crate::ext::client::rig::Upstream;
 use crate::support::PATIENCE;
 use crate::support::client::{Response, get, post};
 
@@ -19,7 +19,8 @@ fn held(front: &Front) -> u64 {
 fn slow_downloads_leave_room_for_other_requests() {
     let upstream = Upstream::start(|peer| {
         if peer.request().starts_with("POST") {
-            peer.send(OK);
+            // Unannounced, the close could meet the next POST, which must not be sent twice.
+            peer.send("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
             return;
         }
         peer.send("HTTP/1.1 200 OK\r\nContent-Length: 999999999999\r\n\r\n");
