@@ -93,11 +93,12 @@ fn reach(name: &Name) -> io::Result<(UnixStream, (u32, u32))> {
 }
 
 fn hint(all: &[Name], target: &Target) -> String {
-    match all.iter().find(|name| !target.is(name)) {
-        Some(Name { address, .. }) => {
-            format!("; give --port or --listen (one is at {})", address.replace('|', "/"))
-        }
-        None => String::new(),
+    const MAX_SHOWN: usize = 8;
+    let others = all.iter().filter(|name| !target.is(name)).take(MAX_SHOWN);
+    let addresses = Vec::from_iter(others.map(|name| name.address.replace('|', "/")));
+    match addresses.is_empty() {
+        true => String::new(),
+        false => format!("; give --port or --listen (found: {})", addresses.join(", ")),
     }
 }
 

@@ -96,7 +96,7 @@ pub const STAGE: Stage = Stage {
             name: "bad requests are turned down",
             settings: &[],
             does: "Sent, each on its own connection: nonsense, a head with no end, and a head that \
-                announces a body of 1 GB.",
+                announces a body of 1 GB. The last gives a length that is no number.",
             think: "How much memory can one client make you use? After a request that you cannot \
                 read, where would the next one begin?",
             run: bad_requests,
@@ -116,8 +116,12 @@ pub fn send_in_pieces(server: &Server, pieces: &[&str]) -> Verdict<Client> {
 
 fn bad_requests(server: &Server) -> Verdict {
     let endless = format!("GET / HTTP/1.1\r\nCookie: {}", "x".repeat(20_000));
-    let requests =
-        [("nonsense\r\n\r\n".into(), 400), (endless, 431), (echo_head(1_000_000_000), 413)];
+    let requests = [
+        ("nonsense\r\n\r\n".into(), 400),
+        (endless, 431),
+        (echo_head(1_000_000_000), 413),
+        ("POST /echo HTTP/1.1\r\nHost: lab\r\nContent-Length: ten\r\n\r\n".into(), 400),
+    ];
     for (request, status) in requests {
         let mut client = server.connect()?;
         client.send(request)?.expect_status(status)?;
