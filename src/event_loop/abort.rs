@@ -1,7 +1,7 @@
 //! Abort signals: how work learns that nobody wants its result any more.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fmt;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -51,7 +51,7 @@ struct State {
     /// How many [`AbortSignal`]s there are for it. Leaders and the timer do not count.
     holders: Cell<usize>,
     leaders: RefCell<Vec<Weak<State>>>,
-    followers: RefCell<BTreeMap<u64, Rc<State>>>,
+    followers: RefCell<VecDeque<Rc<State>>>,
     timer: Cell<Option<Timer>>,
 }
 
@@ -60,16 +60,22 @@ impl State {
         self.fired.open(reason);
         self.timer.set(None);
         self.leave_leaders();
-        self.followers.take().into_values().for_each(|follower| follower.fire(reason));
+        self.followers.take().into_iter().for_each(|follower| follower.fire(reason));
     }
 
     fn follow(self: &Rc<State>, leader: &Rc<State>) {
-        if leader.followers.borrow_mut().insert(self.number, self.clone()).is_none() {
+        if let Err(place) = leader.place_of(self) {
+            leader.followers.borrow_mut().insert(place, self.clone());
             self.leaders.borrow_mut().push(Rc::downgrade(leader));
         }
     }
 
     /// The signals whose firing fires this one, which is itself unless it follows others.
+    /// Followers are in the order of their numbers.
+    fn place_of(&self, follower: &State) -> Result<usize, usize> {
+        self.followers.borrow().binary_search_by_key(&follower.number, |it| it.number)
+    }
+
     fn origins(self: &Rc<State>) -> Vec<Rc<State>> {
         match &self.leaders.borrow()[..] {
             [] => vec![self.clone()],
@@ -79,7 +85,7 @@ impl State {
 
     fn leave_leaders(&self) {
         for leader in self.leaders.take().iter().filter_map(Weak::upgrade) {
-            leader.followers.borrow_mut().remove(&self.number);
+            _ = leader.place_of(self).map(|place| leader.followers.borrow_mut().remove(place));
             leader.release_if_unobserved();
         }
     }

@@ -249,7 +249,10 @@ impl Loop {
     /// A server ended this way drops its requests. [`Server::close`](crate::Server::close)
     /// finishes them.
     pub fn destroy(&mut self, handle: impl Into<Handle>) {
-        let handle = handle.into();
+        self.destroy_handle(handle.into());
+    }
+
+    fn destroy_handle(&mut self, handle: Handle) {
         match self.remove_handle(handle) {
             Some(Role::Timer { due, number, .. }) => self.timers.cancel(due, number),
             Some(Role::Signal(_)) => self.signals.forget(handle),

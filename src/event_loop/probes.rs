@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Loop;
 use crate::probe::{Detail, Event, Queued};
+use crate::util::sort_few;
 
 /// Hears of [`Event`]s as they happen, in the middle of the core's work. So it may only look, and
 /// must not call the application or add a probe.
@@ -57,7 +58,7 @@ impl Loop {
         self.emit_open_handles();
         let mut added = added.borrow_mut();
         added.splice(..0, others);
-        added.sort_by_key(|it| Reverse(it.detail));
+        sort_few(&mut added, |it| Reverse(it.detail));
     }
 
     /// The first probe of this type.

@@ -4,7 +4,6 @@
 //! sets a flag and writes a byte to a socket that the loop polls like any other. The listeners
 //! then run as ordinary callbacks, and may do whatever they like.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::{fmt, io};
 
@@ -78,6 +77,7 @@ handle_id! {
 
 /// What a signal does while it has no listener, in place of the system's default action.
 struct DefaultAction {
+    signal: Signal,
     run: Rc<dyn Fn(&mut Loop)>,
     /// Is told whether the action is in effect, each time that may have changed.
     watcher: Option<Box<dyn Fn(bool)>>,
@@ -88,7 +88,7 @@ pub(super) struct SelfPipe {
     /// Made on first use: a loop that listens for no signal leaves the process's handlers alone.
     pipe: Option<Signals>,
     listeners: Vec<(Signal, Handle)>,
-    default_actions: HashMap<Signal, DefaultAction>,
+    default_actions: Vec<DefaultAction>,
 }
 
 impl SelfPipe {
@@ -98,9 +98,9 @@ impl SelfPipe {
     }
 
     fn tell_watchers(&self) {
-        for (&signal, action) in &self.default_actions {
+        for action in &self.default_actions {
             if let Some(watcher) = &action.watcher {
-                watcher(self.listeners_for(signal).is_empty());
+                watcher(self.listeners_for(action.signal).is_empty());
             }
         }
     }
@@ -148,14 +148,15 @@ impl Loop {
     ) -> io::Result<()> {
         if !signal.is_spoken_for() {
             self.catch(signal)?;
-            let action = DefaultAction { run: Rc::new(action), watcher: None };
-            self.signals.default_actions.insert(signal, action);
+            let action = DefaultAction { signal, run: Rc::new(action), watcher: None };
+            self.signals.default_actions.retain(|it| it.signal != signal);
+            self.signals.default_actions.push(action);
         }
         Ok(())
     }
 
     pub(crate) fn has_default_action(&self, signal: Signal) -> bool {
-        self.signals.default_actions.contains_key(&signal)
+        self.signals.default_actions.iter().any(|it| it.signal == signal)
     }
 
     /// Tells `watcher` whether the default action of `signal` is in effect: now, and whenever a
@@ -165,7 +166,8 @@ impl Loop {
         signal: Signal,
         watcher: impl Fn(bool) + 'static,
     ) {
-        if let Some(action) = self.signals.default_actions.get_mut(&signal) {
+        if let Some(action) = self.signals.default_actions.iter_mut().find(|it| it.signal == signal)
+        {
             action.watcher = Some(Box::new(watcher));
         }
         self.signals.tell_watchers();
@@ -204,7 +206,7 @@ impl Loop {
     }
 
     fn take_default_action(&mut self, signal: Signal) {
-        if let Some(action) = self.signals.default_actions.get(&signal) {
+        if let Some(action) = self.signals.default_actions.iter().find(|it| it.signal == signal) {
             let run = action.run.clone();
             self.protect(|lp| run(lp));
         } else if !signal.is_spoken_for() {

@@ -46,7 +46,7 @@ impl RouteTree {
         &self,
         path: &str,
         is_escaped: bool,
-        accepts: &mut impl FnMut(usize) -> bool,
+        accepts: &mut dyn FnMut(usize) -> bool,
     ) -> Option<usize> {
         let routes = match path.strip_prefix('/') {
             Some(path) => return self.find_below(path, is_escaped, accepts),
@@ -61,7 +61,7 @@ impl RouteTree {
         &self,
         path: &str,
         is_escaped: bool,
-        accepts: &mut impl FnMut(usize) -> bool,
+        accepts: &mut dyn FnMut(usize) -> bool,
     ) -> Option<usize> {
         let (segment, rest) =
             path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len()));

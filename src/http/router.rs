@@ -8,6 +8,7 @@ use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern
 use crate::Loop;
 use crate::proto::Method;
 use crate::proto::syntax::is_token;
+use crate::util::sort_few;
 
 struct Route {
     kind: Kind,
@@ -212,7 +213,7 @@ impl Router {
             }
             here.push(new);
             // A route for one method is more specific than a mount.
-            here.sort_by_key(|&route| routes[route].kind == Kind::Mount);
+            sort_few(here, |&route| routes[route].kind == Kind::Mount);
         }
         Ok(())
     }

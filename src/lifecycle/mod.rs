@@ -132,24 +132,20 @@ impl Lifecycle {
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let server = self.start_server(lp, handler);
+        let server = self.start_server(lp, Box::new(handler));
         let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
         self.manage(lp, server);
         Ok(server)
     }
 
-    fn start_server(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
+    fn start_server(&self, lp: &mut Loop, handler: Box<dyn Handler>) -> io::Result<Server> {
         self.check_https_addresses()?;
         let listeners = self.0.listeners.claim_main(&self.config().listen)?;
         let wiring = &self.0.wiring;
         let listeners = change_each(change_each(listeners, &wiring.add_preamble), &wiring.add_tls);
         let (limits, middleware) = (self.limits_that_fit()?, wiring.middleware.borrow());
-        if middleware.is_empty() {
-            // This spares each request a second box.
-            return Server::start(lp, listeners, limits, handler);
-        }
-        let handler = middleware.iter().fold(Box::new(handler) as _, |inner, wrap| wrap(inner));
-        Server::start(lp, listeners, limits, handler)
+        let handler = middleware.iter().fold(handler, |inner, wrap| wrap(inner));
+        Server::start_boxed(lp, listeners, limits, handler)
     }
 
     /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so

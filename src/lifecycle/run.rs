@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use super::{Config, Lifecycle};
 use crate::{ConfigError, Exit, Loop, ShutdownReason};
 
+type Start<'a> = dyn FnOnce(&mut Loop, &Lifecycle) -> Result<(), Box<dyn Error>> + 'a;
+
 impl Lifecycle {
     /// Makes a loop and a lifecycle with [`Config::from_env`], calls `start`, and runs the loop.
     ///
@@ -36,6 +38,10 @@ impl Lifecycle {
         config: Config,
         start: impl FnOnce(&mut Loop, &Lifecycle) -> Result<(), Box<dyn Error>>,
     ) -> Exit {
+        Lifecycle::run_boxed(config, Box::new(start))
+    }
+
+    fn run_boxed(config: Config, start: Box<Start>) -> Exit {
         let run = || -> Result<Exit, Box<dyn Error>> {
             config.check()?;
             let mut lp = Loop::new()?;

@@ -9,6 +9,7 @@ use crate::proto::syntax::decimal;
 use crate::settings::Group::{Everyday, Limits, Stopping};
 use crate::settings::{Setting, variable};
 use crate::sockets::address;
+use crate::util::sort_few;
 
 type Row = Setting<Config>;
 
@@ -166,7 +167,7 @@ impl Config {
         let mut config = Config::default();
         let mut names = Vec::from_iter(SETTINGS.iter().map(Setting::name));
         // The prefixed ones last, so that `LASTCALL_PORT` wins over a bare `LISTEN` as well.
-        names.sort_by_key(|name| variable::prefixed(name).is_some());
+        sort_few(&mut names, |name| variable::prefixed(name).is_some());
         for name in names {
             if let Some(value) = variable::either(name) {
                 config.set(name, &value.to_string_lossy())?;

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::Listener;
 use super::address::{self, Address, Scheme, Wanted};
+use crate::util::sort_few;
 
 impl Listener {
     /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
@@ -18,7 +19,7 @@ impl Listener {
         };
         let mut wanted = address::resolve_all(addresses)?;
         let all = wanted.clone();
-        wanted.sort_by_key(|one| may_be_covered(one, &all));
+        sort_few(&mut wanted, |one| may_be_covered(one, &all));
 
         let (mut bound, mut twins) = (Vec::new(), Vec::new());
         for one in &wanted {

@@ -1,6 +1,6 @@
 //! Making room in a budget that is full, by closing those whose peers have stalled.
 
-use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -71,17 +71,20 @@ impl Shortage {
     /// Frees a quarter of the budget if it can, so that the server is not at once full again.
     fn close_stalled(&self, lp: &mut Loop, budget: &Budget, own: &mut dyn Holders) {
         let mut wanted = self.refused_bytes.max(budget.limit / 4).max(1);
-        for (bytes, holder) in stalled(budget, own, lp.clock.cached()) {
+        let stalled = stalled(budget, own, lp.clock.cached());
+        let mut largest = BinaryHeap::from_iter(stalled.iter().map(|it| it.0).zip(0_usize..));
+        while let Some((bytes, index)) = largest.pop() {
             // One large response fills the budget by itself, but does no harm until another needs it.
             let is_alone = bytes + ALLOWANCE_BYTES >= budget.total() && self.refused_bytes == 0;
             if budget.room_for_uploads() >= wanted || is_alone {
                 break;
             }
-            match holder {
-                Stalled::Own(key) => own.give_up_memory(lp, key),
+            match &stalled[index].1 {
+                Stalled::Own(key) => own.give_up_memory(lp, *key),
                 Stalled::Watched(on_stall) => {
                     // It frees its memory later. If it does not, the next search goes further.
                     wanted = wanted.saturating_sub(bytes);
+                    let on_stall = on_stall.clone();
                     lp.callback_queue().defer(move |lp| on_stall(lp));
                 }
             }
@@ -89,7 +92,7 @@ impl Shortage {
     }
 }
 
-/// With how much each holds, the largest first.
+/// With how much each holds.
 fn stalled(budget: &Budget, own: &dyn Holders, now: Moment) -> Vec<(u64, Stalled)> {
     let own =
         own.waiting().into_iter().map(|(since, bytes, key)| (since, bytes, Stalled::Own(key)));
@@ -97,7 +100,5 @@ fn stalled(budget: &Budget, own: &dyn Holders, now: Moment) -> Vec<(u64, Stalled
     let stalled = own
         .chain(watched.map(|it| (it.stalled_since, it.bytes, Stalled::Watched(it.on_stall))))
         .filter(|(since, bytes, _)| since.after(LONGEST_STALL) <= now && *bytes > 0);
-    let mut stalled: Vec<_> = stalled.map(|(_, bytes, holder)| (bytes, holder)).collect();
-    stalled.sort_by_key(|&(bytes, _)| Reverse(bytes));
-    stalled
+    stalled.map(|(_, bytes, holder)| (bytes, holder)).collect()
 }

@@ -1,6 +1,5 @@
 //! Signals: what they did before we caught them, unblocking them, and sending them.
 
-use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
 use std::{io, ptr};
@@ -18,9 +17,14 @@ pub(crate) enum Disposition {
 /// What `signal` did when this was first asked. So ask before catching it: signal-hook never
 /// removes its handler, which would then pass for the application's.
 pub(crate) fn original_disposition(signal: c_int) -> Disposition {
-    static FOUND: Mutex<BTreeMap<c_int, Disposition>> = Mutex::new(BTreeMap::new());
+    static FOUND: Mutex<Vec<(c_int, Disposition)>> = Mutex::new(Vec::new());
     let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
-    *found.entry(signal).or_insert_with(|| disposition(signal))
+    if let Some(&(_, earlier)) = found.iter().find(|it| it.0 == signal) {
+        return earlier;
+    }
+    let now = disposition(signal);
+    found.push((signal, now));
+    now
 }
 
 fn disposition(signal: c_int) -> Disposition {

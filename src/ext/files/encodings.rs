@@ -7,6 +7,7 @@ use std::str;
 use super::entry::{Entry, FileTime, Found};
 use super::path::with_ending;
 use crate::proto::syntax::list;
+use crate::util::sort_few;
 use crate::{HttpError, Request};
 
 /// Each encoding with its files' ending. The one that is usually smallest is first, and wins a tie.
@@ -42,7 +43,7 @@ fn accepted(req: &Request) -> impl Iterator<Item = (&'static str, &'static str)>
     let weight_of = |name| weight(req, "accept-encoding", name);
     let (of_others, of_plain) = (weight_of("*").unwrap_or(0), weight_of("identity").unwrap_or(0));
     let mut weighed = ENCODINGS.map(|it| (it, weight_of(it.0).unwrap_or(of_others)));
-    weighed.sort_by_key(|&(_, weight)| Reverse(weight));
+    sort_few(&mut weighed, |&(_, weight)| Reverse(weight));
     weighed.into_iter().filter(move |&(_, it)| it > 0 && it >= of_plain).map(|(it, _)| it)
 }
 

@@ -3,7 +3,6 @@
 //! One list serves the whole process, so that it holds whichever part of a program reads a key, and
 //! whichever serves a folder.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -13,13 +12,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// It grows by a few bytes for each key that the program loads, and by nothing that a client does.
-static SECRETS: Mutex<Secrets> =
-    Mutex::new(Secrets { paths: BTreeSet::new(), contents: BTreeSet::new() });
+static SECRETS: Mutex<Secrets> = Mutex::new(Secrets { paths: Vec::new(), contents: Vec::new() });
 
 struct Secrets {
-    paths: BTreeSet<PathBuf>,
+    paths: Vec<PathBuf>,
     /// Each as its length and its hash.
-    contents: BTreeSet<(u64, u64)>,
+    contents: Vec<(u64, u64)>,
 }
 
 fn secrets() -> MutexGuard<'static, Secrets> {
@@ -31,14 +29,21 @@ fn secrets() -> MutexGuard<'static, Secrets> {
 /// process, are kept back too.
 #[cfg(any(feature = "tls", feature = "trace"))]
 pub(crate) fn keep_path(path: &Path) {
-    secrets().paths.insert(std::path::absolute(path).unwrap_or(path.into()));
+    add_once(&mut secrets().paths, std::path::absolute(path).unwrap_or(path.into()));
 }
 
 /// Keeps back every file that has just these bytes. That covers a copy, and a key that has been
 /// moved aside for a new one.
 #[cfg(feature = "tls")]
 pub(crate) fn keep_contents(bytes: &[u8]) {
-    secrets().contents.insert(fingerprint(bytes));
+    add_once(&mut secrets().contents, fingerprint(bytes));
+}
+
+#[cfg(any(feature = "tls", feature = "trace"))]
+fn add_once<T: PartialEq>(all: &mut Vec<T>, one: T) {
+    if !all.contains(&one) {
+        all.push(one);
+    }
 }
 
 /// `path` leads to the open `file`, and its last name is no symlink.
@@ -48,7 +53,7 @@ pub(crate) fn is_secret(path: &Path, file: &File, metadata: &Metadata) -> io::Re
         return Ok(true);
     }
     let length = metadata.len();
-    if contents.range((length, 0)..=(length, u64::MAX)).next().is_none() {
+    if contents.iter().all(|it| it.0 != length) {
         return Ok(false);
     }
     let mut bytes = vec![0; length as usize];

@@ -69,12 +69,22 @@ impl Server {
         limits: Limits,
         handler: impl Handler,
     ) -> io::Result<Server> {
+        Server::start_boxed(lp, listeners, limits, Box::new(handler))
+    }
+
+    /// So that the rest is compiled once, and not for each type of handler.
+    pub(crate) fn start_boxed(
+        lp: &mut Loop,
+        listeners: Vec<Listener>,
+        limits: Limits,
+        handler: Box<dyn Handler>,
+    ) -> io::Result<Server> {
         let urls: Vec<String> = listeners.iter().map(Listener::to_string).collect();
         let label = format!("server on {}", urls.join(", "));
         let addresses = listeners.iter().filter_map(|one| one.local_addr().ok()).collect();
         let handle = lp.add_source("server", |lp, handle| {
             let outbox = Rc::new(Outbox::new(lp, handle, limits.max_buffered_bytes));
-            let shared = Shared::new(limits, outbox, Box::new(handler));
+            let shared = Shared::new(limits, outbox, handler);
             let (outbox, counts) = (shared.outbox.clone(), shared.counts.clone());
             lp.share(handle, Rc::new(Info { outbox, counts, addresses, urls }));
             Driver::new(lp, listeners, shared)

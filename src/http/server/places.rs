@@ -1,5 +1,7 @@
 //! Who gets a place when the server is at its limit on connections.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,10 +18,10 @@ const SHORTEST_TIME_BETWEEN_SEARCHES: Duration = Duration::from_millis(25);
 
 pub(super) const NO_PLACE_FOR_STREAM: &str = "the server has no connection free for a stream";
 
-/// The connections that were idle or silent at the last search, the longest idle last.
+/// The connections that were idle or silent at the last search, the longest idle on top.
 #[derive(Default)]
 pub(super) struct IdleList {
-    found: Vec<(Moment, Key)>,
+    found: BinaryHeap<Reverse<(Moment, Key)>>,
     next_search: Moment,
 }
 
@@ -32,16 +34,14 @@ impl IdleList {
         now: Moment,
     ) -> Result<Key, Moment> {
         loop {
-            let is_due = |&(since, _): &(Moment, Key)| since.after(grace) <= now;
-            if !self.found.last().is_some_and(is_due) && now >= self.next_search {
-                self.found.clear();
-                self.found.extend(
-                    connections.iter().filter_map(|(key, it)| Some((idle_since(it)?, key))),
-                );
-                self.found.sort_unstable_by(|one, other| other.cmp(one));
+            let is_due =
+                self.found.peek().is_some_and(|Reverse((since, _))| since.after(grace) <= now);
+            if !is_due && now >= self.next_search {
+                let idle = connections.iter().filter_map(|(key, it)| Some((idle_since(it)?, key)));
+                self.found = idle.map(Reverse).collect();
                 self.next_search = now.after(SHORTEST_TIME_BETWEEN_SEARCHES.max(grace / 2));
             }
-            let &(since, key) = self.found.last().ok_or(self.next_search)?;
+            let &Reverse((since, key)) = self.found.peek().ok_or(self.next_search)?;
             let is_still_idle = connections.get(key).and_then(idle_since) == Some(since);
             if is_still_idle && since.after(grace) > now {
                 return Err(since.after(grace).min(self.next_search));

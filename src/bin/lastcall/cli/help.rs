@@ -1,5 +1,7 @@
 //! The text of `--help`.
 
+use lastcall::settings::Group::*;
+
 use super::settings::{SETTINGS, Setting, flags, has_bare_variable, prefixed_name};
 
 const INTRODUCTION: &str = "\
@@ -60,12 +62,10 @@ Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 ";
 
 pub fn help() -> String {
-    let mut settings = Vec::from_iter(SETTINGS.iter());
-    settings.sort_by_key(|setting| setting.group());
     let mut text = INTRODUCTION.to_owned();
-    for group in settings.chunk_by(|a, b| a.group() == b.group()) {
-        text += &format!("\n{}:\n", group[0].group());
-        text.extend(group.iter().copied().map(entry));
+    for group in [Everyday, Files, Run, Network, Stopping, Limits, Observing] {
+        text += &format!("\n{group}:\n");
+        text.extend(SETTINGS.iter().filter(|it| it.group() == group).map(entry));
     }
     text + CONCLUSION
 }

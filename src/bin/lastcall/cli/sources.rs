@@ -62,9 +62,11 @@ pub struct Given(pub Vec<Value>);
 
 impl Given {
     pub fn read(flags: &[Flag], mode: Mode) -> Given {
-        let mut values = Vec::from_iter(SETTINGS.iter().flat_map(|it| values_of(it, flags, mode)));
-        values.sort_by_key(|value| value.source);
-        Given(values)
+        let mut by_source = [(); 3].map(|()| Vec::new());
+        for value in SETTINGS.iter().flat_map(|it| values_of(it, flags, mode)) {
+            by_source[value.source as usize].push(value);
+        }
+        Given(by_source.into_iter().flatten().collect())
     }
 
     pub fn source_of(&self, name: &str) -> Option<Source> {

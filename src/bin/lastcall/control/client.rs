@@ -50,15 +50,12 @@ pub fn ask(target: &Target, question: Question) -> Outcome<()> {
 
 fn connect(target: &Target) -> Outcome<UnixStream> {
     let all = Name::all().map_err(|error| format!("cannot list the servers: {error}"))?;
-    let mut names = Vec::from_iter(all.iter().filter(|name| target.is(name)));
-    names.sort_by_key(|name| (name.started, name.pid));
-    names.dedup_by_key(|name| (name.started, name.pid));
     let (mut found, mut strangers) = (Vec::new(), Vec::new());
-    for name in names {
+    for name in all.iter().filter(|name| target.is(name)) {
         match reach(name) {
             Ok((socket, _)) if target.is_other_than(&socket) => {}
             Ok((socket, (we, they))) if we == they || we == ROOT => {
-                found.push((name.pid, they, socket))
+                found.push((name, they, socket))
             }
             Ok(_) => strangers.push(name.pid),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => strangers.push(name.pid),
@@ -69,11 +66,11 @@ fn connect(target: &Target) -> Outcome<UnixStream> {
         }
     }
     // One user's older server can only be draining. But any user can make a socket with such a name.
-    let newest = found.pop();
+    let newest = (0..found.len()).max_by_key(|&at| found[at].0.started).map(|at| found.remove(at));
     let rival = found.iter().find(|(_, user, _)| newest.as_ref().is_some_and(|it| it.1 != *user));
     Err(match (newest, rival, strangers.first()) {
         (Some((.., socket)), None, _) => return Ok(socket),
-        (Some((one, ..)), Some((other, ..)), _) => {
+        (Some((Name { pid: one, .. }, ..)), Some((Name { pid: other, .. }, ..)), _) => {
             format!("pid {one} and pid {other} both claim to be {target}; ask as the server's user")
         }
         (None, _, Some(pid)) => {
