@@ -157,7 +157,6 @@ impl Loop {
     ///
     /// The loop's own state is sound after a panic, as a callback reaches it only through methods
     /// that have returned. The application's may not be, which is why a panic is fatal.
-    #[inline(always)]
     pub(crate) fn protect<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let outer = self.callbacks.swap_domain(Domain::default());
         let result = self.catch_panic(code);
@@ -166,7 +165,6 @@ impl Loop {
         result
     }
 
-    #[inline(always)]
     pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
         result.map_err(|panic| self.panicked(self.domain(), describe_panic(&*panic))).ok()

@@ -133,6 +133,10 @@ impl Outbox {
         }
     }
 
+    pub fn has_observers(&self) -> bool {
+        !self.observers.borrow().is_empty()
+    }
+
     pub fn tell_observers(&self, lp: &mut Loop, completion: &Completion) {
         for observer in self.observers.borrow_mut().iter_mut() {
             observer(lp, completion);

@@ -52,7 +52,6 @@ impl Responder {
     }
 
     /// It is being passed to the next handler, so the headers that it has by now are middleware's.
-    #[inline(always)]
     pub(super) fn passed_on(self) -> Responder {
         self.slot.response.borrow_mut().make_headers_stand();
         self

@@ -133,7 +133,6 @@ impl Response {
     }
 
     /// The headers so far will be on an error too.
-    #[inline(always)]
     pub fn make_headers_stand(&mut self) {
         if !self.header_lines.is_empty() {
             self.standing_lines.clone_from(&self.header_lines);
@@ -171,7 +170,6 @@ impl Response {
         }
     }
 
-    #[inline(always)]
     fn add_valid_header(&mut self, name: &[u8], value: &[u8]) {
         if self.default_lines > 0 {
             self.remove_defaults_replaced_by(name, value);

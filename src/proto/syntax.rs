@@ -35,7 +35,6 @@ pub(crate) fn is_token(text: &[u8]) -> bool {
 
 /// Whether the token `name` is `lower_case` in any letter case. Setting one bit lowers a letter
 /// and leaves `-` alone, and at a known length that is done to whole words at once.
-#[inline(always)]
 pub fn is_name<const N: usize>(name: impl AsRef<[u8]>, lower_case: &[u8; N]) -> bool {
     <&[u8; N]>::try_from(name.as_ref()).is_ok_and(|name| {
         let mut name = *name;

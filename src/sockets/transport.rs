@@ -236,7 +236,6 @@ impl Read for Transport {
 }
 
 impl Write for Transport {
-    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.is_encrypted() {
             true => self.write_vectored(&[IoSlice::new(bytes)]),

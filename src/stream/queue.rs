@@ -67,7 +67,6 @@ impl OutputQueue {
     }
 
     /// One write, of as much as `to` takes.
-    #[inline(always)]
     pub fn write_to(&mut self, to: &mut impl Write) -> io::Result<usize> {
         let count = match (self.written.checked_sub(self.buffer.len()), self.large_body()) {
             (None, []) => to.write(&self.buffer[self.written..])?,

@@ -79,6 +79,20 @@ impl RequestRecord {
             return;
         }
         self.body_charge = None;
+        if outbox.has_observers() || lp.probes.want(Detail::Everything) {
+            self.report(lp, outbox, slot, peer, cut_by);
+        }
+        (self.head.extensions, self.head.connection, self.kept_headers) = Default::default();
+    }
+
+    fn report(
+        &self,
+        lp: &mut Loop,
+        outbox: &Outbox,
+        slot: u32,
+        peer: Option<SocketAddr>,
+        cut_by: Option<CloseReason>,
+    ) {
         let (status, answered) = self.response.unzip();
         let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
         let (method, duration) = (self.head.method_name(), lp.clock.cached().since(self.began));
@@ -101,7 +115,6 @@ impl RequestRecord {
             connection,
         };
         outbox.tell_observers(lp, &completion);
-        (self.head.extensions, self.head.connection, self.kept_headers) = Default::default();
     }
 }
 

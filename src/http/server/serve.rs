@@ -231,7 +231,6 @@ impl ActiveConnection<'_> {
     }
 
     /// All of the response is in the output, or all that ever will be.
-    #[inline(always)]
     pub fn end_response(&mut self, cut_by: Option<CloseReason>) {
         self.work.end_streams(self.lp, &mut self.conn.protocol, AbortReason::Cancelled);
         self.conn.protocol.end_response();
@@ -260,7 +259,6 @@ impl ActiveConnection<'_> {
         }
     }
 
-    #[inline(always)]
     fn all_written(&mut self) {
         match self.state() {
             State::Closed => return,
