@@ -76,6 +76,8 @@ impl Contender {
         Some(match (self, edition) {
             (Contender::Lastcall, Edition::Hello) => programs::HELLO,
             (Contender::Hyper, Edition::Hello) => programs::HYPER_HELLO,
+            (Contender::HyperFull, Edition::Hello) => programs::HYPER_FULL_HELLO,
+            (Contender::Axum, Edition::Hello) => programs::AXUM_HELLO,
             (Contender::Lastcall, Edition::Echo) => programs::LASTCALL_ECHO,
             (Contender::Tokio, Edition::Echo) => programs::TOKIO_ECHO,
             (_, Edition::Hello | Edition::Echo) => return None,

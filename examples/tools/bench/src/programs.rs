@@ -1,6 +1,8 @@
 //! The programs that are measured, and how cargo builds them.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -16,20 +18,22 @@ pub struct Program {
     package: &'static str,
     /// All that it has: the default ones are off.
     features: &'static str,
-    /// Its path within the release directory.
+    /// Its name in the release directory.
     pub file: &'static str,
 }
 
 pub const LASTCALL: Program = Program::new("lastcall", "default", "lastcall");
-pub const HELLO: Program = Program::new("lastcall", "", "examples/hello");
+pub const HELLO: Program = Program::new("contenders", "hello", "lastcall-hello");
 pub const LASTCALL_APP: Program = Program::new("contenders", "app", "lastcall-app");
 pub const LASTCALL_ECHO: Program = Program::new("contenders", "echo", "lastcall-echo");
 pub const TOKIO_ECHO: Program = Program::new("contenders", "tokio", "tokio-echo");
 pub const HYPER: Program = Program::new("twin", "", "twin-hyper");
 pub const HYPER_HELLO: Program = Program::new("twin", "", "twin-hyper-hello");
 pub const HYPER_FULL: Program = Program::new("twin", "full", "twin-hyper-full");
+pub const HYPER_FULL_HELLO: Program = Program::new("twin", "full", "twin-hyper-full-hello");
 pub const HYPER_APP: Program = Program::new("twin", "app", "twin-hyper-app");
 pub const AXUM: Program = Program::new("twin", "axum", "twin-axum");
+pub const AXUM_HELLO: Program = Program::new("twin", "axum", "twin-axum-hello");
 pub const MAY: Program = Program::new("contenders", "may", "may-minihttp");
 pub const TINY_HTTP: Program = Program::new("contenders", "tiny-http", "tiny-http");
 pub const FLOOR: Program = Program::new("contenders", "floor", "floor");
@@ -41,13 +45,21 @@ impl Program {
 
     /// Each is built alone, as cargo would otherwise give every one the features of all.
     pub fn build(self) -> Result<()> {
-        let target = match self.file.strip_prefix("examples/") {
-            Some(example) => ["--example", example],
-            None => ["--bin", self.file],
-        };
-        let status = self.cargo("build").args(target).args(["--release", "--quiet"]).status()?;
-        ensure!(status.success(), "cannot build {}", self.file);
-        Ok(())
+        output_of(&mut self.cargo_build()).map(drop)
+    }
+
+    /// With nothing built beforehand, in a target directory that must not exist.
+    pub fn build_in(self, target: &Path) -> Result<()> {
+        ensure!(!target.exists(), "{} is in the way of a cold build", target.display());
+        let built = output_of(self.cargo_build().arg("--target-dir").arg(target));
+        fs::remove_dir_all(target)?;
+        built.map(drop)
+    }
+
+    fn cargo_build(self) -> Command {
+        let mut cargo = self.cargo("build");
+        cargo.args(["--bin", self.file, "--release", "--quiet"]);
+        cargo
     }
 
     /// The crates that its package depends on, each as `name version`.

@@ -16,6 +16,8 @@ pub enum Unit {
     Micros,
     #[serde(rename = "ms")]
     Millis,
+    #[serde(rename = "s")]
+    Seconds,
     #[serde(rename = "B")]
     Bytes,
     KiB,
@@ -36,6 +38,7 @@ impl Unit {
             Unit::PerSecond => "/s",
             Unit::Micros => " µs",
             Unit::Millis => " ms",
+            Unit::Seconds => " s",
             Unit::Bytes => " B",
             Unit::KiB => " KiB",
             Unit::Count | Unit::Calls => "",

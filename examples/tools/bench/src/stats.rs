@@ -1,4 +1,4 @@
-//! Medians, percentiles, and the comparison of two servers.
+//! Medians, and the comparison of two servers.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
@@ -6,8 +6,6 @@ use statrs::statistics::Statistics;
 const CONFIDENCE: f64 = 0.95;
 /// A ratio this near to 1 is a tie, however sure it is.
 pub const TIE_MARGIN: f64 = 0.02;
-/// A percentile with fewer samples beyond it is an anecdote.
-const MIN_SAMPLES_BEYOND: usize = 30;
 
 /// What the rounds of one measure came to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,13 +30,6 @@ impl Summary {
     pub fn spread(&self) -> f64 {
         if self.median == 0.0 { 0.0 } else { (self.max - self.min) / 2.0 / self.median.abs() }
     }
-}
-
-/// The least of the `sorted` values that `per_mille` thousandths of them do not exceed. `None` if
-/// there are too few to say.
-pub fn percentile(sorted: &[u64], per_mille: usize) -> Option<u64> {
-    let rank = (sorted.len() * per_mille).div_ceil(1000);
-    (sorted.len() - rank >= MIN_SAMPLES_BEYOND).then(|| sorted[rank - 1])
 }
 
 /// One server's figure over another's.
@@ -97,15 +88,6 @@ mod tests {
         assert_eq!(Summary::of(&[9.0, 10.0, 13.0]).unwrap().spread(), 0.2);
         assert_eq!(Summary::of(&[7.0]).unwrap().spread(), 0.0);
         assert_eq!(Summary::of(&[0.0, 0.0]).unwrap().spread(), 0.0);
-    }
-
-    #[test]
-    fn percentiles_go_by_nearest_rank_and_need_samples_beyond_them() {
-        let values: Vec<u64> = (1..=30_000).collect();
-        let found = [500, 990, 999].map(|per_mille| percentile(&values, per_mille));
-        assert_eq!(found, [15_000, 29_700, 29_970].map(Some));
-        assert_eq!(percentile(&values[..29_000], 999), None);
-        assert_eq!(percentile(&[], 500), None);
     }
 
     #[test]

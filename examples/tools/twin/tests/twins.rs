@@ -10,11 +10,17 @@ const FULL: &str = env!("CARGO_BIN_EXE_twin-hyper-full");
 const APP: &str = env!("CARGO_BIN_EXE_twin-hyper-app");
 
 #[test]
-fn the_smallest_greets() {
-    let subject = Subject::start(&mut Command::new(env!("CARGO_BIN_EXE_twin-hyper-hello")));
-    assert_eq!(subject.get("/hello/world"), (200, "hello, world\n".into()));
-    assert_eq!(subject.get("/missing").0, 404);
-    subject.stop();
+fn each_hello_greets() {
+    for program in [
+        env!("CARGO_BIN_EXE_twin-hyper-hello"),
+        env!("CARGO_BIN_EXE_twin-hyper-full-hello"),
+        env!("CARGO_BIN_EXE_twin-axum-hello"),
+    ] {
+        let subject = Subject::start(&mut Command::new(program));
+        assert_eq!(subject.get("/hello/world"), (200, "hello, world\n".into()));
+        assert_eq!(subject.get("/missing").0, 404);
+        subject.stop();
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ use crate::stats::Summary;
 use crate::workload::Workload;
 
 /// The timed events at either size add up to this many, after one event to warm up.
-const DELIVERIES: usize = 30_000;
+const DELIVERIES: usize = 27_000;
 /// Far more than an event, with its id and its chunk's framing.
 const MAX_EVENT_BYTES: usize = 1024;
 

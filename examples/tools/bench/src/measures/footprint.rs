@@ -1,7 +1,8 @@
 //! What a server costs before its first request and after its last.
 
 use std::fs;
-use std::time::Duration;
+use std::process;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -28,6 +29,27 @@ pub fn size(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let crates = contender.program(Edition::Usual).context("it is not built here")?.crates()?;
     readings.push(Table::Footprint.reading("Crates depended on", crates.len() as f64, Unit::Count));
     Ok(readings)
+}
+
+pub fn cold_build(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let program = contender.program(Edition::Hello).context("it has no hello")?;
+    let began = Instant::now();
+    program.build_in(&rig.scratch(&format!("cold-{}", process::id())))?;
+    let seconds = began.elapsed().as_secs_f64();
+    Ok(vec![Table::Footprint.reading("Cold build of hello", seconds, Unit::Seconds)])
+}
+
+pub fn hello(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
+    let (mut starts, mut kib) = (Vec::new(), 0.0);
+    for _ in 0..STARTS_PER_ROUND {
+        let server = rig.launch(contender).edition(Edition::Hello).start()?;
+        starts.extend(server.startup_time);
+        kib += server.resident_bytes()? as f64 / 1024.0 / STARTS_PER_ROUND as f64;
+    }
+    Ok(vec![
+        Table::Footprint.reading("Idle RSS of hello", kib, Unit::KiB),
+        median("Time to first response of hello", &starts)?,
+    ])
 }
 
 pub fn start_and_exit(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {

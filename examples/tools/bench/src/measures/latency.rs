@@ -17,7 +17,6 @@ use crate::client::{Client, IO_TIMEOUT};
 use crate::contender::Contender;
 use crate::results::{Reading, Table, Unit};
 use crate::rig::Rig;
-use crate::stats::percentile;
 use crate::workload::{Reuse, Workload};
 use crate::wrk::Background;
 
@@ -30,8 +29,6 @@ const ALONE: Schedule = Schedule { interval: Duration::from_micros(50), samples:
 /// Slower, so that the flood gets more of the load's core.
 const FLOODED: Schedule = Schedule { interval: Duration::from_micros(100), samples: 10_000 };
 
-const PERCENTILES: [(&str, usize); 3] = [("p50", 500), ("p99", 990), ("p99.9", 999)];
-
 struct Schedule {
     interval: Duration,
     samples: usize,
@@ -39,7 +36,7 @@ struct Schedule {
 
 pub fn alone(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let server = rig.launch(contender).start()?;
-    Ok(readings("Latency", &sample(server.address, &ALONE)?))
+    Ok(vec![median("Latency", &sample(server.address, &ALONE)?)])
 }
 
 pub fn beside_a_flood(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
@@ -47,18 +44,14 @@ pub fn beside_a_flood(rig: &Rig, contender: Contender) -> Result<Vec<Reading>> {
     let flood =
         Workload { connections: 1, reuse: Reuse::Pipelined(FLOOD_DEPTH), ..Workload::plain() };
     let flood = Background::start(rig, &server, &flood)?;
-    let mut readings = readings("Latency beside a flood", &sample(server.address, &FLOODED)?);
-    readings.push(Table::Latency.reading("The flood's requests", flood.finish()?, Unit::PerSecond));
-    Ok(readings)
+    let latency = median("Latency beside a flood", &sample(server.address, &FLOODED)?);
+    let rate = Table::Latency.reading("The flood's requests", flood.finish()?, Unit::PerSecond);
+    Ok(vec![latency, rate])
 }
 
-/// Of the percentiles for which there are enough samples.
-fn readings(name: &str, sorted: &[u64]) -> Vec<Reading> {
-    let reading = |(label, per_mille)| {
-        let micros = percentile(sorted, per_mille)? as f64;
-        Some(Table::Latency.reading(format!("{name}: {label}"), micros, Unit::Micros))
-    };
-    PERCENTILES.into_iter().filter_map(reading).collect()
+fn median(name: &str, sorted: &[u64]) -> Reading {
+    let micros = sorted[sorted.len() / 2] as f64;
+    Table::Latency.reading(format!("{name}: p50"), micros, Unit::Micros)
 }
 
 /// Latencies in microseconds, sorted.
@@ -132,11 +125,5 @@ mod tests {
         let latencies = ask_on_time([client].into(), STALL / 100, 10).unwrap();
         assert_eq!(latencies.len(), 10);
         assert!(latencies.iter().all(|&micros| micros >= 90_000), "{latencies:?}");
-    }
-
-    #[test]
-    fn each_schedule_has_the_samples_for_the_percentiles_that_the_manual_names() {
-        let shown = |schedule: Schedule| readings("", &vec![1; schedule.samples]).len();
-        assert_eq!([shown(ALONE), shown(FLOODED)], [3, 2]);
     }
 }

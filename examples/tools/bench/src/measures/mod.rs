@@ -130,7 +130,7 @@ pub static ALL: &[Measure] = &[
         "20,000 requests a second: 30,000 samples in each round, after 1,000 of warm-up. The \
          client is open-loop: a request's clock starts when it is due, even if none of the 100 \
          connections is free, so a stall cannot hide. The client's own time to wake up is \
-         included. A percentile is shown only if 30 samples of each round lie beyond it.",
+         included. Only the median is shown, as the tail measures the machine's own pauses.",
     ),
     load("fairness", TWINS, latency::beside_a_flood).with(&[WRK, CHRT]).takes(1.1).about(
         "10,000 requests a second, and 10,000 samples in each round, beside a flood. That is one \
@@ -142,15 +142,15 @@ pub static ALL: &[Measure] = &[
          connection of its own, with `SHED_DELAY_MS` at 0 and at 50.",
     ),
     own("broadcast", &[HyperFull], broadcast::to_every_subscriber).of(&[App]).takes(2.0).about(
-        "A server-sent event to 1,000 subscribers, 30 times, and to 10,000, 3 times. The time runs \
+        "A server-sent event to 900 subscribers, 30 times, and to 9,000, 3 times. The time runs \
          from the request that publishes it until the last subscriber has read it.",
     ),
     own("connections", TWINS, scale::connections).takes(1.6).about(
-        "30,000 requests that go round 1,000 and then 10,000 open connections, 64 at a time. The \
+        "27,000 requests that go round 900 and then 9,000 open connections, 64 at a time. The \
          kernel's cache misses are part of the cost.",
     ),
     load("timers", TWINS, scale::timers).takes(2.0).about(
-        "wrk on `/slow?ms=1`, while 1,000 and then 10,000 other `/slow` requests wait. \
+        "wrk on `/slow?ms=1`, while 900 and then 9,000 other `/slow` requests wait. \
          `DEADLINE_MS` is raised so that they stay pending.",
     ),
     own("memory", TWINS_AND_MAY, scale::memory).takes(1.0).about(
@@ -163,14 +163,21 @@ pub static ALL: &[Measure] = &[
     own("size", TWINS_AND_MAY, footprint::size).of(&[Usual, Hello]).once().takes(0.2).about(
         "The stripped binaries, and the crates in `cargo tree --edges normal`. lastcall's binary \
          does far more than the others, so the fair row is hello: `examples/hello.rs` against the \
-         smallest hyper server with a graceful shutdown.",
+         same two routes and a graceful shutdown on each of the others.",
+    ),
+    own("hello", TWINS, footprint::hello).of(&[Hello]).takes(0.1).about(
+        "Those programs' time to their first response, and their RSS after it, over five starts.",
+    ),
+    own("build", TWINS, footprint::cold_build).of(&[Hello]).once().takes(60.0).about(
+        "`cargo build --release` of each of them, on one core, into an empty folder. The crates \
+         are already downloaded. It is taken once, so a small difference says nothing.",
     ),
     Measure { prepare: programs::make_static, ..own("static", &[], scale::static_binary) }
         .of(&[])
         .once()
         .about(
             "lastcall alone: the size of the binary from `make static`, and its whole RSS with \
-             10,000 connections that have each made one request and stay open.",
+             9,000 connections that have each made one request and stay open.",
         ),
     own("lifetime", TWINS, footprint::start_and_exit).takes(0.1).about(
         "From starting the process (through `taskset`) to its first response, and from SIGTERM to \

@@ -15,12 +15,13 @@ use crate::server::Running;
 use crate::workload::{CONNECTIONS, Workload};
 use crate::wrk;
 
-pub const FEW: Size = Size { count: 1_000, name: "1,000" };
-pub const MANY: Size = Size { count: 10_000, name: "10,000" };
+pub const FEW: Size = Size { count: 900, name: "900" };
+/// As many as fit a limit of 20,000 descriptors.
+pub const MANY: Size = Size { count: 9_000, name: "9,000" };
 const FEW_ROUTES: Size = Size { count: 200, name: "200" };
 const MANY_ROUTES: Size = Size { count: 2_000, name: "2,000" };
 /// A multiple of both sizes.
-const SWEPT_REQUESTS: usize = 30_000;
+const SWEPT_REQUESTS: usize = 27_000;
 /// Far longer than the measure takes.
 const PENDING_MS: u64 = 600_000;
 /// For the busy connections, and what else a process has open.

@@ -19,11 +19,11 @@ const HEADLINES: [(&str, &str); 15] = [
     ("CPU, WebSocket echo", "WebSocket echo: CPU per request"),
     ("CPU, TLS handshake", "TLS handshake: CPU per request"),
     ("CPU, TLS request", "TLS keep-alive: CPU per request"),
-    ("Time, event to 10,000", "Event to 10,000: time to the last"),
-    ("Latency, p99", "Latency: p99"),
-    ("Memory, idle connection", "Memory per idle connection, at 10,000"),
-    ("Memory, idle process", "Idle RSS"),
+    ("Time, event to 9,000", "Event to 9,000: time to the last"),
+    ("Memory, idle connection", "Memory per idle connection, at 9,000"),
+    ("Memory, idle hello", "Idle RSS of hello"),
     ("Size, hello", "Stripped size of hello"),
+    ("Cold build, hello", "Cold build of hello"),
 ];
 
 const KEY: &str = "\
