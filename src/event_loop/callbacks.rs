@@ -5,8 +5,20 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Callback, Domain, Loop};
+use super::{Domain, Loop};
 use crate::util::Key;
+
+/// Code to run once, in the domain that was current when the loop was given it.
+pub(super) struct Callback {
+    pub domain: Domain,
+    pub code: Box<dyn FnOnce(&mut Loop)>,
+}
+
+impl Callback {
+    pub fn run(self, lp: &mut Loop) {
+        lp.protect(self.domain.bind_plain(self.code));
+    }
+}
 
 /// Callbacks that the loop will call soon. Clones are the same queue.
 ///
@@ -41,9 +53,13 @@ impl CallbackQueue {
     /// Has the loop call `callback` in its next close-callbacks phase, after the immediates and
     /// before the timers. That keeps the loop alive. If the loop is gone, `callback` is dropped.
     pub fn defer(&self, callback: impl FnOnce(&mut Loop) + 'static) {
+        self.defer_boxed(Box::new(callback));
+    }
+
+    /// Apart from `defer`, which is compiled again for each closure that it is given.
+    fn defer_boxed(&self, code: Box<dyn FnOnce(&mut Loop)>) {
         if !self.0.is_shut.get() {
-            let callback = self.domain().bind_plain(callback);
-            self.0.callbacks.borrow_mut().push_back(Box::new(callback));
+            self.0.callbacks.borrow_mut().push_back(Callback { domain: self.domain(), code });
         }
     }
 

@@ -186,7 +186,7 @@ pub(super) struct Handles {
     referenced: usize,
     /// Those of the referenced that are work.
     at_work: usize,
-    on_work_done: Vec<Callback>,
+    on_work_done: Vec<Box<dyn FnOnce(&mut Loop)>>,
 }
 
 impl Handles {

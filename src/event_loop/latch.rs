@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{CallbackQueue, Loop};
+use super::{CallbackQueue, Domain, Loop};
 
 /// The id of a listener given to [`Latch::on_open`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,7 @@ struct Shared<T> {
     callbacks: CallbackQueue,
     value: OnceCell<T>,
     /// In the order of their ids, which is the order in which they came.
-    listeners: RefCell<VecDeque<(LatchListener, Listener<T>)>>,
+    listeners: RefCell<VecDeque<(LatchListener, Domain, Listener<T>)>>,
 }
 
 impl<T: Clone + 'static> Latch<T> {
@@ -59,14 +59,17 @@ impl<T: Clone + 'static> Latch<T> {
 
     /// Has the loop call `listener` once the latch opens, or soon if it is open already.
     pub fn on_open(&self, listener: impl FnOnce(&mut Loop, T) + 'static) -> LatchListener {
+        self.add_listener(Box::new(listener))
+    }
+
+    fn add_listener(&self, listener: Listener<T>) -> LatchListener {
         let id = LatchListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
-        let listener = self.0.callbacks.domain().bind(listener);
         let mut listeners = self.0.listeners.borrow_mut();
         if listeners.capacity() == 0 {
             // Most have only one, and every connection has several latches.
             listeners.reserve_exact(1);
         }
-        listeners.push_back((id, Box::new(listener)));
+        listeners.push_back((id, self.0.callbacks.domain(), listener));
         drop(listeners);
         self.tell_listeners();
         id
@@ -74,7 +77,7 @@ impl<T: Clone + 'static> Latch<T> {
 
     /// Drops a listener that has not run.
     pub fn remove_listener(&self, listener: LatchListener) {
-        let place = self.0.listeners.borrow().binary_search_by_key(&listener, |(id, _)| *id);
+        let place = self.0.listeners.borrow().binary_search_by_key(&listener, |(id, ..)| *id);
         let removed = place.map(|place| self.0.listeners.borrow_mut().remove(place));
         drop(removed); // After the borrow: its captures may use this latch as they go.
     }
@@ -97,8 +100,9 @@ impl<T: Clone + 'static> Latch<T> {
         self.0.callbacks.defer(move |lp| {
             // One at a time, as a listener may remove a later one.
             for _ in 0..latch.count_listeners() {
-                let Some((_, listener)) = latch.0.listeners.borrow_mut().pop_front() else { break };
-                lp.protect(|lp| listener(lp, value.clone()));
+                let next = latch.0.listeners.borrow_mut().pop_front();
+                let Some((_, domain, listener)) = next else { break };
+                lp.protect(|lp| domain.bind(listener)(lp, value.clone()));
             }
         });
     }

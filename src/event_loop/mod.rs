@@ -42,10 +42,10 @@ pub use source::Ready;
 pub(crate) use source::Source;
 pub use timers::{Immediate, Timer};
 
+use self::callbacks::Callback;
 use crate::probe::{Event, Phase};
 use crate::util::Moment;
 
-type Callback = Box<dyn FnOnce(&mut Loop)>;
 type Listener = Box<dyn FnMut(&mut Loop)>;
 
 /// A single-threaded event loop with Node's phases. It runs until nothing referenced is left.
@@ -134,7 +134,7 @@ impl Loop {
         for _ in 0..self.callbacks.count_callbacks() {
             let Some(callback) = self.callbacks.next_callback() else { break };
             self.emit(Event::Phase(Phase::Close));
-            self.protect(callback);
+            callback.run(self);
         }
     }
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::handles::{Label, Role, Task, handle_id};
-use super::{Handle, Listener, Loop};
+use super::{Callback, Handle, Listener, Loop};
 use crate::probe::{Change, Event, Phase};
 use crate::util::Moment;
 
@@ -64,8 +64,8 @@ impl Loop {
         delay: Duration,
         callback: impl FnOnce(&mut Loop) + 'static,
     ) -> Timer {
-        let callback = self.domain().bind_plain(callback);
-        self.add_timer(Label::here("timeout"), delay, Task::Once(Box::new(callback)))
+        let callback = Callback { domain: self.domain(), code: Box::new(callback) };
+        self.add_timer(Label::here("timeout"), delay, Task::Once(callback))
     }
 
     /// Calls `callback` every `period` (at least 1 ms), with its own id so that it can clear
@@ -99,7 +99,7 @@ impl Loop {
     /// before that turn's timers.
     #[track_caller]
     pub fn set_immediate(&mut self, callback: impl FnOnce(&mut Loop) + 'static) -> Immediate {
-        let role = Role::Immediate(Box::new(self.domain().bind_plain(callback)));
+        let role = Role::Immediate(Callback { domain: self.domain(), code: Box::new(callback) });
         let handle = self.add_handle(Label::here("immediate"), role);
         self.timers.immediates.push(handle);
         Immediate(handle)
@@ -121,7 +121,7 @@ impl Loop {
         for handle in mem::take(&mut self.timers.immediates) {
             self.emit(Event::Phase(Phase::Immediates));
             if let Some(Role::Immediate(callback)) = self.remove_handle(handle) {
-                self.protect(callback);
+                callback.run(self);
             }
         }
     }
@@ -149,7 +149,7 @@ impl Loop {
         match task.take() {
             Some(Task::Once(callback)) => {
                 self.remove_handle(handle);
-                self.protect(callback);
+                callback.run(self);
             }
             Some(Task::Every(period, tick)) => self.tick(handle, period, tick),
             None => {}

@@ -86,7 +86,6 @@ pub(crate) fn header_lines(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])>
 
 /// Where `wanted` first is. It looks at eight bytes at a time: XOR turns a match into zero, and
 /// taking one from each byte sets the top bit of the first that was zero.
-#[inline(always)]
 pub(crate) fn find_byte(bytes: &[u8], wanted: u8) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     let mut at = 0;

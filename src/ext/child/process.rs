@@ -4,7 +4,6 @@
 //! reap only by pid, which leaves other code's children alone, and never signal afterwards.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::process::{self, Command, ExitStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -17,9 +16,17 @@ const LONGEST_WAIT_TO_REAP: Duration = Duration::from_millis(250);
 const REAP_INTERVAL: Duration = Duration::from_millis(1);
 
 /// The pids whose status a [`Process`], on any thread, has yet to collect.
-pub(super) fn awaited() -> MutexGuard<'static, BTreeSet<u32>> {
-    static AWAITED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+pub(super) fn awaited() -> MutexGuard<'static, Vec<u32>> {
+    static AWAITED: Mutex<Vec<u32>> = Mutex::new(Vec::new());
     AWAITED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn forget(pid: u32) {
+    let mut awaited = awaited();
+    // Only one: a pid that has been reaped may already be another thread's new child.
+    if let Some(index) = awaited.iter().position(|&it| it == pid) {
+        awaited.swap_remove(index);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +55,7 @@ impl Process {
         // Locked first, or a quick child could be taken for an orphan.
         let mut awaited = awaited();
         let child = command.spawn()?;
-        awaited.insert(child.id());
+        awaited.push(child.id());
         Ok(Process { child: RefCell::new(child), status: None.into() })
     }
 
@@ -62,7 +69,7 @@ impl Process {
             let ended = self.child.borrow_mut().try_wait().transpose();
             self.status.set(ended.map(|it| it.map_or(Status::ReapedElsewhere, Status::Known)));
             if self.status.get().is_some() {
-                awaited().remove(&self.pid());
+                forget(self.pid());
             }
         }
         self.status.get()
@@ -90,7 +97,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.status.get().is_none() {
-            awaited().remove(&self.pid());
+            forget(self.pid());
         }
     }
 }
