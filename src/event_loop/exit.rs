@@ -167,7 +167,12 @@ impl Loop {
 
     pub(super) fn catch_panic<T>(&mut self, code: impl FnOnce(&mut Loop) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| code(self)));
-        result.map_err(|panic| self.panicked(self.domain(), describe_panic(&*panic))).ok()
+        result.map_err(|panic| self.caught(panic)).ok()
+    }
+
+    #[cold]
+    fn caught(&mut self, panic: Box<dyn Any + Send>) {
+        self.panicked(self.domain(), describe_panic(&*panic));
     }
 
     pub(crate) fn panicked(&mut self, domain: Domain, message: String) {

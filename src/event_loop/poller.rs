@@ -1,6 +1,6 @@
 //! The sockets that the loop watches: which are ready, in what order, and each one's deadline.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
@@ -10,6 +10,7 @@ use mio::{Events, Interest, Poll, Registry, Token, Waker};
 
 use super::Ready;
 use super::clock::Clock;
+use super::timers::Agenda;
 use crate::util::{Key, Moment, Slab};
 
 const EVENTS_PER_POLL: usize = 256;
@@ -78,8 +79,8 @@ pub(crate) struct Poller {
     poll: Poll,
     events: Events,
     watches: Watches,
-    /// By time, then by slot index.
-    deadlines: BTreeSet<(Moment, u32)>,
+    /// Each watch's number there is its slot.
+    deadlines: Agenda,
     /// mio allows one waker per poll, so a wake resumes every watch that listens for one.
     waker: Option<Arc<Waker>>,
     wakeable: Vec<Watch>,
@@ -132,7 +133,7 @@ impl Poller {
     /// Does not deregister. Closing a descriptor does that, unless it has a duplicate.
     pub fn unwatch(&mut self, watch: Watch) {
         if let Some(entry) = self.watches.entries.remove(watch.0) {
-            self.deadlines.remove(&(entry.deadline, watch.slot()));
+            self.deadlines.remove(&(entry.deadline, watch.slot().into()));
         }
     }
 
@@ -149,8 +150,9 @@ impl Poller {
     #[cold]
     fn set_deadline(&mut self, watch: Watch, deadline: Moment) {
         let Some(entry) = self.watches.entries.get_mut(watch.0) else { return };
-        self.deadlines.remove(&(mem::replace(&mut entry.deadline, deadline), watch.slot()));
-        self.deadlines.insert((deadline, watch.slot()));
+        let number = watch.slot().into();
+        self.deadlines.remove(&(mem::replace(&mut entry.deadline, deadline), number));
+        self.deadlines.insert((deadline, number), watch.0);
     }
 
     /// Has the owner's `on_ready` called again, after the others that are ready. Events are
@@ -172,7 +174,7 @@ impl Poller {
             poll: Poll::new()?,
             events: Events::with_capacity(EVENTS_PER_POLL),
             watches: Watches::default(),
-            deadlines: BTreeSet::new(),
+            deadlines: Agenda::new(),
             waker: None,
             wakeable: Vec::new(),
             // Starting up is not running late.
@@ -268,7 +270,7 @@ impl Poller {
     }
 
     pub(super) fn next_deadline(&self) -> Moment {
-        self.deadlines.first().map_or(Moment::NEVER, |&(deadline, _)| deadline)
+        self.deadlines.first_key_value().map_or(Moment::NEVER, |(&(deadline, _), _)| deadline)
     }
 
     pub(super) fn count_deadlines(&self) -> usize {
@@ -279,8 +281,8 @@ impl Poller {
         if self.next_deadline() > now {
             return None;
         }
-        let (_, slot) = self.deadlines.pop_first()?;
-        let entry = self.watches.entries.get_mut(self.watches.entries.key_at(slot)?)?;
+        let (_, watch) = self.deadlines.pop_first()?;
+        let entry = self.watches.entries.get_mut(watch)?;
         entry.deadline = Moment::NEVER;
         Some(entry.owner)
     }

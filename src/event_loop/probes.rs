@@ -110,6 +110,8 @@ impl Probes {
         detail <= self.most_detail.get()
     }
 
+    /// One copy, not one at each place that emits an event.
+    #[inline(never)]
     pub(super) fn tell(&self, lp: &Loop, event: &Event) {
         let detail = event.detail();
         for added in self.added.borrow().iter().take_while(|added| detail <= added.detail) {

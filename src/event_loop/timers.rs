@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::handles::{Label, Role, Task, handle_id};
 use super::{Callback, Handle, Listener, Loop};
 use crate::probe::{Change, Event, Phase};
-use crate::util::Moment;
+use crate::util::{Key, Moment};
 
 /// As in Node. A period of zero would never let the loop sleep.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -22,10 +22,13 @@ handle_id! {
     Immediate
 }
 
+/// What is due, in order of time. A number orders those that are due together.
+pub(super) type Agenda = BTreeMap<(Moment, u64), Key>;
+
 #[derive(Default)]
 pub(super) struct Timers {
-    /// By when each is due, and then by its number: timers due together run in the order set.
-    waiting: BTreeMap<(Moment, u64), Handle>,
+    /// The numbers count up, so timers due together run in the order set.
+    waiting: Agenda,
     next_number: u64,
     immediates: Vec<Handle>,
 }
@@ -46,13 +49,13 @@ impl Timers {
     fn schedule(&mut self, handle: Handle, due: Moment, task: Task) -> Role {
         let number = self.next_number;
         self.next_number += 1;
-        self.waiting.insert((due, number), handle);
+        self.waiting.insert((due, number), handle.0);
         Role::Timer { due, number, task: Some(task) }
     }
 
     fn pop_before(&mut self, end: (Moment, u64)) -> Option<Handle> {
         let first = self.waiting.first_entry()?;
-        (*first.key() < end).then(|| first.remove())
+        (*first.key() < end).then(|| Handle(first.remove()))
     }
 }
 

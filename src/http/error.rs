@@ -42,6 +42,7 @@ struct Details {
 
 impl HttpError {
     /// An error whose `message` the client will see.
+    #[cold]
     pub fn new(status: u16, message: impl Into<Cow<'static, str>>) -> HttpError {
         let message = message.into();
         HttpError(Box::new(Details { status, message, headers: Vec::new(), private_cause: None }))
