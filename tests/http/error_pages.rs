@@ -2,19 +2,16 @@
 
 #[cfg(feature = "cors")]
 use lastcall::cors::Cors;
-#[cfg(feature = "overload")]
-use lastcall::overload::Shedder;
 use lastcall::testing::TestClient;
 use lastcall::{
-    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, Loop, PanicPolicy, Plan, Request,
-    Router, handler,
+    CloseReason, Ending, ErrorPage, Handler, HttpError, Limits, PanicPolicy, Plan, Request, Router,
+    handler,
 };
 
 use super::rig::{Rig, post_head};
 use super::router::ask;
 use crate::support::app::App;
 use crate::support::client::{Response, get};
-use crate::support::ms;
 
 fn page(error: &HttpError, req: &Request) -> ErrorPage {
     let accept = req.header("accept").unwrap_or("-");
@@ -174,6 +171,10 @@ fn if_the_renderer_panics_the_plain_text_stays() {
 #[cfg(feature = "logging")]
 #[test]
 fn a_shed_request_gets_its_renderer_and_the_headers_of_middleware() {
+    use lastcall::{Loop, overload::Shedder};
+
+    use crate::support::ms;
+
     let api = Router::new().get("/", |_, _, res| res.end()).render_errors(page);
     let site = Router::new().mount("/api", api).on_head(lastcall::logging::request_id);
     let site = Shedder::new(ms(1)).around(Cors::new(["*"]).unwrap().around(site));
