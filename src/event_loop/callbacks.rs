@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Domain, Loop};
+use super::{Code, Domain, Loop};
 use crate::util::Key;
 
 /// Code to run once, in the domain that was current when the loop was given it.
 pub(super) struct Callback {
     pub domain: Domain,
-    pub code: Box<dyn FnOnce(&mut Loop)>,
+    pub code: Code,
 }
 
 impl Callback {
@@ -57,7 +57,7 @@ impl CallbackQueue {
     }
 
     /// Apart from `defer`, which is compiled again for each closure that it is given.
-    fn defer_boxed(&self, code: Box<dyn FnOnce(&mut Loop)>) {
+    fn defer_boxed(&self, code: Code) {
         if !self.0.is_shut.get() {
             self.0.callbacks.borrow_mut().push_back(Callback { domain: self.domain(), code });
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{Callback, CallbackQueue, Listener, Loop, Source};
+use super::{Callback, CallbackQueue, Code, Listener, Loop, Source};
 use crate::probe::{Change, Detail, Event};
 use crate::util::{Key, Moment, Slab};
 
@@ -186,7 +186,7 @@ pub(super) struct Handles {
     referenced: usize,
     /// Those of the referenced that are work.
     at_work: usize,
-    on_work_done: Vec<Box<dyn FnOnce(&mut Loop)>>,
+    on_work_done: Vec<Code>,
 }
 
 impl Handles {

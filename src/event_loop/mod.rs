@@ -46,6 +46,7 @@ use self::callbacks::Callback;
 use crate::probe::{Event, Phase};
 use crate::util::Moment;
 
+type Code = Box<dyn FnOnce(&mut Loop)>;
 type Listener = Box<dyn FnMut(&mut Loop)>;
 
 /// A single-threaded event loop with Node's phases. It runs until nothing referenced is left.
