@@ -38,7 +38,8 @@ impl Receiver {
             Receiver { socket, on_message, domain, watches, closes_at: Moment::NEVER };
         let shared = receiver.socket.0.clone();
         for (socket, part) in shared.sockets.iter().zip(0..) {
-            let mut source = SourceFd(&socket.as_fd().as_raw_fd());
+            let descriptor = socket.as_fd().as_raw_fd();
+            let mut source = SourceFd(&descriptor);
             let watch = lp.poller.watch(&mut source, Interest::READABLE, (shared.handle.0, part));
             let watch = watch.inspect_err(|_| receiver.stop_reading_all(lp))?;
             receiver.watches.push(Some(watch));
