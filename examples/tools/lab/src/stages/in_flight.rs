@@ -60,13 +60,19 @@ pub const STAGE: Stage = Stage {
     ],
 };
 
+/// Waits for the listener to close. Only then does it show whether anything else keeps the loop
+/// alive, and a shutdown that starts twice trips over it.
+fn terminate(server: &Server) -> Verdict {
+    server.signal(Signal::TERM);
+    server.expect_refusal()?;
+    watch(server.deadline(server.patience), || (!server.is_listening()).then_some(()));
+    Ok(())
+}
+
 fn half_sent_request(server: &Server, signals: usize) -> Verdict {
     let mut client = send_in_pieces(server, &["GET / HTTP/1.1\r\nHo"])?;
     for _ in 0..signals {
-        server.signal(Signal::TERM);
-        server.expect_refusal()?;
-        // A shutdown that starts twice trips over the listener that it has closed.
-        watch(server.deadline(server.patience), || (!server.is_listening()).then_some(()));
+        terminate(server)?;
     }
     client.send("st: localhost\r\n\r\n")?;
     expect_last_response(server, client, b"hello\n")
@@ -96,8 +102,7 @@ fn expect_last_response(server: &Server, mut client: Client, body: &[u8]) -> Ver
 fn slow_reader(server: &Server, sent_behind: &[u8]) -> Verdict {
     let (mut client, body) = (server.connect()?, large_body());
     let head = client.send(echo(&body).last())?.expect_head(200)?;
-    server.signal(Signal::TERM);
-    server.expect_refusal()?;
+    terminate(server)?;
     client.send(sent_behind)?.expect_body(&head, &body)?;
     client.expect_no_reset()?;
     drop(client);
