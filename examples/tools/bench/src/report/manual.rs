@@ -76,17 +76,20 @@ mod tests {
     #[test]
     fn the_pages_take_the_figures_and_only_the_terminal_has_the_aims() {
         let samples = [(Lastcall, &[98_765.0; 2][..]), (Hyper, &[49_382.5; 2])];
-        let results =
-            Results { rows: vec![row(Table::Footprint, "Idle RSS", Unit::KiB, &samples)] };
+        let rows = ["Idle RSS", "Idle RSS of hello"];
+        let rows = rows.map(|label| row(Table::Footprint, label, Unit::KiB, &samples));
+        let results = Results { rows: rows.into() };
         let setup = Setup { versions: vec!["lastcall 9.8.7".to_owned()], ..Setup::default() };
         let page = include_str!("../../../../../docs/performance.md");
         let performance = fill(page, &setup, &results).unwrap();
-        assert!(performance.contains("| Idle RSS | hyper (2.00)"), "{performance}");
+        assert!(performance.contains("| Idle RSS of hello | hyper (2.00)"), "{performance}");
         for page in [performance, results_page(&setup, &results)] {
             assert!(page.contains("98,765 KiB") && page.contains("from lastcall 9.8.7."), "{page}");
             assert!(!page.contains("MISSED"), "{page}");
         }
-        assert!(for_terminal(&setup, &results).contains("| ≤ 3,072 KiB | 98,765 KiB | MISSED |"));
+        let aim = ["≤ 3,072 KiB", "98,765 KiB", "MISSED"];
+        let terminal = for_terminal(&setup, &results);
+        assert!(terminal.lines().any(|line| aim.iter().all(|it| line.contains(it))), "{terminal}");
     }
 
     #[test]
