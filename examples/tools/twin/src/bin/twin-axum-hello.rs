@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let routes = Router::new()
-        .route("/", get(async || "hello\n"))
+        .route("/", get(async || "ok\n"))
         .route("/hello/{name}", get(async |Path(name): Path<String>| format!("hello, {name}\n")));
 
     let mut terminate = signal(SignalKind::terminate())?;

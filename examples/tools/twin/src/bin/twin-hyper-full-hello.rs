@@ -33,7 +33,7 @@ type Router = matchit::Router<fn(&matchit::Params) -> String>;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let router = Box::leak(Box::new(Router::new()));
-    router.insert("/", |_| "hello\n".to_owned())?;
+    router.insert("/", |_| "ok\n".to_owned())?;
     router.insert("/hello/{name}", |it| format!("hello, {}\n", it.get("name").unwrap_or("")))?;
     let router = &*router;
 

@@ -44,7 +44,7 @@ async fn route(req: Request<Incoming>) -> Result<Response<String>, Infallible> {
     let path = req.uri().path();
     let (status, body) = match (req.method(), path.strip_prefix("/hello/")) {
         (&Method::GET, Some(name)) => (StatusCode::OK, format!("hello, {name}\n")),
-        (&Method::GET, None) if path == "/" => (StatusCode::OK, "hello\n".to_owned()),
+        (&Method::GET, None) if path == "/" => (StatusCode::OK, "ok\n".to_owned()),
         _ => (StatusCode::NOT_FOUND, "not found\n".to_owned()),
     };
     let response = Response::builder().status(status);
