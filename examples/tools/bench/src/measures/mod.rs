@@ -176,8 +176,8 @@ pub static ALL: &[Measure] = &[
         .of(&[])
         .once()
         .about(
-            "lastcall alone: the size of the binary from `make static`, and its whole RSS with \
-             9,000 connections that have each made one request and stay open.",
+            "lastcall alone: the size of the binary from `make static`, which has TLS, and its whole \
+             RSS with 9,000 connections that have each made one request and stay open.",
         ),
     own("lifetime", TWINS, footprint::start_and_exit).takes(0.1).about(
         "From starting the process (through `taskset`) to its first response, and from SIGTERM to \
