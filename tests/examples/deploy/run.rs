@@ -73,10 +73,12 @@ fn the_script_leaves_the_link_at_the_release_that_serves() {
         .replace("8080", &manager.address.port().to_string())
         .replace("lastcall deploy", concat!(env!("CARGO_BIN_EXE_lastcall"), " deploy"))
         .replace("/srv/shop", folder.0.to_str().unwrap());
-    for (release, code) in [("two", 0), ("three", 1)] {
+    // The folder is named from where the script is run, which need not be beside the link.
+    let script = format!("cd '{}'\n{script}", folder.join("one").display());
+    for (release, code) in [("../two", 0), ("../three", 1)] {
         let output = manager.run(&["sh", "-ec", &script, "deploy", release]);
         assert_eq!(output.status.code(), Some(code), "{output:?}");
-        assert_eq!(fs::read_link(&current).unwrap(), Path::new("two"));
+        assert_eq!(fs::read_link(&current).unwrap(), folder.join("two").canonicalize().unwrap());
         assert!(Client::connect(manager.address).get("/").text().ends_with("/two"));
     }
 }
