@@ -9,7 +9,6 @@ use crate::proto::syntax::decimal;
 use crate::settings::Group::{Everyday, Limits, Stopping};
 use crate::settings::{Setting, variable};
 use crate::sockets::address;
-use crate::util::sort_few;
 
 type Row = Setting<Config>;
 
@@ -165,10 +164,11 @@ impl Config {
     /// `LASTCALL_PORT` wins over `PORT`, and so on. An empty variable counts as absent.
     pub fn from_env() -> Result<Config, ConfigError> {
         let mut config = Config::default();
-        let mut names = Vec::from_iter(SETTINGS.iter().map(Setting::name));
+        let names = SETTINGS.iter().map(Setting::name);
+        let (prefixed, bare): (Vec<_>, Vec<_>) =
+            names.partition(|name| variable::prefixed(name).is_some());
         // The prefixed ones last, so that `LASTCALL_PORT` wins over a bare `LISTEN` as well.
-        sort_few(&mut names, |name| variable::prefixed(name).is_some());
-        for name in names {
+        for name in bare.into_iter().chain(prefixed) {
             if let Some(value) = variable::either(name) {
                 config.set(name, &value.to_string_lossy())?;
             }
