@@ -197,7 +197,7 @@ impl Config {
     }
 }
 
-/// What [`Config::set`] remembers for its later calls. See `derived`.
+/// What [`Config::set`] remembers for its later calls.
 #[derive(Clone, Debug)]
 pub(super) struct Derived {
     /// The host for `PORT`, as it goes before the colon.

@@ -24,8 +24,4 @@ impl Lifecycle {
         }
         Ok(())
     }
-
-    pub(super) fn has_tls(&self) -> bool {
-        self.0.wiring.add_tls.borrow().is_some()
-    }
 }

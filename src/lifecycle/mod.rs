@@ -5,7 +5,6 @@
 
 mod config;
 mod critical;
-mod derived;
 mod descriptors;
 mod features;
 mod https;
@@ -30,7 +29,7 @@ use std::{fmt, io};
 
 pub use config::Config;
 pub use critical::CriticalSection;
-use features::change_each;
+use features::Features;
 use inherited::Listeners;
 pub use signals::ReloadHold;
 use supervision::Supervision;
@@ -73,7 +72,8 @@ struct Shared {
     shutdown: Shutdown,
     listeners: Listeners,
     supervision: Rc<Supervision>,
-    wiring: features::Wiring,
+    #[allow(dead_code, reason = "a build may have none of them")]
+    features: Features,
     /// The setting, or as many as there are descriptors for.
     max_connections: Cell<usize>,
     alarm: OnceCell<Alarm>,
@@ -100,7 +100,7 @@ impl Lifecycle {
             shutdown: Shutdown::new(lp, config.drain_delay, config.shutdown_timeout),
             supervision: Rc::new(Supervision::take_from_env(&config)),
             listeners: Listeners::take_from_systemd(lp)?,
-            wiring: Default::default(),
+            features: Features::new(&config)?,
             max_connections: Cell::new(config.limits.max_connections),
             alarm: OnceCell::new(),
             sections: Default::default(),
@@ -109,7 +109,7 @@ impl Lifecycle {
             config,
         }));
         lifecycle.listen_for_triggers(lp)?;
-        features::start(&lifecycle, lp)?;
+        lifecycle.start_features(lp)?;
         lifecycle.0.supervision.follow(lp, lifecycle.shutdown());
         // After the first poll, where a signal that came during start-up shows.
         lp.set_immediate(lifecycle.callback(Lifecycle::finish_starting));
@@ -141,11 +141,9 @@ impl Lifecycle {
     fn start_server(&self, lp: &mut Loop, handler: Box<dyn Handler>) -> io::Result<Server> {
         self.check_https_addresses()?;
         let listeners = self.0.listeners.claim_main(&self.config().listen)?;
-        let wiring = &self.0.wiring;
-        let listeners = change_each(change_each(listeners, &wiring.add_preamble), &wiring.add_tls);
-        let (limits, middleware) = (self.limits_that_fit()?, wiring.middleware.borrow());
-        let handler = middleware.iter().fold(handler, |inner, wrap| wrap(inner));
-        Server::start_boxed(lp, listeners, limits, handler)
+        let listeners = listeners.into_iter().map(|it| self.add_tls(self.add_preamble(it)));
+        let (limits, handler) = (self.limits_that_fit()?, self.add_middleware(handler));
+        Server::start_boxed(lp, listeners.collect(), limits, handler)
     }
 
     /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
@@ -163,10 +161,8 @@ impl Lifecycle {
     /// # Errors
     /// The error names the address that failed.
     pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        Ok(change_each(
-            self.0.listeners.claim(addresses, Protocol::Stream)?,
-            &self.0.wiring.add_tls,
-        ))
+        let listeners = self.0.listeners.claim(addresses, Protocol::Stream)?;
+        Ok(listeners.into_iter().map(|it| self.add_tls(it)).collect())
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.
@@ -308,7 +304,7 @@ impl Lifecycle {
             log::warn!("{warning}");
         }
         self.warn_of_fewer_connections();
-        features::warn_of_ignored_variables();
+        settings::warn_of_ignored_variables();
         self.shutdown().start_serving(lp);
     }
 }

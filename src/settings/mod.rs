@@ -30,7 +30,6 @@ pub(crate) mod variable;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use value::Value;
@@ -40,10 +39,17 @@ use crate::ConfigError;
 /// A part of a `T` that can be set by name.
 pub struct Setting<T> {
     about: About,
-    store: Arc<Store<T>>,
+    store: Store<T>,
 }
 
-type Store<T> = dyn Fn(&mut T, Value) -> Result<(), ConfigError> + Send + Sync;
+enum Store<T> {
+    /// A table of these is plain data, which takes no code to build.
+    Function(fn(&mut T, Value) -> Stored),
+    Closure(Arc<Closure<T>>),
+}
+
+type Closure<T> = dyn Fn(&mut T, Value) -> Stored + Send + Sync;
+type Stored = Result<(), ConfigError>;
 
 #[derive(Clone, Copy, Debug)]
 struct About {
@@ -83,7 +89,28 @@ impl<T: 'static> Setting<T> {
         store: impl Fn(&mut T, Value) -> Result<(), ConfigError> + Send + Sync + 'static,
     ) -> Setting<T> {
         let about = About { group, name, help, default: "", is_switch: false };
-        Setting { about, store: Arc::new(store) }
+        Setting { about, store: Store::Closure(Arc::new(store)) }
+    }
+
+    /// Like [`new`](Self::new), for a constant table. Go on with [`means`](Self::means).
+    pub(crate) const fn plain(
+        group: Group,
+        name: &'static str,
+        default: &'static str,
+        store: fn(&mut T, Value) -> Stored,
+    ) -> Setting<T> {
+        let about = About { group, name, help: "", default, is_switch: false };
+        Setting { about, store: Store::Function(store) }
+    }
+
+    pub(crate) const fn means(mut self, help: &'static str) -> Setting<T> {
+        self.about.help = help;
+        self
+    }
+
+    pub(crate) const fn on_or_off(mut self) -> Setting<T> {
+        self.about.is_switch = true;
+        self
     }
 
     /// A setting that is on or off, and by default off.
@@ -94,9 +121,7 @@ impl<T: 'static> Setting<T> {
         store: impl Fn(&mut T, bool) + Send + Sync + 'static,
     ) -> Setting<T> {
         let store = move |target: &mut T, value: Value| value.switch().map(|on| store(target, on));
-        let mut setting = Setting::new(group, name, help, store).by_default("0");
-        setting.about.is_switch = true;
-        setting
+        Setting::new(group, name, help, store).by_default("0").on_or_off()
     }
 
     /// Says what the value is when nobody sets it, as one would write that.
@@ -108,8 +133,12 @@ impl<T: 'static> Setting<T> {
 
     /// The same setting, for a table of the larger type whose `part` it sets.
     pub fn within<U: 'static>(&self, part: fn(&mut U) -> &mut T) -> Setting<U> {
-        let store = self.store.clone();
-        Setting { about: self.about, store: Arc::new(move |it, value| store(part(it), value)) }
+        let store: Arc<Closure<T>> = match &self.store {
+            Store::Function(store) => Arc::new(*store),
+            Store::Closure(store) => store.clone(),
+        };
+        let store = Store::Closure(Arc::new(move |whole, value| store(part(whole), value)));
+        Setting { about: self.about, store }
     }
 
     /// Sets it in `target`.
@@ -117,7 +146,11 @@ impl<T: 'static> Setting<T> {
     /// # Errors
     /// If it does not accept `value`.
     pub fn set(&self, target: &mut T, value: impl AsRef<OsStr>) -> Result<(), ConfigError> {
-        (self.store)(target, Value::new(self.name(), &value))
+        let value = Value::new(self.name(), &value);
+        match &self.store {
+            Store::Function(store) => store(target, value),
+            Store::Closure(store) => store(target, value),
+        }
     }
 
     /// Its name, such as `DRAIN_DELAY_MS`, which is also its environment variable.
@@ -148,15 +181,6 @@ impl<T: 'static> Setting<T> {
     /// The value of the variable that is its name with `LASTCALL_` in front, unless that is empty.
     pub fn prefixed_variable(&self) -> Option<OsString> {
         variable::prefixed(self.name())
-    }
-}
-
-impl Setting<Option<PathBuf>> {
-    pub(crate) fn path(group: Group, name: &'static str, help: &'static str) -> Self {
-        Setting::new(group, name, help, |path, value| {
-            *path = value.path();
-            Ok(())
-        })
     }
 }
 

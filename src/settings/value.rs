@@ -8,10 +8,20 @@ use std::time::Duration;
 use super::units;
 use crate::{ConfigError, Signal};
 
+const STOP_SIGNALS: [(&str, Signal); 7] = [
+    ("TERM", Signal::TERM),
+    ("INT", Signal::INT),
+    ("QUIT", Signal::QUIT),
+    ("HUP", Signal::HUP),
+    ("USR1", Signal::USR1),
+    ("USR2", Signal::USR2),
+    ("WINCH", Signal::WINCH),
+];
+
 /// The text that was given for a setting. Its errors name the setting, and say what that accepts.
 #[derive(Clone, Copy, Debug)]
 pub struct Value<'a> {
-    name: &'a str,
+    pub(crate) name: &'a str,
     given: &'a OsStr,
 }
 
@@ -57,14 +67,11 @@ impl<'a> Value<'a> {
 
     /// A signal by which a program can be asked to stop, written as `SIGINT`, `INT`, `int` or `2`.
     pub fn signal(self) -> Result<Signal, ConfigError> {
-        use Signal as S;
-        self.parse("one of the signals TERM, INT, QUIT, HUP, USR1, USR2 and WINCH", |text| {
-            let text = text.to_ascii_uppercase();
-            let name = format!("SIG{}", text.strip_prefix("SIG").unwrap_or(&text));
-            let mut all =
-                [S::TERM, S::INT, S::QUIT, S::HUP, S::USR1, S::USR2, S::WINCH].into_iter();
-            all.find(|it| it.to_string() == name || text.parse() == Ok(it.number()))
-        })
+        let text = self.text().to_ascii_uppercase();
+        let (name, number) = (text.strip_prefix("SIG").unwrap_or(&text), text.parse().ok());
+        let found = STOP_SIGNALS.iter().find(|it| it.0 == name || Some(it.1.number()) == number);
+        let accepts = "one of the signals TERM, INT, QUIT, HUP, USR1, USR2 and WINCH";
+        found.map(|it| it.1).ok_or_else(|| self.refusal(accepts))
     }
 
     /// A time that may be 0.

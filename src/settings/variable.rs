@@ -16,6 +16,6 @@ pub(crate) fn prefixed(name: &str) -> Option<OsString> {
 }
 
 /// An empty variable counts as absent.
-fn bare(name: &str) -> Option<OsString> {
+pub(crate) fn bare(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }

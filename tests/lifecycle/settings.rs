@@ -195,6 +195,18 @@ fn a_prefixed_variable_wins_over_any_bare_one_in_the_binary_and_the_library() {
     }
 }
 
+// macOS refuses such a name.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[test]
+fn a_path_in_a_variable_need_not_be_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let folder = Folder::new();
+    let path = folder.0.join(std::ffi::OsStr::from_bytes(b"caf\xe9.pid"));
+    let _serving = Process::serve(folder.app().env("PID_FILE", &path));
+    assert!(path.exists());
+}
+
 #[test]
 fn the_default_buffer_bound_grows_to_fit_a_body_and_a_chosen_one_does_not() {
     let bound = |settings: &[_]| with(settings).limits.max_buffered_bytes;

@@ -11,17 +11,5 @@ mod bulkhead;
 mod route;
 mod shedder;
 
-use std::time::Duration;
-
 pub use bulkhead::{Bulkhead, BulkheadError, BulkheadErrorKind, BulkheadLimits, Permit};
 pub use shedder::Shedder;
-
-use crate::settings::{Group, Setting};
-
-pub(crate) fn setting() -> Setting<Option<Duration>> {
-    let help = "Answer 503 while the loop runs this late; 0 is off";
-    Setting::new(Group::Limits, "SHED_DELAY_MS", help, |delay, value| {
-        value.timeout().map(|it| *delay = it)
-    })
-    .by_default("0")
-}

@@ -34,7 +34,6 @@ mod protocol;
 mod real_client;
 mod relay;
 mod request;
-pub(crate) mod settings;
 mod trusted;
 mod tunnel;
 mod upstream;

@@ -28,19 +28,7 @@ pub use dsn::{Dsn, DsnError};
 pub use event::Level;
 pub use reporter::{Reporter, ReporterLimits};
 
-use crate::ConfigError;
 use crate::client::ClientError;
-use crate::settings::{Group, Setting};
-
-pub(crate) fn setting() -> Setting<Option<Dsn>> {
-    Setting::new(Group::Observing, "SENTRY_DSN", "Where fatal errors are reported", |dsn, value| {
-        // It holds a secret, so it is not quoted.
-        let unusable = |why| ConfigError(format!("SENTRY_DSN cannot be used: {why}"));
-        let text = value.text();
-        *dsn = if text.is_empty() { None } else { Some(text.parse().map_err(unusable)?) };
-        Ok(())
-    })
-}
 
 /// Why a report was not delivered. None is sent a second time.
 #[derive(Clone, Debug)]

@@ -36,7 +36,6 @@ use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 
 use crate::Listener;
-use crate::settings::{Group, Setting};
 pub use crate::sockets::Session;
 use crate::sockets::TlsConfig;
 use crate::sockets::address::Scheme;
@@ -153,17 +152,4 @@ impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tls").finish_non_exhaustive()
     }
-}
-
-pub(crate) fn cert_setting() -> Setting<Option<PathBuf>> {
-    let help = "Speak HTTPS with the chain in this PEM file, except on http://HOST:PORT in LISTEN";
-    Setting::path(Group::Network, "TLS_CERT", help)
-}
-
-pub(crate) fn key_setting() -> Setting<Option<PathBuf>> {
-    Setting::path(
-        Group::Network,
-        "TLS_KEY",
-        "The PEM file with its key, unless that is in TLS_CERT",
-    )
 }

@@ -40,7 +40,6 @@ use file::TraceFile;
 use recorder::Recorder;
 
 use crate::probe::{Detail, Event};
-use crate::settings::{Group, Setting};
 use crate::{Loop, Probe};
 
 /// What a loop has recorded since [`Loop::start_trace`]. Clones are the
@@ -90,11 +89,6 @@ impl Loop {
         probe.file.replace(Some(file));
         Ok(())
     }
-}
-
-pub(crate) fn setting() -> Setting<Option<PathBuf>> {
-    let help = "Record what the loop does, and write it here as JSON lines";
-    Setting::path(Group::Observing, "TRACE_FILE", help)
 }
 
 thread_local! {

@@ -1,28 +1,21 @@
 //! Reporting what goes wrong, and seeing the reports off before the exit.
 
-use std::io;
-
-use super::{Feature, Lifecycle};
+use super::Lifecycle;
 use crate::Loop;
-use crate::report::{self, Level, Reporter, ReporterLimits};
-
-pub(super) const FEATURE: Feature = Feature {
-    settings: || vec![report::setting().within(|config| &mut config.sentry_dsn)],
-    start: Lifecycle::start_reporter,
-};
+use crate::report::{Level, Reporter, ReporterLimits};
 
 impl Lifecycle {
     /// The reporter for [`Config::sentry_dsn`](crate::Config::sentry_dsn), if that is set. It is
     /// told of fatal errors, caught panics, failed resources and forced exits, and closes after all resources.
     /// It needs the feature `report`.
     pub fn reporter(&self) -> Option<&Reporter> {
-        self.0.wiring.reporter.get()
+        self.0.features.reporter.get()
     }
 
-    fn start_reporter(&self, lp: &mut Loop) -> io::Result<()> {
-        let Some(dsn) = self.config().sentry_dsn.clone() else { return Ok(()) };
+    pub(super) fn start_reporter(&self, lp: &mut Loop) {
+        let Some(dsn) = self.config().sentry_dsn.clone() else { return };
         let new = || Reporter::new(lp, dsn, ReporterLimits::default());
-        let reporter = self.0.wiring.reporter.get_or_init(new);
+        let reporter = self.0.features.reporter.get_or_init(new);
         let [for_fatal, for_panic, for_failure, for_check, for_flush] =
             [reporter; 5].map(Reporter::clone);
         lp.on_fatal(move |lp, fatal| for_fatal.report(lp, Level::Fatal, &fatal.to_string()));
@@ -33,6 +26,5 @@ impl Lifecycle {
             move || for_check.pending() > 0,
             move |lp, closing| for_flush.flush(lp, |_| closing.ok()),
         );
-        Ok(())
     }
 }

@@ -5,24 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
-use super::{Feature, Lifecycle};
-use crate::tls::{self, Tls};
+use super::Lifecycle;
+use crate::tls::Tls;
 use crate::{ConfigError, Loop};
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) const FEATURE: Feature = Feature {
-    settings: || {
-        vec![
-            tls::cert_setting().within(|config| &mut config.tls_cert),
-            tls::key_setting().within(|config| &mut config.tls_key),
-        ]
-    },
-    start: Lifecycle::load_certificate,
-};
-
 impl Lifecycle {
-    fn load_certificate(&self, lp: &mut Loop) -> io::Result<()> {
+    pub(super) fn load_certificate(&self, lp: &mut Loop) -> io::Result<()> {
         let why = match (&self.config().tls_cert, &self.config().tls_key) {
             (None, None) => return Ok(()),
             (None, Some(_)) => "TLS_KEY is set, so TLS_CERT must be too".into(),
@@ -71,10 +61,8 @@ impl Lifecycle {
         if !self.0.listeners.claimed().is_empty() {
             return Err(io::Error::other("turn TLS on before serve and bind"));
         }
-        let copy = tls.clone();
-        self.0.wiring.add_tls.replace(Some(Box::new(move |it| it.with_tls(&copy))));
         let can_reload = tls.can_reload();
-        let has_hook = self.0.wiring.tls.replace(Some(tls)).is_some_and(|old| old.can_reload());
+        let has_hook = self.0.features.tls.replace(Some(tls)).is_some_and(|old| old.can_reload());
         if has_hook || !can_reload {
             return Ok(());
         }
@@ -82,7 +70,9 @@ impl Lifecycle {
     }
 
     fn reload_certificate(&self, _: &mut Loop) {
-        let Some(tls) = self.0.wiring.tls.borrow().clone().filter(Tls::can_reload) else { return };
+        let Some(tls) = self.0.features.tls.borrow().clone().filter(Tls::can_reload) else {
+            return;
+        };
         match tls.reload() {
             Ok(()) => log::info!("reloaded the TLS certificate"),
             Err(error) => log::error!("keeping the old TLS certificate: {error}"),

@@ -21,35 +21,10 @@ use outgoing::Attempt;
 use predecessors::Predecessors;
 use successor::ServiceGroup;
 
-use super::features::Feature;
+use super::Lifecycle;
 use super::supervision::Role;
-use super::{Config, Lifecycle};
-use crate::settings::Group::Stopping;
-use crate::settings::Setting;
 use crate::shutdown::Step;
 use crate::{Loop, Signal};
-
-/// The application starts it, with `enable_hot_restart`.
-pub(super) const FEATURE: Feature = Feature { settings, start: |_, _| Ok(()) };
-
-fn settings() -> Vec<Setting<Config>> {
-    vec![
-        Setting::<Config>::new(
-            Stopping,
-            "RESTART_TIMEOUT_MS",
-            "How long a new process, of a hot restart or of run, has to become ready",
-            |config, value| value.budget().map(|it| config.restart_timeout = it),
-        )
-        .by_default("30000"),
-        Setting::<Config>::new(
-            Stopping,
-            "REPLACED_TIMEOUT_MS",
-            "How long the old process, of a hot restart or of run, has to finish its requests",
-            |config, value| value.budget().map(|it| config.replaced_timeout = it),
-        )
-        .by_default("3600000"),
-    ]
-}
 
 impl Lifecycle {
     /// Makes SIGUSR2 replace this process with the executable that is then on disk, and lets this
@@ -83,7 +58,7 @@ impl Lifecycle {
     /// [`Config::replaced_timeout`]: crate::Config::replaced_timeout
     /// [`Config::restart_timeout`]: crate::Config::restart_timeout
     pub fn enable_hot_restart(&self, lp: &mut Loop) -> io::Result<()> {
-        if !self.0.listeners.claimed().is_empty() || self.0.wiring.can_restart.replace(true) {
+        if !self.0.listeners.claimed().is_empty() || self.0.features.can_restart.replace(true) {
             return Err(io::Error::other("call enable_hot_restart once, before serve and bind"));
         }
         let restart = Rc::new(Restart {

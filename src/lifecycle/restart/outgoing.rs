@@ -99,8 +99,9 @@ impl Restart {
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
         let claimed = self.lifecycle.0.listeners.claimed().into_iter();
         let listeners = claimed.map(|(listener, origin)| (listener.as_fd().as_raw_fd(), origin));
-        let has_handshakes =
-            self.lifecycle.has_tls() || self.lifecycle.0.wiring.add_preamble.borrow().is_some();
+        let has_handshakes = self.lifecycle.has_tls();
+        #[cfg(feature = "proxy")]
+        let has_handshakes = has_handshakes || self.lifecycle.config().proxy_protocol;
         let offer =
             Offer { channel: channel.as_raw_fd(), listeners: listeners.collect(), has_handshakes };
 
