@@ -3,12 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::kubernetes;
+use crate::settings::variable;
 use crate::sockets::address;
 use crate::{ConfigError, Limits, ShutdownReason, Signal};
 
 /// Longer than any supervisor waits, and short enough to add to any `Instant`.
-const LONGEST_SHUTDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// Kubernetes goes on sending a pod new connections until every node has heard that it is stopping.
+const KUBERNETES_DRAIN_DELAY: Duration = Duration::from_secs(6);
+/// Its SIGKILL comes after 30 s unless the pod asks for more, and the watchdog needs a second.
+const KUBERNETES_LONGEST_SHUTDOWN: Duration = Duration::from_secs(28);
 
 pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: u16 = 3800;
@@ -97,7 +104,7 @@ impl Default for Config {
             proxy_protocol: false,
             limits: Limits::default(),
             drain_delay: Duration::ZERO,
-            shutdown_timeout: Duration::from_secs(8),
+            shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
             fatal_timeout: Duration::from_secs(3),
             stop_signal: None,
             watchdog: true,
@@ -112,7 +119,13 @@ impl Default for Config {
             restart_timeout: Duration::from_secs(30),
             #[cfg(feature = "restart")]
             replaced_timeout: Duration::from_secs(3600),
-            derived: Derived::default(),
+            derived: Derived {
+                host: DEFAULT_HOST.into(),
+                port: DEFAULT_PORT,
+                default_buffered_bytes: Some(Limits::default().max_buffered_bytes),
+                has_chosen_delay: false,
+                has_chosen_timeout: false,
+            },
         }
     }
 }
@@ -123,34 +136,24 @@ impl Config {
     /// # Errors
     /// If the drain delay would leave no time for the drain.
     pub fn check(&self) -> Result<(), ConfigError> {
-        let config = self.clone().fit_to_kubernetes();
-        config.check_drain_delay(config.shutdown_timeout)
+        let (drain_delay, timeout) = self.delay_and_timeout();
+        check_drain_delay(drain_delay, timeout)
     }
 
-    /// Fills in the drain delay and the shutdown's timeout, unless someone has chosen them.
-    pub(super) fn fit_to_kubernetes(mut self) -> Config {
-        if !kubernetes::is_here() || address::are_all_local(&self.listen) {
-            return self;
+    /// The drain delay and the shutdown's timeout. Kubernetes has other defaults for both.
+    pub(super) fn delay_and_timeout(&self) -> (Duration, Duration) {
+        let (mut delay, timeout) = (self.drain_delay, self.shutdown_timeout);
+        if !is_in_kubernetes() || address::are_all_local(&self.listen) {
+            return (delay, timeout);
         }
-        let usual = Config::default().shutdown_timeout;
-        let has_timeout = self.derived.has_chosen_timeout || self.shutdown_timeout != usual;
-        if self.drain_delay.is_zero() && !self.derived.has_chosen_delay {
-            self.drain_delay =
-                kubernetes::drain_delay(has_timeout.then_some(self.shutdown_timeout));
+        let has_timeout = self.derived.has_chosen_timeout || timeout != DEFAULT_SHUTDOWN_TIMEOUT;
+        if delay.is_zero() && !self.derived.has_chosen_delay {
+            // The requests need their half of a timeout that someone has chosen.
+            let most = if has_timeout { timeout / 2 } else { Duration::MAX };
+            delay = KUBERNETES_DRAIN_DELAY.min(most);
         }
-        if !has_timeout {
-            self.shutdown_timeout = kubernetes::shutdown_timeout(usual, self.drain_delay);
-        }
-        self
-    }
-
-    pub(super) fn check_drain_delay(&self, drain_share: Duration) -> Result<(), ConfigError> {
-        if self.drain_delay < drain_share {
-            return Ok(());
-        }
-        let share = drain_share.as_millis();
-        let accepts = format!("less than the {share} ms that SHUTDOWN_TIMEOUT_MS gives the drain");
-        Err(ConfigError::new("DRAIN_DELAY_MS", &self.drain_delay.as_millis().to_string(), &accepts))
+        let with_delay = timeout.saturating_add(delay).min(KUBERNETES_LONGEST_SHUTDOWN);
+        (delay, if has_timeout { timeout } else { with_delay })
     }
 
     /// Settings that work, but probably not as meant.
@@ -174,7 +177,7 @@ impl Config {
                 "MAX_BODY_BYTES is above MAX_BUFFERED_BYTES, so a body that large cannot be buffered",
             ),
             (
-                kubernetes::is_here() && address::are_all_loopback(&self.listen),
+                is_in_kubernetes() && address::are_all_loopback(&self.listen),
                 "Kubernetes cannot reach a loopback address: set LISTEN_HOST to 0.0.0.0",
             ),
         ];
@@ -193,8 +196,21 @@ impl Config {
             ShutdownReason::Handover => self.replaced_timeout,
             _ => self.shutdown_timeout,
         };
-        time.min(LONGEST_SHUTDOWN)
+        time.min(LONGEST_WAIT)
     }
+}
+
+pub(super) fn check_drain_delay(delay: Duration, drain_share: Duration) -> Result<(), ConfigError> {
+    if delay < drain_share {
+        return Ok(());
+    }
+    let share = drain_share.as_millis();
+    let accepts = format!("less than the {share} ms that SHUTDOWN_TIMEOUT_MS gives the drain");
+    Err(ConfigError::new("DRAIN_DELAY_MS", &delay.as_millis().to_string(), &accepts))
+}
+
+fn is_in_kubernetes() -> bool {
+    variable::bare("KUBERNETES_SERVICE_HOST").is_some()
 }
 
 /// What [`Config::set`] remembers for its later calls.
@@ -210,19 +226,6 @@ pub(super) struct Derived {
     pub has_chosen_delay: bool,
     /// Likewise for `SHUTDOWN_TIMEOUT_MS`.
     pub has_chosen_timeout: bool,
-}
-
-impl Default for Derived {
-    fn default() -> Derived {
-        let default_buffered_bytes = Some(Limits::default().max_buffered_bytes);
-        Derived {
-            host: DEFAULT_HOST.into(),
-            port: DEFAULT_PORT,
-            default_buffered_bytes,
-            has_chosen_delay: false,
-            has_chosen_timeout: false,
-        }
-    }
 }
 
 /// Configurations with the same values are equal, however they came by them.

@@ -6,13 +6,11 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::Lifecycle;
+use super::config::LONGEST_WAIT;
 use crate::shutdown::TooLate;
 use crate::sys::watchdog::Alarm;
 use crate::util::{Key, Slab};
 use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Guard, Loop, Timer};
-
-/// A longer maximum could overflow a clock.
-const LONGEST_SECTION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 type Callback = Box<dyn FnOnce(&mut Loop)>;
 
@@ -119,7 +117,7 @@ impl Lifecycle {
             crate::HttpError::unavailable(late.to_string())
         });
         self.shutdown().check_overtime_allowed(lp)?;
-        let max = max.min(LONGEST_SECTION);
+        let max = max.min(LONGEST_WAIT);
         let label = format!("critical section {} (at most {} ms)", label.into(), max.as_millis());
         let key = self.0.sections.open.borrow_mut().insert(lp.now() + max);
         let (lifecycle, name) = (self.clone(), label.clone());

@@ -9,7 +9,6 @@ mod descriptors;
 mod features;
 mod https;
 mod inherited;
-mod kubernetes;
 mod pid_file;
 #[cfg(feature = "restart")]
 mod restart;
@@ -93,9 +92,9 @@ impl Lifecycle {
     /// If `config` fails its [check](Config::check) or its settings for TLS or proxies cannot be
     /// honoured, the signals cannot be registered, the [trace file](Config::trace_file) cannot be
     /// created, or a passed socket is not a listener.
-    pub fn new(lp: &mut Loop, config: Config) -> io::Result<Lifecycle> {
+    pub fn new(lp: &mut Loop, mut config: Config) -> io::Result<Lifecycle> {
         config.check()?;
-        let config = config.fit_to_kubernetes();
+        (config.drain_delay, config.shutdown_timeout) = config.delay_and_timeout();
         let lifecycle = Lifecycle(Rc::new(Shared {
             shutdown: Shutdown::new(lp, config.drain_delay, config.shutdown_timeout),
             supervision: Rc::new(Supervision::take_from_env(&config)),
@@ -292,7 +291,7 @@ impl Lifecycle {
         // Only now is it known whether the drain must leave time for resources.
         let drain_share =
             self.config().shutdown_timeout - self.shutdown().time_kept_for_resources();
-        let checked = self.config().check_drain_delay(drain_share);
+        let checked = config::check_drain_delay(self.config().drain_delay, drain_share);
         if let Err(error) = checked.and(self.check_certificate_is_used(lp)) {
             self.abandon_start(lp, error);
             return lp.set_exit_code(Exit::USAGE);

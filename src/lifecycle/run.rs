@@ -38,45 +38,39 @@ impl Lifecycle {
         config: Config,
         start: impl FnOnce(&mut Loop, &Lifecycle) -> Result<(), Box<dyn Error>>,
     ) -> Exit {
-        Lifecycle::run_boxed(config, Box::new(start))
+        run_boxed(config, Box::new(start)).unwrap_or_else(|error| failed(&error))
     }
+}
 
-    fn run_boxed(config: Config, start: Box<Start>) -> Exit {
-        let run = || -> Result<Exit, Box<dyn Error>> {
-            config.check()?;
-            let mut lp = Loop::new()?;
-            let lifecycle = Lifecycle::new(&mut lp, config)?;
-            let Some(started) = lp.protect(|lp| start(lp, &lifecycle)) else {
-                // At once, or the first turn would announce a half-started process as ready.
-                lifecycle.fail_fast(&mut lp);
-                return Ok(lp.run()?);
-            };
-            let Err(error) = started else { return Ok(lp.run()?) };
+fn run_boxed(config: Config, start: Box<Start>) -> io::Result<Exit> {
+    let mut lp = Loop::new()?;
+    let lifecycle = Lifecycle::new(&mut lp, config)?;
+    match lp.protect(|lp| start(lp, &lifecycle)) {
+        Some(Ok(())) => {}
+        // At once, or the first turn would announce a half-started process as ready.
+        None => lifecycle.fail_fast(&mut lp),
+        Some(Err(error)) => {
             // `serve` has seen to its own failure.
             if lifecycle.shutdown_reason() != Some(ShutdownReason::FailedStart) {
                 lifecycle.abandon_start(&mut lp, &error);
             }
-            print_if_unlogged(&*error);
-            Ok(exit_for(&*error))
-        };
-        run().unwrap_or_else(|error| failed(&*error))
+            return Ok(give_up(&*error));
+        }
     }
+    lp.run()
 }
 
 fn failed(error: &(dyn Error + 'static)) -> Exit {
     log::error!("{error}");
-    print_if_unlogged(error);
-    exit_for(error)
+    give_up(error)
 }
 
-fn print_if_unlogged(error: &dyn Error) {
+/// Prints the error, if there is no logger to have done that, and picks its exit code.
+fn give_up(error: &(dyn Error + 'static)) -> Exit {
     if !log::log_enabled!(log::Level::Error) {
         // With stderr closed too, the exit code is all that we can give.
         let _ = writeln!(io::stderr(), "error: {error}");
     }
-}
-
-fn exit_for(error: &(dyn Error + 'static)) -> Exit {
     let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
     if error.is::<ConfigError>() || wrapped.is_some_and(|it| it.is::<ConfigError>()) {
         Exit::USAGE
