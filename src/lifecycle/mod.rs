@@ -1,18 +1,17 @@
 //! The ready-made process: a shutdown, wired to its settings, its signals and its supervisor.
 //!
-//! This file has what the application calls. What each signal does is in `signals`, what starts a
-//! shutdown is in `triggers`, and its steps are in the `shutdown` module.
+//! Its servers start in `serving`. What each signal does is in `signals`, what starts a shutdown is
+//! in `triggers`, and its steps are in the `shutdown` module.
 
 mod config;
 mod critical;
-mod descriptors;
 mod features;
-mod https;
 mod inherited;
 mod pid_file;
 #[cfg(feature = "restart")]
 mod restart;
 mod run;
+mod serving;
 mod settings;
 mod signals;
 mod status;
@@ -35,11 +34,10 @@ use supervision::Supervision;
 pub use triggers::ShutdownTrigger;
 
 use crate::event_loop::{AbortSignal, Exit, Loop};
-use crate::http::{Handler, Request, Responder, Server};
+use crate::http::{Request, Responder};
 use crate::shutdown::{
     Closing, Flush, ReadinessHold, Resource, Shutdown, ShutdownReason, Stage, Step,
 };
-use crate::sockets::{Listener, Protocol};
 use crate::sys::watchdog::Alarm;
 
 /// Runs a process's shutdown, from the signal to the exit code. Clones are the same lifecycle.
@@ -47,7 +45,7 @@ use crate::sys::watchdog::Alarm;
 /// On SIGTERM, SIGINT or SIGQUIT, all within [`Config::shutdown_timeout`]:
 ///
 /// 1. [Readiness](Self::readiness) turns 503, and accepting goes on for [`Config::drain_delay`].
-/// 2. The servers [close](Server::close): new connections are refused, and every request is
+/// 2. The servers [close](crate::Server::close): new connections are refused, and every request is
 ///    finished. Then the [guards](Loop::guard) are waited for.
 /// 3. The [resources](Self::on_close) close, last registered first.
 /// 4. The loop runs empty, and [`Loop::run`] returns.
@@ -118,50 +116,6 @@ impl Lifecycle {
     /// The settings that it was made with, and the defaults that it took for Kubernetes.
     pub fn config(&self) -> &Config {
         &self.0.config
-    }
-
-    /// Serves `handler` on [`Config::listen`], with the limits, the certificate and the proxies of
-    /// the settings. Sockets from systemd take the place of those addresses. For another address, [`bind`](Self::bind) it, start a
-    /// [`Server`] and [`manage`](Self::manage) that.
-    ///
-    /// It raises the process's soft limit on descriptors to allow two for each connection. If the
-    /// hard limit is too low for that, it takes fewer connections.
-    ///
-    /// # Errors
-    /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
-    /// returning the error from `main` leaves no resource open.
-    pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let server = self.start_server(lp, Box::new(handler));
-        let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
-        self.manage(lp, server);
-        Ok(server)
-    }
-
-    fn start_server(&self, lp: &mut Loop, handler: Box<dyn Handler>) -> io::Result<Server> {
-        self.check_https_addresses()?;
-        let listeners = self.0.listeners.claim_main(&self.config().listen)?;
-        let listeners = listeners.into_iter().map(|it| self.add_tls(self.add_preamble(it)));
-        let (limits, handler) = (self.limits_that_fit()?, self.add_middleware(handler));
-        Server::start_boxed(lp, listeners.collect(), limits, handler)
-    }
-
-    /// Makes `server` part of the shutdown. If that has begun, the server catches up with it, so
-    /// after the drain it is closed at once.
-    pub fn manage(&self, lp: &mut Loop, server: Server) {
-        self.shutdown().manage(lp, server);
-    }
-
-    /// Like [`Listener::bind`], for a further server to [`manage`](Self::manage). Where systemd or
-    /// a predecessor has passed in a listener for an address, it takes that one, and a
-    /// [hot restart](Self::enable_hot_restart) passes them all on.
-    ///
-    /// Call it before [`serve`](Self::serve), which takes all of systemd's that are left.
-    ///
-    /// # Errors
-    /// The error names the address that failed.
-    pub fn bind(&self, addresses: &str) -> io::Result<Vec<Listener>> {
-        let listeners = self.0.listeners.claim(addresses, Protocol::Stream)?;
-        Ok(listeners.into_iter().map(|it| self.add_tls(it)).collect())
     }
 
     /// Gives up on starting: logs `error`, sets the exit code to 1, and closes what was opened.
