@@ -2,17 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::Lifecycle;
 use super::config::LONGEST_WAIT;
+use super::{Callback, Lifecycle};
 use crate::shutdown::TooLate;
 use crate::sys::watchdog::Alarm;
 use crate::util::{Key, Slab};
-use crate::{AbortController, AbortReason, AbortSignal, CallbackQueue, Guard, Loop, Timer};
-
-type Callback = Box<dyn FnOnce(&mut Loop)>;
+use crate::{
+    AbortController, AbortReason, AbortSignal, CallbackQueue, Guard, HttpError, Loop, Timer,
+};
 
 #[derive(Default)]
 pub(super) struct Sections {
@@ -20,18 +19,13 @@ pub(super) struct Sections {
     open: RefCell<Slab<Instant>>,
     /// When the last one ended, of those that a shutdown had to wait for.
     last_ended: Cell<Option<Instant>>,
-    on_none_open: Cell<Option<Callback>>,
+    /// Is called when the last that is open ends.
+    pub on_none_open: Cell<Option<Callback>>,
 }
 
 impl Sections {
     pub fn any_open(&self) -> bool {
         !self.open.borrow().is_empty()
-    }
-
-    /// Calls `callback` when the last that is open ends, in place of any earlier callback.
-    #[cfg(feature = "restart")]
-    pub fn on_none_open(&self, callback: impl FnOnce(&mut Loop) + 'static) {
-        self.on_none_open.set(Some(Box::new(callback)));
     }
 
     fn latest_end(&self) -> Option<Instant> {
@@ -40,6 +34,7 @@ impl Sections {
 }
 
 /// Work that a shutdown must not cut, until this is dropped. See [`Lifecycle::critical_section`].
+#[derive(Debug)]
 #[must_use = "the section ends when it is dropped"]
 pub struct CriticalSection {
     lifecycle: Lifecycle,
@@ -75,12 +70,6 @@ impl Drop for CriticalSection {
     }
 }
 
-impl fmt::Debug for CriticalSection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CriticalSection").finish_non_exhaustive()
-    }
-}
-
 impl Lifecycle {
     /// Begins work that must not be cut, such as writing firmware, and that takes at most `max`.
     ///
@@ -113,9 +102,7 @@ impl Lifecycle {
         label: impl Into<Cow<'static, str>>,
         max: Duration,
     ) -> Result<CriticalSection, TooLate> {
-        crate::HttpError::register(|late: &TooLate| {
-            crate::HttpError::unavailable(late.to_string())
-        });
+        HttpError::register(|late: &TooLate| HttpError::unavailable(late.to_string()));
         self.shutdown().check_overtime_allowed(lp)?;
         let max = max.min(LONGEST_WAIT);
         let label = format!("critical section {} (at most {} ms)", label.into(), max.as_millis());

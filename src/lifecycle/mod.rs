@@ -23,6 +23,7 @@ mod watchdog;
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use std::time::Instant;
 use std::{fmt, io};
 
 pub use config::Config;
@@ -64,6 +65,9 @@ use crate::sys::watchdog::Alarm;
 #[derive(Clone)]
 pub struct Lifecycle(Rc<Shared>);
 
+/// One type for all, so that what takes them is compiled once.
+type Callback = Box<dyn Fn(&mut Loop)>;
+
 struct Shared {
     config: Config,
     shutdown: Shutdown,
@@ -74,6 +78,8 @@ struct Shared {
     /// The setting, or as many as there are descriptors for.
     max_connections: Cell<usize>,
     alarm: OnceCell<Alarm>,
+    /// When the last Ctrl-C that counted came.
+    last_ctrl_c: Cell<Option<Instant>>,
     sections: critical::Sections,
     reload_hooks: RefCell<Vec<signals::ReloadHook>>,
     reload_holds: Cell<usize>,
@@ -100,6 +106,7 @@ impl Lifecycle {
             features: Features::new(&config)?,
             max_connections: Cell::new(config.limits.max_connections),
             alarm: OnceCell::new(),
+            last_ctrl_c: Cell::new(None),
             sections: Default::default(),
             reload_hooks: RefCell::default(),
             reload_holds: Cell::new(0),
@@ -233,9 +240,9 @@ impl Lifecycle {
     }
 
     /// One of our methods as a callback.
-    fn callback(&self, method: fn(&Lifecycle, &mut Loop)) -> impl Fn(&mut Loop) + use<> {
+    fn callback(&self, method: fn(&Lifecycle, &mut Loop)) -> Callback {
         let lifecycle = self.clone();
-        move |lp| method(&lifecycle, lp)
+        Box::new(move |lp| method(&lifecycle, lp))
     }
 
     fn finish_starting(&self, lp: &mut Loop) {

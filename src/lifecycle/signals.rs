@@ -4,17 +4,18 @@
 //! default action, which is to die on the spot, so an application that has its own use for one keeps it.
 
 use std::cell::RefCell;
+use std::io;
 use std::rc::Rc;
-use std::{fmt, io};
 
 use super::watchdog::STOP_BY_DEFAULT;
-use super::{Lifecycle, status};
+use super::{Callback, Lifecycle, status};
 use crate::event_loop::{Loop, Signal};
 use crate::shutdown::ShutdownReason;
 
 pub(super) type ReloadHook = Rc<RefCell<dyn FnMut(&mut Loop)>>;
 
 /// Keeps a reload from counting as finished until it is dropped. See [`Lifecycle::hold_reload`].
+#[derive(Debug)]
 #[must_use = "the reload is held open only until this is dropped"]
 pub struct ReloadHold(Lifecycle);
 
@@ -25,12 +26,6 @@ impl Drop for ReloadHold {
         if shared.reload_holds.get() == 0 {
             shared.supervision.announce_readiness(&shared.shutdown);
         }
-    }
-}
-
-impl fmt::Debug for ReloadHold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ReloadHold").finish_non_exhaustive()
     }
 }
 
@@ -65,11 +60,8 @@ impl Lifecycle {
         callback: impl FnMut(&mut Loop) + 'static,
     ) -> io::Result<()> {
         if self.0.reload_hooks.borrow().is_empty() {
-            self.listen_unless_it_stops(
-                lp,
-                Signal::HUP,
-                self.callback(|it, lp| it.reload_for(lp, "SIGHUP")),
-            )?;
+            let reload = self.callback(|it, lp| it.reload_for(lp, "SIGHUP"));
+            self.listen_unless_it_stops(lp, Signal::HUP, reload)?;
         }
         self.0.reload_hooks.borrow_mut().push(Rc::new(RefCell::new(callback)));
         Ok(())
@@ -100,36 +92,36 @@ impl Lifecycle {
     }
 
     pub(super) fn listen_for_signals(&self, lp: &mut Loop) -> io::Result<()> {
-        for signal in [Signal::TERM].into_iter().chain(self.config().further_stop_signal()) {
+        listen(lp, Signal::TERM, self.stopper(Signal::TERM))?;
+        if let Some(signal) = self.config().further_stop_signal() {
             listen(lp, signal, self.stopper(signal))?;
         }
-        let (lifecycle, mut last) = (self.clone(), None);
-        listen(lp, Signal::INT, move |lp| lifecycle.interrupted(lp, &mut last))?;
+        listen(lp, Signal::INT, self.callback(Lifecycle::interrupted))?;
         for signal in STOP_BY_DEFAULT {
             lp.set_default_action(signal, self.stopper(signal))?;
         }
         lp.set_default_action(Signal::USR1, self.callback(status::log))?;
-        lp.set_default_action(Signal::USR2, |_| {
+        let refuse = self.callback(|_, _| {
             log::warn!("SIGUSR2: not restarting: hot restart is not enabled");
-        })
+        });
+        lp.set_default_action(Signal::USR2, refuse)
     }
 
     pub(super) fn listen_unless_it_stops(
         &self,
         lp: &mut Loop,
         signal: Signal,
-        listener: impl FnMut(&mut Loop) + 'static,
+        listener: Callback,
     ) -> io::Result<()> {
         if self.config().stop_signal == Some(signal) {
-            Ok(())
-        } else {
-            listen(lp, signal, listener)
+            return Ok(());
         }
+        listen(lp, signal, listener)
     }
 
-    fn stopper(&self, signal: Signal) -> impl Fn(&mut Loop) + use<> {
+    fn stopper(&self, signal: Signal) -> Callback {
         let lifecycle = self.clone();
-        move |lp| lifecycle.stop(lp, signal)
+        Box::new(move |lp| lifecycle.stop(lp, signal))
     }
 
     pub(super) fn stop(&self, lp: &mut Loop, signal: Signal) {
@@ -138,11 +130,7 @@ impl Lifecycle {
     }
 }
 
-fn listen(
-    lp: &mut Loop,
-    signal: Signal,
-    listener: impl FnMut(&mut Loop) + 'static,
-) -> io::Result<()> {
+fn listen(lp: &mut Loop, signal: Signal, listener: Callback) -> io::Result<()> {
     let listener = lp.on_signal(signal, listener)?;
     lp.set_label(listener, "signal listeners");
     Ok(())

@@ -1,7 +1,7 @@
 //! What starts a shutdown, and what hurries one.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Lifecycle;
 use super::watchdog::{self, SAME_CTRL_C};
@@ -94,13 +94,13 @@ impl Lifecycle {
         left.is_some_and(|left| left < self.shutdown().time_left(lp))
     }
 
-    /// `last` is when the last Ctrl-C that counted came.
-    pub(super) fn interrupted(&self, lp: &mut Loop, last: &mut Option<Instant>) {
+    pub(super) fn interrupted(&self, lp: &mut Loop) {
+        let last = self.0.last_ctrl_c.get();
         // A busy loop may hear two close together that the watchdog knows were far apart.
         if last.is_some_and(|last| lp.now() - last <= SAME_CTRL_C) && !self.is_watchdog_ahead(lp) {
             return;
         }
-        if last.replace(lp.now()).is_none() {
+        if self.0.last_ctrl_c.replace(Some(lp.now())).is_none() {
             return self.stop(lp, Signal::INT);
         }
         let shutdown = self.shutdown();

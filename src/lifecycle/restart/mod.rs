@@ -21,8 +21,8 @@ use outgoing::Attempt;
 use predecessors::Predecessors;
 use successor::ServiceGroup;
 
-use super::Lifecycle;
 use super::supervision::Role;
+use super::{Callback, Lifecycle};
 use crate::shutdown::Step;
 use crate::{Loop, Signal};
 
@@ -98,7 +98,7 @@ struct Restart {
 
 impl Restart {
     /// One of our methods as a callback.
-    fn callback(self: &Rc<Self>, method: fn(&Rc<Restart>, &mut Loop)) -> Box<dyn Fn(&mut Loop)> {
+    fn callback(self: &Rc<Self>, method: fn(&Rc<Restart>, &mut Loop)) -> Callback {
         let restart = self.clone();
         Box::new(move |lp| method(&restart, lp))
     }
@@ -111,7 +111,7 @@ impl Restart {
             // A successor would know nothing of that work, and might begin it again.
             None if sections.any_open() => {
                 log::info!("SIGUSR2: the restart waits for a critical section to end");
-                sections.on_none_open(self.callback(Restart::requested));
+                sections.on_none_open.set(Some(self.callback(Restart::requested)));
             }
             None if self.predecessors.is_full() => self.predecessors.make_room(),
             None => self.begin_attempt(lp),
