@@ -36,14 +36,11 @@ impl Restart {
         // Listeners that this release has no use for are the predecessor's to close.
         self.lifecycle.0.listeners.close_unclaimed();
         let Some(channel) = &*self.offer_channel.borrow() else { return };
-        let mut claim = Claim { pid: process::id(), listeners: Vec::new() };
-        for (listener, _) in
-            self.lifecycle.0.listeners.claimed().iter().filter(|it| it.0.sharing().is_paused)
-        {
-            claim.listeners.push(listener.as_fd().as_raw_fd());
-        }
+        let mut claimed = self.lifecycle.0.listeners.claimed();
+        claimed.retain(|(listener, _)| listener.sharing().is_paused);
+        let listeners = claimed.iter().map(|(listener, _)| listener.as_fd().as_raw_fd()).collect();
         // It fails only if the predecessor has gone, which the channel is about to tell us.
-        let _ = claim.send(&channel.socket);
+        let _ = Claim { pid: process::id(), listeners }.send(&channel.socket);
     }
 
     pub(super) fn hear_verdict(self: &Rc<Self>, lp: &mut Loop) {
@@ -79,7 +76,11 @@ impl Restart {
     fn take_over(&self, lp: &mut Loop) {
         let (lifecycle, supervision) = (&self.lifecycle, &self.lifecycle.0.supervision);
         supervision.role.set(Role::Main);
-        self.service_group.inspect(|group| group.join());
+        if let Some(group) = self.service_group {
+            // Nobody is left in it, or a wrapper has begun a new session. No Ctrl-C is due either way.
+            let excuse = |error| log::debug!("cannot join process group {group}: {error}");
+            crate::sys::join_process_group(group).unwrap_or_else(excuse);
+        }
         for (listener, origin) in lifecycle.0.listeners.all() {
             listener.set_shared(origin == Origin::Supervisor);
             let mut sharing = listener.sharing();

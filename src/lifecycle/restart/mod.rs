@@ -2,28 +2,25 @@
 //!
 //! Each process plays both parts in its time: `incoming` at its start, and `outgoing` at its end.
 
-mod channel;
 mod incoming;
 mod launch;
 mod outgoing;
 mod predecessors;
 mod protocol;
-mod retiring;
-mod successor;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::{io, process};
 
-use channel::Channel;
 use launch::Launch;
 use outgoing::Attempt;
 use predecessors::Predecessors;
-use successor::ServiceGroup;
+use protocol::{Channel, GROUP_VARIABLE};
 
 use super::supervision::Role;
 use super::{Callback, Lifecycle};
 use crate::shutdown::Step;
+use crate::sys::inherit::take_variable;
 use crate::{Loop, Signal};
 
 impl Lifecycle {
@@ -64,7 +61,7 @@ impl Lifecycle {
         let restart = Rc::new(Restart {
             lifecycle: self.clone(),
             launch: Launch::of_this_process(),
-            service_group: ServiceGroup::take_from_env(),
+            service_group: take_variable(GROUP_VARIABLE).and_then(|it| it.to_str()?.parse().ok()),
             offer_channel: RefCell::default(),
             attempt: RefCell::default(),
             predecessors: Predecessors::default(),
@@ -86,7 +83,8 @@ impl Lifecycle {
 struct Restart {
     lifecycle: Lifecycle,
     launch: io::Result<Launch>,
-    service_group: Option<ServiceGroup>,
+    /// The process group of our predecessor.
+    service_group: Option<i32>,
     /// To the process that started this one, until its verdict.
     offer_channel: RefCell<Option<Channel>>,
     /// Until the successor has taken over or been reaped.

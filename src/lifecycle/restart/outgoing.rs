@@ -5,13 +5,21 @@ use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::protocol::{self, Claim, Offer, Verdict};
-use super::successor::Successor;
+use super::protocol::{Claim, GROUP_VARIABLE, Offer, Verdict};
 use super::{Channel, Restart};
-use crate::lifecycle::supervision::OFFER_VARIABLE;
-use crate::{Guard, Handle, Loop, ShutdownReason, sys};
+use crate::child::Child;
+use crate::lifecycle::pid_file::PidFile;
+use crate::lifecycle::supervision::{OFFER_VARIABLE, Role};
+use crate::sys::{self, watchdog};
+use crate::{Guard, Handle, Loop, ShutdownReason, Signal, Timer};
+
+/// Whoever looked up our pid just before a successor replaced it has this long to signal us.
+const STALE_PID_GRACE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
@@ -27,10 +35,10 @@ enum Progress {
 
 pub(super) struct Attempt {
     pid: u32,
-    successor: Successor,
+    successor: Child,
     channel: Channel,
     progress: Cell<Progress>,
-    handles: [Handle; 2],
+    timer: Timer,
     /// So that we leave neither a child unreaped, nor `PID_FILE` with our own pid in it.
     _work: Guard,
 }
@@ -38,7 +46,10 @@ pub(super) struct Attempt {
 impl Attempt {
     fn abandon(&self) {
         self.progress.set(Progress::CalledOff);
-        self.successor.kill();
+        watchdog::set_group_to_kill(None);
+        // The group may have outlived the child, or the child have left the group.
+        let _ = sys::kill_group(self.pid);
+        self.successor.kill(Signal::KILL);
         // A process that has left the group survives that, and must not take over when we exit.
         let _ = Verdict::CalledOff.send(&self.channel.socket);
     }
@@ -78,14 +89,9 @@ impl Restart {
         let timeout = self.lifecycle.config().restart_timeout;
         let timer = lp.set_timeout(timeout, self.callback(Restart::time_out));
         lp.unref(timer);
-        Ok(Attempt {
-            handles: [channel.source.into(), timer.into()],
-            _work: lp.guard(format!("the hot restart as pid {}", successor.id())),
-            progress: Cell::new(Progress::Starting),
-            pid: successor.id(),
-            successor,
-            channel,
-        })
+        let (pid, progress) = (successor.pid(), Cell::new(Progress::Starting));
+        let _work = lp.guard(format!("the hot restart as pid {pid}"));
+        Ok(Attempt { pid, successor, channel, progress, timer, _work })
     }
 
     fn spawn(
@@ -93,7 +99,7 @@ impl Restart {
         lp: &mut Loop,
         channel: &UnixStream,
         lifeline: &UnixStream,
-    ) -> io::Result<Successor> {
+    ) -> io::Result<Child> {
         let launch = self.launch.as_ref();
         let launch = launch
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
@@ -107,13 +113,19 @@ impl Restart {
 
         let mut command = launch.command();
         command.env(OFFER_VARIABLE, offer.to_string());
+        command.env(GROUP_VARIABLE, sys::process_group().to_string());
         if let Some(notifier) = &self.lifecycle.0.supervision.notifier {
             notifier.pass_on(&mut command);
         }
         sys::pass_descriptors(&mut command, offer.descriptors());
         self.predecessors.pass_on(&mut command, lifeline);
-        let restart = self.clone();
-        Successor::spawn(lp, &mut command, move |lp, ending| restart.successor_ended(lp, &ending))
+        let (child, restart) = (Child::spawn(lp, &mut command)?, self.clone());
+        // It is meant to outlive this process.
+        child.unref(lp);
+        child.on_exit(move |lp, status| restart.successor_ended(lp, &describe(status)));
+        // Or it would take the watchdog's exit for a crash, and go on serving after a stop signal.
+        watchdog::set_group_to_kill(Some(child.pid()));
+        Ok(child)
     }
 
     fn attempt(&self) -> Option<Rc<Attempt>> {
@@ -133,16 +145,21 @@ impl Restart {
                 attempt.progress.set(Progress::PutOff);
             } else if Verdict::Confirmed.send(channel).is_ok() {
                 attempt.progress.set(Progress::Confirmed);
-                attempt.successor.release();
                 self.hand_over(lp, &claim);
             }
-        } else if attempt.progress.get() == Progress::Confirmed && protocol::has_closed(channel) {
+        } else if attempt.progress.get() == Progress::Confirmed && attempt.channel.has_closed() {
             self.end_attempt(lp);
         }
     }
 
     fn hand_over(&self, lp: &mut Loop, claim: &Claim) {
-        self.lifecycle.0.supervision.retire(claim.pid);
+        watchdog::set_group_to_kill(None);
+        let supervision = &self.lifecycle.0.supervision;
+        // By default systemd believes only the main process, which until this message is us.
+        supervision.notify(&format!("MAINPID={}\nREADY=1", claim.pid));
+        supervision.role.set(Role::Retired);
+        supervision.pid_file.take().into_iter().for_each(PidFile::leave);
+        supervision.forwards_to.set(Some(claim.pid));
         for (listener, _) in self.lifecycle.0.listeners.claimed() {
             if claim.listeners.contains(&listener.as_fd().as_raw_fd()) {
                 listener.set_shared(true);
@@ -179,17 +196,27 @@ impl Restart {
         }
     }
 
-    fn end_attempt(&self, lp: &mut Loop) {
+    fn end_attempt(self: &Rc<Self>, lp: &mut Loop) {
         let Some(attempt) = self.attempt.take() else { return };
-        attempt.handles.into_iter().for_each(|handle| lp.destroy(handle));
+        lp.destroy(attempt.channel.source);
+        lp.clear_timeout(attempt.timer);
         if attempt.progress.get() == Progress::Confirmed {
-            // The usual deadline may come back at any moment.
-            let usual = self.lifecycle.config().shutdown_timeout;
-            let time_left = self.lifecycle.shutdown().time_left(lp).min(usual);
-            self.lifecycle.0.supervision.stop_forwarding_soon(lp, time_left);
+            self.stop_forwarding_soon(lp);
         } else if let Some(lifeline) = self.lifeline.take() {
             lp.destroy(lifeline.source);
         }
+    }
+
+    /// The successor has put its pid in place of ours. Soon, a stop signal that we get can only be
+    /// meant for this process, and must not end the service.
+    fn stop_forwarding_soon(self: &Rc<Self>, lp: &mut Loop) {
+        // The usual deadline may come back at any moment.
+        let usual = self.lifecycle.config().shutdown_timeout;
+        let wait = STALE_PID_GRACE.min(self.lifecycle.shutdown().time_left(lp).min(usual) / 2);
+        let stop = self.callback(|it, _| it.lifecycle.0.supervision.forwards_to.set(None));
+        // Referenced: a signal that came while this process was exiting would be lost.
+        let timer = lp.set_timeout(wait, stop);
+        lp.set_label(timer, "the wait for a late stop signal");
     }
 
     #[cfg_attr(
@@ -208,5 +235,14 @@ impl Restart {
         }
         // It ends the reload, in systemd's eyes.
         self.lifecycle.0.supervision.announce_readiness(self.lifecycle.shutdown());
+    }
+}
+
+fn describe(ended: io::Result<ExitStatus>) -> String {
+    match ended.map(|status| (status.code(), status.signal())) {
+        Ok((Some(code), _)) => format!("exited with code {code}"),
+        Ok((_, Some(signal))) => format!("was ended by signal {signal}"),
+        // Other code in this process has reaped it.
+        _ => "ended".into(),
     }
 }

@@ -13,7 +13,6 @@ use std::os::unix::net::UnixStream;
 use std::process::{self, Command};
 use std::rc::Rc;
 
-use super::protocol::has_closed;
 use super::{Channel, Restart};
 use crate::sys::inherit::{take_descriptor, take_variable};
 use crate::{Loop, ShutdownReason, sys};
@@ -81,7 +80,7 @@ impl Predecessors {
         for Predecessor { pid, lifeline, .. } in &*self.alive.borrow() {
             lp.add_ref(lifeline.source);
             // By a signal, which arms its watchdog even if its loop is blocked.
-            if !has_closed(&lifeline.socket) && sys::terminate(*pid).is_ok() {
+            if !lifeline.has_closed() && sys::terminate(*pid).is_ok() {
                 log::info!("stopping the replaced process {pid} too");
             }
         }
@@ -106,7 +105,7 @@ impl Restart {
     fn forget_the_exited(self: &Rc<Self>, lp: &mut Loop) {
         let predecessors = &self.predecessors;
         let all = predecessors.alive.take().into_iter();
-        let (exited, alive): (Vec<_>, _) = all.partition(|it| has_closed(&it.lifeline.socket));
+        let (exited, alive): (Vec<_>, _) = all.partition(|it| it.lifeline.has_closed());
         predecessors.alive.replace(alive);
         exited.into_iter().for_each(|it| lp.destroy(it.lifeline.source));
         if !predecessors.is_full() && predecessors.is_room_wanted.take() {
@@ -116,7 +115,7 @@ impl Restart {
 
     /// For a process that has become a predecessor itself.
     pub(super) fn hear_own_lifeline(self: &Rc<Self>, lp: &mut Loop) {
-        let is_cut = self.lifeline.borrow().as_ref().is_some_and(|it| has_closed(&it.socket));
+        let is_cut = self.lifeline.borrow().as_ref().is_some_and(|it| it.has_closed());
         if is_cut && self.lifecycle.shutdown_reason() == Some(ShutdownReason::Handover) {
             log::info!("the serving process has gone, or needs room for another restart");
             self.lifecycle.restore_usual_deadline(lp);

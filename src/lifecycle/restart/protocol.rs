@@ -5,15 +5,25 @@
 //! 3. The old one answers with a [`Verdict`]. The write that confirms is the handover.
 //! 4. The new one closes the channel when it has taken over.
 //!
-//! What `predecessors` and `successor` add is in variables of their own, which a release may ignore.
+//! Whatever else a successor is told is in a variable of its own, which a release may ignore.
 
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 
+use mio::Interest;
+
+use crate::lifecycle::Callback;
 use crate::lifecycle::inherited::Origin;
 use crate::sockets::Address;
+use crate::{IoSource, Loop};
+
+/// A successor may be a wrapper script, or have helpers, so it starts in a process group of its own,
+/// which one call can kill. But a terminal sends Ctrl-C to the group that the service began in. So a
+/// successor that takes over goes back to that one, which this variable names.
+pub(super) const GROUP_VARIABLE: &str = "LASTCALL_PROCESS_GROUP";
 
 const SUPERVISOR: &str = "supervisor";
 
@@ -39,20 +49,17 @@ impl Offer {
     pub fn parse(text: &str) -> Option<Offer> {
         let listener = |text: &str| {
             let (number, origin) = text.split_once('=')?;
-            let bound = || Address::literal(origin).map(Origin::Bound);
-            Some((
-                number.parse().ok()?,
-                if origin == SUPERVISOR { Origin::Supervisor } else { bound()? },
-            ))
+            let origin = match origin {
+                SUPERVISOR => Origin::Supervisor,
+                address => Origin::Bound(Address::literal(address)?),
+            };
+            Some((number.parse().ok()?, origin))
         };
         let has_handshakes = text.ends_with(HANDSHAKES);
         let mut parts = text.trim_end_matches(HANDSHAKES).split(',');
         let channel = parts.next()?.parse().ok()?;
-        Some(Offer {
-            channel,
-            listeners: parts.map(listener).collect::<Option<_>>()?,
-            has_handshakes,
-        })
+        let listeners = parts.map(listener).collect::<Option<_>>()?;
+        Some(Offer { channel, listeners, has_handshakes })
     }
 }
 
@@ -112,10 +119,30 @@ impl Verdict {
     }
 }
 
-/// Whether the other process has closed its end, with nothing left to read before that.
-pub(super) fn has_closed(mut channel: &UnixStream) -> bool {
-    match channel.read(&mut [0]) {
-        Ok(length) => length == 0,
-        Err(error) => error.kind() != io::ErrorKind::WouldBlock,
+/// One end of a socket pair. The loop has a copy of the socket, which it closes some time after
+/// `source` is destroyed.
+#[derive(Clone)]
+pub(super) struct Channel {
+    pub socket: Rc<UnixStream>,
+    pub source: IoSource,
+}
+
+impl Channel {
+    /// It does not keep the loop alive.
+    pub fn open(lp: &mut Loop, socket: UnixStream, on_input: Callback) -> io::Result<Channel> {
+        socket.set_nonblocking(true)?;
+        let copy = mio::net::UnixStream::from_std(socket.try_clone()?);
+        let source = lp.register(copy, Interest::READABLE, move |lp, _, _, _| on_input(lp))?;
+        lp.set_label(source, "the hot restart's channel");
+        lp.unref(source);
+        Ok(Channel { socket: Rc::new(socket), source })
+    }
+
+    /// Whether the other process has closed its end, with nothing left to read before that.
+    pub fn has_closed(&self) -> bool {
+        match (&*self.socket).read(&mut [0]) {
+            Ok(length) => length == 0,
+            Err(error) => error.kind() != io::ErrorKind::WouldBlock,
+        }
     }
 }
