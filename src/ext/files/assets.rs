@@ -31,11 +31,8 @@ impl Assets {
     pub fn find(&self, path: &Path) -> Entry {
         match path.to_str().and_then(|path| self.0.get(path)) {
             Some(&Asset { bytes, version }) => {
-                let (length, bytes) = (bytes.len() as u64, Bytes::InProgram(bytes));
-                Entry::File(Found {
-                    content: Content::Sized { bytes, length, version },
-                    stamp: None,
-                })
+                let content = Content::Sized(Bytes::Static(bytes), version);
+                Entry::File(Found { content, stamp: None })
             }
             None if self.below(path).next().is_some() => Entry::Folder,
             None => Entry::Missing,

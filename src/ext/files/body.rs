@@ -1,47 +1,47 @@
 //! A file as the body of a response.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
 
 use super::checksum::Checksum;
+use super::stamp::Stamp;
 use crate::http::pulled::{PulledBody, SMALL_BODY_BYTES};
 use crate::sockets::{Socket, Transport, unless_blocked};
 use crate::stream::OutputQueue;
-use crate::{Responder, sys};
+use crate::sys;
 
 /// A piece that skips the output buffer costs no memory and one copy less, so it can be large.
 const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 
-/// A regular file, or a part of one.
+/// A regular file that is ready to be sent.
+pub(super) struct FileSource {
+    pub file: File,
+    pub length: u64,
+    /// Of the version that is to be sent.
+    pub stamp: Stamp,
+    /// It may grow on the way, and the response then has what was there at its start.
+    pub is_log: bool,
+    /// Only for a file that never changes in place: the kernel reads the bytes after we have checked them.
+    pub allows_sendfile: bool,
+}
+
+/// A file, or a part of one, which is read on the loop as the client takes it.
 ///
 /// A response that arrives complete has the bytes of one version of the file. If it is changed
 /// in place on the way, the connection ends short of the `Content-Length`.
-#[derive(Debug)]
 pub(super) struct FileBody {
-    file: File,
+    source: Rc<FileSource>,
+    /// All that is to be sent.
+    part: Range<u64>,
     /// What is yet to be sent.
     left: Range<u64>,
     uses_sendfile: bool,
-    is_append_only: bool,
-    /// All that is to be sent.
-    part: Range<u64>,
-    stamp: Stamp,
     /// Of the bytes that have passed through this process.
     copied: Checksum,
     second_reading: Option<SecondReading>,
-}
-
-/// What `stat` shows of a change. The times are in seconds and nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Stamp {
-    length: u64,
-    modified: (i64, i64),
-    /// No program can set it, so it shows a write that put the other two back, as `cp -p` does.
-    changed: (i64, i64),
-    names: u64,
 }
 
 /// Whether a file still has the bytes that were read from it.
@@ -53,56 +53,32 @@ enum Verdict {
 }
 
 /// The response lacks one byte until this has found the same bytes as the first reading.
-#[derive(Debug)]
 struct SecondReading {
     found: Checksum,
     last_byte: Option<u8>,
 }
 
 impl FileBody {
-    /// All of `file`, in the version that `metadata` describes.
-    pub fn new(file: File, metadata: &Metadata) -> FileBody {
+    pub fn new(source: Rc<FileSource>, part: Range<u64>) -> FileBody {
+        let (left, uses_sendfile) = (part.clone(), source.allows_sendfile);
         FileBody {
-            file,
-            left: 0..metadata.len(),
-            uses_sendfile: false,
-            is_append_only: false,
-            part: 0..metadata.len(),
-            stamp: Stamp::of(metadata),
+            source,
+            part,
+            left,
+            uses_sendfile,
             copied: Checksum::default(),
             second_reading: None,
         }
     }
 
-    /// Only these bytes of it.
-    pub fn range(self, range: Range<u64>) -> FileBody {
-        FileBody { left: range.clone(), part: range, ..self }
-    }
-
-    /// Whether the file may grow on the way, as a log does. The response then has what was there at
-    /// its start. It is off by default, as a file that is still being copied in grows too.
-    pub fn append_only(self, is_append_only: bool) -> FileBody {
-        FileBody { is_append_only, ..self }
-    }
-
-    /// Lets the kernel send the file with no copy, where it can. That saves CPU, but is only for
-    /// files that never change in place: the kernel reads the bytes after we have checked them.
-    pub fn sendfile(self, is_allowed: bool) -> FileBody {
-        FileBody { uses_sendfile: is_allowed, ..self }
-    }
-
-    /// It is read on the loop, as the client takes it.
-    pub fn send(self, res: Responder) {
-        let length = self.len();
-        res.send_from(self, Some(length));
-    }
-
-    fn len(&self) -> u64 {
-        self.left.end.saturating_sub(self.left.start)
+    /// How much may still go by `sendfile`. The end is always copied, as that is where the file's
+    /// version is checked. So a small file goes in one write with its head.
+    fn direct_bytes(&self) -> u64 {
+        (self.left.end - self.left.start).saturating_sub(SMALL_BODY_BYTES as u64)
     }
 
     fn read_first_time(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<()> {
-        let piece = read_some(&self.file, self.left.clone(), most, out)?;
+        let piece = read_some(&self.source.file, self.left.clone(), most, out)?;
         self.left.start += piece.len() as u64;
         if !self.left.is_empty() {
             self.copied.add(piece);
@@ -111,7 +87,7 @@ impl FileBody {
         // After the last read, and before its bytes can complete the response.
         let is_all_copied =
             self.part.start + self.copied.length + piece.len() as u64 == self.part.end;
-        match self.judge(Stamp::of(&self.file.metadata()?), is_all_copied) {
+        match self.judge(Stamp::of(&self.source.file.metadata()?), is_all_copied) {
             Verdict::Same => {}
             Verdict::Changed => return Err(changed()),
             Verdict::InDoubt => {
@@ -124,8 +100,8 @@ impl FileBody {
     }
 
     fn judge(&self, now: Stamp, is_all_copied: bool) -> Verdict {
-        let before = self.stamp;
-        let has_grown = self.is_append_only && now.length > before.length;
+        let before = self.source.stamp;
+        let has_grown = self.source.is_log && now.length > before.length;
         // The change time alone also moves when a file is renamed, replaced or given another owner,
         // none of which should cost a download.
         let looks_same = (now.length, now.modified) == (before.length, before.modified);
@@ -148,7 +124,7 @@ impl FileBody {
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
         let (start, left) = (out.len(), self.part.start + reading.found.length..self.part.end);
-        reading.found.add(read_some(&self.file, left, most, out)?);
+        reading.found.add(read_some(&self.source.file, left, most, out)?);
         out.truncate(start);
         if reading.found.length < self.copied.length {
             self.second_reading = Some(reading);
@@ -173,15 +149,13 @@ impl PulledBody for FileBody {
         Ok(((out.buffer.len() - start) as u64, false))
     }
 
-    /// The end is always copied, as that is where the file's version is checked. So a small file goes
-    /// in one write with its head.
     fn skips_output(&self) -> bool {
-        self.uses_sendfile && self.len() > SMALL_BODY_BYTES as u64
+        self.uses_sendfile && self.direct_bytes() > 0
     }
 
     fn send(&mut self, to: &mut Transport) -> io::Result<Option<usize>> {
-        let most = (self.len() - SMALL_BODY_BYTES as u64).min(DIRECT_PIECE_BYTES);
-        match send_file(to, &self.file, self.left.start, most as usize) {
+        let most = self.direct_bytes().min(DIRECT_PIECE_BYTES);
+        match send_file(to, &self.source.file, self.left.start, most as usize) {
             // The system cannot do it, the file has shrunk, or the disk or the socket has failed.
             // A plain read and write either work, or tell which it was.
             Ok(Some(0)) | Err(_) => {
@@ -229,11 +203,4 @@ fn send_file(
 
 fn changed() -> io::Error {
     io::Error::other("the file changed while it was being sent")
-}
-
-impl Stamp {
-    fn of(it: &Metadata) -> Stamp {
-        let (modified, changed) = ((it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec()));
-        Stamp { length: it.len(), modified, changed, names: it.nlink() }
-    }
 }

@@ -13,8 +13,9 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use super::conditions::Version;
-use super::entry::{Bytes, Content, Found, Stamp};
+use super::entry::{Bytes, Content, Found};
 use super::open_file::OpenFile;
+use super::stamp::Stamp;
 use crate::sys;
 
 const MAX_FILE_BYTES: u64 = 128 * 1024;
@@ -54,15 +55,13 @@ impl CacheKey {
 
 struct Cached {
     stamp: Stamp,
-    bytes: Rc<Vec<u8>>,
+    bytes: Bytes,
     version: Version,
 }
 
 impl Cached {
     fn to_found(&self) -> Found {
-        let (bytes, length) = (Bytes::InMemory(self.bytes.clone()), self.bytes.len() as u64);
-        let content = Content::Sized { bytes, length, version: self.version };
-        Found { content, stamp: Some(self.stamp) }
+        Found { content: Content::Sized(self.bytes.clone(), self.version), stamp: Some(self.stamp) }
     }
 }
 
@@ -91,7 +90,7 @@ pub(super) fn add(key: CacheKey, file: &OpenFile) -> io::Result<Option<Found>> {
             return Ok(None);
         }
         let bytes = file.read_whole(length)?.filter(|bytes| bytes.len() as u64 == length);
-        let Some(bytes) = bytes.map(Rc::new) else { return Ok(None) };
+        let Some(bytes) = bytes.map(Rc::new).map(Bytes::Memory) else { return Ok(None) };
         let cached = Cached { stamp: Stamp::of(&file.metadata), bytes, version: file.version() };
         let found = cached.to_found();
         cache.bytes += cost;

@@ -6,9 +6,10 @@ use std::ops::Range;
 use std::str;
 use std::time::SystemTime;
 
-use crate::Request;
+use super::range;
 use crate::proto::HttpDate;
 use crate::proto::syntax::{is_name, list};
+use crate::{HttpError, Request};
 
 /// The years 1990 to 9999. Reproducible builds give every release one made-up date, such as Nix's
 /// 1970, ZIP's 1980 or npm's 1985, which tells no two versions apart.
@@ -23,20 +24,13 @@ pub(super) struct Version {
     modified: Option<(u64, [u8; 29])>,
 }
 
-pub(super) enum Verdict<'a> {
-    /// With the request's `Range`, if that applies.
-    Send {
-        range: Option<&'a [u8]>,
-    },
-    NotModified,
-    Failed,
-}
-
-/// A weak tag promises the same meaning, which is enough for a cache, but not the same bytes.
-#[derive(Clone, Copy, PartialEq)]
-enum Comparison {
-    Strong,
-    Weak,
+/// How much of a file a request wants.
+pub(super) enum Wanted {
+    Whole,
+    /// Within the file, and not empty.
+    Part(Range<u64>),
+    /// Its client has this version already.
+    Nothing,
 }
 
 /// What a request's headers say of one version. Each is `None` if there is no such header.
@@ -74,7 +68,7 @@ impl Version {
     }
 
     /// A date is too coarse to overrule a tag, so it counts only when the request has none.
-    pub fn judge<'a>(&self, req: &'a Request) -> Verdict<'a> {
+    pub fn judge(&self, req: &Request, length: u64) -> Result<Wanted, HttpError> {
         let asked = self.conditions_in(req);
         let is_expected =
             asked.if_match.or_else(|| self.is_unchanged_since(asked.if_unmodified_since?));
@@ -82,21 +76,33 @@ impl Version {
         let is_cached =
             asked.if_none_match.or_else(|| Some(self.has_date(asked.if_modified_since?)));
         let applies = |_: &&[u8]| req.method() == "GET" && self.fits_other_parts(&asked);
-        match (is_expected, is_cached) {
-            (Some(false), _) => Verdict::Failed,
-            (_, Some(true)) => Verdict::NotModified,
-            _ => Verdict::Send { range: asked.range.filter(applies) },
+        let part = asked.range.filter(applies).and_then(|header| range::parse(header, length));
+        match part {
+            _ if is_expected == Some(false) => {
+                Err(HttpError::new(412, "the file is another version"))
+            }
+            _ if is_cached == Some(true) => Ok(Wanted::Nothing),
+            None => Ok(Wanted::Whole),
+            Some(part) if part.is_empty() => {
+                let error = HttpError::new(416, "the range has none of the file's bytes");
+                Err(error.header("Content-Range", format!("bytes */{length}")))
+            }
+            Some(part) => Ok(Wanted::Part(part)),
         }
     }
 
     /// A list of tags may be spread over several headers.
     fn conditions_in<'a>(&self, req: &'a Request) -> Conditions<'a> {
         let mut asked = Conditions::default();
+        let is_ours = |tag: &[u8]| tag == self.tag;
+        // A weak tag promises the same meaning, which is enough for a cache, but not the same bytes.
+        let is_like_ours = |tag: &[u8]| is_ours(tag.strip_prefix(b"W/").unwrap_or(tag));
         for (name, value) in req.headers() {
             if is_name(name, b"if-none-match") {
-                *asked.if_none_match.get_or_insert(false) |= self.is_in(value, Comparison::Weak);
+                *asked.if_none_match.get_or_insert(false) |=
+                    value == b"*" || list(value).any(is_like_ours);
             } else if is_name(name, b"if-match") {
-                *asked.if_match.get_or_insert(false) |= self.is_in(value, Comparison::Strong);
+                *asked.if_match.get_or_insert(false) |= value == b"*" || list(value).any(is_ours);
             } else if is_name(name, b"if-modified-since") {
                 asked.if_modified_since.get_or_insert(value);
             } else if is_name(name, b"if-unmodified-since") {
@@ -108,14 +114,6 @@ impl Version {
             }
         }
         asked
-    }
-
-    fn is_in(&self, tags: &[u8], comparison: Comparison) -> bool {
-        let is_ours = |tag: &[u8]| match tag.strip_prefix(b"W/") {
-            Some(weak) => comparison == Comparison::Weak && weak == self.tag,
-            None => tag == self.tag,
-        };
-        tags == b"*" || list(tags).any(is_ours)
     }
 
     /// Whether a part of this version would fit those that the client has. A date in `If-Range` cannot

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::str;
 
-use super::entry::{Entry, FileTime, Found};
+use super::entry::{Entry, Found};
 use super::path::with_ending;
+use super::stamp::FileTime;
 use crate::proto::syntax::list;
 use crate::util::sort_few;
 use crate::{HttpError, Request};
@@ -16,26 +17,22 @@ const ENCODINGS: [(&str, &str); 3] = [("br", ".br"), ("zstd", ".zst"), ("gzip", 
 /// A deploy writes a file and its copies within about this long, in any order.
 const DEPLOY_SECONDS: i64 = 2;
 
-pub(super) struct Chosen {
-    pub found: Found,
-    pub encoding: Option<&'static str>,
-}
-
-pub(super) fn choose(
+/// The best copy of the `plain` file at `path` that the client takes, with its encoding.
+pub(super) fn find_copy(
     req: &Request,
     path: &Path,
-    plain: Found,
+    plain: &Found,
     find: impl Fn(&Path) -> Result<Entry, HttpError>,
-) -> Chosen {
+) -> Option<(Found, &'static str)> {
     for (encoding, ending) in accepted(req) {
         // If a copy cannot be opened, the plain file will do.
-        let Ok(Entry::File(found)) = find(&with_ending(path, ending)) else { continue };
-        if !is_stale(&found, &plain) {
-            return Chosen { found, encoding: Some(encoding) };
+        let Ok(Entry::File(copy)) = find(&with_ending(path, ending)) else { continue };
+        if !is_stale(&copy, plain) {
+            return Some((copy, encoding));
         }
         log::debug!("the {ending} copy of {path:?} is not served: it is older than the file");
     }
-    Chosen { found: plain, encoding: None }
+    None
 }
 
 /// Those that the client takes, its favourite first.

@@ -1,13 +1,12 @@
 //! What a path leads to.
 
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
-use super::body::FileBody;
+use super::body::FileSource;
 use super::conditions::Version;
+use super::stamp::Stamp;
 
 pub(super) enum Entry {
     File(Found),
@@ -22,50 +21,27 @@ pub(super) struct Found {
     pub stamp: Option<Stamp>,
 }
 
-/// Numbers of which one at least differs between any two files, and any two versions of one.
-///
-/// Reproducible builds give every release the same modification time, and often the same size. The
-/// inode and its change time still tell them apart.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp {
-    device: u64,
-    pub inode: u64,
-    pub length: u64,
-    /// When the bytes last changed, or whatever time a program has set since.
-    pub modified: FileTime,
-    /// When anything about the file last changed. No program can set it.
-    pub changed: FileTime,
-}
-
-/// Since 1970.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) struct FileTime {
-    pub seconds: i64,
-    pub nanos: i64,
-}
-
-impl Stamp {
-    pub fn of(it: &Metadata) -> Stamp {
-        let modified = FileTime { seconds: it.mtime(), nanos: it.mtime_nsec() };
-        let changed = FileTime { seconds: it.ctime(), nanos: it.ctime_nsec() };
-        Stamp { device: it.dev(), inode: it.ino(), length: it.len(), modified, changed }
-    }
-}
-
 pub(super) enum Content {
-    Sized {
-        bytes: Bytes,
-        length: u64,
-        version: Version,
-    },
+    Sized(Bytes, Version),
     /// A long status file, whose length is known only once it has been read.
     Unsized(Box<dyn Read>),
 }
 
+#[derive(Clone)]
 pub(super) enum Bytes {
-    OnDisk(Box<FileBody>),
-    InMemory(Rc<Vec<u8>>),
-    InProgram(&'static [u8]),
+    File(Rc<FileSource>),
+    Memory(Rc<Vec<u8>>),
+    Static(&'static [u8]),
+}
+
+impl Bytes {
+    pub fn len(&self) -> u64 {
+        match self {
+            Bytes::File(source) => source.length,
+            Bytes::Memory(bytes) => bytes.len() as u64,
+            Bytes::Static(bytes) => bytes.len() as u64,
+        }
+    }
 }
 
 /// What would be served from a folder, in any order.

@@ -36,6 +36,7 @@ mod patterns;
 mod range;
 pub(crate) mod secrets;
 mod serve;
+mod stamp;
 mod store;
 
 use std::io;

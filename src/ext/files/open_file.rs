@@ -7,12 +7,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::body::FileBody;
+use super::body::FileSource;
 use super::conditions::Version;
-use super::entry::{Bytes, Content, Found, Stamp};
+use super::entry::{Bytes, Content, Found};
+use super::stamp::Stamp;
 use crate::sys::files;
 
-/// How the names of logs end. The start of a log is of use, where half of any other file is not.
+/// How the names of logs end. The start of a log is of use, but any other file that grows may
+/// still be being copied in.
 const LOG_ENDINGS: [&str; 6] = [".log", "_log", "log.txt", "syslog", ".jsonl", ".ndjson"];
 
 /// A file under `/proc` claims a size of 0, and one under `/sys` that of a page, which is at most
@@ -54,28 +56,25 @@ impl OpenFile {
     }
 
     pub fn into_found(self, path: &Path, sendfile: bool) -> io::Result<Found> {
-        let stamp = Some(Stamp::of(&self.metadata));
+        let (stamp, version) = (Stamp::of(&self.metadata), self.version());
         let status = self.may_be_status_file().then(|| self.read_whole(MAX_STATUS_BYTES));
         let content = match status.transpose()?.flatten() {
             Some(start) if start.len() as u64 > MAX_STATUS_BYTES => {
                 Content::Unsized(Box::new(Cursor::new(start).chain(self.file)))
             }
             Some(all) => {
-                let (length, version) = (all.len() as u64, Version::new(&all, None));
-                Content::Sized { bytes: Bytes::InMemory(Rc::new(all)), length, version }
+                let version = Version::new(&all, None);
+                Content::Sized(Bytes::Memory(Rc::new(all)), version)
             }
-            None => self.into_content_on_disk(path, sendfile),
+            None => {
+                let name = path.as_os_str().as_bytes();
+                let is_log = LOG_ENDINGS.iter().any(|it| name.ends_with(it.as_bytes()));
+                // A log can be checked only if its bytes pass through this process.
+                let (length, allows_sendfile) = (stamp.length, sendfile && !is_log);
+                let source = FileSource { file: self.file, length, stamp, is_log, allows_sendfile };
+                Content::Sized(Bytes::File(Rc::new(source)), version)
+            }
         };
-        Ok(Found { content, stamp })
-    }
-
-    fn into_content_on_disk(self, path: &Path, sendfile: bool) -> Content {
-        let (length, version) = (self.metadata.len(), self.version());
-        let is_log =
-            LOG_ENDINGS.iter().any(|it| path.as_os_str().as_bytes().ends_with(it.as_bytes()));
-        let body = FileBody::new(self.file, &self.metadata).append_only(is_log);
-        // A log can be checked only if its bytes pass through this process.
-        let body = body.sendfile(sendfile && !is_log);
-        Content::Sized { bytes: Bytes::OnDisk(Box::new(body)), length, version }
+        Ok(Found { content, stamp: Some(stamp) })
     }
 }

@@ -4,26 +4,11 @@ use std::ops::Range;
 
 use crate::proto::syntax::{decimal, list};
 
-pub(super) enum Wanted {
-    Whole,
-    /// Within the file, and not empty.
-    Part(Range<u64>),
-    Unsatisfiable,
-}
-
-impl Wanted {
-    /// A server may always answer with the whole file. This one does so for another unit, for a
-    /// range that is not valid, and for several ranges.
-    pub fn parse(header: &[u8], length: u64) -> Wanted {
-        match only_range(header, length) {
-            None => Wanted::Whole,
-            Some(part) if part.is_empty() => Wanted::Unsatisfiable,
-            Some(part) => Wanted::Part(part),
-        }
-    }
-}
-
-fn only_range(header: &[u8], length: u64) -> Option<Range<u64>> {
+/// The part of a file of `length` bytes that `header` asks for, which may be empty.
+///
+/// A server may always answer with the whole file. So this is `None` for another unit, for a range
+/// that is not valid, and for several ranges.
+pub(super) fn parse(header: &[u8], length: u64) -> Option<Range<u64>> {
     let (unit, ranges) = split(header, b'=')?;
     let mut ranges = list(ranges);
     let range = ranges.next()?;

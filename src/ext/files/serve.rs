@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::answer::{self, Answer, Lifetime};
-use super::encodings::{self, Chosen};
+use super::answer::{self, Answer, IMMUTABLE, NO_CACHE};
 use super::entry::{Entry, Found};
-use super::{Files, listing, path};
+use super::{Files, encodings, listing, path};
 use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 
 const INDEX: &str = "index.html";
@@ -39,11 +38,9 @@ impl Handler for Files {
         }
         match self.resolve(lp, req)? {
             Resource::File(path, found) => {
-                let lifetime = match self.options.immutable.matches(&path) {
-                    true => Lifetime::Immutable,
-                    false => Lifetime::NoCache,
-                };
-                self.prepare(lp, req, &path, found).send(lifetime, req, res)
+                let lifetime =
+                    if self.options.immutable.matches(&path) { IMMUTABLE } else { NO_CACHE };
+                self.prepare(lp, req, &path, found, res).send(lifetime, req)
             }
             Resource::Listing(path) => {
                 let page = listing::page(req.path(), path::is_root(&path), self.store.list(&path)?);
@@ -119,31 +116,36 @@ impl Files {
             res = res.header("Vary", "Accept");
             if is_navigation(req) {
                 if let Entry::File(app) = self.store.find(lp, INDEX.as_ref())? {
-                    return self.prepare(lp, req, INDEX.as_ref(), app).send(
-                        Lifetime::NoCache,
-                        req,
-                        res,
-                    );
+                    return self.prepare(lp, req, INDEX.as_ref(), app, res).send(NO_CACHE, req);
                 }
             }
         }
         if self.options.not_found_page {
             if let Entry::File(page) = self.store.find(lp, NOT_FOUND_PAGE.as_ref())? {
-                self.prepare(lp, req, NOT_FOUND_PAGE.as_ref(), page).send_whole(res.status(404));
+                self.prepare(lp, req, NOT_FOUND_PAGE.as_ref(), page, res.status(404)).send_whole();
                 return Ok(());
             }
         }
         Err(HttpError::new(404, "no file has this path"))
     }
 
-    fn prepare(&self, lp: &Loop, req: &Request, path: &Path, found: Found) -> Answer<'_> {
-        let (media_type, own_encoding) = self.options.media_types.of(path);
-        let varies = self.options.precompressed && own_encoding.is_none();
-        let Chosen { found, encoding } = match varies {
-            true => encodings::choose(req, path, found, |path| self.store.find(lp, path)),
-            false => Chosen { found, encoding: own_encoding },
-        };
-        Answer { found, media_type, encoding, varies }
+    fn prepare(
+        &self,
+        lp: &Loop,
+        req: &Request,
+        path: &Path,
+        found: Found,
+        mut res: Responder,
+    ) -> Answer<'_> {
+        let (media_type, encoding) = self.options.media_types.of(path);
+        if self.options.precompressed && encoding.is_none() {
+            res = res.header("Vary", "Accept-Encoding");
+            let find = |path: &Path| self.store.find(lp, path);
+            if let Some((copy, encoding)) = encodings::find_copy(req, path, &found, find) {
+                return Answer { content: copy.content, media_type, encoding: Some(encoding), res };
+            }
+        }
+        Answer { content: found.content, media_type, encoding, res }
     }
 }
 
