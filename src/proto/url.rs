@@ -7,7 +7,7 @@ use super::Refusal::{self, Malformed};
 use super::syntax::{ByteSet, is_host};
 
 /// What stands for itself anywhere in a URL (RFC 3986, section 2.3).
-static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
+pub(crate) static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 
 /// A request target in its parts, still percent-encoded.
 #[derive(Debug, PartialEq, Eq)]
@@ -117,9 +117,9 @@ pub(crate) fn push_form_field(out: &mut String, name: &str, value: &str) {
     push_escaped(out, value, &UNRESERVED);
 }
 
-pub(crate) fn push_escaped(out: &mut String, text: &str, plain: &ByteSet) {
+pub(crate) fn push_escaped(out: &mut String, text: impl AsRef<[u8]>, plain: &ByteSet) {
     let hex = |digit: u8| char::from(b"0123456789ABCDEF"[usize::from(digit)]);
-    for byte in text.bytes() {
+    for &byte in text.as_ref() {
         match plain.has_all(&[byte]) {
             true => out.push(char::from(byte)),
             false => out.extend(['%', hex(byte >> 4), hex(byte & 15)]),

@@ -3,10 +3,9 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
 use std::ops::Range;
-use std::str;
 use std::time::SystemTime;
 
-use super::range;
+use super::{date, range};
 use crate::proto::HttpDate;
 use crate::proto::syntax::{is_name, list};
 use crate::{HttpError, Request};
@@ -127,12 +126,12 @@ impl Version {
     }
 
     fn has_date(&self, date: &[u8]) -> bool {
-        self.modified.is_some_and(|(modified, _)| parse_date(date) == Some(modified))
+        self.modified.is_some_and(|(modified, _)| date::parse(date) == Some(modified))
     }
 
     /// `None` unless both sides have a date.
     fn is_unchanged_since(&self, date: &[u8]) -> Option<bool> {
-        Some(self.modified?.0 <= parse_date(date)?)
+        Some(self.modified?.0 <= date::parse(date)?)
     }
 }
 
@@ -143,8 +142,4 @@ pub(super) fn is_real_date(seconds_since_1970: u64) -> bool {
 fn date_text(seconds_since_1970: u64) -> Option<[u8; 29]> {
     let mut text = [0; 29];
     write!(&mut text[..], "{}", HttpDate(seconds_since_1970)).ok().map(|()| text)
-}
-
-fn parse_date(text: &[u8]) -> Option<u64> {
-    Some(HttpDate::parse(str::from_utf8(text).ok()?)?.0)
 }

@@ -1,64 +1,44 @@
 //! Reading the dates in a request's conditions.
 
-use crate::proto::date::{HttpDate, MONTHS};
+use crate::proto::date::MONTHS;
 use crate::proto::syntax::decimal;
-use crate::util::Utc;
 use crate::util::text::{days_before, month_lengths};
 
-impl HttpDate {
-    /// Reads that form, and the two older ones that a server must accept:
-    /// `Sunday, 06-Nov-94 08:49:37 GMT` and `Sun Nov  6 08:49:37 1994`.
-    pub(super) fn parse(text: &str) -> Option<HttpDate> {
-        // Some old clients add `; length=N`.
-        let date = text.as_bytes().split(|&byte| byte == b';').next()?;
-        let words = date.split(|byte| b" ,-:".contains(byte)).filter(|word| !word.is_empty());
-        let is = |word: &[u8], name: &str| word.eq_ignore_ascii_case(name.as_bytes());
-        let (day, month, year, [hour, minute, second]) = match words.take(9).collect::<Vec<_>>()[..]
-        {
-            [_, day, month, year, h, m, s, zone] if is(zone, "GMT") || is(zone, "UTC") => {
-                (day, month, year, [h, m, s])
-            }
-            [_, month, day, h, m, s, year] => (day, month, year, [h, m, s]),
-            _ => return None,
-        };
-        let utc = Utc {
-            year: match decimal(year)? {
-                short @ ..70 => 2000 + short,
-                short @ 70..100 => 1900 + short,
-                full => full,
-            },
-            month: 1 + MONTHS.iter().position(|name| is(month, name))? as u64,
-            day: decimal(day)?,
-            hour: decimal(hour)?,
-            minute: decimal(minute)?,
-            second: decimal(second)?,
-        };
-        utc.seconds_since_1970().map(HttpDate)
-    }
-}
-
-impl Utc {
-    /// The inverse of [`at`](Self::at). `None` if no such moment lies in the years 1970 to 9999.
-    fn seconds_since_1970(&self) -> Option<u64> {
-        let Utc { year, month, day, hour, minute, second } = *self;
-        if !(1970..=9999).contains(&year) || hour > 23 || minute > 59 || second > 60 {
-            return None;
+/// The seconds since 1970 of a date as [`HttpDate`](crate::proto::HttpDate) writes it, or in the two older forms that a
+/// server must accept: `Sunday, 06-Nov-94 08:49:37 GMT` and `Sun Nov  6 08:49:37 1994`.
+pub(super) fn parse(text: &[u8]) -> Option<u64> {
+    // Some old clients add `; length=N`.
+    let date = text.split(|&byte| byte == b';').next()?;
+    let words = date.split(|byte| b" ,-:".contains(byte)).filter(|word| !word.is_empty());
+    let is = |word: &[u8], name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+    let (day, month, year, time) = match Vec::from_iter(words.take(9))[..] {
+        [_, day, month, year, h, m, s, zone] if is(zone, "GMT") || is(zone, "UTC") => {
+            (day, month, year, [h, m, s])
         }
-        let lengths = month_lengths(year);
-        let (length, earlier) = lengths.get(..usize::try_from(month).ok()?)?.split_last()?;
-        (1..=*length).contains(&day).then(|| {
-            let days = days_before(year) + earlier.iter().sum::<u64>() + day - 1;
-            days * 86_400 + hour * 3600 + minute * 60 + second
-        })
-    }
+        [_, month, day, h, m, s, year] => (day, month, year, [h, m, s]),
+        _ => return None,
+    };
+    let year = match decimal(year)? {
+        short @ ..70 => 2000 + short,
+        short @ 70..100 => 1900 + short,
+        full @ 1970..=9999 => full,
+        _ => return None,
+    };
+    let (month, lengths) = (MONTHS.iter().position(|name| is(month, name))?, month_lengths(year));
+    let day = decimal(day).filter(|day| (1..=lengths[month]).contains(day))?;
+    let days = days_before(year) + lengths[..month].iter().sum::<u64>() + day - 1;
+    let [Some(hour @ ..24), Some(minute @ ..60), Some(second @ ..=60)] = time.map(decimal) else {
+        return None;
+    };
+    Some(days * 86_400 + hour * 3600 + minute * 60 + second)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::HttpDate;
+    use crate::proto::HttpDate;
 
     fn parse(text: &str) -> Option<u64> {
-        HttpDate::parse(text).map(|date| date.0)
+        super::parse(text.as_bytes())
     }
 
     #[test]

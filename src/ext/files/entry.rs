@@ -44,7 +44,7 @@ impl Bytes {
     }
 }
 
-/// What would be served from a folder, in any order.
+/// What can be opened in a folder, hidden or not, in any order.
 pub(super) struct Listing {
     pub entries: Vec<Listed>,
     /// The folder has more than [`MAX_NAMES`](Self::MAX_NAMES) names.

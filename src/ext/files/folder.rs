@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use super::cache::{self, CacheKey};
 use super::conditions::is_real_date;
-use super::entry::{Entry, Found, Listed, Listing};
+use super::entry::{Entry, Listed, Listing};
 use super::open_file::OpenFile;
 use super::path::is_hidden;
 use super::secrets::is_secret;
@@ -30,16 +30,12 @@ pub(super) struct Folder {
 
 /// What is at a path.
 enum Opened {
-    File(OpenFile, Reached),
+    File(OpenFile),
+    /// A file with a symlink on the way to it.
+    LinkedFile(OpenFile),
     Folder(OpenFile),
     /// With the reason, for the log.
     Refused(&'static str),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Reached {
-    Directly,
-    ThroughSymlink,
 }
 
 impl Folder {
@@ -60,7 +56,12 @@ impl Folder {
             return Ok(Entry::File(found));
         }
         let entry = self.open(path).and_then(|opened| match opened {
-            Opened::File(file, reached) => self.read(path, file, reached, key).map(Entry::File),
+            Opened::File(file) => match cache::add(key, &file)? {
+                Some(cached) => Ok(Entry::File(cached)),
+                None => file.into_found(path, self.sendfile).map(Entry::File),
+            },
+            // Whether a link may be followed depends on more than the cache's one check would see.
+            Opened::LinkedFile(file) => file.into_found(path, self.sendfile).map(Entry::File),
             Opened::Folder(_) => Ok(Entry::Folder),
             Opened::Refused(why) => {
                 log::debug!("{path:?} is not served: {why}");
@@ -86,7 +87,9 @@ impl Folder {
     /// `None` for what would not be served. A shortage is an error, or the list would look whole.
     fn describe(&self, folder: &Path, name: OsString) -> io::Result<Option<Listed>> {
         let (size, metadata) = match self.open(&folder.join(&name)) {
-            Ok(Opened::File(file, _)) => (Some(file.metadata.len()), file.metadata),
+            Ok(Opened::File(file) | Opened::LinkedFile(file)) => {
+                (Some(file.metadata.len()), file.metadata)
+            }
             Ok(Opened::Folder(folder)) => (None, folder.metadata),
             Err(error) if OpenFailure::of(&error) == OpenFailure::Shortage => return Err(error),
             Ok(Opened::Refused(_)) | Err(_) => return Ok(None),
@@ -95,23 +98,8 @@ impl Folder {
         Ok(Some(Listed { name, size, modified }))
     }
 
-    fn read(
-        &self,
-        path: &Path,
-        file: OpenFile,
-        reached: Reached,
-        key: CacheKey,
-    ) -> io::Result<Found> {
-        // Whether a link may be followed depends on more than the cache's one check would see.
-        let cached = match reached {
-            Reached::Directly => cache::add(key, &file)?,
-            Reached::ThroughSymlink => None,
-        };
-        cached.map_or_else(|| file.into_found(path, self.sendfile), Ok)
-    }
-
     fn open(&self, path: &Path) -> io::Result<Opened> {
-        match open_beneath(&self.root, path, Reached::Directly) {
+        match open_beneath(&self.root, path) {
             Err(error) if OpenFailure::of(&error) == OpenFailure::MaybeSymlink => {
                 self.open_through_symlinks(path)
             }
@@ -128,14 +116,15 @@ impl Folder {
         };
         // A hidden folder is fine, as Kubernetes and pnpm keep the real files in one.
         let is_dotfile = rest.file_name().is_some_and(is_hidden);
-        Ok(match open_beneath(start, rest, Reached::ThroughSymlink)? {
+        Ok(match open_beneath(start, rest)? {
             Opened::File(..) if is_dotfile => Opened::Refused("a symlink leads to a dotfile"),
+            Opened::File(file) => Opened::LinkedFile(file),
             opened => opened,
         })
     }
 }
 
-fn open_beneath(root: &Path, path: &Path, reached: Reached) -> io::Result<Opened> {
+fn open_beneath(root: &Path, path: &Path) -> io::Result<Opened> {
     const SPECIAL: Opened = Opened::Refused("it is a FIFO, a socket or a device");
     // Merely opening one has effects: a FIFO's writer goes ahead and then dies of SIGPIPE, and a
     // serial port resets its board.
@@ -150,7 +139,7 @@ fn open_beneath(root: &Path, path: &Path, reached: Reached) -> io::Result<Opened
         it if is_secret(&whole_path, &file.file, it)? => {
             Opened::Refused("it is this process's TLS key or trace")
         }
-        _ => Opened::File(file, reached),
+        _ => Opened::File(file),
     })
 }
 

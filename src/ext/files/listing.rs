@@ -24,6 +24,7 @@ tr > :first-child { text-align: left; white-space: pre-wrap; overflow-wrap: anyw
 /// `request_path` is as the client wrote it. Links are relative, so they work behind any prefix.
 pub(super) fn page(request_path: &str, is_root: bool, listing: Listing) -> String {
     let Listing { mut entries, is_cut } = listing;
+    entries.retain(|entry| !path::is_hidden(&entry.name));
     entries.sort_by_cached_key(|it| {
         (it.size.is_some(), it.name.to_string_lossy().to_lowercase(), it.name.clone())
     });

@@ -37,7 +37,6 @@ mod range;
 pub(crate) mod secrets;
 mod serve;
 mod stamp;
-mod store;
 
 use std::io;
 use std::path::Path;
@@ -47,7 +46,6 @@ use assets::Assets;
 use folder::Folder;
 use media_types::MediaTypes;
 use patterns::Patterns;
-use store::Store;
 
 /// A handler that answers GET and HEAD with files.
 ///
@@ -90,6 +88,12 @@ use store::Store;
 pub struct Files {
     store: Store,
     options: Options,
+}
+
+#[derive(Clone, Debug)]
+enum Store {
+    Folder(Folder),
+    Assets(Assets),
 }
 
 /// What works alike for a folder and for assets.

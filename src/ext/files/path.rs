@@ -1,19 +1,15 @@
 //! From a request's path to a file's, and back for a redirect.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::HttpError;
 use crate::proto::syntax::ByteSet;
-use crate::proto::url::{self, Target};
+use crate::proto::url::{self, Target, UNRESERVED};
 
 /// What may stand for itself in a path or a query, and the `%` of an escape that is already there.
 static URL_TEXT: ByteSet = ByteSet::alphanumeric_and(b"-._~!$&'()*+,;=:@/?%");
-
-/// What means nothing special anywhere in a URL.
-static UNRESERVED: ByteSet = ByteSet::alphanumeric_and(b"-._~");
 
 /// Decodes `path` into names with one `/` between them, none of which can lead out of a folder. As
 /// to the file system, a name is any bytes, and a backslash is a letter like any other.
@@ -65,7 +61,7 @@ pub(super) fn with_single_slashes(target: &str) -> String {
 
 fn relative_url(path: &str, query: &str) -> String {
     let mark = if query.is_empty() { "" } else { "?" };
-    escape(format!("{path}{mark}{query}").as_bytes(), &URL_TEXT)
+    escape([path, mark, query].concat().as_bytes(), &URL_TEXT)
 }
 
 /// A file's name as one segment of a URL.
@@ -78,14 +74,7 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn escape(text: &[u8], kept: &ByteSet) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for &byte in text {
-        if kept.has_all(&[byte]) {
-            escaped.push(char::from(byte));
-        } else {
-            // Writing to a `String` cannot fail.
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-    }
+    let mut escaped = String::new();
+    url::push_escaped(&mut escaped, text, kept);
     escaped
 }

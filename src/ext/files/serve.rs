@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::answer::{self, Answer, IMMUTABLE, NO_CACHE};
 use super::entry::{Entry, Found};
-use super::{Files, encodings, listing, path};
+use super::{Files, Store, encodings, listing, path};
 use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 
 const INDEX: &str = "index.html";
@@ -43,7 +43,11 @@ impl Handler for Files {
                 self.prepare(lp, req, &path, found, res).send(lifetime, req)
             }
             Resource::Listing(path) => {
-                let page = listing::page(req.path(), path::is_root(&path), self.store.list(&path)?);
+                let listing = match &self.store {
+                    Store::Folder(folder) => folder.list(&path)?,
+                    Store::Assets(assets) => assets.list(&path),
+                };
+                let page = listing::page(req.path(), path::is_root(&path), listing);
                 answer::uncached(res).html(page);
                 Ok(())
             }
@@ -85,10 +89,10 @@ impl Files {
 
     fn resolve_folder(&self, lp: &Loop, path: PathBuf) -> Result<Resource, HttpError> {
         let index = path.join(INDEX);
-        if let Entry::File(found) = self.store.find(lp, &index)? {
+        if let Entry::File(found) = self.find(lp, &index)? {
             return Ok(Resource::File(index, found));
         }
-        if self.options.listing && matches!(self.store.find(lp, &path)?, Entry::Folder) {
+        if self.options.listing && matches!(self.find(lp, &path)?, Entry::Folder) {
             return Ok(Resource::Listing(path));
         }
         log::debug!("{path:?} is no folder with an {INDEX}");
@@ -96,7 +100,7 @@ impl Files {
     }
 
     fn resolve_file(&self, lp: &Loop, req: &Request, path: PathBuf) -> Result<Resource, HttpError> {
-        let otherwise = match self.store.find(lp, &path)? {
+        let otherwise = match self.find(lp, &path)? {
             Entry::File(found) => return Ok(Resource::File(path, found)),
             Entry::Folder => Resource::Moved(path::with_final_slash(req.target())),
             Entry::Missing => Resource::Nothing,
@@ -104,24 +108,35 @@ impl Files {
         // Before a folder of that name: site generators put `blog.html` beside `blog/`.
         if self.options.clean_urls && !path::is_root(&path) {
             let page = path::with_ending(&path, ".html");
-            if let Entry::File(found) = self.store.find(lp, &page)? {
+            if let Entry::File(found) = self.find(lp, &page)? {
                 return Ok(Resource::File(page, found));
             }
         }
         Ok(otherwise)
     }
 
+    fn find(&self, lp: &Loop, path: &Path) -> Result<Entry, HttpError> {
+        if path::is_hidden(path) {
+            log::debug!("{path:?} is not served: a name in it starts with a dot");
+            return Ok(Entry::Missing);
+        }
+        match &self.store {
+            Store::Folder(folder) => folder.find(path, lp.now()),
+            Store::Assets(assets) => Ok(assets.find(path)),
+        }
+    }
+
     fn fall_back(&self, lp: &Loop, req: &Request, mut res: Responder) -> Result<(), HttpError> {
         if self.options.single_page {
             res = res.header("Vary", "Accept");
             if is_navigation(req) {
-                if let Entry::File(app) = self.store.find(lp, INDEX.as_ref())? {
+                if let Entry::File(app) = self.find(lp, INDEX.as_ref())? {
                     return self.prepare(lp, req, INDEX.as_ref(), app, res).send(NO_CACHE, req);
                 }
             }
         }
         if self.options.not_found_page {
-            if let Entry::File(page) = self.store.find(lp, NOT_FOUND_PAGE.as_ref())? {
+            if let Entry::File(page) = self.find(lp, NOT_FOUND_PAGE.as_ref())? {
                 self.prepare(lp, req, NOT_FOUND_PAGE.as_ref(), page, res.status(404)).send_whole();
                 return Ok(());
             }
@@ -140,7 +155,7 @@ impl Files {
         let (media_type, encoding) = self.options.media_types.of(path);
         if self.options.precompressed && encoding.is_none() {
             res = res.header("Vary", "Accept-Encoding");
-            let find = |path: &Path| self.store.find(lp, path);
+            let find = |path: &Path| self.find(lp, path);
             if let Some((copy, encoding)) = encodings::find_copy(req, path, &found, find) {
                 return Answer { content: copy.content, media_type, encoding: Some(encoding), res };
             }
