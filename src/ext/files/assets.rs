@@ -1,8 +1,6 @@
 //! Files that are part of the program.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::Bound;
 use std::path::Path;
 
 use super::conditions::Version;
@@ -10,32 +8,38 @@ use super::entry::{Bytes, Content, Entry, Found, Listed, Listing};
 
 /// In the order of their paths, so that those in one folder are together.
 #[derive(Clone)]
-pub(super) struct Assets(BTreeMap<&'static str, Asset>);
+pub(super) struct Assets(Vec<Asset>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Asset {
+    path: &'static str,
     bytes: &'static [u8],
     version: Version,
 }
 
 impl Assets {
     pub fn new(assets: &[(&'static str, &'static [u8])]) -> Assets {
-        let mut by_path = BTreeMap::new();
+        let mut sorted = Assets(Vec::with_capacity(assets.len()));
         for &(path, bytes) in assets {
             let path = path.trim_start_matches("./").trim_start_matches('/');
-            by_path.entry(path).or_insert(Asset { bytes, version: Version::new(bytes, None) });
+            if let Err(place) = sorted.search(path) {
+                sorted.0.insert(place, Asset { path, bytes, version: Version::new(bytes, None) });
+            }
         }
-        Assets(by_path)
+        sorted
     }
 
     pub fn find(&self, path: &Path) -> Entry {
-        match path.to_str().and_then(|path| self.0.get(path)) {
-            Some(&Asset { bytes, version }) => {
-                let content = Content::Sized(Bytes::Static(bytes), version);
-                Entry::File(Found { content, stamp: None })
+        match path.to_str().map(|path| self.search(path)) {
+            Some(Ok(place)) => {
+                let Asset { bytes, version, .. } = self.0[place];
+                Entry::File(Found {
+                    content: Content::Sized(Bytes::Static(bytes), version),
+                    stamp: None,
+                })
             }
-            None if self.below(path).next().is_some() => Entry::Folder,
-            None => Entry::Missing,
+            _ if self.below(path).next().is_some() => Entry::Folder,
+            _ => Entry::Missing,
         }
     }
 
@@ -56,13 +60,18 @@ impl Assets {
     /// The assets in `folder` at any depth, with their paths from there.
     fn below(&self, folder: &Path) -> impl Iterator<Item = (&'static str, &Asset)> {
         let prefix = folder.join("").to_string_lossy().into_owned();
-        let from_prefix = self.0.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
-        from_prefix.map_while(move |(&path, asset)| Some((path.strip_prefix(&prefix)?, asset)))
+        let (Ok(first) | Err(first)) = self.search(&prefix);
+        self.0[first..].iter().map_while(move |it| Some((it.path.strip_prefix(&prefix)?, it)))
+    }
+
+    /// Where `path` is, or else where it would go.
+    fn search(&self, path: &str) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&path, |asset| asset.path)
     }
 }
 
 impl fmt::Debug for Assets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
+        f.debug_list().entries(self.0.iter().map(|asset| asset.path)).finish()
     }
 }

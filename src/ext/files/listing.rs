@@ -1,5 +1,6 @@
 //! A page that lists a folder.
 
+use std::collections::BinaryHeap;
 use std::fmt::{self, Display, Write};
 
 use super::entry::{Listed, Listing};
@@ -23,20 +24,22 @@ tr > :first-child { text-align: left; white-space: pre-wrap; overflow-wrap: anyw
 
 /// `request_path` is as the client wrote it. Links are relative, so they work behind any prefix.
 pub(super) fn page(request_path: &str, is_root: bool, listing: Listing) -> String {
-    let Listing { mut entries, is_cut } = listing;
-    entries.retain(|entry| !path::is_hidden(&entry.name));
-    entries.sort_by_cached_key(|it| {
-        (it.size.is_some(), it.name.to_string_lossy().to_lowercase(), it.name.clone())
-    });
+    // A heap sorts with a fraction of the machine code that `sort` takes.
+    let mut rows = BinaryHeap::new();
+    for entry in listing.entries.iter().filter(|entry| !path::is_hidden(&entry.name)) {
+        let (is_file, lower_case) =
+            (entry.size.is_some(), entry.name.to_string_lossy().to_lowercase());
+        rows.push((is_file, lower_case, &entry.name, row(entry)));
+    }
     let title = url::decode(request_path);
     let mut page = format!("{HEAD}\n<title>{0}</title>\n<h1>{0}</h1>\n", Html(&title));
     page += "<table>\n<tr><th>Name<th>Size<th>Modified (UTC)\n";
     if !is_root {
         page += "<tr><td><a href=\"../\">../</a><td><td>\n";
     }
-    page.extend(entries.iter().map(row));
+    page.extend(rows.into_sorted_vec().into_iter().map(|(.., row)| row));
     page += "</table>\n";
-    if is_cut {
+    if listing.is_cut {
         let most = Listing::MAX_NAMES;
         page += &format!("<p>The folder has more than {most} entries. The rest are not shown.\n");
     }
