@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
@@ -45,11 +46,11 @@ struct Cache {
 
 /// A file's whole path, with `/./` after the root. What one root may serve, another may not.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct CacheKey(OsString);
+pub(super) struct CacheKey(Vec<u8>);
 
 impl CacheKey {
     pub fn new(root: &Path, path: &Path) -> CacheKey {
-        CacheKey([root.as_os_str(), "/./".as_ref(), path.as_ref()].join(&OsString::new()))
+        CacheKey([root.as_os_str().as_bytes(), b"/./", path.as_os_str().as_bytes()].concat())
     }
 }
 
@@ -73,7 +74,7 @@ pub(super) fn get(key: &CacheKey, now: Instant) -> Option<Found> {
             *cache = Cache { emptied_at: Some(now), ..Cache::default() };
         }
         let cached = cache.files.get(key)?;
-        let on_disk = fs::symlink_metadata(&key.0).ok()?;
+        let on_disk = fs::symlink_metadata(OsStr::from_bytes(&key.0)).ok()?;
         (Stamp::of(&on_disk) == cached.stamp).then(|| cached.to_found())
     })
 }

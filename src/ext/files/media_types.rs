@@ -1,14 +1,13 @@
 //! A file's content type, by its name.
 
+use std::borrow::Cow;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::ConfigError;
 use crate::proto::syntax::{is_header_value, is_token};
 
 const UNKNOWN: &str = "application/octet-stream";
-
-/// Apple looks for it at the top of a site as well as in `.well-known`.
-const APPLE_APP_LINKS: &str = "apple-app-site-association";
 
 /// Those that the application has added, each as its ending, in lower case with the dot, and its type.
 #[derive(Clone, Debug, Default)]
@@ -35,17 +34,19 @@ impl MediaTypes {
 
     /// With the encoding, for a kind of file that is always compressed.
     pub fn of(&self, path: &Path) -> (&str, Option<&'static str>) {
-        let mut path = path.to_string_lossy().into_owned();
-        path.make_ascii_lowercase();
-        if let Some((_, added)) = self.0.iter().rfind(|(ending, _)| path.ends_with(ending)) {
+        let mut path = Cow::from(path.as_os_str().as_bytes());
+        if path.iter().any(u8::is_ascii_uppercase) {
+            path.to_mut().make_ascii_lowercase();
+        }
+        if let Some((_, added)) = self.0.iter().rfind(|it| path.ends_with(it.0.as_bytes())) {
             return (added, None);
         }
-        let name = path.rsplit('/').next().unwrap_or_default();
-        match name.rsplit_once('.') {
-            Some((_, "svgz")) => (by_extension("svg"), Some("gzip")),
-            Some((_, extension)) => (by_extension(extension), None),
-            None if name == APPLE_APP_LINKS => (by_extension("json"), None),
-            None => (path.rsplit_once(".well-known/").map_or(UNKNOWN, |it| well_known(it.1)), None),
+        let ending =
+            path.iter().rposition(|byte| matches!(byte, b'.' | b'/')).map(|at| &path[at..]);
+        match ending {
+            Some(b".svgz") => (by_extension(b"svg"), Some("gzip")),
+            Some([b'.', extension @ ..]) => (by_extension(extension), None),
+            _ => (by_name(&String::from_utf8_lossy(&path)), None),
         }
     }
 }
@@ -56,9 +57,13 @@ fn is_media_type(text: &str) -> bool {
     is_token(kind.as_bytes()) && is_token(subtype.as_bytes()) && is_header_value(text.as_bytes())
 }
 
-/// For the files in `.well-known` that have no extension, and whose readers check the type.
-fn well_known(path: &str) -> &'static str {
-    match path {
+/// For the well-known files that have no extension, and whose readers check the type.
+fn by_name(path: &str) -> &'static str {
+    // Apple looks for it at the top of a site as well.
+    if path.rsplit('/').next() == Some("apple-app-site-association") {
+        return "application/json";
+    }
+    match path.rsplit_once(".well-known/").unwrap_or_default().1 {
         "openid-configuration" | "oauth-authorization-server" | "oauth-protected-resource" => {
             "application/json"
         }
@@ -67,14 +72,14 @@ fn well_known(path: &str) -> &'static str {
         }
         "webfinger" => "application/jrd+json",
         "host-meta" => "application/xrd+xml",
-        "atproto-did" => by_extension("txt"),
+        "atproto-did" => by_extension(b"txt"),
         _ => UNKNOWN,
     }
 }
 
 /// Matching bytes compiles to a tree of single letters, where text would be compared row by row.
-fn by_extension(extension: &str) -> &'static str {
-    match extension.as_bytes() {
+fn by_extension(extension: &[u8]) -> &'static str {
+    match extension {
         // Pages, scripts and text
         b"html" | b"htm" | b"shtml" => "text/html; charset=utf-8",
         b"xhtml" => "application/xhtml+xml",

@@ -1,7 +1,8 @@
 //! From a request's path to a file's, and back for a redirect.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::HttpError;
@@ -11,23 +12,28 @@ use crate::proto::url::{self, Target, UNRESERVED};
 /// What may stand for itself in a path or a query, and the `%` of an escape that is already there.
 static URL_TEXT: ByteSet = ByteSet::alphanumeric_and(b"-._~!$&'()*+,;=:@/?%");
 
-/// Decodes `path` into names with one `/` between them, none of which can lead out of a folder. As
-/// to the file system, a name is any bytes, and a backslash is a letter like any other.
+/// Decodes `path`, which has no `//`, into names of which none can lead out of a folder. As to the
+/// file system, a name is any bytes, and a backslash is a letter like any other.
 ///
 /// `None` if a name has `%2F` or `%00` in it, which no file's has.
-pub(super) fn decode(path: &str) -> Result<Option<PathBuf>, HttpError> {
-    let mut decoded = Vec::with_capacity(path.len());
-    for segment in segments(path) {
-        decoded.extend((!decoded.is_empty()).then_some(b'/'));
-        let start = decoded.len();
-        decoded.extend(url::unescape(segment));
-        match &decoded[start..] {
-            b"." | b".." => return Err(HttpError::new(400, "the path has a . or .. segment")),
-            name if name.contains(&b'/') || name.contains(&0) => return Ok(None),
-            _ => {}
+pub(super) fn decode(path: &str) -> Result<Option<Cow<'_, Path>>, HttpError> {
+    let path = path.trim_matches('/');
+    let mut decoded = Cow::from(Path::new(path));
+    if path.as_bytes().contains(&b'%') {
+        let bytes = Vec::from_iter(url::unescape(path));
+        if bytes.contains(&0) || names(&bytes).count() != names(path.as_bytes()).count() {
+            return Ok(None);
         }
+        decoded = Cow::Owned(OsStr::from_bytes(&bytes).into());
     }
-    Ok(Some(OsString::from_vec(decoded).into()))
+    if names(decoded.as_os_str().as_bytes()).any(|name| matches!(name, b"." | b"..")) {
+        return Err(HttpError::new(400, "the path has a . or .. segment"));
+    }
+    Ok(Some(decoded))
+}
+
+pub(super) fn has_double_slash(path: &str) -> bool {
+    path.as_bytes().windows(2).any(|pair| pair == b"//")
 }
 
 /// `app.js` and `.gz` make `app.js.gz`.
@@ -40,15 +46,14 @@ pub(super) fn is_root(path: &Path) -> bool {
 }
 
 pub(super) fn is_hidden(path: impl AsRef<OsStr>) -> bool {
-    let mut names = path.as_ref().as_bytes().split(|&byte| byte == b'/');
-    names.any(|name| name.starts_with(b".") && name != b".well-known")
+    names(path.as_ref().as_bytes()).any(|name| name.starts_with(b".") && name != b".well-known")
 }
 
 /// Where to send a client that asked for a folder as if it were a file. It is relative, as a proxy
 /// may have taken a prefix off the path. The `./` keeps a name with a colon from reading as a scheme.
 pub(super) fn with_final_slash(target: &str) -> String {
     let Target { path, query, .. } = Target::split(target);
-    relative_url(&format!("./{}/", segments(path).last().unwrap_or_default()), query)
+    relative_url(&format!("./{}/", path.rsplit('/').next().unwrap_or_default()), query)
 }
 
 /// Likewise, for a path that has `//` in it.
@@ -69,8 +74,8 @@ pub(super) fn escape_name(name: &OsStr) -> String {
     escape(name.as_bytes(), &UNRESERVED)
 }
 
-fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|segment| !segment.is_empty())
+fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/')
 }
 
 fn escape(text: &[u8], kept: &ByteSet) -> String {

@@ -1,6 +1,7 @@
 //! Choosing what answers a request: its file, a listing, a redirect or a page that stands in.
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::path::Path;
 
 use super::answer::{self, Answer, IMMUTABLE, NO_CACHE};
 use super::entry::{Entry, Found};
@@ -12,10 +13,10 @@ const NOT_FOUND_PAGE: &str = "404.html";
 const METHODS: &str = "GET, HEAD, OPTIONS";
 
 /// What a request's path stands for.
-enum Resource {
+enum Resource<'a> {
     /// With the file's own path, which may be longer than the request's.
-    File(PathBuf, Found),
-    Listing(PathBuf),
+    File(Cow<'a, Path>, Found),
+    Listing(Cow<'a, Path>),
     /// Something that has to be asked for at this other address.
     Moved(String),
     Nothing,
@@ -71,15 +72,15 @@ impl Files {
             }
     }
 
-    fn resolve(&self, lp: &Loop, req: &Request) -> Result<Resource, HttpError> {
+    fn resolve<'a>(&self, lp: &Loop, req: &'a Request) -> Result<Resource<'a>, HttpError> {
         // To a router `//admin/a` is not below `/admin`, so serving it would go around a guard there.
-        if req.path().contains("//") {
+        if path::has_double_slash(req.path()) {
             return Ok(match self.options.single_page && is_navigation(req) {
                 true => Resource::Nothing,
                 false => Resource::Moved(path::with_single_slashes(req.target())),
             });
         }
-        match path::decode(req.wildcard().unwrap_or(req.route_path()))? {
+        match path::decode(req.wildcard().unwrap_or_else(|| req.route_path()))? {
             Some(path) if req.path().ends_with('/') => self.resolve_folder(lp, path),
             Some(path) => self.resolve_file(lp, req, path),
             None if self.options.single_page => Ok(Resource::Nothing),
@@ -87,10 +88,14 @@ impl Files {
         }
     }
 
-    fn resolve_folder(&self, lp: &Loop, path: PathBuf) -> Result<Resource, HttpError> {
+    fn resolve_folder<'a>(
+        &self,
+        lp: &Loop,
+        path: Cow<'a, Path>,
+    ) -> Result<Resource<'a>, HttpError> {
         let index = path.join(INDEX);
         if let Entry::File(found) = self.find(lp, &index)? {
-            return Ok(Resource::File(index, found));
+            return Ok(Resource::File(index.into(), found));
         }
         if self.options.listing && matches!(self.find(lp, &path)?, Entry::Folder) {
             return Ok(Resource::Listing(path));
@@ -99,7 +104,12 @@ impl Files {
         Ok(Resource::Nothing)
     }
 
-    fn resolve_file(&self, lp: &Loop, req: &Request, path: PathBuf) -> Result<Resource, HttpError> {
+    fn resolve_file<'a>(
+        &self,
+        lp: &Loop,
+        req: &Request,
+        path: Cow<'a, Path>,
+    ) -> Result<Resource<'a>, HttpError> {
         let otherwise = match self.find(lp, &path)? {
             Entry::File(found) => return Ok(Resource::File(path, found)),
             Entry::Folder => Resource::Moved(path::with_final_slash(req.target())),
@@ -109,7 +119,7 @@ impl Files {
         if self.options.clean_urls && !path::is_root(&path) {
             let page = path::with_ending(&path, ".html");
             if let Entry::File(found) = self.find(lp, &page)? {
-                return Ok(Resource::File(page, found));
+                return Ok(Resource::File(page.into(), found));
             }
         }
         Ok(otherwise)
