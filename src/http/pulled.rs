@@ -15,7 +15,7 @@ pub(crate) trait PulledBody {
     /// whether it has run out.
     fn pull(&mut self, left: u64, room: u64, out: &mut OutputQueue) -> io::Result<(u64, bool)>;
 
-    /// Whether its next piece is to go by `send`. The last one never does.
+    /// Whether its next piece is to go by `send`.
     fn skips_output(&self) -> bool {
         false
     }

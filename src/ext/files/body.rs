@@ -20,8 +20,8 @@ const DIRECT_PIECE_BYTES: u64 = 1024 * 1024;
 pub(super) struct FileSource {
     pub file: File,
     pub length: u64,
-    /// Of the version that is to be sent.
-    pub stamp: Stamp,
+    /// Of the version that is to be sent. `None` for a snapshot, which nothing can change.
+    pub stamp: Option<Stamp>,
     /// It may grow on the way, and the response then has what was there at its start.
     pub is_log: bool,
     /// Only for a file that never changes in place: the kernel reads the bytes after we have checked them.
@@ -71,15 +71,17 @@ impl FileBody {
         }
     }
 
-    /// How much may still go by `sendfile`. The end is always copied, as that is where the file's
-    /// version is checked. So a small file goes in one write with its head.
+    /// How much may still go by `sendfile`. The end of a file that could change is copied, as that is
+    /// where its version is checked. So a small one goes in one write with its head.
     fn direct_bytes(&self) -> u64 {
-        (self.left.end - self.left.start).saturating_sub(SMALL_BODY_BYTES as u64)
+        let copied = if self.source.stamp.is_some() { SMALL_BODY_BYTES } else { 0 };
+        (self.left.end - self.left.start).saturating_sub(copied as u64)
     }
 
     fn read_first_time(&mut self, most: u64, out: &mut Vec<u8>) -> io::Result<()> {
         let piece = read_some(&self.source.file, self.left.clone(), most, out)?;
         self.left.start += piece.len() as u64;
+        let Some(before) = self.source.stamp else { return Ok(()) };
         if !self.left.is_empty() {
             self.copied.add(piece);
             return Ok(());
@@ -87,7 +89,7 @@ impl FileBody {
         // After the last read, and before its bytes can complete the response.
         let is_all_copied =
             self.part.start + self.copied.length + piece.len() as u64 == self.part.end;
-        match self.judge(Stamp::of(&self.source.file.metadata()?), is_all_copied) {
+        match self.judge(before, Stamp::of(&self.source.file.metadata()?), is_all_copied) {
             Verdict::Same => {}
             Verdict::Changed => return Err(changed()),
             Verdict::InDoubt => {
@@ -99,8 +101,7 @@ impl FileBody {
         Ok(())
     }
 
-    fn judge(&self, now: Stamp, is_all_copied: bool) -> Verdict {
-        let before = self.source.stamp;
+    fn judge(&self, before: Stamp, now: Stamp, is_all_copied: bool) -> Verdict {
         let has_grown = self.source.is_log && now.length > before.length;
         // The change time alone also moves when a file is renamed, replaced or given another owner,
         // none of which should cost a download.

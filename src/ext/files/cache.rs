@@ -13,6 +13,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
+use super::body::FileSource;
 use super::conditions::Version;
 use super::entry::{Bytes, Content, Found};
 use super::open_file::OpenFile;
@@ -23,6 +24,11 @@ const MAX_FILE_BYTES: u64 = 128 * 1024;
 const MAX_CACHE_BYTES: usize = 4 << 20;
 /// About what a file costs beside its bytes and its path.
 const OVERHEAD_BYTES: usize = 512;
+
+/// `sendfile` needs a write of its own after the head, which costs more than copying a small file.
+const MIN_SNAPSHOT_BYTES: usize = 64 * 1024;
+/// Each takes a descriptor.
+const MAX_SNAPSHOTS: usize = 16;
 
 /// A file system's clock ticks as seldom as once a second, so a file that has only just changed could
 /// change again and keep its times.
@@ -41,7 +47,22 @@ thread_local! {
 struct Cache {
     files: HashMap<CacheKey, Cached>,
     bytes: usize,
+    snapshots: usize,
     emptied_at: Option<Instant>,
+}
+
+impl Cache {
+    /// Puts `bytes` where `sendfile` can take them from. The file itself would not do: it could change
+    /// under the kernel, and its disk could not be unmounted while we kept it open.
+    fn snapshot(&mut self, bytes: &[u8]) -> Option<Bytes> {
+        if bytes.len() < MIN_SNAPSHOT_BYTES || self.snapshots == MAX_SNAPSHOTS {
+            return None;
+        }
+        let (file, length) = (sys::file_in_memory(bytes).ok()?, bytes.len() as u64);
+        self.snapshots += 1;
+        let source = FileSource { file, length, stamp: None, is_log: false, allows_sendfile: true };
+        Some(Bytes::File(Rc::new(source)))
+    }
 }
 
 /// A file's whole path, with `/./` after the root. What one root may serve, another may not.
@@ -80,7 +101,7 @@ pub(super) fn get(key: &CacheKey, now: Instant) -> Option<Found> {
 }
 
 /// Reads `file` into the cache, if it is fit for that and there is room.
-pub(super) fn add(key: CacheKey, file: &OpenFile) -> io::Result<Option<Found>> {
+pub(super) fn add(key: CacheKey, file: &OpenFile, sendfile: bool) -> io::Result<Option<Found>> {
     let length = file.metadata.len();
     if length > MAX_FILE_BYTES || file.may_be_status_file() || is_recent(file) {
         return Ok(None);
@@ -91,7 +112,9 @@ pub(super) fn add(key: CacheKey, file: &OpenFile) -> io::Result<Option<Found>> {
             return Ok(None);
         }
         let bytes = file.read_whole(length)?.filter(|bytes| bytes.len() as u64 == length);
-        let Some(bytes) = bytes.map(Rc::new).map(Bytes::Memory) else { return Ok(None) };
+        let Some(bytes) = bytes else { return Ok(None) };
+        let snapshot = if sendfile { cache.snapshot(&bytes) } else { None };
+        let bytes = snapshot.unwrap_or_else(|| Bytes::Memory(Rc::new(bytes)));
         let cached = Cached { stamp: Stamp::of(&file.metadata), bytes, version: file.version() };
         let found = cached.to_found();
         cache.bytes += cost;

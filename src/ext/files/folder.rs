@@ -56,7 +56,7 @@ impl Folder {
             return Ok(Entry::File(found));
         }
         let entry = self.open(path).and_then(|opened| match opened {
-            Opened::File(file) => match cache::add(key, &file)? {
+            Opened::File(file) => match cache::add(key, &file, self.sendfile)? {
                 Some(cached) => Ok(Entry::File(cached)),
                 None => file.into_found(path, self.sendfile).map(Entry::File),
             },

@@ -56,7 +56,7 @@ impl OpenFile {
     }
 
     pub fn into_found(self, path: &Path, sendfile: bool) -> io::Result<Found> {
-        let (stamp, version) = (Stamp::of(&self.metadata), self.version());
+        let (stamp, version) = (Some(Stamp::of(&self.metadata)), self.version());
         let status = self.may_be_status_file().then(|| self.read_whole(MAX_STATUS_BYTES));
         let content = match status.transpose()?.flatten() {
             Some(start) if start.len() as u64 > MAX_STATUS_BYTES => {
@@ -70,11 +70,11 @@ impl OpenFile {
                 let name = path.as_os_str().as_bytes();
                 let is_log = LOG_ENDINGS.iter().any(|it| name.ends_with(it.as_bytes()));
                 // A log can be checked only if its bytes pass through this process.
-                let (length, allows_sendfile) = (stamp.length, sendfile && !is_log);
+                let (length, allows_sendfile) = (self.metadata.len(), sendfile && !is_log);
                 let source = FileSource { file: self.file, length, stamp, is_log, allows_sendfile };
                 Content::Sized(Bytes::File(Rc::new(source)), version)
             }
         };
-        Ok(Found { content, stamp: Some(stamp) })
+        Ok(Found { content, stamp })
     }
 }

@@ -140,6 +140,27 @@ pub(super) fn reopen_stderr() -> io::Result<std::fs::File> {
     std::fs::File::options().write(true).custom_flags(flags).open("/proc/self/fd/2")
 }
 
+/// A file with no name that has these bytes, and is on no disk.
+#[cfg(feature = "files")]
+pub(crate) fn file_in_memory(bytes: &[u8]) -> io::Result<std::fs::File> {
+    use std::io::Write;
+    use std::os::fd::FromRawFd;
+
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is valid for the write.
+    super::check(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) })?;
+    // Writing past `ulimit -f` would kill the process.
+    if limit.rlim_cur < bytes.len() as libc::rlim_t {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    // SAFETY: the name ends in a NUL.
+    let fd = unsafe { libc::memfd_create(c"lastcall".as_ptr(), libc::MFD_CLOEXEC) };
+    super::check(fd)?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    let mut file = unsafe { std::fs::File::from_raw_fd(fd) };
+    file.write_all(bytes).map(|()| file)
+}
+
 /// Whether `file` is on a file system that only this kernel writes to, and that keeps change times.
 /// `stat` then shows every change at once, which it need not on NFS, FUSE or FAT.
 #[cfg(feature = "files")]

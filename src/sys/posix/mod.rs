@@ -51,6 +51,12 @@ pub(crate) fn send_file(
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// It would be of use only to `send_file`.
+#[cfg(feature = "files")]
+pub(crate) fn file_in_memory(_: &[u8]) -> io::Result<std::fs::File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// POSIX cannot tell what kind of file system a file is on.
 #[cfg(feature = "files")]
 pub(crate) fn is_on_local_disk(_: &std::fs::File) -> bool {

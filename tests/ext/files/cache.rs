@@ -112,3 +112,32 @@ fn files_are_read_once_up_to_the_bound_and_only_when_they_are_old() {
     assert_eq!(count_reads(), 40);
     assert!((9..=10).contains(&count_reads()), "4 MiB hold 31 files");
 }
+
+#[cfg(all(target_os = "linux", not(lastcall_posix)))]
+#[test]
+fn with_sendfile_a_few_files_go_from_snapshots_that_no_write_reaches() {
+    use std::os::unix::fs::FileExt;
+
+    use super::sending::{get_range, serve};
+    use crate::support::client::get;
+
+    let (site, contents) = (Site::with(&[]), pattern(100_000));
+    (0..20).for_each(|name| site.write(&name.to_string(), &contents));
+    let_age(&site);
+    let rig = serve(site.files().sendfile(true));
+    let mut peer = rig.send(get("/0"));
+    rig.until(|| rig.seen().completed.len() == 1);
+    site.open("0").write_all_at(b"new", 0).unwrap();
+    assert!(peer.response().body == contents);
+    assert!(peer.get("/0").body.starts_with(b"new"));
+
+    for target in (1..20).map(|name| format!("/{name}")) {
+        peer.send([get(&target), get_range(&target, "7-99990"), get(&target)].concat());
+        for part in [0..100_000, 7..99_991, 0..100_000] {
+            assert!(peer.response().body == contents[part], "{target}");
+        }
+    }
+    assert!(rig.seen().completed.iter().all(|it| it.1 == lastcall::Ending::Answered));
+    let open = fs::read_dir("/proc/self/fd").unwrap().flat_map(|it| fs::read_link(it?.path()));
+    assert_eq!(open.filter(|it| it.to_string_lossy().starts_with("/memfd:lastcall")).count(), 16);
+}
