@@ -1,4 +1,4 @@
-//! WebSockets on the loop. tungstenite reads the frames.
+//! WebSockets on the loop.
 //!
 //! It needs the Cargo [feature](crate#features) `websocket`.
 //!
@@ -24,7 +24,6 @@
 mod bridge;
 mod connection;
 mod event;
-mod frames;
 mod handshake;
 mod incoming;
 mod limits;

@@ -30,6 +30,18 @@ fn messages_come_whole_however_they_are_cut() {
 }
 
 #[test]
+fn frames_of_every_short_length_come_whole_wherever_a_read_ends() {
+    let site = Site::new();
+    let (mut peer, _) = site.open();
+    let payloads = [0, 1, 2, 3, 4, 5, 9, 126].map(|length| Vec::from_iter(0..length));
+    let wire = payloads.iter().flat_map(|it| frame(BINARY, it)).collect::<Vec<_>>();
+    for at in 1..wire.len() {
+        peer.send(&wire[..at]).send(&wire[at..]);
+        payloads.iter().for_each(|it| expect_frame(&mut peer.stream, BINARY, it));
+    }
+}
+
+#[test]
 fn a_busy_client_does_not_keep_another_waiting() {
     let site = Site::new();
     let [(mut busy, _), (mut quiet, _)] = [site.open(), site.open()];

@@ -35,6 +35,25 @@ fn a_frame_with_no_room_gets_1013_and_a_stalled_one_gives_way() {
 }
 
 #[test]
+fn a_frame_that_no_memory_could_hold_gets_1013_whatever_the_limit() {
+    let site = Site::with_limits(|limits| limits.max_message_bytes = u64::MAX);
+    let endless = [&[BINARY, 0xff][..], &[0x7f; 12]].concat();
+    expect_close(&mut site.open().0.send(endless).stream, 1013);
+}
+
+#[test]
+fn a_message_that_waits_for_a_resume_counts() {
+    let site = Site::new();
+    let ((mut peer, socket), payload) = (site.open(), vec![7; 100_000]);
+    socket.pause();
+    peer.send(frame(BINARY, &payload));
+    site.rig.until(|| held(&site) >= 100_000);
+    socket.resume();
+    expect_frame(&mut peer.stream, BINARY, &payload);
+    site.rig.until(|| held(&site) == 0);
+}
+
+#[test]
 fn clients_that_read_nothing_cannot_take_the_server_past_its_bound() {
     const BOUND: u64 = 1 << 20;
     let site = Site::with_budget(BOUND);

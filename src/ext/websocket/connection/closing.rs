@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::websocket::event::code;
+use crate::websocket::incoming::Incoming;
 use crate::websocket::{Closed, Event};
 use crate::{AbortSignal, Loop};
 
@@ -38,7 +39,7 @@ impl Connection {
         self.duplex().output().end();
         self.duplex().input().destroy();
         self.duplex().set_held_bytes(0);
-        self.incoming.start_afresh();
+        self.incoming = Incoming::default();
         self.unparsed = None;
         if let Some(closed) = self.socket.0.closed.get().cloned() {
             log::debug!("a WebSocket closed with {} {:?}", closed.code, closed.reason);

@@ -7,11 +7,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use tungstenite::Message as Received;
 use tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::event::code;
-use super::incoming::{Incoming, Input};
+use super::incoming::{Fault, Incoming, Received};
 use super::{Event, Group, Message, OnEvent, WebSocket};
 use crate::{AbortSignal, Duplex, DuplexEvent, Loop};
 use pings::Ping;
@@ -43,7 +42,7 @@ struct Connection {
 pub(super) fn start(lp: &mut Loop, socket: WebSocket, group: Rc<Group>, on_event: OnEvent) {
     let duplex = socket.0.duplex.clone();
     let mut connection = Connection {
-        incoming: Incoming::new(group.limits.max_message_bytes),
+        incoming: Incoming::default(),
         socket,
         group,
         on_event: Some(on_event),
@@ -122,15 +121,21 @@ impl Connection {
                 self.handle(lp, message);
                 continue;
             }
-            match self.incoming.next(&mut data) {
-                Input::Message(message) => self.handle(lp, message),
-                Input::Fault(code, reason) => self.fail(lp, code, &reason),
-                Input::Pending => return self.keep_input_within_budget(lp),
+            match self.incoming.next(&mut data, self.group.limits.max_message_bytes) {
+                Ok(Some(message)) => self.handle(lp, message),
+                Ok(None) => return self.keep_input_within_budget(lp),
+                Err(Fault(code, reason)) => self.fail(lp, code, &reason),
             }
         }
         if self.on_event.is_some() {
+            let waiting = match &self.held_message {
+                Some(Received::Text(text)) => text.len(),
+                Some(Received::Binary(bytes)) => bytes.len(),
+                _ => 0,
+            };
             self.duplex().input().pause();
-            self.duplex().set_held_bytes(self.incoming.held_bytes() + data.len() as u64);
+            self.duplex()
+                .set_held_bytes(self.incoming.held_bytes() + (waiting + data.len()) as u64);
             self.unparsed = Some(data.to_vec());
         }
     }
@@ -138,31 +143,32 @@ impl Connection {
     fn handle(&mut self, lp: &mut Loop, message: Received) {
         match message {
             Received::Text(_) | Received::Binary(_) if self.is_paused() => self.hold(message),
-            Received::Text(text) => self.tell(lp, Event::Message(Message::Text(&text))),
-            Received::Binary(bytes) => self.tell(lp, Event::Message(Message::Binary(&bytes))),
+            Received::Text(text) => {
+                self.tell(lp, Event::Message(Message::Text(&text)));
+                self.incoming.reuse(text.into_bytes());
+            }
+            Received::Binary(bytes) => {
+                self.tell(lp, Event::Message(Message::Binary(&bytes)));
+                self.incoming.reuse(bytes);
+            }
             Received::Ping(bytes) => self.socket.queue(OpCode::Control(Control::Pong), &bytes),
-            Received::Close(frame) => {
-                match frame {
-                    Some(frame) => self.socket.queue_close(frame.code.into(), &frame.reason),
-                    None => self.socket.queue_close(code::NONE_GIVEN, ""),
-                }
+            Received::Pong => {}
+            Received::Close(code, reason) => {
+                self.socket.queue_close(code, &reason);
                 self.finish(lp, true);
             }
-            Received::Pong(_) | Received::Frame(_) => {}
         }
     }
 
     /// For when every whole message has been delivered.
     fn keep_input_within_budget(&mut self, lp: &mut Loop) {
+        let held = self.incoming.held_bytes();
         self.duplex().set_held_bytes(0);
-        match self.incoming.held_bytes() {
-            0 => {}
-            _ if self.incoming.is_between_messages() => self.incoming.start_afresh(),
-            held if self.duplex().budget().reserve(held).is_some() => {
-                self.duplex().set_held_bytes(held);
-            }
-            _ => self.fail(lp, code::TRY_AGAIN_LATER, "the server's buffers are full"),
+        if held > 0 && self.duplex().budget().reserve(held).is_none() {
+            let Fault(code, reason) = Fault::no_room();
+            return self.fail(lp, code, &reason);
         }
+        self.duplex().set_held_bytes(held);
     }
 
     fn is_held_back(&self) -> bool {
