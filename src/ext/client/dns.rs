@@ -23,10 +23,21 @@ pub(super) fn look_up(origin: &Origin) -> Found {
     found.map(Vec::from_iter).map_err(|error| Dns.because(format!("{}: {error}", origin.name)))
 }
 
-/// Looks names up on a pool.
-pub(super) struct Resolver {
-    pub pool: Pool,
-    pub ttl: Duration,
+/// Starts a look-up, whose result goes to these addresses. It is a closure so that a program which
+/// makes none is built without the pool's code.
+pub(super) type Resolver = Box<dyn Fn(&mut Loop, Origin, Addresses)>;
+
+pub(super) fn resolver_on(pool: Pool, ttl: Duration) -> Resolver {
+    Box::new(move |lp, origin, addresses| {
+        let job = move |_: &mut ()| look_up(&origin);
+        pool.run(lp, job, move |lp, result| {
+            let found = result.map_err(|error| match error {
+                JobError::Failed(error) => error,
+                JobError::Pool(refusal) => Dns.because(refusal),
+            });
+            addresses.looked_up(lp, found, ttl);
+        });
+    })
 }
 
 /// What is known of one name. All the calls that want it share one look-up.
@@ -66,18 +77,7 @@ impl Addresses {
             record.waiting.push(watch);
         }
         if !mem::replace(&mut record.is_looking, true) {
-            let (origin, addresses, ttl) = (origin.clone(), self.clone(), resolver.ttl);
-            resolver.pool.run(
-                lp,
-                move |_| look_up(&origin),
-                move |lp, result| {
-                    let found = result.map_err(|error| match error {
-                        JobError::Failed(error) => error,
-                        JobError::Pool(refusal) => Dns.because(refusal),
-                    });
-                    addresses.looked_up(lp, found, ttl);
-                },
-            );
+            resolver(lp, origin.clone(), self.clone());
         }
     }
 

@@ -100,10 +100,9 @@ impl Client {
 
     /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
     /// [`dns_ttl`](ClientLimits::dns_ttl) has passed. Calls use the old addresses until new ones
-    /// have come.
-    /// They also do if the look-up fails.
+    /// have come, and also if the look-up fails.
     pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
-        let resolver = Resolver { pool: pool.clone(), ttl: limits.dns_ttl };
+        let resolver = dns::resolver_on(pool.clone(), limits.dns_ttl);
         Client::build(limits, Some(resolver), Scheme::Https)
     }
 
