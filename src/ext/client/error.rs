@@ -61,13 +61,7 @@ impl ClientErrorKind {
     }
 
     pub(super) fn because(self, detail: impl fmt::Display) -> ClientError {
-        HttpError::register(|error: &ClientError| error.to_http().because(error.to_string()));
-        ClientError {
-            kind: self,
-            detail: detail.to_string(),
-            call: String::new(),
-            is_shortage: false,
-        }
+        ClientError::new(self, &detail)
     }
 }
 
@@ -77,13 +71,16 @@ impl ClientErrorKind {
 #[derive(Clone, Debug)]
 pub struct ClientError {
     kind: ClientErrorKind,
-    detail: String,
-    /// Empty if the request never got as far as a call.
-    call: String,
+    text: String,
     pub(super) is_shortage: bool,
 }
 
 impl ClientError {
+    fn new(kind: ClientErrorKind, detail: &dyn fmt::Display) -> ClientError {
+        HttpError::register(|error: &ClientError| error.to_http().because(error.to_string()));
+        ClientError { kind, text: format!("{}: {detail}", kind.summary()), is_shortage: false }
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ClientErrorKind {
         self.kind
@@ -111,13 +108,13 @@ impl ClientError {
     }
 
     pub(super) fn in_call(self, call: &str) -> ClientError {
-        ClientError { call: format!("{call}: "), ..self }
+        ClientError { text: format!("{call}: {self}"), ..self }
     }
 }
 
 impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}: {}", self.call, self.kind.summary(), self.detail)
+        f.write_str(&self.text)
     }
 }
 
