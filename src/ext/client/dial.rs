@@ -3,7 +3,7 @@
 //! An address that drops packets looks just like one that is far away. So a slow one is joined by
 //! the next, and is not given up on (RFC 8305, section 5).
 
-use std::io;
+use std::io::{self, Write};
 use std::mem;
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use mio::net::TcpStream;
 
+use super::ClientError;
 use super::ClientErrorKind::{Connect, ConnectTimeout};
 use super::host::Host;
-use super::{Client, ClientError};
 use crate::Loop;
 use crate::event_loop::Watch;
 use crate::sockets::{Socket, Transport};
@@ -24,7 +24,6 @@ use crate::util::Moment;
 const SHORTEST_HEAD_START: Duration = Duration::from_millis(100);
 
 pub(super) struct Dial {
-    client: Client,
     host: Rc<Host>,
     watch: Watch,
     due: Moment,
@@ -44,13 +43,12 @@ struct Attempt {
 }
 
 impl Dial {
-    pub fn new(lp: &mut Loop, client: &Client, host: &Rc<Host>, watch: Watch) -> Dial {
-        host.addresses.want(lp, watch, client.0.resolver.as_ref(), &host.origin);
+    pub fn new(lp: &mut Loop, host: &Rc<Host>, watch: Watch) -> Dial {
+        host.addresses.want(lp, watch, host.client.resolver.as_ref(), &host.origin);
         Dial {
-            client: client.clone(),
             host: host.clone(),
             watch,
-            due: lp.clock.read().after(client.limits().connect_timeout),
+            due: lp.clock.read().after(host.client.limits.connect_timeout),
             untried: None,
             next_start: Moment::NEVER,
             attempts: Vec::new(),
@@ -77,9 +75,7 @@ impl Dial {
                     self.failed(attempt.address, &error);
                     self.start_next(lp);
                 }
-                Ok(true)
-                    if self.client.shake_hands(&mut attempt.transport, &self.host.origin)? =>
-                {
+                Ok(true) if shake_hands(&mut attempt.transport, &self.host)? => {
                     self.host.addresses.prefer(attempt.address);
                     return Ok(Some(attempt.transport));
                 }
@@ -153,4 +149,18 @@ fn is_connected(socket: &Socket) -> io::Result<bool> {
     // In this order, or a refusal that came between the two would pass for a wait.
     let is_connected = stream.peer_addr().is_ok();
     stream.take_error()?.map_or(Ok(is_connected), Err)
+}
+
+/// Whether a connected `transport` is ready for a request.
+fn shake_hands(transport: &mut Transport, host: &Host) -> Result<bool, ClientError> {
+    // A new socket has room for it. With no TLS, this call is the connection's only one.
+    if host.client.sends_proxy_header.get() && !transport.is_encrypted() {
+        transport.write_all(b"PROXY UNKNOWN\r\n").map_err(|error| Connect.because(error))?;
+    }
+    #[cfg(feature = "tls")]
+    if host.origin.is_https {
+        let secured = host.client.trust.secure(transport, &host.origin.name);
+        return secured.map_err(|error| super::ClientErrorKind::Tls.because(error));
+    }
+    Ok(true)
 }

@@ -4,18 +4,16 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::ClientErrorKind::InvalidRequest;
-use super::options::CallOptions;
+use super::host::Host;
 use super::origin::Origin;
 use super::outbound::OutboundRequest;
-use super::{Client, ClientError, ClientLimits, RequestBuilder, dns};
+use super::{ClientError, ClientLimits, RequestBuilder, Shared, dns};
+use crate::proto::syntax::is_token;
 use crate::util::Moment;
 
 /// Calls one server with requests as they are, as a proxy must: nothing is escaped, and no `Host` or
 /// `User-Agent` is added.
-pub struct Endpoint {
-    client: Client,
-    origin: Rc<Origin>,
-}
+pub struct Endpoint(Rc<Host>);
 
 impl Endpoint {
     /// If `url` has a name, this looks it up, once, and that blocks.
@@ -27,29 +25,36 @@ impl Endpoint {
             let cause = "the URL has a path or a query, but requests are sent on with their own";
             return Err(InvalidRequest.because(cause));
         };
-        let client = Client::build(limits, None, origin.scheme);
-        if origin.ip().is_none() {
-            client.pin(&origin, dns::look_up(&origin)?, Moment::NEVER);
+        let host = Host::new(Shared::new(limits, None, origin.is_https), origin);
+        if host.origin.ip().is_none() {
+            host.addresses.set(dns::look_up(&host.origin)?, Moment::NEVER);
         }
-        Ok(Endpoint { client, origin: Rc::new(origin) })
+        Ok(Endpoint(host))
     }
 
     /// Begins a request. A `method` that is not a token, or a `target` with a space or a control
     /// character, fails the call.
     pub fn request(&self, method: &str, target: String) -> RequestBuilder {
-        let request = OutboundRequest::verbatim(method.to_owned(), target);
-        let options = request.map(|it| CallOptions::new(&self.client, self.origin.clone(), it));
-        RequestBuilder(options.ok_or_else(|| InvalidRequest.because("its first line is not valid")))
+        let is_one_word = !target.is_empty() && target.bytes().all(|it| it > b' ' && it != 0x7f);
+        RequestBuilder(match is_token(method.as_bytes()) && is_one_word {
+            true => Ok(OutboundRequest::new(self.0.clone(), method.to_owned(), target)),
+            false => Err(InvalidRequest.because("its first line is not valid")),
+        })
     }
 
     /// Its host and port, as in a `Host` header.
     pub fn authority(&self) -> String {
-        self.origin.authority()
+        self.0.origin.authority()
+    }
+
+    /// How many bytes the server has sent in all, heads included.
+    pub fn bytes_read(&self) -> u64 {
+        self.0.bytes_read.get()
     }
 
     /// Closes the connections that are kept for later calls.
     pub fn close_idle_connections(&self) {
-        self.client.host(&self.origin).idle.close_all();
+        self.0.idle.close_all();
     }
 }
 
@@ -61,6 +66,6 @@ impl fmt::Debug for Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.origin.fmt(f)
+        self.0.origin.fmt(f)
     }
 }

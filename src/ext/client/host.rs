@@ -1,8 +1,9 @@
 //! What a client remembers of each origin: its addresses and its idle connections.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
+use super::Shared;
 use super::dns::Addresses;
 use super::idle::IdleConnections;
 use super::origin::Origin;
@@ -12,24 +13,28 @@ use super::origin::Origin;
 const HOSTS_REMEMBERED: usize = 64;
 
 pub(super) struct Host {
+    pub client: Rc<Shared>,
     pub origin: Origin,
     pub addresses: Addresses,
     pub idle: IdleConnections,
     pub calls: Cell<usize>,
+    pub bytes_read: Cell<u64>,
     pub is_pinned: Cell<bool>,
 }
 
-/// The most recently called last.
-#[derive(Default)]
-pub(super) struct Hosts(RefCell<Vec<Rc<Host>>>);
+impl Host {
+    pub fn new(client: Rc<Shared>, origin: Origin) -> Rc<Host> {
+        let addresses = Addresses::of(&origin);
+        let (idle, calls, bytes_read, is_pinned) = Default::default();
+        Rc::new(Host { client, origin, addresses, idle, calls, bytes_read, is_pinned })
+    }
 
-impl Hosts {
-    pub fn get(&self, origin: &Origin) -> Rc<Host> {
-        let mut hosts = self.0.borrow_mut();
-        let known = hosts.iter().position(|host| host.origin == *origin);
-        let host = known.map_or_else(|| new_host(origin), |at| hosts.remove(at));
+    /// Finds or adds it in `hosts`, where the most recently called comes last.
+    pub fn among(hosts: &mut Vec<Rc<Host>>, client: &Rc<Shared>, origin: Origin) -> Rc<Host> {
+        let known = hosts.iter().position(|host| host.origin == origin);
+        let host = known.map_or_else(|| Host::new(client.clone(), origin), |at| hosts.remove(at));
         if hosts.len() >= HOSTS_REMEMBERED {
-            let is_spare = |host: &Rc<Host>| host.calls.get() == 0 && !host.is_pinned.get();
+            let is_spare = |host: &Rc<Host>| Rc::strong_count(host) == 1 && !host.is_pinned.get();
             if let Some(at) = hosts.iter().position(is_spare) {
                 hosts.remove(at);
             }
@@ -37,10 +42,4 @@ impl Hosts {
         hosts.push(host.clone());
         host
     }
-}
-
-fn new_host(origin: &Origin) -> Rc<Host> {
-    let (origin, addresses) = (origin.clone(), Addresses::of(origin));
-    let (idle, calls, is_pinned) = Default::default();
-    Rc::new(Host { origin, addresses, idle, calls, is_pinned })
 }

@@ -5,37 +5,23 @@
 
 use std::borrow::Cow;
 use std::mem::{self, MaybeUninit};
+use std::rc::Rc;
 use std::time::Duration;
 
-use crate::proto::Refusal::{self, Malformed};
+use super::ClientErrorKind::{Malformed, TooLarge};
+use super::outbound::OutboundRequest;
+use super::{ClientError, Response};
 use crate::proto::body::FramingHeaders;
 use crate::proto::head::is_worth_parsing;
 use crate::proto::limits::MAX_HEADERS;
 use crate::proto::syntax::{decimal, find_byte, is_name, list};
-use crate::proto::{BodyDecoder, Framing, Version};
+use crate::proto::{BodyDecoder, Framing, Refusal, Version};
 
-/// A response, or as much of one as has come.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct InboundResponse {
-    pub status: u16,
-    /// Lines for [`header_lines`](crate::proto::syntax::header_lines).
-    pub headers: Vec<u8>,
-    pub body: Vec<u8>,
-}
-
-/// Why a response cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum BadResponse {
-    /// For a cause that would get a request refused too.
-    Malformed(Refusal),
-    HeadTooLarge,
-    BodyTooLarge,
-}
-
-impl From<Refusal> for BadResponse {
-    fn from(cause: Refusal) -> BadResponse {
-        BadResponse::Malformed(cause)
-    }
+/// What one read has brought.
+pub(super) enum Piece {
+    /// With the start of the body.
+    Head(Response),
+    Body(Vec<u8>),
 }
 
 enum Part {
@@ -47,46 +33,31 @@ enum Part {
 
 /// Takes one response in pieces of any size, and skips the 1xx responses before it.
 pub(super) struct ResponseReader {
+    request: Rc<OutboundRequest>,
     part: Part,
-    response: InboundResponse,
-    answers_head: bool,
-    has_begun: bool,
+    pub has_begun: bool,
+    /// Once the head has come.
+    pub status: u16,
+    /// How long the server says that it keeps an idle connection, in `Keep-Alive: timeout=5`.
+    pub idle_timeout: Option<Duration>,
     keep_alive: bool,
-    idle_timeout: Option<Duration>,
-    may_switch: bool,
-    /// The 1xx responses use it up too, or there could be no end of them.
-    head_room: u64,
-    body_room: u64,
+    /// The 1xx responses count too, or there could be no end of them.
+    head_bytes: u64,
+    body_bytes: u64,
 }
 
 impl ResponseReader {
-    /// For the response to a request with `method`.
-    pub fn new(method: &str, max_head_bytes: u64, max_body_bytes: u64) -> ResponseReader {
+    pub fn new(request: Rc<OutboundRequest>) -> ResponseReader {
         ResponseReader {
+            request,
             part: Part::Head(Vec::new()),
-            response: InboundResponse::default(),
-            answers_head: method == "HEAD",
             has_begun: false,
-            keep_alive: false,
+            status: 0,
             idle_timeout: None,
-            may_switch: false,
-            head_room: max_head_bytes,
-            body_room: max_body_bytes,
+            keep_alive: false,
+            head_bytes: 0,
+            body_bytes: 0,
         }
-    }
-
-    /// The request has asked for another protocol. All that follows a 101 is then taken as its body.
-    pub fn allow_switch(&mut self) {
-        self.may_switch = true;
-    }
-
-    /// How long the server says that it keeps an idle connection, in `Keep-Alive: timeout=5`.
-    pub fn idle_timeout(&self) -> Option<Duration> {
-        self.idle_timeout
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
     }
 
     pub fn has_head(&self) -> bool {
@@ -114,18 +85,12 @@ impl ResponseReader {
         self.is_done() && self.keep_alive
     }
 
-    /// What has come so far.
-    pub fn response_mut(&mut self) -> &mut InboundResponse {
-        &mut self.response
-    }
-
-    pub fn take_response(&mut self) -> InboundResponse {
-        mem::take(&mut self.response)
-    }
-
-    pub fn feed(&mut self, input: &[u8]) -> Result<(), BadResponse> {
+    /// While the head is incomplete, the piece is an empty one of the body.
+    pub fn feed(&mut self, input: &[u8]) -> Result<Piece, ClientError> {
         self.has_begun |= !input.is_empty();
-        let Part::Head(partial) = &mut self.part else { return self.feed_body(input) };
+        let Part::Head(partial) = &mut self.part else {
+            return self.read_body(input).map(Piece::Body);
+        };
         let (seen, mut bytes) = (partial.len(), mem::take(partial));
         // The usual head comes in one piece, and is parsed where it lies.
         let mut rest = input;
@@ -134,102 +99,109 @@ impl ResponseReader {
             rest = &bytes;
         }
         if is_worth_parsing(rest, seen) {
-            while let Some(len) = self.parse_head(rest)? {
-                let room = self.head_room.checked_sub(len as u64);
-                self.head_room = room.ok_or(BadResponse::HeadTooLarge)?;
+            while let Some((len, headers)) = self.read_head(rest)? {
+                self.head_bytes = self.head_bytes_with(len)?;
                 rest = &rest[len..];
                 if self.has_head() {
-                    return self.feed_body(rest);
+                    let body = self.read_body(rest)?;
+                    return Ok(Piece::Head(Response { status: self.status, headers, body }));
                 }
             }
         }
-        if rest.len() as u64 > self.head_room {
-            return Err(BadResponse::HeadTooLarge);
-        }
+        self.head_bytes_with(rest.len())?;
         match seen {
             0 => bytes = rest.to_vec(),
             _ => drop(bytes.drain(..bytes.len() - rest.len())),
         }
         self.part = Part::Head(bytes);
-        Ok(())
+        Ok(Piece::Body(Vec::new()))
     }
 
-    /// The length of the head that `input` starts with, if it has ended.
-    fn parse_head(&mut self, input: &[u8]) -> Result<Option<usize>, BadResponse> {
+    fn head_bytes_with(&self, more: usize) -> Result<u64, ClientError> {
+        let limit = self.request.host.client.limits.max_head_bytes;
+        within(limit, self.head_bytes + more as u64, "head")
+    }
+
+    /// The length and the header lines of the head that `input` starts with, if it has ended.
+    fn read_head(&mut self, input: &[u8]) -> Result<Option<(usize, Vec<u8>)>, ClientError> {
         let input = with_known_version(input);
-        match self.parse_head_into(&input, &mut [const { MaybeUninit::uninit() }; MAX_HEADERS]) {
+        let (mut few, mut many) = ([const { MaybeUninit::uninit() }; MAX_HEADERS], None);
+        let mut parsed = parse_head(&input, &mut few);
+        if matches!(parsed, Err(httparse::Error::TooManyHeaders)) {
             // Only the head's size limits their number.
-            Err(BadResponse::Malformed(Refusal::TooManyHeaders)) => {
-                let most = input.len() / "a:\n".len();
-                self.parse_head_into(&input, &mut Box::new_uninit_slice(most))
-            }
-            parsed => parsed,
+            let most = input.len() / "a:\n".len();
+            parsed = parse_head(&input, many.insert(Box::new_uninit_slice(most)));
         }
+        let Some((head, len)) = parsed.map_err(explain)? else { return Ok(None) };
+        self.accept_head(&head).map_err(|cause| Malformed.because(cause))?;
+        let mut lines = Vec::with_capacity(len);
+        head.headers.iter().for_each(|header| push_unfolded(&mut lines, header));
+        Ok(Some((len, lines)))
     }
 
-    fn parse_head_into<'a>(
-        &mut self,
-        input: &'a [u8],
-        slots: &mut [MaybeUninit<httparse::Header<'a>>],
-    ) -> Result<Option<usize>, BadResponse> {
-        let mut head = httparse::Response::new(&mut []);
-        let parsed = httparse::ParserConfig::default()
-            .allow_multiple_spaces_in_response_status_delimiters(true)
-            .allow_spaces_after_header_name_in_responses(true)
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .parse_response_with_uninit_headers(&mut head, input, slots);
-        let httparse::Status::Complete(len) = parsed.map_err(explain)? else { return Ok(None) };
-        match head.code.unwrap_or_default() {
-            101 if self.may_switch => self.accept_head(&head, len)?,
-            101 => return Err(Malformed("it switches to another protocol").into()),
-            100..200 => {}
-            200.. => self.accept_head(&head, len)?,
-            ..100 => return Err(Malformed("its status is below 100").into()),
-        }
-        Ok(Some(len))
-    }
-
-    fn accept_head(&mut self, head: &httparse::Response, len: usize) -> Result<(), BadResponse> {
+    fn accept_head(&mut self, head: &httparse::Response) -> Result<(), Refusal> {
         let version = if head.version == Some(0) { Version::Http10 } else { Version::Http11 };
-        self.response.headers.reserve(len);
-        head.headers.iter().for_each(|header| push_unfolded(&mut self.response.headers, header));
-        self.response.status = head.code.unwrap_or_default();
-        let headers = &*head.headers;
+        let (status, headers) = (head.code.unwrap_or_default(), &*head.headers);
+        let framing = match status {
+            ..100 => return Err(Refusal::Malformed("its status is below 100")),
+            // All that follows is taken as its body.
+            101 if self.request.may_switch => None,
+            101 => return Err(Refusal::Malformed("it switches to another protocol")),
+            100..200 => return Ok(()),
+            204 | 304 => Some(Framing::Length(0)),
+            _ if self.request.method == "HEAD" => Some(Framing::Length(0)),
+            _ => framing(headers, version)?,
+        };
         let (mut closes, mut stays) = (false, version == Version::Http11);
         for option in values(headers, b"connection").flat_map(list) {
             closes |= is_name(option, b"close");
             stays |= is_name(option, b"keep-alive");
         }
-        self.keep_alive = stays && !closes;
+        (self.status, self.keep_alive) = (status, stays && !closes);
         self.idle_timeout = values(headers, b"keep-alive").flat_map(list).find_map(timeout);
-        let framing = match self.response.status {
-            101 => None,
-            204 | 304 => Some(Framing::Length(0)),
-            _ if self.answers_head => Some(Framing::Length(0)),
-            _ => framing(headers, version)?,
-        };
         self.part = framing.map_or(Part::BodyUntilClose, |it| Part::Body(BodyDecoder::new(it)));
         Ok(())
     }
 
-    fn feed_body(&mut self, mut input: &[u8]) -> Result<(), BadResponse> {
+    fn read_body(&mut self, mut input: &[u8]) -> Result<Vec<u8>, ClientError> {
+        let mut body = Vec::new();
         loop {
             let (data, promised) = match &mut self.part {
-                Part::Body(decoder) => (decoder.decode(&mut input)?, decoder.data_ahead()),
-                _ => (mem::take(&mut input), 0),
+                Part::Body(decoder) => (decoder.decode(&mut input), decoder.data_ahead()),
+                _ => (Ok(mem::take(&mut input)), 0),
             };
-            if promised.saturating_add(data.len() as u64) > self.body_room {
-                return Err(BadResponse::BodyTooLarge);
-            }
-            self.body_room -= data.len() as u64;
-            self.response.body.extend_from_slice(data);
+            let data = data.map_err(|cause| Malformed.because(cause))?;
+            self.body_bytes += data.len() as u64;
+            within(self.request.max_body_bytes, self.body_bytes.saturating_add(promised), "body")?;
+            body.extend_from_slice(data);
             if input.is_empty() || self.is_done() {
                 // Bytes that nobody asked for would be taken for the next response.
                 self.keep_alive &= input.is_empty();
-                return Ok(());
+                return Ok(body);
             }
         }
     }
+}
+
+fn within(limit: u64, size: u64, part: &str) -> Result<u64, ClientError> {
+    match size <= limit {
+        true => Ok(size),
+        false => Err(TooLarge.because(format!("its {part} is over {limit} bytes"))),
+    }
+}
+
+fn parse_head<'slots, 'input>(
+    input: &'input [u8],
+    slots: &'slots mut [MaybeUninit<httparse::Header<'input>>],
+) -> Result<Option<(httparse::Response<'slots, 'input>, usize)>, httparse::Error> {
+    let mut head = httparse::Response::new(&mut []);
+    let parsed = httparse::ParserConfig::default()
+        .allow_multiple_spaces_in_response_status_delimiters(true)
+        .allow_spaces_after_header_name_in_responses(true)
+        .allow_obsolete_multiline_headers_in_responses(true)
+        .parse_response_with_uninit_headers(&mut head, input, slots)?;
+    let httparse::Status::Complete(len) = parsed else { return Ok(None) };
+    Ok(Some((head, len)))
 }
 
 /// A later HTTP/1.x is read as 1.1 (RFC 9110, section 2.5), but httparse knows only 1.0 and 1.1.
@@ -281,12 +253,9 @@ fn framing(headers: &[httparse::Header], version: Version) -> Result<Option<Fram
     Ok(framing.finish(version)?.filter(|_| last_coding.eq_ignore_ascii_case(b"chunked")))
 }
 
-fn explain(error: httparse::Error) -> Refusal {
-    match error {
-        httparse::Error::TooManyHeaders => Refusal::TooManyHeaders,
-        httparse::Error::HeaderName | httparse::Error::HeaderValue => {
-            Malformed("a header is not valid")
-        }
-        _ => Malformed("it does not start with a line such as HTTP/1.1 200 OK"),
-    }
+fn explain(error: httparse::Error) -> ClientError {
+    Malformed.because(match error {
+        httparse::Error::HeaderName | httparse::Error::HeaderValue => "a header is not valid",
+        _ => "it does not start with a line such as HTTP/1.1 200 OK",
+    })
 }

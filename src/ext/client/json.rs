@@ -16,7 +16,7 @@ impl RequestBuilder {
     pub fn json<T: Serialize + ?Sized>(self, value: &T) -> RequestBuilder {
         match serde_json::to_vec(value) {
             Ok(json) => {
-                self.body(json).with(|it| it.request.default_type = Some("application/json"))
+                self.body(json).with(|it| it.set_default("Content-Type", "application/json"))
             }
             Err(error) => RequestBuilder(Err(
                 InvalidRequest.because(format!("the body cannot be written as JSON: {error}"))

@@ -35,7 +35,6 @@ mod inbound;
 #[cfg(feature = "json")]
 mod json;
 mod limits;
-mod options;
 mod origin;
 mod outbound;
 mod request;
@@ -44,9 +43,8 @@ mod stream;
 #[cfg(feature = "tls")]
 mod tls;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::io::Write;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -59,27 +57,28 @@ pub use stream::{Call, CallListener};
 
 use crate::Loop;
 use crate::pool::Pool;
-use crate::sockets::Transport;
 use crate::util::Moment;
 use dns::Resolver;
-use host::{Host, Hosts};
-use origin::{Origin, Scheme};
+use host::Host;
+use origin::Origin;
 
 /// Makes calls on one loop, and keeps their connections for later ones. Clones are the same client.
 ///
 /// A call in progress keeps the loop alive, and an idle connection does not. A call is sent a
-/// second time only if its method is idempotent and a kept connection ended with no answer.
-///
-/// A call with a streamed body, or one that was half-closed, is never sent again.
+/// second time only if its method is idempotent and a kept connection ended with no answer, and never
+/// if its body is streamed or it was half-closed.
 ///
 /// A server may answer an upload without reading it, and then close with no warning. So after a request
 /// with a body, the connection is kept only for a 2xx to a POST, PUT or PATCH of at most 32 KiB.
 #[derive(Clone)]
-pub struct Client(Rc<Shared>);
+pub struct Client {
+    shared: Rc<Shared>,
+    hosts: Rc<RefCell<Vec<Rc<Host>>>>,
+}
 
+/// What all of a client's hosts go by.
 struct Shared {
     limits: ClientLimits,
-    hosts: Hosts,
     resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     trust: tls::Trust,
@@ -88,14 +87,27 @@ struct Shared {
     read_buffer: Cell<Vec<u8>>,
 }
 
+impl Shared {
+    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
+    fn new(limits: ClientLimits, resolver: Option<Resolver>, needs_roots: bool) -> Rc<Shared> {
+        Rc::new(Shared {
+            limits,
+            resolver,
+            #[cfg(feature = "tls")]
+            trust: if needs_roots { tls::Trust::load() } else { tls::Trust::nobody() },
+            sends_proxy_header: Cell::new(false),
+            read_buffer: Cell::default(),
+        })
+    }
+}
+
 impl Client {
-    /// A client for `lp`. With the `tls` feature this reads the system's root certificates, so
-    /// make it at start-up.
+    /// With the `tls` feature this reads the system's root certificates, so make it at start-up.
     ///
     /// It starts no thread, so it can call only IP addresses and the names given to
     /// [`resolve`](Self::resolve) or [`resolve_to`](Self::resolve_to).
     pub fn new(limits: ClientLimits) -> Client {
-        Client::build(limits, None, Scheme::Https)
+        Client { shared: Shared::new(limits, None, true), hosts: Rc::default() }
     }
 
     /// Like [`new`](Self::new), but looks up any name on `pool`, and again once
@@ -103,21 +115,7 @@ impl Client {
     /// have come, and also if the look-up fails.
     pub fn with_dns_pool(limits: ClientLimits, pool: &Pool) -> Client {
         let resolver = dns::resolver_on(pool.clone(), limits.dns_ttl);
-        Client::build(limits, Some(resolver), Scheme::Https)
-    }
-
-    /// A client that is `fit_for` http alone is spared the root certificates.
-    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
-    fn build(limits: ClientLimits, resolver: Option<Resolver>, fit_for: Scheme) -> Client {
-        Client(Rc::new(Shared {
-            limits,
-            resolver,
-            hosts: Hosts::default(),
-            #[cfg(feature = "tls")]
-            trust: if fit_for == Scheme::Https { tls::Trust::load() } else { tls::Trust::nobody() },
-            sends_proxy_header: Cell::new(false),
-            read_buffer: Cell::default(),
-        }))
+        Client { shared: Shared::new(limits, Some(resolver), true), hosts: Rc::default() }
     }
 
     /// Checks `url`, and looks up its host for later calls. This blocks, so it is for start-up.
@@ -134,7 +132,7 @@ impl Client {
             return Err(ClientErrorKind::Dns.because("Client::resolve would block a running loop"));
         }
         let addresses = dns::look_up(&origin)?;
-        self.pin(&origin, addresses, lp.clock.read().after(self.limits().dns_ttl));
+        self.pin(origin, addresses, lp.clock.read().after(self.shared.limits.dns_ttl));
         Ok(())
     }
 
@@ -148,7 +146,7 @@ impl Client {
         if addresses.is_empty() {
             return Err(ClientErrorKind::Dns.because("Client::resolve_to was given no address"));
         }
-        self.pin(&origin, addresses.to_vec(), Moment::NEVER);
+        self.pin(origin, addresses.to_vec(), Moment::NEVER);
         Ok(())
     }
 
@@ -156,13 +154,13 @@ impl Client {
     /// is the way to trust a private authority, or to show a client certificate.
     #[cfg(feature = "tls")]
     pub fn use_tls_config(&self, config: rustls::ClientConfig) {
-        self.0.trust.replace(config);
+        self.shared.trust.replace(config);
     }
 
     /// Begins each new connection with a PROXY protocol header that names no client, as a proxy's
     /// health check does. It is for a server that [expects one](crate::Listener::with_proxy_protocol).
     pub fn send_proxy_header(&self) {
-        self.0.sends_proxy_header.set(true);
+        self.shared.sends_proxy_header.set(true);
     }
 
     /// Begins a request. Whatever cannot stand in the URL's path or query, such as a space, is
@@ -181,34 +179,14 @@ impl Client {
         self.request("POST", url)
     }
 
-    fn limits(&self) -> &ClientLimits {
-        &self.0.limits
+    fn host(&self, origin: Origin) -> Rc<Host> {
+        Host::among(&mut self.hosts.borrow_mut(), &self.shared, origin)
     }
 
-    fn host(&self, origin: &Origin) -> Rc<Host> {
-        self.0.hosts.get(origin)
-    }
-
-    fn pin(&self, origin: &Origin, addresses: Vec<SocketAddr>, fresh_until: Moment) {
+    fn pin(&self, origin: Origin, addresses: Vec<SocketAddr>, fresh_until: Moment) {
         let host = self.host(origin);
         host.is_pinned.set(true);
         host.addresses.set(addresses, fresh_until);
-    }
-
-    /// Whether a connected `transport` is ready for a request to `origin`.
-    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "no origin is https"))]
-    fn shake_hands(&self, transport: &mut Transport, origin: &Origin) -> Result<bool, ClientError> {
-        // A new socket has room for it. With no TLS, this call is the connection's only one.
-        if self.0.sends_proxy_header.get() && !transport.is_encrypted() {
-            let sent = transport.write_all(b"PROXY UNKNOWN\r\n");
-            sent.map_err(|error| ClientErrorKind::Connect.because(error))?;
-        }
-        #[cfg(feature = "tls")]
-        if origin.scheme == Scheme::Https {
-            let secured = self.0.trust.secure(transport, &origin.name);
-            return secured.map_err(|error| ClientErrorKind::Tls.because(error));
-        }
-        Ok(true)
     }
 }
 
@@ -220,6 +198,6 @@ pub(crate) fn check_url(url: &str) -> Result<(), ClientError> {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("limits", self.limits()).finish_non_exhaustive()
+        f.debug_struct("Client").field("limits", &self.shared.limits).finish_non_exhaustive()
     }
 }

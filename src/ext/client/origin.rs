@@ -9,29 +9,9 @@ use crate::proto::syntax::{ByteSet, decimal};
 
 static NAME: ByteSet = ByteSet::alphanumeric_and(b"-._");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scheme {
-    Http,
-    Https,
-}
-
-impl Scheme {
-    fn of(name: &str) -> Option<Scheme> {
-        [Scheme::Http, Scheme::Https].into_iter().find(|it| name.eq_ignore_ascii_case(it.name()))
-    }
-
-    fn name(self) -> &'static str {
-        if self == Scheme::Https { "https" } else { "http" }
-    }
-
-    fn default_port(self) -> u16 {
-        if self == Scheme::Https { 443 } else { 80 }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Origin {
-    pub scheme: Scheme,
+    pub is_https: bool,
     /// In lower case, and without the brackets of an IPv6 address.
     pub name: String,
     pub port: u16,
@@ -43,9 +23,11 @@ impl Origin {
         let invalid = |cause| InvalidRequest.because(cause);
         let url = url.trim_ascii().split('#').next().unwrap_or_default();
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let scheme = Scheme::of(scheme)
-            .ok_or_else(|| invalid("the URL must start with http:// or https://"))?;
-        if scheme == Scheme::Https && !cfg!(feature = "tls") {
+        let is_https = scheme.eq_ignore_ascii_case("https");
+        if !is_https && !scheme.eq_ignore_ascii_case("http") {
+            return Err(invalid("the URL must start with http:// or https://"));
+        }
+        if is_https && !cfg!(feature = "tls") {
             return Err(TlsUnavailable.because("build lastcall with its `tls` feature"));
         }
         let (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -56,11 +38,11 @@ impl Origin {
             Some(parts) if !authority.ends_with(']') => parts,
             _ => (authority, ""),
         };
-        let port = if port.is_empty() { Some(scheme.default_port()) } else { parse_port(port) };
+        let port = if port.is_empty() { Some(default_port(is_https)) } else { parse_port(port) };
         let port = port.ok_or_else(|| invalid("the URL's port is not from 1 to 65535"))?;
         let name = host_name(host)
             .ok_or_else(|| invalid("the URL's host is not an ASCII name or an IP address"))?;
-        Ok((Origin { scheme, name: name.to_ascii_lowercase(), port }, target))
+        Ok((Origin { is_https, name: name.to_ascii_lowercase(), port }, target))
     }
 
     /// The address, if the URL gave one in place of a name.
@@ -70,16 +52,20 @@ impl Origin {
 
     /// As the Host header has it.
     pub fn authority(&self) -> String {
-        let Origin { name, port, scheme } = self;
+        let Origin { name, port, is_https } = self;
         let host = if name.contains(':') { format!("[{name}]") } else { name.clone() };
-        if *port == scheme.default_port() { host } else { format!("{host}:{port}") }
+        if *port == default_port(*is_https) { host } else { format!("{host}:{port}") }
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.scheme.name(), self.authority())
+        write!(f, "{}://{}", if self.is_https { "https" } else { "http" }, self.authority())
     }
+}
+
+fn default_port(is_https: bool) -> u16 {
+    if is_https { 443 } else { 80 }
 }
 
 fn parse_port(digits: &str) -> Option<u16> {

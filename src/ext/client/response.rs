@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::inbound::InboundResponse;
 use crate::proto::syntax::{find_header, header_lines};
 
 /// A response, with any status. Redirects are not followed, and nothing is decompressed.
@@ -19,29 +18,34 @@ use crate::proto::syntax::{find_header, header_lines};
 /// `Transfer-Encoding` with a length or in HTTP/1.0. So are a status below 100, and a 101 that was not
 /// asked for.
 #[derive(Clone, Debug)]
-pub struct Response(pub(super) InboundResponse);
+pub struct Response {
+    pub(super) status: u16,
+    /// Lines for [`header_lines`].
+    pub(super) headers: Vec<u8>,
+    pub(super) body: Vec<u8>,
+}
 
 impl Response {
     /// The status code, from 200 to 999, or 101 after [`upgrade`](super::RequestBuilder::upgrade).
     /// HTTP defines none above 599; treat those as a 5xx.
     pub fn status(&self) -> u16 {
-        self.0.status
+        self.status
     }
 
     /// The first header called `name`, in any letter case, if its value is UTF-8.
     pub fn header(&self, name: &str) -> Option<&str> {
-        std::str::from_utf8(find_header(&self.0.headers, name)?).ok()
+        std::str::from_utf8(find_header(&self.headers, name)?).ok()
     }
 
     /// Every header, in the order sent.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(&self.0.headers);
+        let lines = header_lines(&self.headers);
         lines.filter_map(|(name, value)| Some((std::str::from_utf8(name).ok()?, value)))
     }
 
     /// The body, out of its chunks. Any other coding that `Transfer-Encoding` names is still on it.
     pub fn body(&self) -> &[u8] {
-        &self.0.body
+        &self.body
     }
 
     /// The body as text, with U+FFFD for whatever is not UTF-8.
@@ -51,6 +55,6 @@ impl Response {
 
     /// The body, without a copy.
     pub fn into_body(self) -> Vec<u8> {
-        self.0.body
+        self.body
     }
 }

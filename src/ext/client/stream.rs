@@ -1,41 +1,15 @@
 //! The application's two sides of a streamed call: what it hears, and what it can do.
 
-use std::cell::Cell;
-use std::fmt;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+use std::{fmt, io};
 
+use super::ClientErrorKind::Aborted;
 use super::{ClientError, Response};
-use crate::stream::{Feed, Readable, Sink, Writable};
-use crate::{CallbackQueue, Handle, Loop, WriteError};
+use crate::stream::{Feed, Flow, Readable, Sink, Writable};
+use crate::{AbortReason, AbortSignal, Domain, Handle, Loop, WriteError};
 
 /// Hears a response as it arrives. See [`RequestBuilder::stream`](super::RequestBuilder::stream).
-///
-/// ```no_run
-/// use lastcall::Loop;
-/// use lastcall::client::{Call, CallListener, Client, ClientError, ClientLimits, Response};
-///
-/// struct Count(usize);
-///
-/// impl CallListener for Count {
-///     fn on_response(&mut self, _: &mut Loop, _: &Call, response: Response) {
-///         self.0 = response.body().len();
-///     }
-///
-///     fn on_data(&mut self, _: &mut Loop, _: &Call, data: &[u8]) {
-///         self.0 += data.len();
-///     }
-///
-///     fn on_end(self: Box<Self>, _: &mut Loop, result: Result<(), ClientError>) {
-///         println!("{} bytes: {result:?}", self.0);
-///     }
-/// }
-///
-/// let mut lp = Loop::new()?;
-/// let client = Client::new(ClientLimits::default());
-/// client.get("http://127.0.0.1:9000/backup").stream(&mut lp, Count(0));
-/// lp.run()?;
-/// # Ok::<(), std::io::Error>(())
-/// ```
 pub trait CallListener: 'static {
     /// The call has a connection. Until now the server has seen nothing of the request.
     fn on_connect(&mut self, _lp: &mut Loop, _call: &Call) {}
@@ -57,17 +31,19 @@ pub trait CallListener: 'static {
 /// Writes to a call in progress, and pauses or ends it. Clones are the same call, and dropping them
 /// does not end it.
 #[derive(Clone)]
-pub struct Call {
-    request: Writable,
-    response: Readable<ClientError>,
-    pub(super) state: Rc<CallState>,
-}
+pub struct Call(pub(super) Rc<CallState>);
 
 /// What a call shares with the source that runs it.
 pub(super) struct CallState {
-    callbacks: CallbackQueue,
-    /// While it runs.
-    pub source: Cell<Option<Handle>>,
+    /// Both ends of its two streams.
+    request: Writable,
+    pub sink: Sink,
+    response: Readable<ClientError>,
+    pub feed: Feed<ClientError>,
+    /// These two are there while it runs.
+    source: Cell<Option<Handle>>,
+    listener: RefCell<Option<Box<dyn CallListener>>>,
+    pub domain: Domain,
     pub is_waking: Cell<bool>,
     /// What has left the request's queue, but is not yet with the kernel.
     pub output_bytes: Cell<usize>,
@@ -75,43 +51,81 @@ pub(super) struct CallState {
     pub is_half_closed: Cell<bool>,
     pub is_aborted: Cell<bool>,
     pub has_whole_response: Cell<bool>,
-    pub bytes_read: Cell<u64>,
 }
 
-impl CallState {
+/// For the source that runs it.
+impl Call {
+    pub(super) fn new(lp: &Loop) -> Call {
+        Call(Rc::new_cyclic(|state: &Weak<CallState>| {
+            let state = state.clone();
+            let wake = move || _ = state.upgrade().map(|state| Call(state).wake());
+            let (sink, request) = Sink::new(lp.callback_queue(), wake.clone());
+            let (feed, response) = Feed::new(lp.callback_queue(), wake);
+            CallState {
+                request,
+                sink,
+                response,
+                feed,
+                source: Cell::new(None),
+                listener: RefCell::new(None),
+                domain: lp.domain(),
+                is_waking: Cell::new(false),
+                output_bytes: Cell::new(0),
+                is_half_closed: Cell::new(false),
+                is_aborted: Cell::new(false),
+                has_whole_response: Cell::new(false),
+            }
+        }))
+    }
+
+    pub(super) fn begin(&self, source: Handle, listener: Box<dyn CallListener>) {
+        self.0.source.set(Some(source));
+        self.0.listener.replace(Some(listener));
+        let call = self.clone();
+        self.0.response.on_data(move |lp, _, data| {
+            call.tell(lp, |listener, lp| listener.on_data(lp, &call, data));
+        });
+        self.wake();
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.0.source.get().is_some()
+    }
+
     /// The work is done in the flush phase, so that all that one turn writes is sent together.
-    pub fn wake(&self) {
-        if let Some(source) = self.source.get().filter(|_| !self.is_waking.replace(true)) {
-            self.callbacks.request_flush(source.0);
+    pub(super) fn wake(&self) {
+        if let Some(source) = self.0.source.get().filter(|_| !self.0.is_waking.replace(true)) {
+            self.0.response.callback_queue().request_flush(source.0);
         }
     }
-}
 
-/// The other ends of a call's two streams.
-pub(super) struct CallEnds {
-    pub call: Call,
-    pub sink: Sink,
-    pub feed: Feed<ClientError>,
-}
+    /// A listener that panics aborts the call.
+    pub(super) fn tell(&self, lp: &mut Loop, news: impl FnOnce(&mut dyn CallListener, &mut Loop)) {
+        let Some(listener) = &mut *self.0.listener.borrow_mut() else { return };
+        if lp.protect(self.0.domain.clone().bind_plain(|lp| news(&mut **listener, lp))).is_none() {
+            self.abort();
+        }
+    }
 
-impl CallEnds {
-    pub fn new(callbacks: &CallbackQueue) -> CallEnds {
-        let (source, is_waking, output_bytes, is_half_closed, is_aborted, has_whole_response) =
-            Default::default();
-        let state = Rc::new(CallState {
-            callbacks: callbacks.clone(),
-            source,
-            is_waking,
-            output_bytes,
-            is_half_closed,
-            is_aborted,
-            has_whole_response,
-            bytes_read: Cell::new(0),
-        });
-        let (for_sink, for_feed) = (state.clone(), state.clone());
-        let (sink, request) = Sink::new(callbacks, move || for_sink.wake());
-        let (feed, response) = Feed::new(callbacks, move || for_feed.wake());
-        CallEnds { call: Call { request, response, state }, sink, feed }
+    pub(super) fn check_abort(&self, signal: &Option<AbortSignal>) -> Result<(), ClientError> {
+        let CallState { is_aborted, sink, feed, .. } = &*self.0;
+        let is_cancelled = is_aborted.get() || sink.flow() == Flow::Aborted || feed.is_closed();
+        let signalled = signal.as_ref().and_then(AbortSignal::reason);
+        let reason = signalled.or(is_cancelled.then_some(AbortReason::Cancelled));
+        reason.map_or(Ok(()), |reason| Err(Aborted(reason).because(reason)))
+    }
+
+    /// Ends both streams, and gives up the listener.
+    pub(super) fn close(
+        &self,
+        is_sent: bool,
+        result: Result<(), ClientError>,
+    ) -> Option<Box<dyn CallListener>> {
+        self.0.source.set(None);
+        self.0.output_bytes.set(0);
+        self.0.sink.close(if is_sent { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) });
+        self.0.feed.end(result);
+        self.0.listener.take()
     }
 }
 
@@ -119,12 +133,12 @@ impl Call {
     /// The [streamed body](super::RequestBuilder::streamed_body), or our side of the protocol that a 101
     /// begins. Aborting it aborts the call.
     pub fn request(&self) -> &Writable {
-        &self.request
+        &self.0.request
     }
 
     /// The response's body, after the part that came with its head. Destroying it aborts the call.
     pub fn response(&self) -> &Readable<ClientError> {
-        &self.response
+        &self.0.response
     }
 
     /// Writes to the [`request`](Self::request).
@@ -132,51 +146,46 @@ impl Call {
     /// # Errors
     /// As for [`Writable::write`]. After `Full`, go on from [`CallListener::on_writable`].
     pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), WriteError> {
-        self.request.write(bytes)
+        self.0.request.write(bytes)
     }
 
     /// How many bytes wait for the server to take them.
     pub fn unsent_bytes(&self) -> usize {
-        self.request.queued_bytes() + self.state.output_bytes.get()
-    }
-
-    /// How many bytes the server has sent, heads included.
-    pub fn bytes_read(&self) -> u64 {
-        self.state.bytes_read.get()
+        self.0.request.queued_bytes() + self.0.output_bytes.get()
     }
 
     /// Completes the body, or after a 101 sends FIN. A body that is shorter than was said aborts the
     /// call.
     pub fn end(&self) {
-        self.request.end();
+        self.0.request.end();
     }
 
     /// Sends FIN once the whole request has left, and goes on reading. Some servers answer all the
     /// same, and others take it for a client that has left. The request is not sent a second time.
     pub fn half_close(&self) {
-        self.state.is_half_closed.set(true);
-        self.state.wake();
+        self.0.is_half_closed.set(true);
+        self.wake();
     }
 
     /// Stops the pieces of the response, and with them the server. The timeouts keep running.
     pub fn pause(&self) {
-        self.response.pause();
+        self.0.response.pause();
     }
 
     /// Lets the pieces flow again.
     pub fn resume(&self) {
-        self.response.resume();
+        self.0.response.resume();
     }
 
     /// Ends the call with `Aborted`, and closes its connection, unless the response is whole.
     pub fn abort(&self) {
-        self.state.is_aborted.set(true);
-        self.state.wake();
+        self.0.is_aborted.set(true);
+        self.wake();
     }
 
     /// Whether the piece that the listener has last been given is the end of the response.
     pub fn has_whole_response(&self) -> bool {
-        self.state.has_whole_response.get()
+        self.0.has_whole_response.get()
     }
 }
 

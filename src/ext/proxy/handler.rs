@@ -129,7 +129,7 @@ impl Proxy {
 
     /// How many bytes the upstream has sent in all. While that grows, it is alive.
     pub fn bytes_read(&self) -> u64 {
-        self.0.bytes_read()
+        self.0.endpoint.bytes_read()
     }
 
     /// When the oldest request began in which the upstream waits for its client, to send or to read.

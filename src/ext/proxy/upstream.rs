@@ -19,7 +19,6 @@ pub(super) struct Upstream {
     pub event_stream_grace: Duration,
     /// One for each [`Lease`], oldest first.
     calls: RefCell<BTreeMap<u64, Leased>>,
-    read_by_past_calls: Cell<u64>,
     leases_given: Cell<u64>,
     pub is_given_up: Cell<bool>,
     /// Made at its first use, as it needs a loop.
@@ -66,7 +65,6 @@ impl Upstream {
             silence_timeout: limits.silence_timeout,
             event_stream_grace: limits.event_stream_grace,
             calls: RefCell::default(),
-            read_by_past_calls: Cell::new(0),
             leases_given: Cell::new(0),
             is_given_up: Cell::new(false),
             closing: OnceCell::new(),
@@ -101,12 +99,6 @@ impl Upstream {
 
     pub fn requests(&self) -> usize {
         self.calls.borrow().len()
-    }
-
-    pub fn bytes_read(&self) -> u64 {
-        let calls = self.calls.borrow();
-        let by_present = calls.values().flat_map(|it| &it.call).map(Call::bytes_read);
-        self.read_by_past_calls.get() + by_present.sum::<u64>()
     }
 
     pub fn waiting_for_client_since(&self) -> Option<Instant> {
@@ -148,10 +140,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Upstream { calls, closing, endpoint, on_closed, read_by_past_calls, .. } =
-            &*self.upstream;
-        let call = calls.borrow_mut().remove(&self.key).and_then(|it| it.call);
-        read_by_past_calls.set(read_by_past_calls.get() + call.map_or(0, |it| it.bytes_read()));
+        let Upstream { calls, closing, endpoint, on_closed, .. } = &*self.upstream;
+        calls.borrow_mut().remove(&self.key);
         if !closing.get().is_some_and(|it| it.signal().is_aborted()) {
             return;
         }
