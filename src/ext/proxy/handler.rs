@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::relay::{Fallback, Relay};
-use super::upstream::Upstream;
+use super::upstream::{Place, Upstream};
 use super::{ProxyLimits, request};
-use crate::client::ClientError;
+use crate::client::{Call, ClientError};
 use crate::{Handler, HttpError, Loop, Plan, Request, Responder};
 
 /// A body up to this size that came with its head goes with it too, and can be sent a second time.
@@ -90,7 +90,7 @@ impl Proxy {
     /// # Errors
     /// If `url` cannot be called or has a path, or its name has no address.
     pub fn new(url: &str, limits: ProxyLimits) -> Result<Proxy, ClientError> {
-        Upstream::new(url, &limits).map(Rc::new).map(Proxy)
+        Upstream::new(url, limits).map(Rc::new).map(Proxy)
     }
 
     /// Winds up event streams and WebSockets as the server's close would, and lets other requests
@@ -106,7 +106,8 @@ impl Proxy {
     /// never looks complete. Call it before you stop the upstream. Otherwise a body that has no
     /// length would end with the upstream's connection, just as a whole one does.
     pub fn close_all_connections(&self) {
-        self.0.give_up();
+        self.0.is_given_up.set(true);
+        self.0.places.borrow().iter().flat_map(|place| &place.call).for_each(Call::abort);
     }
 
     /// Forwards a request as [`call`](Handler::call) does. But if the upstream cannot be connected to,
@@ -124,7 +125,7 @@ impl Proxy {
 
     /// How many requests it is forwarding, with streams and tunnels.
     pub fn requests(&self) -> usize {
-        self.0.requests()
+        self.0.count_leases()
     }
 
     /// How many bytes the upstream has sent in all. While that grows, it is alive.
@@ -134,7 +135,7 @@ impl Proxy {
 
     /// When the oldest request began in which the upstream waits for its client, to send or to read.
     pub fn waiting_for_client_since(&self) -> Option<Instant> {
-        self.0.waiting_for_client_since()
+        self.0.places.borrow().iter().filter_map(Place::waiting_for_client_since).min()
     }
 
     fn forward(
@@ -147,14 +148,17 @@ impl Proxy {
         let Some(onward) = request::onward(req, &self.0.endpoint) else {
             return answer_as_last_hop(req, res);
         };
-        let onward = onward.signal(&res.close_signal()).silence_timeout(self.0.silence_timeout);
+        let onward =
+            onward.signal(&res.close_signal()).silence_timeout(self.0.limits.silence_timeout);
         let Some(charge) = res.budget().reserve(size_of_request(req)) else {
             return Err(HttpError::unavailable("the server's buffers are full"));
         };
         let (hang_up, budget) = (res.signal(), res.budget().clone());
         // The relay hears the response, and its lease keeps the upstream from closing until then.
-        let relay = |lease| Relay::new(lease, req, res, charge, fallback);
-        let call = self.0.call(lp, |lp, lease| onward.stream(lp, relay(lease)));
+        let lease = self.0.lease();
+        let place = lease.place;
+        let call = onward.stream(lp, Relay::new(lease, req, res, charge, fallback));
+        self.0.places.borrow_mut()[place].call = Some(call.clone());
         call.response().charge_to(&budget);
         // A client that has left and one that only has no more to send look the same. The upstream
         // decides which it is, as it would without us.

@@ -77,7 +77,7 @@ impl Relay {
         let res =
             passed_on.fold(res.without_default_type(), |res, (name, it)| res.header(name, it));
         if status == 101 {
-            let closing = self.lease.closing_signal(lp);
+            let closing = self.lease.upstream.closing(lp).signal();
             let protocol = response.header("upgrade").unwrap_or_default();
             tunnel::open(res, protocol, call, response.body().to_vec(), closing);
             return Stage::Answered;
@@ -114,8 +114,8 @@ impl Relay {
             let is_encoded = headers.values(b"content-encoding").any(is_real_coding);
             let events = EventRelay::new(to, call, is_encoded);
             events.pass_on(response.body());
-            return events
-                .pipe(self.lease.closing_signal(lp), self.lease.upstream.event_stream_grace);
+            let upstream = &self.lease.upstream;
+            return events.pipe(upstream.closing(lp).signal(), upstream.limits.event_stream_grace);
         }
         // Only a closed body can refuse, and the pipe sees to that.
         let _ = to.write(response.body());
