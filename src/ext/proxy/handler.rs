@@ -4,7 +4,8 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::relay::{Fallback, Relay};
+use super::hop::Headers;
+use super::relay::{Fallback, Relay, Stage};
 use super::upstream::{Place, Upstream};
 use super::{ProxyLimits, request};
 use crate::client::{Call, ClientError};
@@ -145,19 +146,26 @@ impl Proxy {
         res: Responder,
         fallback: Option<Fallback>,
     ) -> Result<(), HttpError> {
-        let Some(onward) = request::onward(req, &self.0.endpoint) else {
+        let (headers, silence) = (Headers::new(req.headers()), self.0.limits.silence_timeout);
+        let Some(onward) = request::onward(req, &headers, &self.0.endpoint) else {
             return answer_as_last_hop(req, res);
         };
-        let onward =
-            onward.signal(&res.close_signal()).silence_timeout(self.0.limits.silence_timeout);
-        let Some(charge) = res.budget().reserve(size_of_request(req)) else {
+        let onward = onward.signal(&res.close_signal()).silence_timeout(silence);
+        let Some(charge) = res.budget().reserve(size_of_request(req, &headers)) else {
             return Err(HttpError::unavailable("the server's buffers are full"));
         };
         let (hang_up, budget) = (res.signal(), res.budget().clone());
-        // The relay hears the response, and its lease keeps the upstream from closing until then.
-        let lease = self.0.lease();
-        let place = lease.place;
-        let call = onward.stream(lp, Relay::new(lease, req, res, charge, fallback));
+        let relay = Relay {
+            is_get: req.method() == "GET",
+            is_head: req.method() == "HEAD",
+            streams_body: request::streams_body(req, &headers),
+            hang_up: hang_up.clone(),
+            stage: Stage::Waiting(res),
+            fallback,
+            _charge: charge,
+            lease: self.0.lease(),
+        };
+        let (place, call) = (relay.lease.place, onward.stream(lp, relay));
         self.0.places.borrow_mut()[place].call = Some(call.clone());
         call.response().charge_to(&budget);
         // A client that has left and one that only has no more to send look the same. The upstream
@@ -179,8 +187,8 @@ impl Handler for Proxy {
 }
 
 /// What the call keeps of it.
-fn size_of_request(req: &Request) -> u64 {
-    let headers: usize = req.headers().map(|(name, value)| name.len() + value.len()).sum();
+fn size_of_request(req: &Request, headers: &Headers) -> u64 {
+    let headers: usize = headers.all().map(|(name, value)| name.len() + value.len()).sum();
     let body = Some(req.body().len()).filter(|&size| size <= MOST_COPIED_BYTES);
     (req.target().len() + headers + body.unwrap_or(0)) as u64
 }

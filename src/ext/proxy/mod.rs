@@ -26,7 +26,6 @@ mod boundary;
 mod claims;
 mod events;
 mod failures;
-mod forwarded;
 mod handler;
 mod hop;
 mod limits;
@@ -56,7 +55,7 @@ impl TrustedProxies {
     pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
         let trusted = self.clone();
         handler.on_head(move |_, head| {
-            forwarded::client(head, &trusted).inspect(|&client| head.extensions().insert(client));
+            RealClient::of_headers(head, &trusted).inspect(|&it| head.extensions().insert(it));
             Plan::buffer()
         })
     }

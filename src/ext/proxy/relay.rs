@@ -4,55 +4,37 @@ use std::mem;
 
 use super::events::EventRelay;
 use super::hop::Headers;
+use super::tunnel;
 use super::upstream::Lease;
-use super::{request, tunnel};
 use crate::client::{Call, CallListener, ClientError, ClientErrorKind, Response};
 use crate::stream::Charge;
 use crate::syntax::{is_name, list};
-use crate::{AbortSignal, BodyWriter, HttpError, Loop, Request, Responder};
+use crate::{AbortSignal, BodyWriter, HttpError, Loop, Responder};
 
 pub(super) type Fallback = Box<dyn FnOnce(&mut Loop, Responder)>;
 
-enum Stage {
+pub(super) enum Stage {
     /// For the head.
     Waiting(Responder),
     Piping,
     Answered,
 }
 
+/// Hears the response. Its lease keeps the upstream from closing until then.
 pub(super) struct Relay {
-    stage: Stage,
-    is_get: bool,
-    is_head: bool,
-    streams_body: bool,
+    pub is_get: bool,
+    pub is_head: bool,
+    pub streams_body: bool,
+    pub hang_up: AbortSignal,
+    pub stage: Stage,
     /// Only until the upstream may have seen the request.
-    fallback: Option<Fallback>,
+    pub fallback: Option<Fallback>,
     /// For the request, which the call keeps.
-    _charge: Charge,
-    lease: Lease,
-    hang_up: AbortSignal,
+    pub _charge: Charge,
+    pub lease: Lease,
 }
 
 impl Relay {
-    pub fn new(
-        lease: Lease,
-        req: &Request,
-        res: Responder,
-        _charge: Charge,
-        fallback: Option<Fallback>,
-    ) -> Relay {
-        Relay {
-            is_get: req.method() == "GET",
-            is_head: req.method() == "HEAD",
-            streams_body: request::streams_body(req),
-            hang_up: res.signal(),
-            stage: Stage::Waiting(res),
-            fallback,
-            _charge,
-            lease,
-        }
-    }
-
     fn is_upstreams_fault(&self, error: &ClientError) -> bool {
         match error.kind() {
             // A call is aborted when nobody wants its answer.

@@ -10,15 +10,14 @@ use crate::syntax::{decimal, is_name, list};
 use crate::{Body, Request};
 
 /// `None` if `Max-Forwards` says that the request stops here.
-pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilder> {
-    let headers = Headers::new(req.headers());
-    let forwards_left = match max_forwards(req, &headers) {
+pub(super) fn onward(req: &Request, headers: &Headers, to: &Endpoint) -> Option<RequestBuilder> {
+    let forwards_left = match max_forwards(req, headers) {
         Some(count) => Some(count.checked_sub(1)?),
         None => None,
     };
     // HTTP/1.0 needs no `Host`, but the onward request is HTTP/1.1.
-    let authority = req.host().map_or_else(|| upstream.authority().into(), Cow::from);
-    let mut onward = upstream.request(req.method(), origin_form(req)).header("Host", &*authority);
+    let authority = req.host().map_or_else(|| to.authority().into(), Cow::from);
+    let mut onward = to.request(req.method(), origin_form(req)).header("Host", &*authority);
     for (name, value) in headers.all() {
         // The server answers `Expect` itself.
         let is_replaced = is_name(name, b"host")
@@ -37,7 +36,7 @@ pub(super) fn onward(req: &Request, upstream: &Endpoint) -> Option<RequestBuilde
         onward = onward.header("Max-Forwards", left.to_string());
     }
     let via = if req.http_version() == "1.0" { "1.0 lastcall" } else { "1.1 lastcall" };
-    Some(with_body(describe_client(onward, req, &headers).header("Via", via), req, &headers))
+    Some(with_body(describe_client(onward, req).header("Via", via), req, headers))
 }
 
 /// It counts for these two methods alone (RFC 9110, section 7.6.2).
@@ -52,24 +51,21 @@ fn origin_form(req: &Request) -> String {
 }
 
 /// The address is one and not a list, so it is right from whichever end the application reads.
-fn describe_client(mut onward: RequestBuilder, req: &Request, headers: &Headers) -> RequestBuilder {
+fn describe_client(mut onward: RequestBuilder, req: &Request) -> RequestBuilder {
     let client = RealClient::of(req);
     if let Some(ip) = client.ip().map(|ip| ip.to_canonical().to_string()) {
         onward = onward.header("X-Forwarded-For", &ip).header("X-Real-IP", &ip);
     }
     onward = onward.header("X-Forwarded-Proto", if client.is_https() { "https" } else { "http" });
-    // The nearest proxy's word comes last.
-    let claimed = headers.values(b"x-forwarded-host").flat_map(list).last();
-    let believed = claimed.filter(|_| RealClient::is_named_by_headers(req));
-    match believed.or(req.host().map(str::as_bytes)) {
+    match RealClient::host_asked_for(req) {
         Some(host) => onward.header("X-Forwarded-Host", host),
         None => onward,
     }
 }
 
 /// Whether it has a body that is still to be read.
-pub(super) fn streams_body(req: &Request) -> bool {
-    let is_sent = || match Headers::new(req.headers()).content_length() {
+pub(super) fn streams_body(req: &Request, headers: &Headers) -> bool {
+    let is_sent = || match headers.content_length() {
         Some(length) => length > 0,
         None => req.header("transfer-encoding").is_some(),
     };
@@ -77,7 +73,7 @@ pub(super) fn streams_body(req: &Request) -> bool {
 }
 
 fn with_body(onward: RequestBuilder, req: &Request, headers: &Headers) -> RequestBuilder {
-    if streams_body(req) {
+    if streams_body(req, headers) {
         return onward.streamed_body(headers.content_length());
     }
     let onward = match req.body().is_empty() {
