@@ -224,7 +224,7 @@ impl<S: 'static> Pool<S> {
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.owner.0.name()
+        &self.owner.0.name
     }
 
     /// Hides the types, so that jobs of every type can share one queue.
@@ -259,6 +259,6 @@ impl<S> Clone for Pool<S> {
 
 impl<S> fmt::Debug for Pool<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pool").field(&self.owner.0.name()).finish()
+        f.debug_tuple("Pool").field(&self.owner.0.name).finish()
     }
 }

@@ -43,25 +43,23 @@ impl Job {
     }
 }
 
-enum Thread {
-    Idle(Worker),
-    Busy { worker: Worker, done: Done, domain: Domain, _job: Guard },
-    Ending { _closing: Guard },
-    Ended,
+struct Thread {
+    /// `None` once it has been told to end.
+    worker: Option<Worker>,
+    job: Option<(Done, Domain)>,
+    /// While it runs a job, or drops its state.
+    guard: Option<Guard>,
 }
 
 impl Thread {
-    fn domain(&self) -> Domain {
-        match self {
-            Thread::Busy { domain, .. } => domain.clone(),
-            _ => Domain::default(),
-        }
+    fn is_idle(&self) -> bool {
+        self.worker.is_some() && self.guard.is_none()
     }
 }
 
 /// Its cells are never borrowed while application code runs.
 pub(super) struct Scheduler {
-    name: String,
+    pub name: String,
     limits: PoolLimits,
     callbacks: CallbackQueue,
     /// `None` once every thread has ended.
@@ -82,13 +80,10 @@ impl Scheduler {
                 format!("pool {name:?} needs at least one thread, and a name with no NUL");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
+        let label = format!("a wait for pool {name}");
         let scheduler = Rc::new(Scheduler {
             name: name.into(),
-            queue: WaitQueue::new(
-                format!("a wait for pool {name}"),
-                limits.max_waiting,
-                limits.wait_timeout,
-            ),
+            queue: WaitQueue::new(label, limits.max_waiting, limits.wait_timeout),
             limits,
             callbacks: lp.callback_queue().clone(),
             reports: RefCell::default(),
@@ -112,26 +107,19 @@ impl Scheduler {
         open: impl FnOnce() -> Result<Box<dyn Any>, String> + Send + 'static,
     ) -> io::Result<()> {
         let (tell, told) = mpsc::channel();
-        let (index, worker) = self.start_thread(move || {
+        let index = self.start_thread(move || {
             let state = catch(open).and_then(|opened| opened);
             // Fails only when the wait below is over.
             let _ = tell.send(state.as_ref().err().cloned());
             state.ok()
         })?;
-        let failure = told.recv_timeout(OPEN_TIMEOUT);
-        match failure.unwrap_or_else(|_| Some(format!("no answer in {OPEN_TIMEOUT:?}"))) {
-            Some(cause) => return Err(io::Error::other(self.cannot_open(cause))),
-            None => self.replace(index, Thread::Idle(worker)),
+        let timed_out = |_| Some(format!("no answer in {OPEN_TIMEOUT:?}"));
+        let Some(cause) = told.recv_timeout(OPEN_TIMEOUT).unwrap_or_else(timed_out) else {
+            return Ok(());
         };
-        Ok(())
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn count_running(&self) -> usize {
-        self.threads.borrow().iter().filter(|thread| matches!(thread, Thread::Busy { .. })).count()
+        // It may be stuck, so the close must not wait for it.
+        self.threads.borrow_mut()[index].worker = None;
+        Err(io::Error::other(self.cannot_open(cause)))
     }
 
     pub fn submit(&self, lp: &mut Loop, job: Job, signal: Option<&AbortSignal>) {
@@ -156,7 +144,7 @@ impl Scheduler {
     }
 
     fn has_room(&self) -> bool {
-        self.count_running() < self.limits.threads
+        self.threads.borrow().iter().filter(|it| it.job.is_some()).count() < self.limits.threads
     }
 
     pub fn is_behind(&self) -> bool {
@@ -191,52 +179,43 @@ impl Scheduler {
     }
 
     fn begin(&self, lp: &mut Loop, job: Job) {
-        let (index, worker) =
-            match self.take_idle_worker().map_or_else(|| self.start_thread(|| None), Ok) {
-                Ok(found) => found,
-                Err(error) => return self.refuse(job, self.cannot_open(error.to_string())),
-            };
+        // The earliest, so that a light load stays on threads whose state is open and warm.
+        let idle = self.threads.borrow().iter().position(Thread::is_idle);
+        let index = match idle.map_or_else(|| self.start_thread(|| None), Ok) {
+            Ok(index) => index,
+            Err(error) => return self.refuse(job, self.cannot_open(error.to_string())),
+        };
         let Job { task, done, domain, from } = job;
         let (name, file, line) = (self.thread_name(index), from.file(), from.line());
-        let _job = lp.guard(format!("the job from {file}:{line} on thread {name}"));
-        worker.give(task);
-        self.threads.borrow_mut()[index] = Thread::Busy { worker, done, domain, _job };
+        let guard = lp.guard(format!("the job from {file}:{line} on thread {name}"));
+        let thread = &mut self.threads.borrow_mut()[index];
+        (thread.job, thread.guard) = (Some((done, domain)), Some(guard));
+        thread.worker.as_ref().inspect(|worker| worker.give(task));
     }
 
     fn thread_name(&self, index: usize) -> String {
         format!("{}-{}", self.name, index + 1)
     }
 
-    /// The earliest, so that a light load stays on threads whose state is open and warm.
-    fn take_idle_worker(&self) -> Option<(usize, Worker)> {
-        let index =
-            self.threads.borrow().iter().position(|thread| matches!(thread, Thread::Idle(_)))?;
-        match self.replace(index, Thread::Ended) {
-            Thread::Idle(worker) => Some((index, worker)),
-            _ => None,
-        }
-    }
-
     fn start_thread(
         &self,
         first: impl FnOnce() -> ThreadState + Send + 'static,
-    ) -> io::Result<(usize, Worker)> {
+    ) -> io::Result<usize> {
         let index = self.threads.borrow().len();
         let sender = self.reports.borrow().as_ref().map(|(sender, _)| sender.clone());
         let sender = sender.ok_or(io::ErrorKind::BrokenPipe)?;
         let worker = Worker::spawn(&self.thread_name(index), index, sender, first)?;
-        self.threads.borrow_mut().push(Thread::Ended);
-        Ok((index, worker))
-    }
-
-    fn replace(&self, index: usize, with: Thread) -> Thread {
-        std::mem::replace(&mut self.threads.borrow_mut()[index], with)
+        self.threads.borrow_mut().push(Thread { worker: Some(worker), job: None, guard: None });
+        Ok(index)
     }
 
     fn receive(&self, lp: &mut Loop, index: usize, report: Report) {
-        let was = self.replace(index, Thread::Ended);
+        let (done, domain) = self.threads.borrow_mut()[index].job.take().unzip();
+        // It lasts until `done` has returned.
+        let _guard = self.threads.borrow_mut()[index].guard.take();
         if let Report::Panicked(panic) | Report::Ended(Err(panic)) = &report {
-            lp.panicked(was.domain(), format!("{panic} (on thread {})", self.thread_name(index)));
+            let message = format!("{panic} (on thread {})", self.thread_name(index));
+            lp.panicked(domain.unwrap_or_default(), message);
         }
         let result = match report {
             Report::Finished(output) => Ok(output),
@@ -246,8 +225,7 @@ impl Scheduler {
             Report::Panicked(panic) => Err(self.error(PoolErrorKind::Panicked).because(panic)),
             Report::Ended(_) => return self.go_on_closing(lp),
         };
-        if let Thread::Busy { worker, done, _job, .. } = was {
-            self.replace(index, Thread::Idle(worker));
+        if let Some(done) = done {
             // First, so that a job which `done` submits goes behind those that have waited.
             self.begin_waiting_jobs(lp);
             if !self.is_behind() {
@@ -281,12 +259,13 @@ impl Scheduler {
         if !self.is_closing.get() {
             return;
         }
-        while let Some((index, worker)) = self.take_idle_worker() {
-            let _closing = lp.guard(format!("the closing of thread {}", self.thread_name(index)));
-            self.replace(index, Thread::Ending { _closing });
-            drop(worker);
+        for (index, thread) in self.threads.borrow_mut().iter_mut().enumerate() {
+            if thread.is_idle() {
+                let label = format!("the closing of thread {}", self.thread_name(index));
+                (thread.worker, thread.guard) = (None, Some(lp.guard(label)));
+            }
         }
-        if self.threads.borrow().iter().all(|thread| matches!(thread, Thread::Ended)) {
+        if self.threads.borrow().iter().all(|thread| thread.guard.is_none()) {
             if let Some((_, channel)) = self.reports.take() {
                 lp.destroy(channel);
             }
