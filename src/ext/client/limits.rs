@@ -3,11 +3,6 @@
 use std::time::Duration;
 
 /// A [`Client`](super::Client)'s timeouts and size limits. No timeout can be turned off.
-///
-/// ```
-/// let limits = lastcall::client::ClientLimits::default()
-///     .with(|it| it.response_timeout = std::time::Duration::from_secs(2));
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ClientLimits {

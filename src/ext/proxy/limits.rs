@@ -4,11 +4,6 @@ use std::time::Duration;
 
 /// A [`Proxy`](super::Proxy)'s limits towards its upstream. Those towards its clients, such as the
 /// deadline and the size of a body, are the server's [`Limits`](crate::Limits).
-///
-/// ```
-/// let limits = lastcall::proxy::ProxyLimits::default()
-///     .with(|it| it.silence_timeout = std::time::Duration::from_secs(60));
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProxyLimits {
