@@ -1,15 +1,24 @@
 //! The `lastcall_` metrics.
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::page::{DECIMALS_OF_SECONDS, Kind, Page, Scale, add_label};
-use super::tally::{STATUSES, TIME_BOUNDS_MS, Tally, Times};
-use crate::probe::Detail;
+use super::family::{Family, Kind, add_label};
+use super::instruments::DECIMALS_OF_SECONDS;
+use crate::probe::{Detail, Event};
 use crate::proto::{CloseReason, State, Timeout};
-use crate::{Loop, Server};
+use crate::{Completion, Handle, Loop, Probe, Server};
 
-const STATES: [(State, &str); 11] = [
+/// The upper bounds of the buckets for times.
+const TIME_BOUNDS_MS: [u64; 13] =
+    [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000];
+
+/// A status has three digits.
+const STATUSES: usize = 1000;
+
+const STATES: [(State, &str); 12] = [
     (State::New, "new"),
+    (State::Handshaking, "new"),
     (State::Head, "head"),
     (State::Body, "body"),
     (State::Handling, "handling"),
@@ -26,97 +35,137 @@ const STATES: [(State, &str); 11] = [
 const TIMEOUTS: [Timeout; 5] =
     [Timeout::Headers, Timeout::Request, Timeout::Handler, Timeout::Write, Timeout::KeepAlive];
 
-#[derive(Default)]
+/// What is counted as it happens, of all the servers together.
 pub(super) struct BuiltIn {
-    /// A tally outlives its server, since a counter must never fall.
-    tallies: Vec<Rc<Tally>>,
+    servers: RefCell<Vec<Server>>,
     #[cfg(feature = "overload")]
-    pub shedders: Vec<crate::overload::Shedder>,
+    pub shedders: RefCell<Vec<crate::overload::Shedder>>,
+    /// At 0 are the requests that ended with no response.
+    by_status: Vec<Cell<u64>>,
+    durations: Family,
+    loop_delays: Family,
+    closes: Vec<(&'static str, Cell<u64>)>,
+    timeouts: Vec<(&'static str, Cell<u64>)>,
+}
+
+impl Default for BuiltIn {
+    fn default() -> BuiltIn {
+        BuiltIn {
+            servers: RefCell::default(),
+            #[cfg(feature = "overload")]
+            shedders: RefCell::default(),
+            by_status: vec![Cell::new(0); STATUSES],
+            durations: times(
+                "lastcall_request_duration_seconds",
+                "From the end of a request's head until its response is queued whole.",
+            ),
+            loop_delays: times(
+                "lastcall_loop_delay_seconds",
+                "How late the loop was running as each request ended.",
+            ),
+            closes: CloseReason::ALL.iter().map(|it| (it.name(), Cell::new(0))).collect(),
+            timeouts: TIMEOUTS.iter().map(|it| (it.name(), Cell::new(0))).collect(),
+        }
+    }
 }
 
 impl BuiltIn {
-    pub fn watch_server(&mut self, lp: &Loop, server: Server) {
-        if self.tallies.iter().all(|tally| tally.server != server) {
-            let tally = Rc::new(Tally::new(server));
-            self.tallies.push(tally.clone());
-            lp.add_probe(Detail::Milestones, tally.clone());
-            server.observe(lp, move |lp, request| tally.count_request(lp, request));
+    pub fn watch_server(self: &Rc<Self>, lp: &Loop, server: Server) {
+        if !self.servers.borrow().contains(&server) {
+            self.servers.borrow_mut().push(server);
+            let built_in = self.clone();
+            lp.add_probe(Detail::Milestones, Rc::new(ServerProbe(server, self.clone())));
+            server.observe(lp, move |lp, request| built_in.count_request(lp, request));
         }
     }
 
-    pub fn write(&self, lp: &Loop, page: &mut Page) {
-        self.write_requests(page);
-        self.write_connections(lp, page);
+    fn count_request(&self, lp: &Loop, request: &Completion) {
+        let count = self.by_status.get(usize::from(request.status.unwrap_or(0)));
+        count.inspect(|count| count.set(count.get() + 1));
+        self.durations.series[0].1.observe(request.duration.as_nanos() as u64);
+        // `Loop::delay` would read the clock again.
+        let delay = lp.clock.cached().nanos_since(lp.poller.waiting_since());
+        self.loop_delays.series[0].1.observe(delay);
+    }
 
+    pub fn render(&self, lp: &Loop) -> String {
+        let mut page = format!("{}{}{}", self.requests(), self.durations, self.connections(lp));
+        let help = "Connections that have closed, by reason.";
+        page += &counters("lastcall_connections_closed_total", help, "reason", &self.closes);
+        let help = "Timeouts that have fired.";
+        page += &counters("lastcall_timeouts_total", help, "timeout", &self.timeouts);
         #[cfg(feature = "overload")]
         {
             let help = "Requests refused because the loop ran late.";
-            page.begin_family("lastcall_sheds_total", &Kind::Counter, help);
-            page.sample("", &self.shedders.iter().map(|it| it.refused()).sum::<u64>());
+            let count = self.shedders.borrow().iter().map(|it| it.refused()).sum();
+            page += &counters("lastcall_sheds_total", help, "", &[("", Cell::new(count))]);
         }
-        let help = "How late the loop was running as each request ended.";
-        self.write_times(page, "lastcall_loop_delay_seconds", help, |tally| &tally.loop_delays);
-
+        page += &self.loop_delays.to_string();
         #[cfg(feature = "logging")]
         {
             let help = "Log lines lost because stderr was full or failing.";
-            page.begin_family("lastcall_log_lines_dropped_total", &Kind::Counter, help);
-            page.sample("", &crate::logging::dropped_lines());
+            let count = Cell::new(crate::logging::dropped_lines());
+            page += &counters("lastcall_log_lines_dropped_total", help, "", &[("", count)]);
         }
+        page
     }
 
-    fn write_requests(&self, page: &mut Page) {
+    fn requests(&self) -> Family {
         let help = "Requests that have ended, by the status of their response.";
-        page.begin_family("lastcall_requests_total", &Kind::Counter, help);
-        for status in 0..STATUSES {
-            let count = self.total(|tally| tally.by_status[status].get());
+        let mut family = Family::new("lastcall_requests_total", help, Kind::Counter);
+        for (status, count) in self.by_status.iter().enumerate() {
             // A rate misses the first error unless the series was there before it.
-            if count > 0 || matches!(status, 200 | 500 | 503 | 504) {
+            if count.get() > 0 || matches!(status, 200 | 500 | 503 | 504) {
                 let status = if status == 0 { "none".into() } else { status.to_string() };
-                page.sample(&label("status", &status), &count);
+                family.series(add_label("", "status", &status)).add(count.get().into());
             }
         }
-        let help = "From the end of a request's head until its response is queued whole.";
-        self.write_times(page, "lastcall_request_duration_seconds", help, |tally| &tally.durations);
+        family
     }
 
-    fn write_connections(&self, lp: &Loop, page: &mut Page) {
-        page.begin_family("lastcall_connections", &Kind::Gauge, "Open connections, by state.");
-        for (state, name) in &STATES {
-            let count = |state| self.total(|tally| tally.server.connections_in(lp, state) as u64);
-            let handshaking = if *state == State::New { count(State::Handshaking) } else { 0 };
-            page.sample(&label("state", name), &(count(*state) + handshaking));
+    fn connections(&self, lp: &Loop) -> Family {
+        let help = "Open connections, by state.";
+        let mut family = Family::new("lastcall_connections", help, Kind::Gauge);
+        for &(state, name) in &STATES {
+            let series = family.series(add_label("", "state", name));
+            for server in &*self.servers.borrow() {
+                series.add(server.connections_in(lp, state) as i128);
+            }
         }
-        let help = "Connections that have closed, by reason.";
-        page.begin_family("lastcall_connections_closed_total", &Kind::Counter, help);
-        for reason in CloseReason::ALL {
-            let count = self.total(|tally| tally.closes.get(reason.name()));
-            page.sample(&label("reason", reason.name()), &count);
-        }
-        page.begin_family("lastcall_timeouts_total", &Kind::Counter, "Timeouts that have fired.");
-        for name in TIMEOUTS.map(Timeout::name) {
-            let count = self.total(|tally| tally.timeouts.get(name));
-            page.sample(&label("timeout", name), &count);
-        }
-    }
-
-    fn write_times(&self, page: &mut Page, name: &str, help: &str, times: fn(&Tally) -> &Times) {
-        let scale = Scale {
-            bounds: TIME_BOUNDS_MS.map(|ms| ms * 1_000_000).into(),
-            decimals: DECIMALS_OF_SECONDS,
-        };
-        page.begin_family(name, &Kind::Histogram(scale.clone()), help);
-        let in_bucket = |bucket: usize| self.total(|tally| times(tally).buckets[bucket].get());
-        let counts: Vec<u64> = (0..=TIME_BOUNDS_MS.len()).map(in_bucket).collect();
-        let sum = self.tallies.iter().map(|tally| times(tally).total_nanos.get()).sum();
-        page.histogram("", &scale, &counts, sum);
-    }
-
-    fn total(&self, count: impl Fn(&Tally) -> u64) -> u64 {
-        self.tallies.iter().map(|tally| count(tally)).sum()
+        family
     }
 }
 
-fn label(name: &str, value: &str) -> String {
-    add_label(String::new(), name, value)
+/// A histogram with one series.
+fn times(name: &str, help: &str) -> Family {
+    let bounds = TIME_BOUNDS_MS.map(|ms| ms * 1_000_000).into();
+    let kind = Kind::Histogram { bounds, decimals: DECIMALS_OF_SECONDS };
+    let mut family = Family::new(name, help, kind);
+    family.series(String::new());
+    family
+}
+
+/// `counts` are by the value of `label`.
+fn counters(name: &str, help: &str, label: &str, counts: &[(&str, Cell<u64>)]) -> String {
+    let mut family = Family::new(name, help, Kind::Counter);
+    for (value, count) in counts {
+        family.series(add_label("", label, value)).add(count.get().into());
+    }
+    family.to_string()
+}
+
+struct ServerProbe(Server, Rc<BuiltIn>);
+
+impl Probe for ServerProbe {
+    fn on_event(&self, _: &Loop, event: &Event) {
+        let (ours, built_in) = (Handle::from(self.0).key(), &self.1);
+        let (counts, name) = match *event {
+            Event::ConnectionClosed { server, reason } if server == ours => {
+                (&built_in.closes, reason)
+            }
+            Event::TimedOut { server, timeout } if server == ours => (&built_in.timeouts, timeout),
+            _ => return,
+        };
+        counts.iter().find(|it| it.0 == name).inspect(|(_, count)| count.set(count.get() + 1));
+    }
 }

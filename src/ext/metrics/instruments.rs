@@ -1,29 +1,38 @@
 //! What an application counts with. Clones are the same series.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::page::DECIMALS_OF_SECONDS;
+/// Times are kept in nanoseconds and shown in seconds.
+pub(super) const DECIMALS_OF_SECONDS: u32 = 9;
 
 /// The figures behind one name and set of labels.
 #[derive(Debug)]
 pub(super) struct Series {
     /// A counter's or gauge's value, or a histogram's sum. It is wide enough for all three.
     pub total: Cell<i128>,
-    pub bounds: Vec<u64>,
-    /// One for each bound, and one for the rest.
-    pub counts: RefCell<Vec<u64>>,
+    bounds: Vec<u64>,
+    /// One for each bound, and one for the rest. An amount is in the first that it fits.
+    pub counts: Vec<Cell<u64>>,
 }
 
 impl Series {
     pub fn new(bounds: &[u64]) -> Series {
-        Series { total: 0.into(), bounds: bounds.into(), counts: vec![0; bounds.len() + 1].into() }
+        let counts = vec![Cell::new(0); bounds.len() + 1];
+        Series { total: Cell::new(0), bounds: bounds.into(), counts }
     }
 
-    fn add(&self, amount: i128) {
+    pub fn add(&self, amount: i128) {
         self.total.set(self.total.get().saturating_add(amount));
+    }
+
+    pub fn observe(&self, amount: u64) {
+        self.add(amount.into());
+        // Not a binary search, as most times are in the first buckets.
+        let count = &self.counts[self.bounds.iter().take_while(|&&bound| bound < amount).count()];
+        count.set(count.get() + 1);
     }
 }
 
@@ -56,18 +65,12 @@ impl Gauge {
 
 /// See [`Metrics::histogram`](super::Metrics::histogram).
 #[derive(Clone, Debug)]
-pub struct Histogram<T>(Rc<Series>, PhantomData<T>);
+pub struct Histogram<T>(pub(super) Rc<Series>, pub(super) PhantomData<T>);
 
 impl<T: Measure> Histogram<T> {
-    pub(super) fn new(series: Rc<Series>) -> Histogram<T> {
-        Histogram(series, PhantomData)
-    }
-
     /// Counts one `value`.
     pub fn observe(&self, value: T) {
-        let (series, amount) = (&self.0, value.amount());
-        series.add(amount.into());
-        series.counts.borrow_mut()[series.bounds.partition_point(|&bound| bound < amount)] += 1;
+        self.0.observe(value.amount());
     }
 }
 

@@ -24,18 +24,18 @@
 //! ```
 
 mod built_in;
+mod family;
 mod instruments;
-mod page;
 mod registry;
-mod tally;
 
 use std::cell::RefCell;
 use std::fmt;
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use built_in::BuiltIn;
+use family::Kind;
 pub use instruments::{Counter, Gauge, Histogram, Measure};
-use page::{Kind, Page, Scale};
 pub use registry::MetricError;
 use registry::Registry;
 
@@ -48,13 +48,9 @@ const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Asking again for a name with the same labels, in any order, gives the same series. That costs a
 /// search, so keep the result where the labels are fixed.
 #[derive(Clone, Default)]
-pub struct Metrics(Rc<Shared>);
-
-/// No cell is borrowed while application code runs.
-#[derive(Default)]
-struct Shared {
-    built_in: RefCell<BuiltIn>,
-    own: RefCell<Registry>,
+pub struct Metrics {
+    built_in: Rc<BuiltIn>,
+    own: Rc<RefCell<Registry>>,
 }
 
 impl Metrics {
@@ -66,14 +62,14 @@ impl Metrics {
     /// Counts `server`'s requests, connections and timeouts from now on. The figures of several
     /// servers are added together.
     pub fn watch_server(&self, lp: &Loop, server: Server) {
-        self.0.built_in.borrow_mut().watch_server(lp, server);
+        self.built_in.watch_server(lp, server);
     }
 
     /// Adds what `shedder` refuses to `lastcall_sheds_total`. A lifecycle's own is
     /// [`Lifecycle::shedder`](crate::Lifecycle::shedder). It needs the feature `overload`.
     #[cfg(feature = "overload")]
     pub fn watch_shedder(&self, shedder: &crate::overload::Shedder) {
-        self.0.built_in.borrow_mut().shedders.push(shedder.clone());
+        self.built_in.shedders.borrow_mut().push(shedder.clone());
     }
 
     /// A number that only grows. By custom its name ends in `_total`.
@@ -86,7 +82,7 @@ impl Metrics {
         help: &str,
         labels: &[(&str, &str)],
     ) -> Result<Counter, MetricError> {
-        self.0.own.borrow_mut().series(name, help, labels, Kind::Counter).map(Counter)
+        self.own.borrow_mut().series(name, help, labels, Kind::Counter).map(Counter)
     }
 
     /// A number that goes up and down.
@@ -99,7 +95,7 @@ impl Metrics {
         help: &str,
         labels: &[(&str, &str)],
     ) -> Result<Gauge, MetricError> {
-        self.0.own.borrow_mut().series(name, help, labels, Kind::Gauge).map(Gauge)
+        self.own.borrow_mut().series(name, help, labels, Kind::Gauge).map(Gauge)
     }
 
     /// Counts of whole numbers or of durations, in buckets with these upper `bounds`.
@@ -124,8 +120,8 @@ impl Metrics {
         bounds: &[T],
     ) -> Result<Histogram<T>, MetricError> {
         let bounds = bounds.iter().map(|bound| bound.amount()).collect();
-        let kind = Kind::Histogram(Scale { bounds, decimals: T::DECIMALS });
-        self.0.own.borrow_mut().series(name, help, labels, kind).map(Histogram::new)
+        let kind = Kind::Histogram { bounds, decimals: T::DECIMALS };
+        Ok(Histogram(self.own.borrow_mut().series(name, help, labels, kind)?, PhantomData))
     }
 
     /// A handler for `/metrics`.
@@ -136,10 +132,9 @@ impl Metrics {
 
     /// The page as it is now.
     pub fn render(&self, lp: &Loop) -> String {
-        let mut page = Page::default();
-        self.0.built_in.borrow().write(lp, &mut page);
-        self.0.own.borrow().write(&mut page);
-        page.into_text()
+        let mut page = self.built_in.render(lp);
+        page.extend(self.own.borrow().families.iter().map(ToString::to_string));
+        page
     }
 }
 

@@ -4,8 +4,8 @@
 use std::fmt;
 use std::rc::Rc;
 
+use super::family::{Family, Kind, add_label};
 use super::instruments::Series;
-use super::page::{Kind, Page, add_label};
 
 /// With the next, this bounds the memory that label values from clients can take.
 const MAX_SERIES_PER_NAME: usize = 1000;
@@ -33,15 +33,7 @@ impl std::error::Error for MetricError {}
 
 #[derive(Default)]
 pub(super) struct Registry {
-    families: Vec<Family>,
-}
-
-struct Family {
-    name: String,
-    help: String,
-    kind: Kind,
-    /// In the order of their labels.
-    series: Vec<(String, Rc<Series>)>,
+    pub families: Vec<Family>,
 }
 
 impl Registry {
@@ -53,16 +45,20 @@ impl Registry {
         labels: &[(&str, &str)],
         kind: Kind,
     ) -> Result<Rc<Series>, MetricError> {
-        join_labels(labels, &kind)
-            .and_then(|labels| self.family(name, help, kind)?.series(labels))
-            .map_err(|cause| MetricError(format!("cannot add the metric {name:?}: {cause}")))
+        let refuse = |cause| MetricError(format!("cannot add the metric {name:?}: {cause}"));
+        let labels = join_labels(labels, &kind).map_err(refuse)?;
+        let family = self.family(name, help, kind).map_err(refuse)?;
+        if family.series.len() >= MAX_SERIES_PER_NAME && family.place_of(&labels).is_err() {
+            return Err(refuse(format!("it has {MAX_SERIES_PER_NAME} series already")));
+        }
+        Ok(family.series(labels))
     }
 
     fn family(&mut self, name: &str, help: &str, kind: Kind) -> Result<&mut Family, String> {
         let known = self.families.iter().position(|it| it.name == name && it.kind == kind);
         let index = known.unwrap_or(self.families.len());
         if known.is_none() {
-            let family = Family { name: name.into(), help: help.into(), kind, series: Vec::new() };
+            let family = Family::new(name, help, kind);
             self.check(&family)?;
             self.families.push(family);
         }
@@ -79,57 +75,14 @@ impl Registry {
             None => Ok(()),
         }
     }
-
-    pub fn write(&self, page: &mut Page) {
-        for family in &self.families {
-            page.begin_family(&family.name, &family.kind, &family.help);
-            for (labels, series) in &family.series {
-                let (total, counts) = (series.total.get(), series.counts.borrow());
-                match &family.kind {
-                    Kind::Histogram(scale) => page.histogram(labels, scale, &counts, total as u128),
-                    Kind::Counter | Kind::Gauge => page.sample(labels, &total),
-                }
-            }
-        }
-    }
 }
 
-impl Family {
-    fn bounds(&self) -> &[u64] {
-        if let Kind::Histogram(scale) = &self.kind { &scale.bounds } else { &[] }
-    }
-
-    /// Whether its lines on the page use `name`.
-    fn takes(&self, name: &str) -> bool {
-        match name.strip_prefix(&self.name) {
-            Some("") => true,
-            Some("_bucket" | "_sum" | "_count") => matches!(self.kind, Kind::Histogram(_)),
-            _ => false,
-        }
-    }
-
-    fn series(&mut self, labels: String) -> Result<Rc<Series>, String> {
-        match self.series.binary_search_by(|(known, _)| known.cmp(&labels)) {
-            Ok(index) => Ok(self.series[index].1.clone()),
-            Err(_) if self.series.len() >= MAX_SERIES_PER_NAME => {
-                Err(format!("it has {MAX_SERIES_PER_NAME} series already"))
-            }
-            Err(index) => {
-                let series = Rc::new(Series::new(self.bounds()));
-                self.series.insert(index, (labels, series.clone()));
-                Ok(series)
-            }
-        }
-    }
-}
-
-/// The same text for all that Prometheus takes as the same labels: to it, their order means
-/// nothing, and an empty value is no label at all.
+/// The same text whatever their order, which means nothing to Prometheus.
 fn join_labels(labels: &[(&str, &str)], kind: &Kind) -> Result<String, String> {
     let mut in_order: Vec<(&str, &str)> = Vec::new();
     for &(name, value) in labels {
         check_name(name, "__")?;
-        if name == "le" && matches!(kind, Kind::Histogram(_)) {
+        if name == "le" && matches!(kind, Kind::Histogram { .. }) {
             return Err("the label le is kept for its buckets".into());
         }
         if value.len() > MAX_LABEL_BYTES {
@@ -140,8 +93,7 @@ fn join_labels(labels: &[(&str, &str)], kind: &Kind) -> Result<String, String> {
             Err(index) => in_order.insert(index, (name, value)),
         }
     }
-    let present = in_order.iter().filter(|(_, value)| !value.is_empty());
-    Ok(present.fold(String::new(), |text, (name, value)| add_label(text, name, value)))
+    Ok(in_order.iter().fold(String::new(), |text, (name, value)| add_label(&text, name, value)))
 }
 
 fn check_name(name: &str, reserved_prefix: &str) -> Result<(), String> {
