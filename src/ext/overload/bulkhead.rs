@@ -5,8 +5,10 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::wait::{WaitError, WaitQueue};
-use crate::{AbortReason, AbortSignal, CallbackQueue, HttpError, Loop};
+/// Why a [`Bulkhead`] gave no permit.
+pub use crate::wait::WaitError as BulkheadErrorKind;
+use crate::wait::WaitQueue;
+use crate::{AbortSignal, CallbackQueue, Handler, HttpError, Loop, Next, Plan, Request, Responder};
 
 /// How much a [`Bulkhead`] lets in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +54,7 @@ pub struct Bulkhead(Rc<Shared>);
 
 struct Shared {
     name: Rc<str>,
-    limits: BulkheadLimits,
+    max_running: usize,
     callbacks: CallbackQueue,
     running: Cell<usize>,
     waiters: WaitQueue<Admit>,
@@ -70,14 +72,11 @@ impl Bulkhead {
     pub fn with_limits(lp: &Loop, name: &str, limits: BulkheadLimits) -> Bulkhead {
         // With no cause for the log: under overload there is a refusal for every request.
         HttpError::register(BulkheadError::to_http);
+        let label = format!("a wait at the {name} bulkhead");
         Bulkhead(Rc::new(Shared {
             name: name.into(),
-            waiters: WaitQueue::new(
-                format!("a wait at the {name} bulkhead"),
-                limits.max_waiting,
-                limits.wait_timeout,
-            ),
-            limits,
+            max_running: limits.max_running,
+            waiters: WaitQueue::new(label, limits.max_waiting, limits.wait_timeout),
             callbacks: lp.callback_queue().clone(),
             running: Cell::new(0),
         }))
@@ -109,37 +108,75 @@ impl Bulkhead {
         });
         match self.free_permit() {
             Some(permit) => self.0.callbacks.defer(|lp| admit(lp, Ok(permit))),
-            None => self.0.waiters.push(lp, admit, Some(signal), |lp, admit, why| {
-                admit(
-                    lp,
-                    Err(match why {
-                        WaitError::Full => BulkheadErrorKind::Full,
-                        WaitError::TimedOut => BulkheadErrorKind::TimedOut,
-                        WaitError::Aborted(reason) => BulkheadErrorKind::Aborted(reason),
-                    }),
-                );
-            }),
+            None => {
+                self.0.waiters.push(lp, admit, Some(signal), |lp, admit, why| admit(lp, Err(why)))
+            }
         }
+    }
+
+    /// Has each request to `handler` take a permit, and answers 503 with `Retry-After` to those
+    /// that get none. When there is no room, that is decided from the head alone, so outer
+    /// [middleware](Handler::wrap) does not see the 503.
+    ///
+    /// The permit is held until the handler lets go of its [`Responder`], so work that goes on
+    /// after its 504 still counts.
+    ///
+    /// ```
+    /// use lastcall::overload::Bulkhead;
+    /// use lastcall::{Loop, Router, handler};
+    ///
+    /// let lp = Loop::new()?;
+    /// let report = handler(|_, _, res| res.text("done\n"));
+    /// let reports = Bulkhead::new(&lp, "reports", 5);
+    /// let routes = Router::new().route("GET", "/report", reports.around(report));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
+        let (for_call, for_head) = (self.clone(), self.clone());
+        handler
+            .wrap(move |lp, req, res, next| for_call.admit(lp, req, res, next))
+            .on_head(move |_, _| for_head.plan())
+    }
+
+    /// It takes no permit yet, or slow uploads could hold them all.
+    fn plan(&self) -> Plan {
+        if self.running() < self.0.max_running || !self.0.waiters.is_full() {
+            return Plan::buffer();
+        }
+        Plan::refuse(self.refuse(BulkheadErrorKind::Full).to_http())
+    }
+
+    fn admit(
+        &self,
+        lp: &mut Loop,
+        req: &Request,
+        res: Responder,
+        next: &Next,
+    ) -> Result<(), HttpError> {
+        if let Some(permit) = self.free_permit() {
+            return next.call(lp, req, res.holding(permit));
+        }
+        let (req, next) = (req.to_owned(), next.clone());
+        self.acquire(lp, &res.signal(), move |lp, permit| match permit {
+            Ok(permit) => res.holding(permit).answer_with(|res| next.call(lp, &req, res)),
+            Err(error) => res.error(error.to_http()),
+        });
+        Ok(())
     }
 
     fn running(&self) -> usize {
         self.0.running.get()
     }
 
-    /// Whether a newcomer could run or wait.
-    pub(super) fn has_room(&self) -> bool {
-        self.running() < self.0.limits.max_running || !self.0.waiters.is_full()
-    }
-
     /// Nobody is overtaken: while anyone waits, a dropped permit is handed on and is never free.
-    pub(super) fn free_permit(&self) -> Option<Permit> {
-        (self.running() < self.0.limits.max_running).then(|| {
+    fn free_permit(&self) -> Option<Permit> {
+        (self.running() < self.0.max_running).then(|| {
             self.0.running.set(self.running() + 1);
             Permit(self.clone())
         })
     }
 
-    pub(super) fn refuse(&self, kind: BulkheadErrorKind) -> BulkheadError {
+    fn refuse(&self, kind: BulkheadErrorKind) -> BulkheadError {
         BulkheadError { name: self.0.name.clone(), kind }
     }
 
@@ -175,18 +212,6 @@ impl Drop for Permit {
     fn drop(&mut self) {
         self.0.release();
     }
-}
-
-/// Why a [`Bulkhead`] gave no permit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum BulkheadErrorKind {
-    /// Every permit was held, and the queue had no room.
-    Full,
-    /// [`BulkheadLimits::wait_timeout`] passed.
-    TimedOut,
-    /// The signal fired first.
-    Aborted(AbortReason),
 }
 
 /// A [`BulkheadErrorKind`], with the name of the bulkhead.

@@ -8,7 +8,6 @@
 //! | One slow route or dependency could tie up everything else | [`Bulkhead`] |
 
 mod bulkhead;
-mod route;
 mod shedder;
 
 pub use bulkhead::{Bulkhead, BulkheadError, BulkheadErrorKind, BulkheadLimits, Permit};

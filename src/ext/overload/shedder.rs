@@ -1,7 +1,6 @@
 //! Load shedding: 503 for the requests that the loop reaches too late.
 
 use std::cell::{Cell, RefCell};
-use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -31,9 +30,10 @@ const CALM: Duration = Duration::from_secs(1);
 /// shedder.spare("/healthz");
 /// let routes = shedder.around(Router::new().get("/", |_, _, res| res.text("ok\n")));
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Shedder(Rc<Shared>);
 
+#[derive(Debug)]
 struct Shared {
     max_delay: Duration,
     spared: RefCell<Vec<String>>,
@@ -91,12 +91,6 @@ impl Shedder {
         });
         lp.set_label(timer, "the watch for the end of an overload");
         lp.unref(timer);
-    }
-}
-
-impl fmt::Debug for Shedder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shedder").field("count", &self.refused()).finish_non_exhaustive()
     }
 }
 
