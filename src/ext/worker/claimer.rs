@@ -1,60 +1,27 @@
 //! Keeping a worker supplied: when to claim, how many, and when to stop.
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::job::{ClaimedJob, Handler, Setup};
-use super::{Claim, Reply, Source, WorkerLimits};
-use crate::{AbortController, AbortReason, AbortSignal, Loop, Timer};
-
-/// What a [`Worker`](super::Worker) needs of a claimer, whatever its source.
-pub(super) trait Control {
-    fn wake(self: Rc<Self>, lp: &mut Loop);
-    fn running(&self) -> usize;
-}
-
-enum Phase {
-    /// Until a job makes room, or for good once the shutdown has begun.
-    Idle,
-    Pausing(Timer),
-    Claiming(AbortController),
-}
-
-/// Its cells are never borrowed while application code runs.
-pub(super) struct Claimer<S: Source> {
-    setup: Rc<Setup<S>>,
-    stopping: AbortSignal,
-    phase: RefCell<Phase>,
-    held: Cell<usize>,
-    failures: Cell<u32>,
-    /// A claim under way may have looked just before the new job came.
-    was_woken: Cell<bool>,
-}
+use super::job::ClaimedJob;
+use super::{Claim, Claimer, Phase, Reply, Source};
+use crate::{AbortController, AbortReason, Loop};
 
 impl<S: Source> Claimer<S> {
-    pub fn start(
-        lp: &mut Loop,
-        stopping: AbortSignal,
-        name: &str,
-        limits: WorkerLimits,
-        source: S,
-        handler: Handler<S::Job>,
-    ) -> Rc<Self> {
-        let claimer = Rc::new(Claimer {
-            setup: Rc::new(Setup { name: name.into(), limits, source, handler }),
-            stopping,
-            phase: RefCell::new(Phase::Idle),
-            held: Cell::new(0),
-            failures: Cell::new(0),
-            was_woken: Cell::new(false),
-        });
-        let weak = Rc::downgrade(&claimer);
-        claimer.stopping.on_abort(move |lp, _| {
+    pub fn start(self: &Rc<Self>, lp: &mut Loop) {
+        let weak = Rc::downgrade(self);
+        self.stopping.on_abort(move |lp, _| {
             weak.upgrade().inspect(|claimer| claimer.interrupt(lp));
         });
-        claimer.claim_after(lp, Duration::ZERO);
-        claimer
+        self.claim_after(lp, Duration::ZERO);
+    }
+
+    pub fn wake(self: &Rc<Self>, lp: &mut Loop) {
+        let is_polling = matches!(*self.phase.borrow(), Phase::Pausing(_));
+        if !self.was_woken.replace(true) && is_polling && self.failures.get() == 0 {
+            self.interrupt(lp);
+            self.claim_after(lp, Duration::ZERO);
+        }
     }
 
     fn interrupt(&self, lp: &mut Loop) {
@@ -72,12 +39,12 @@ impl<S: Source> Claimer<S> {
         }
         let claimer = self.clone();
         let timer = lp.set_timeout(pause, move |lp| claimer.claim(lp));
-        lp.set_label(timer, format!("worker {}", self.setup.name));
+        lp.set_label(timer, format!("worker {}", self.name));
         self.phase.replace(Phase::Pausing(timer));
     }
 
     fn room(&self) -> usize {
-        let room = self.setup.limits.max_running.saturating_sub(self.held.get());
+        let room = self.limits.max_running.saturating_sub(self.held.get());
         if self.stopping.is_aborted() { 0 } else { room }
     }
 
@@ -91,17 +58,19 @@ impl<S: Source> Claimer<S> {
         self.was_woken.set(false);
         // The source starts the lease at some time during the call, so this is the safe guess.
         let since = lp.now();
-        let guard = lp.guard(format!("a claim by worker {}", self.setup.name));
+        let guard = lp.guard(format!("a claim by worker {}", self.name));
         let (claimer, latecomer) = (self.clone(), self.clone());
         let done = move |lp: &mut Loop, result| {
             claimer.claimed(lp, since, result);
             drop(guard);
         };
         let late = move |lp: &mut Loop, claims: Vec<_>| {
-            claims.into_iter().for_each(|claim| latecomer.hold(lp, claim).give_back(lp));
+            claims
+                .into_iter()
+                .for_each(|claim| ClaimedJob::new(lp, &latecomer, claim).give_back(lp));
         };
-        let reply = Reply::within(lp, self.setup.limits.call_timeout, call, done, late);
-        self.setup.source.claim(lp, self.room(), self.setup.limits.lease, reply);
+        let reply = Reply::within(lp, self.limits.call_timeout, call, done, late);
+        self.source.claim(lp, self.room(), self.limits.lease, reply);
     }
 
     fn claimed(
@@ -115,17 +84,14 @@ impl<S: Source> Claimer<S> {
             Err(error) => return self.back_off(lp, &error),
         };
         if self.failures.take() > 0 {
-            log::info!("worker {}: its source answers again", self.setup.name);
+            log::info!("worker {}: its source answers again", self.name);
         }
         let is_empty = claims.is_empty() && !self.was_woken.get();
-        self.claim_after(
-            lp,
-            if is_empty { self.setup.limits.poll_interval } else { Duration::ZERO },
-        );
+        self.claim_after(lp, if is_empty { self.limits.poll_interval } else { Duration::ZERO });
         for claim in claims {
             match self.room() {
-                0 => self.hold(lp, claim).give_back(lp),
-                _ => self.hold(lp, claim).run(lp, since),
+                0 => ClaimedJob::new(lp, self, claim).give_back(lp),
+                _ => ClaimedJob::new(lp, self, claim).run(lp, since),
             }
         }
     }
@@ -134,38 +100,18 @@ impl<S: Source> Claimer<S> {
         // The shutdown calls off a claim, so its failure is no news.
         if !self.stopping.is_aborted() {
             self.failures.set(self.failures.get().saturating_add(1));
-            let pause = self.setup.limits.source_backoff.delay(self.failures.get());
-            let (name, ms) = (&self.setup.name, pause.as_millis());
+            let pause = self.limits.source_backoff.delay(self.failures.get());
+            let (name, ms) = (&self.name, pause.as_millis());
             log::warn!("worker {name}: cannot claim: {error}; trying again in {ms} ms");
             self.claim_after(lp, pause);
         }
     }
 
-    fn hold(self: &Rc<Self>, lp: &mut Loop, claim: Claim<S::Job>) -> Rc<ClaimedJob<S>> {
-        self.held.set(self.held.get() + 1);
-        let claimer = self.clone();
-        ClaimedJob::new(lp, self.setup.clone(), claim, move |lp| claimer.make_room(lp))
-    }
-
     /// A job has left.
-    fn make_room(self: &Rc<Self>, lp: &mut Loop) {
+    pub fn make_room(self: &Rc<Self>, lp: &mut Loop) {
         self.held.set(self.held.get() - 1);
         if matches!(*self.phase.borrow(), Phase::Idle) {
             self.claim_after(lp, Duration::ZERO);
         }
-    }
-}
-
-impl<S: Source> Control for Claimer<S> {
-    fn wake(self: Rc<Self>, lp: &mut Loop) {
-        let is_polling = matches!(*self.phase.borrow(), Phase::Pausing(_));
-        if !self.was_woken.replace(true) && is_polling && self.failures.get() == 0 {
-            self.interrupt(lp);
-            self.claim_after(lp, Duration::ZERO);
-        }
-    }
-
-    fn running(&self) -> usize {
-        self.held.get()
     }
 }

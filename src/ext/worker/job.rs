@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::{Attempt, Claim, Lease, Outcome, Reply, Source, WorkerLimits};
+use super::{Attempt, Claim, Claimer, Lease, Outcome, Reply, Source, WorkerLimits};
 use crate::{AbortController, AbortReason, Guard, Loop, Timer};
 
 /// Leaves time for a renewal to fail and be tried again.
@@ -13,20 +13,9 @@ const RENEWALS_PER_LEASE: u32 = 3;
 
 type TimerSlot = Cell<Option<Timer>>;
 
-pub(super) type Handler<J> = Box<dyn Fn(&mut Loop, &J, Attempt)>;
-
-/// What a worker is made with, and all its jobs share.
-pub(super) struct Setup<S: Source> {
-    pub name: String,
-    pub limits: WorkerLimits,
-    pub source: S,
-    pub handler: Handler<S::Job>,
-}
-
 /// Its cells are never borrowed while application code runs.
 pub(super) struct ClaimedJob<S: Source> {
-    worker: Rc<Setup<S>>,
-    on_leave: Box<dyn Fn(&mut Loop)>,
+    worker: Rc<Claimer<S>>,
     claim: Claim<S::Job>,
     /// What keeps resources open until the outcome is recorded.
     guard: Cell<Option<Guard>>,
@@ -43,15 +32,11 @@ pub(super) struct ClaimedJob<S: Source> {
 
 /// Running.
 impl<S: Source> ClaimedJob<S> {
-    pub fn new(
-        lp: &mut Loop,
-        worker: Rc<Setup<S>>,
-        claim: Claim<S::Job>,
-        on_leave: impl Fn(&mut Loop) + 'static,
-    ) -> Rc<Self> {
+    /// It takes up one of the worker's places until it leaves.
+    pub fn new(lp: &mut Loop, worker: &Rc<Claimer<S>>, claim: Claim<S::Job>) -> Rc<Self> {
+        worker.held.set(worker.held.get() + 1);
         let job = Rc::new(ClaimedJob {
-            worker,
-            on_leave: Box::new(on_leave),
+            worker: worker.clone(),
             claim,
             guard: Cell::new(None),
             abort: AbortController::new(lp),
@@ -187,7 +172,7 @@ impl<S: Source> ClaimedJob<S> {
     fn leave(&self, lp: &mut Loop) {
         clear(lp, &self.lease_end);
         drop(self.guard.take());
-        (self.on_leave)(lp);
+        self.worker.make_room(lp);
     }
 }
 

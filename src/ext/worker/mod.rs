@@ -63,21 +63,46 @@ mod limits;
 mod reply;
 mod source;
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::{fmt, io};
 
 pub use attempt::Attempt;
-use claimer::{Claimer, Control};
 pub use limits::{Backoff, WorkerLimits};
 pub use reply::Reply;
 pub use source::{Claim, Lease, Outcome, Source};
 
-use crate::{AbortSignal, Loop};
+use crate::{AbortController, AbortSignal, Loop, Timer};
 
 /// Runs the jobs of a [`Source`] until the shutdown. Clones are the same worker, and dropping them
 /// does not stop it.
 #[derive(Clone)]
-pub struct Worker(Rc<dyn Control>);
+pub struct Worker {
+    wake: Rc<dyn Fn(&mut Loop)>,
+}
+
+/// A worker, with the type of its source. Its cells are never borrowed while application code runs.
+struct Claimer<S: Source> {
+    name: String,
+    limits: WorkerLimits,
+    source: S,
+    handler: Handler<S::Job>,
+    stopping: AbortSignal,
+    phase: RefCell<Phase>,
+    held: Cell<usize>,
+    failures: Cell<u32>,
+    /// A claim under way may have looked just before the new job came.
+    was_woken: Cell<bool>,
+}
+
+type Handler<J> = Box<dyn Fn(&mut Loop, &J, Attempt)>;
+
+enum Phase {
+    /// Until a job makes room, or for good once the shutdown has begun.
+    Idle,
+    Pausing(Timer),
+    Claiming(AbortController),
+}
 
 impl Worker {
     /// [`start`](Self::start), with the signal that stops it in place of a lifecycle.
@@ -92,18 +117,30 @@ impl Worker {
         limits.check().map_err(|need| {
             io::Error::new(io::ErrorKind::InvalidInput, format!("worker {name} needs {need}"))
         })?;
-        Ok(Worker(Claimer::start(lp, stopping, name, limits, source, Box::new(handler))))
+        let claimer = Rc::new(Claimer {
+            name: name.into(),
+            limits,
+            source,
+            handler: Box::new(handler),
+            stopping,
+            phase: RefCell::new(Phase::Idle),
+            held: Cell::new(0),
+            failures: Cell::new(0),
+            was_woken: Cell::new(false),
+        });
+        claimer.start(lp);
+        Ok(Worker { wake: Rc::new(move |lp| claimer.wake(lp)) })
     }
 
     /// Says that the source has a new job, so as not to wait out [`WorkerLimits::poll_interval`].
     /// It does not shorten the back-off from a source that fails.
     pub fn wake(&self, lp: &mut Loop) {
-        self.0.clone().wake(lp);
+        (self.wake)(lp);
     }
 }
 
 impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").field("running", &self.0.running()).finish_non_exhaustive()
+        f.debug_struct("Worker").finish_non_exhaustive()
     }
 }
