@@ -26,12 +26,13 @@
 mod access;
 mod backlog;
 mod format;
-mod panics;
 mod request_id;
 mod stderr;
 
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::panic::PanicHookInfo;
 use std::sync::OnceLock;
-use std::{fmt, io};
+use std::{fmt, io, thread};
 
 pub use access::access_log;
 use backlog::Priority;
@@ -40,6 +41,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 pub use request_id::request_id;
 
 use crate::ConfigError;
+use crate::event_loop::exit::describe_panic;
 use crate::settings::variable;
 pub use crate::util::{JsonString, Timestamp};
 
@@ -108,7 +110,7 @@ impl Logger {
         FORMAT.get_or_init(|| format);
         stderr::open(describe_drops);
         log::set_max_level(level);
-        std::panic::set_hook(Box::new(panics::log_panic));
+        std::panic::set_hook(Box::new(log_panic));
         Ok(())
     }
 }
@@ -167,4 +169,22 @@ pub(crate) fn write_line(
 fn describe_drops(count: u64) -> String {
     let message = format!("dropped {count} log lines: stderr was full or failing");
     line(Level::Warn, module_path!(), &message)
+}
+
+fn log_panic(panic: &PanicHookInfo) {
+    let log = |message: &str| {
+        stderr::write(line(Level::Error, "lastcall::panic", &message), Priority::Normal);
+    };
+    let what = describe_panic(panic.payload());
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let thread = thread::current();
+    log(&format!("{what} (at {place}, on thread {})", thread.name().unwrap_or("<unnamed>")));
+
+    // Only if `RUST_BACKTRACE` asks for one.
+    let backtrace = Backtrace::capture();
+    if backtrace.status() == BacktraceStatus::Captured {
+        backtrace.to_string().lines().for_each(log);
+    }
+    // With no loop running to catch it, this panic may be the end of the process.
+    stderr::flush();
 }
