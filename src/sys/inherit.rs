@@ -1,7 +1,7 @@
-//! What a process is started with: descriptors, variables and the path of its executable.
+//! What a process is started with: descriptors and variables.
 
 use std::ffi::{CStr, OsString};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{env, io, ptr};
@@ -79,9 +79,5 @@ pub(crate) fn is_for_datagrams(socket: BorrowedFd) -> bool {
 }
 
 fn socket_option(socket: BorrowedFd, name: c_int) -> Option<c_int> {
-    let (mut value, mut size): (c_int, _) = (0, size_of::<c_int>() as libc::socklen_t);
-    let (socket, pointer) = (socket.as_raw_fd(), (&raw mut value).cast());
-    // SAFETY: the kernel writes at most `size` bytes to `value`.
-    let result = unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, pointer, &mut size) };
-    check(result).ok().map(|()| value)
+    super::read_option(socket, name, size_of::<c_int>()).ok().map(|(value, _)| value)
 }

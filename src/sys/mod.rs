@@ -109,6 +109,15 @@ fn set_option<T>(socket: BorrowedFd, level: c_int, name: c_int, value: T) -> io:
     check(unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, pointer, size) })
 }
 
+/// The option's value, and the length that the kernel reports. `length` is at most a `c_int`'s.
+fn read_option(socket: BorrowedFd, name: c_int, length: usize) -> io::Result<(c_int, usize)> {
+    let (mut value, mut length): (c_int, _) = (0, length as libc::socklen_t);
+    let (socket, pointer) = (socket.as_raw_fd(), (&raw mut value).cast());
+    // SAFETY: the kernel writes at most `length` bytes to `value`.
+    check(unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, pointer, &mut length) })?;
+    Ok((value, length as usize))
+}
+
 fn check(result: c_int) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -39,7 +39,7 @@ fn bind_to_no_interface(listener: BorrowedFd) -> io::Result<()> {
 fn bind_to_interface(socket: BorrowedFd, index: c_int) -> io::Result<()> {
     super::set_option(socket, libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX, index)?;
     // gVisor accepts the option and ignores it.
-    let (bound, _) = read_option(socket, libc::SO_BINDTOIFINDEX, size_of::<c_int>())?;
+    let (bound, _) = super::read_option(socket, libc::SO_BINDTOIFINDEX, size_of::<c_int>())?;
     if bound == index { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
 }
 
@@ -78,23 +78,12 @@ fn attach_filter(socket: BorrowedFd, steps: &[sock_filter]) -> io::Result<()> {
     let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_ptr().cast_mut() };
     super::set_option(socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, program)?;
     // This too may have been ignored. Asked for none of the filter, the kernel gives its length.
-    match read_option(socket, libc::SO_GET_FILTER, 0) {
+    match super::read_option(socket, libc::SO_GET_FILTER, 0) {
         Ok((_, 0)) => Err(io::ErrorKind::Unsupported.into()),
         // qemu-user asks for four steps instead, and is told that there are more.
         Err(error) if error.kind() != io::ErrorKind::InvalidInput => Err(error),
         _ => Ok(()),
     }
-}
-
-/// The option's value, and the length that the kernel reports. `length` is at most a `c_int`'s.
-fn read_option(socket: BorrowedFd, name: c_int, length: usize) -> io::Result<(c_int, usize)> {
-    let (mut value, mut length): (c_int, _) = (0, length as libc::socklen_t);
-    let (socket, pointer) = (socket.as_raw_fd(), (&raw mut value).cast());
-    // SAFETY: the kernel writes at most `length` bytes to `value`.
-    super::check(unsafe {
-        libc::getsockopt(socket, libc::SOL_SOCKET, name, pointer, &mut length)
-    })?;
-    Ok((value, length as usize))
 }
 
 /// Turns on TCP's keep-alive probes, with a few seconds between them.
