@@ -165,10 +165,16 @@ static SETTINGS: &[Row] = &[
     refused("PROXY_PROTOCOL"),
 ];
 
-/// If the build lacks such a setting's feature, its variable gets only a warning. It may be meant
-/// for another crate in the program.
-const OPTIONAL: [(&str, &str); 3] =
-    [("overload", "SHED_DELAY_MS"), ("report", "SENTRY_DSN"), ("trace", "TRACE_FILE")];
+/// The other settings that this build lacks, by feature. Their variables get only a warning, as they
+/// may be meant for another crate in the program.
+const ABSENT: &[(&str, &str)] = &[
+    #[cfg(not(feature = "overload"))]
+    ("overload", "SHED_DELAY_MS"),
+    #[cfg(not(feature = "report"))]
+    ("report", "SENTRY_DSN"),
+    #[cfg(not(feature = "trace"))]
+    ("trace", "TRACE_FILE"),
+];
 
 /// A setting that asks for a protection which this build lacks can only be empty or off.
 #[cfg(not(all(feature = "proxy", feature = "tls")))]
@@ -187,15 +193,9 @@ fn lacking(feature: &str, names: &str) -> ConfigError {
 }
 
 pub(super) fn warn_of_ignored_variables() {
-    for (feature, name) in OPTIONAL {
-        if find(name).is_none() && variable::either(name).is_some() {
-            log::warn!("{}", lacking(feature, name));
-        }
+    for (feature, name) in ABSENT.iter().filter(|(_, name)| variable::either(name).is_some()) {
+        log::warn!("{}", lacking(feature, name));
     }
-}
-
-fn find(name: &str) -> Option<&'static Setting<Config>> {
-    SETTINGS.iter().find(|setting| setting.name().eq_ignore_ascii_case(name))
 }
 
 impl Config {
@@ -231,7 +231,8 @@ impl Config {
     /// # Errors
     /// If there is no such setting, or it does not accept `value`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
-        match (find(name), OPTIONAL.iter().find(|it| it.1.eq_ignore_ascii_case(name))) {
+        let setting = SETTINGS.iter().find(|it| it.name().eq_ignore_ascii_case(name));
+        match (setting, ABSENT.iter().find(|it| it.1.eq_ignore_ascii_case(name))) {
             (Some(setting), _) => setting.set(self, value),
             (None, Some((feature, name))) => Err(lacking(feature, name)),
             (None, None) => Err(ConfigError(format!("there is no setting called {name}"))),
