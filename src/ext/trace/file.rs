@@ -43,17 +43,19 @@ impl TraceFile {
         crate::files::secrets::keep_path(path);
         // A pipe cannot be written anew, and a link such as /dev/stdout must not be replaced.
         if fs::symlink_metadata(path).is_ok_and(|it| it.is_file()) {
-            this.keep_up(|this| this.rewrite(recorder));
+            this.rewrite(recorder).unwrap_or_else(|error| this.stop_following(error));
         }
         this
     }
 
     /// Writes what has been recorded since the last call.
     pub fn follow(&mut self, recorder: &Recorder) {
-        self.keep_up(|this| {
-            let Some(live) = &mut this.live else { return Ok(()) };
-            if live.append(recorder)? { Ok(()) } else { this.rewrite(recorder) }
-        });
+        let Some(live) = &mut self.live else { return };
+        let written = match live.append(recorder) {
+            Ok(false) => self.rewrite(recorder),
+            appended => appended.map(drop),
+        };
+        written.unwrap_or_else(|error| self.stop_following(error));
     }
 
     /// A failure is logged: a trace is not worth an exit code.
@@ -67,12 +69,9 @@ impl TraceFile {
         }
     }
 
-    fn keep_up(&mut self, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
-        if let Err(error) = write(self) {
-            self.live = None;
-            let error = explain(&self.path, error);
-            log::warn!("{error}; the next try is when the loop ends");
-        }
+    fn stop_following(&mut self, error: io::Error) {
+        self.live = None;
+        log::warn!("{}; the next try is when the loop ends", explain(&self.path, error));
     }
 
     /// Under another name first, so that a kill half-way leaves the old file whole.

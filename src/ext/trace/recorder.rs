@@ -3,7 +3,8 @@
 use std::mem;
 use std::time::{Instant, UNIX_EPOCH};
 
-use super::format::{Members, VERSION, members_of, micros, name_of};
+use super::format::Value::{Absent, Number, Text};
+use super::format::{VERSION, add, members_of, micros, name_of, record};
 use super::ring::{Kind, Record, Ring};
 use crate::probe::{Change, Event, Phase, Queued};
 
@@ -22,7 +23,7 @@ pub(super) struct Recorder {
     /// The phase that the loop is in, and since when.
     phase: Option<(Phase, u64)>,
     /// The record of this turn so far: how long each phase with work took.
-    phases: Members,
+    phases: String,
     /// By subject: the id of what is there now, or 0. Slots are reused, and ids are not.
     ids: Vec<u64>,
     last_id: u64,
@@ -40,7 +41,7 @@ impl Recorder {
             ring: Ring::default(),
             turn: 0,
             phase: None,
-            phases: Members::default(),
+            phases: String::new(),
             ids: Vec::new(),
             last_id: 0,
             has_request_ended: false,
@@ -85,9 +86,9 @@ impl Recorder {
         let now = self.now();
         if let Some((phase, since)) = self.phase.take() {
             if phase == Phase::Wait {
-                self.phases.event("turn");
+                self.phases = record("turn", &[]);
             }
-            self.phases.number(name_of(phase), now - since);
+            add(&mut self.phases, &[(name_of(phase), Number(now - since))]);
             if matches!(next, None | Some(Phase::Wait)) {
                 let turn = mem::take(&mut self.phases);
                 self.push(now, Kind::Traffic, turn, None);
@@ -97,9 +98,7 @@ impl Recorder {
         self.phase = next.map(|phase| (phase, now));
         // The record of the last turn has said that the loop waits.
         if next.is_some_and(|phase| phase != Phase::Wait) {
-            let mut members = Members::default();
-            members.event("phase");
-            self.push(now, Kind::Traffic, members, None);
+            self.push(now, Kind::Traffic, record("phase", &[]), None);
         }
     }
 
@@ -110,23 +109,33 @@ impl Recorder {
     }
 
     pub fn head(&self, until: u64) -> String {
-        let mut head = Members(r#"{"format":"lastcall-trace""#.into());
-        head.number("version", VERSION).number("pid", std::process::id().into());
-        head.number("until", until).number("dropped", self.ring.dropped);
-        head.number("whole_from", self.ring.whole_from).number("unix_time", self.unix_time);
-        format!("{:HEAD_BYTES$}\n", head.0 + "}")
+        let mut head = String::from(r#"{"format":"lastcall-trace""#);
+        let members = [
+            ("version", Number(VERSION)),
+            ("pid", Number(std::process::id().into())),
+            ("until", Number(until)),
+            ("dropped", Number(self.ring.dropped)),
+            ("whole_from", Number(self.ring.whole_from)),
+            ("unix_time", Number(self.unix_time)),
+        ];
+        add(&mut head, &members);
+        format!("{:HEAD_BYTES$}\n", head + "}")
     }
 
-    fn push(&mut self, at: u64, kind: Kind, mut members: Members, id: Option<u64>) {
-        if let Some(id) = id {
-            members.number("id", id);
-        }
-        members.number("turn", self.turn);
-        if let Some((phase, _)) = self.phase {
-            members.word("phase", name_of(phase));
-        }
-        members.queues(self.queued);
-        self.ring.push(Record { at, kind, members: members.0 });
+    fn push(&mut self, at: u64, kind: Kind, mut members: String, id: Option<u64>) {
+        let phase = self.phase.map(|(phase, _)| name_of(phase));
+        // An empty queue is left out, as most are at most times.
+        let queue = |length: usize| if length == 0 { Absent } else { Number(length as u64) };
+        let context = [
+            ("id", id.map_or(Absent, Number)),
+            ("turn", Number(self.turn)),
+            ("phase", phase.as_ref().map_or(Absent, |name| Text(name))),
+            ("ready", queue(self.queued.ready)),
+            ("callbacks", queue(self.queued.callbacks)),
+            ("flushes", queue(self.queued.flushes)),
+        ];
+        add(&mut members, &context);
+        self.ring.push(Record { at, kind, members });
     }
 
     fn id_of(&mut self, subject: u32, is_last: bool) -> u64 {
