@@ -81,8 +81,7 @@ impl Incoming {
 
     /// A frame counts in full from its header on.
     pub fn held_bytes(&self) -> u64 {
-        let end = self.frame.as_ref().map_or(self.payloads.len(), |frame| frame.payload.end);
-        end.saturating_sub(SPARE_BYTES) as u64
+        self.payloads.capacity().saturating_sub(SPARE_BYTES) as u64
     }
 
     fn read_header(&mut self, data: &mut &[u8], most: u64) -> Result<(), Fault> {
@@ -104,7 +103,11 @@ impl Incoming {
             self.kind.get_or_insert(kind);
         }
         let length = usize::try_from(length).unwrap_or(usize::MAX);
-        self.payloads.try_reserve(length).map_err(|_| Fault::no_room())?;
+        if self.payloads.capacity() - start < length {
+            // Doubling, as a `Vec` would, could take the server far past its memory budget.
+            let room = length.saturating_add(start / 8);
+            self.payloads.try_reserve_exact(room).map_err(|_| Fault::no_room())?;
+        }
         self.frame = Some(Frame { header, payload: start..start + length });
         Ok(())
     }

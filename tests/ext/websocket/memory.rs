@@ -1,6 +1,6 @@
 //! A WebSocket's queues are part of the server's memory budget.
 
-use super::frames::{BINARY, expect_close, expect_frame, frame};
+use super::frames::{BINARY, LAST, MORE, expect_close, expect_frame, frame};
 use super::site::{BLOCK_BYTES, Site};
 
 fn held(site: &Site) -> u64 {
@@ -18,6 +18,16 @@ fn a_frame_counts_from_its_header_until_it_is_delivered() {
     expect_frame(&mut peer.stream, BINARY, &payload);
     site.rig.until(|| held(&site) == 0);
     expect_frame(&mut peer.send(frame(BINARY, "next")).stream, BINARY, "next");
+}
+
+#[test]
+fn a_message_in_many_frames_takes_little_more_room_than_its_bytes() {
+    let site = Site::new();
+    let (mut peer, _) = site.open();
+    peer.send(frame(BINARY & !LAST, vec![7; 500_000])).send(frame(MORE, [7]).repeat(1000));
+    site.rig.until(|| held(&site) > 501_000);
+    assert!(held(&site) < 600_000, "{}", held(&site));
+    expect_frame(&mut peer.send(frame(LAST, "")).stream, BINARY, vec![7; 501_000]);
 }
 
 #[test]
