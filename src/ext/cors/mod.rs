@@ -32,8 +32,9 @@ pub struct Cors {
     origins: Origins,
     /// Never with any origin, or every site could act as the user who is logged in.
     allows_credentials: bool,
-    methods: Names,
-    headers: Names,
+    /// What a preflight may ask for. `*` stands for any.
+    methods: Vec<String>,
+    headers: Vec<String>,
     exposed_headers: Vec<String>,
     max_age: Duration,
 }
@@ -62,7 +63,7 @@ impl Cors {
     }
 
     fn of(origins: Origins) -> Cors {
-        let (methods, headers, exposed_headers) = (Names::Any, Names::Any, Vec::new());
+        let (methods, headers, exposed_headers) = (tokens(["*"]), tokens(["*"]), Vec::new());
         let max_age = DEFAULT_MAX_AGE;
         Cors { origins, allows_credentials: false, methods, headers, exposed_headers, max_age }
     }
@@ -73,7 +74,7 @@ impl Cors {
     /// If one is not a valid name.
     #[track_caller]
     pub fn allow_methods(self, methods: impl IntoIterator<Item: AsRef<str>>) -> Cors {
-        Cors { methods: Names::Only(tokens(methods)), ..self }
+        Cors { methods: tokens(methods), ..self }
     }
 
     /// Passes a preflight only for these request headers. By default any header passes. A page that
@@ -83,7 +84,7 @@ impl Cors {
     /// If one is not a valid name.
     #[track_caller]
     pub fn allow_headers(self, headers: impl IntoIterator<Item: AsRef<str>>) -> Cors {
-        Cors { headers: Names::Only(tokens(headers)), ..self }
+        Cors { headers: tokens(headers), ..self }
     }
 
     /// Lets a page read these response headers, such as `Retry-After`. It can read only a few
@@ -136,10 +137,13 @@ impl Cors {
         plan.header("Access-Control-Allow-Origin", origin)
     }
 
-    fn answer_preflight(&self, asked: &Preflight, res: Responder) -> Result<(), HttpError> {
+    fn answer_preflight(&self, req: &Request, res: Responder) -> Result<(), HttpError> {
+        let [origin, method, headers] = ["Origin", REQUEST_METHOD, REQUEST_HEADERS]
+            .map(|it| req.header(it).unwrap_or_default());
+        self.allowed_origin(req).ok_or_else(|| refusal("origin", origin))?;
         let mut res = res.header("Vary", format!("{REQUEST_METHOD}, {REQUEST_HEADERS}"));
-        let method = self.methods.check("method", asked.method)?;
-        let headers = self.headers.check("header", asked.headers)?;
+        check_names("method", method, &self.methods)?;
+        check_names("header", headers, &self.headers)?;
         if !headers.is_empty() {
             res = res.header("Access-Control-Allow-Headers", headers);
         }
@@ -151,50 +155,21 @@ impl Cors {
     }
 }
 
-/// The methods, or the headers, that a preflight may ask for.
-#[derive(Clone, Debug)]
-enum Names {
-    Any,
-    Only(Vec<String>),
+/// That is a browser's question, before it sends a request that a plain form could not.
+fn is_preflight(req: &Request) -> bool {
+    req.method() == "OPTIONS"
+        && req.header("Origin").is_some()
+        && req.header(REQUEST_METHOD).is_some()
 }
 
-impl Names {
-    /// Gives back the list that was asked for, if all of it is allowed.
-    fn check<'a>(&self, kind: &str, asked: &'a str) -> Result<&'a str, HttpError> {
-        match list(asked.as_bytes()).find(|name| !self.has(name)) {
-            Some(name) => Err(refusal(kind, &String::from_utf8_lossy(name))),
-            None => Ok(asked),
-        }
-    }
-
-    fn has(&self, name: &[u8]) -> bool {
+fn check_names(kind: &str, asked: &str, allowed: &[String]) -> Result<(), HttpError> {
+    for name in list(asked.as_bytes()) {
         let is_match = |it: &String| it == "*" || it.as_bytes().eq_ignore_ascii_case(name);
-        match self {
-            Names::Any => is_token(name),
-            Names::Only(names) => is_token(name) && names.iter().any(is_match),
+        if !is_token(name) || !allowed.iter().any(is_match) {
+            return Err(refusal(kind, &String::from_utf8_lossy(name)));
         }
     }
-}
-
-/// A browser's question, before it sends a request that a plain form could not.
-struct Preflight<'a> {
-    origin: &'a str,
-    method: &'a str,
-    headers: &'a str,
-}
-
-impl Preflight<'_> {
-    fn of<'a>(req: &'a Request) -> Option<Preflight<'a>> {
-        if req.method() != "OPTIONS" {
-            return None;
-        }
-        let headers = req.header(REQUEST_HEADERS).unwrap_or_default();
-        Some(Preflight {
-            origin: req.header("origin")?,
-            method: req.header(REQUEST_METHOD)?,
-            headers,
-        })
-    }
+    Ok(())
 }
 
 struct WithCors<H> {
@@ -205,17 +180,18 @@ struct WithCors<H> {
 impl<H: Handler> Handler for WithCors<H> {
     /// The headers go in the plan, as the server may answer with no `call` at all.
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
-        let plan = match Preflight::of(head) {
-            Some(_) => Plan::buffer().max_body_bytes(0),
-            None => self.next.plan(lp, head),
+        let plan = match is_preflight(head) {
+            true => Plan::buffer().max_body_bytes(0),
+            false => self.next.plan(lp, head),
         };
         self.cors.add_headers(plan, head)
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        let Some(asked) = Preflight::of(req) else { return self.next.call(lp, req, res) };
-        self.cors.allowed_origin(req).ok_or_else(|| refusal("origin", asked.origin))?;
-        self.cors.answer_preflight(&asked, res)
+        match is_preflight(req) {
+            true => self.cors.answer_preflight(req, res),
+            false => self.next.call(lp, req, res),
+        }
     }
 
     fn error_renderer(&self) -> Option<ErrorRenderer> {
