@@ -1,10 +1,11 @@
 //! A form's text fields, however they were sent.
 
 use std::fmt::{self, Display};
-use std::str::FromStr;
+use std::str::{self, FromStr};
 
 use crate::HttpError;
 use crate::common::excerpt;
+use crate::proto::url::unescape;
 
 /// The text fields of a form, decoded, in the order that they came in.
 ///
@@ -58,6 +59,22 @@ impl Form {
         self.0.iter().map(|(name, value)| (&**name, &**value))
     }
 
+    /// Reads `application/x-www-form-urlencoded`: a query string in a body.
+    pub(super) fn from_urlencoded(body: &[u8], max_fields: usize) -> Result<Form, HttpError> {
+        let decode = |text: &str| unescape(&text.replace('+', " ")).collect();
+        let mut form = Form::default();
+        for pair in body.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty()) {
+            if form.0.len() == max_fields {
+                return Err(too_many(max_fields));
+            }
+            let text = String::from_utf8_lossy(pair);
+            let (name, value) = text.split_once('=').unwrap_or((&text, ""));
+            str::from_utf8(pair).map_err(|_| not_utf8(name))?;
+            form.push(decode(name), decode(value))?;
+        }
+        Ok(form)
+    }
+
     /// Text that is not UTF-8 is refused and not mended, which would change a password, say.
     pub(super) fn push(&mut self, name: Vec<u8>, value: Vec<u8>) -> Result<(), HttpError> {
         let name = String::from_utf8(name)
@@ -79,7 +96,7 @@ fn missing(name: &str) -> HttpError {
     HttpError::new(422, format!("{name} is required"))
 }
 
-pub(super) fn not_utf8(name: &str) -> HttpError {
+fn not_utf8(name: &str) -> HttpError {
     HttpError::new(400, format!("the field {:?} is not UTF-8", excerpt(name)))
 }
 

@@ -17,7 +17,6 @@
 
 mod fields;
 mod multipart;
-mod urlencoded;
 
 pub use fields::Form;
 pub use multipart::{FilePart, Multipart, MultipartLimits};
@@ -47,7 +46,7 @@ impl Request<'_> {
     pub fn form(&self) -> Result<Form, HttpError> {
         let content_type = ContentType::of(self)?;
         match &*content_type.essence() {
-            URLENCODED => urlencoded::parse(buffered_body(self)?, MAX_FIELDS),
+            URLENCODED => Form::from_urlencoded(buffered_body(self)?, MAX_FIELDS),
             multipart::TYPE => {
                 multipart::parse_text(&content_type, buffered_body(self)?, MAX_FIELDS)
             }

@@ -16,14 +16,10 @@
 //! });
 //! ```
 
-mod response;
 mod testing;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-#[cfg(feature = "client")]
-pub(crate) use response::parse;
 
 use crate::common::content_type::{ContentType, buffered_body};
 use crate::common::excerpt;
@@ -64,6 +60,14 @@ impl Responder {
             Err(error) => self.error(format!("the response cannot be written as JSON: {error}")),
         }
     }
+}
+
+/// Reads a response's body, for the client and for tests. The error names the field, if it is about one.
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
+    let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| error.to_string())?;
+    json.end().map(|()| value).map_err(|error| error.to_string())
 }
 
 fn refusal(error: serde_path_to_error::Error<serde_json::Error>) -> HttpError {

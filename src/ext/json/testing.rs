@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::response::parse;
+use super::parse;
 use crate::Loop;
 use crate::common::excerpt;
 use crate::testing::{TestClient, TestResponse};
