@@ -28,8 +28,8 @@ impl<'a> Answer<'a> {
             Answer { res: uncached(self.res), ..self }.send_whole();
             return Ok(());
         };
-        let (lifetime, tag) =
-            (("Cache-Control", Some(lifetime.as_bytes())), ("ETag", Some(version.tag())));
+        let lifetime = ("Cache-Control", Some(lifetime.as_bytes()));
+        let tag = ("ETag", Some(version.tag()));
         let (part, res) = match version.judge(req, bytes.len())? {
             Wanted::Nothing => {
                 with_defaults(self.res, &mut [lifetime, tag]).status(304).end();
@@ -41,12 +41,10 @@ impl<'a> Answer<'a> {
                 (Some(part), self.res.status(206).header("Content-Range", range))
             }
         };
-        let (ranges, date) =
-            (("Accept-Ranges", Some(&b"bytes"[..])), ("Last-Modified", version.last_modified()));
-        bytes.send(
-            part,
-            with_defaults(res, &mut [lifetime, tag, ranges, date, media_type, encoding]),
-        );
+        let ranges = ("Accept-Ranges", Some("bytes".as_bytes()));
+        let date = ("Last-Modified", version.last_modified());
+        let res = with_defaults(res, &mut [lifetime, tag, ranges, date, media_type, encoding]);
+        bytes.send(part, res);
         Ok(())
     }
 
