@@ -63,8 +63,7 @@ pub(crate) fn signal_group(leader: u32, signal: c_int) -> io::Result<()> {
 
 /// Lets any member that is stopped go on, or it could not act on a SIGTERM.
 pub(crate) fn wake_group(leader: u32) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    super::check(unsafe { libc::kill(-one_process(leader)?, libc::SIGCONT) })
+    signal_group(leader, libc::SIGCONT)
 }
 
 /// The processes of the group that `leader` began. It fails without `/proc`.
@@ -77,9 +76,8 @@ pub(crate) fn members_of_group(leader: u32) -> io::Result<Vec<u32>> {
 
 /// A member that has exited counts until it is reaped.
 pub(crate) fn is_group_empty(leader: u32) -> bool {
-    // SAFETY: takes no pointer. Signal 0 is not sent, and only asks whether one could be.
-    let asked = one_process(leader).and_then(|pid| super::check(unsafe { libc::kill(-pid, 0) }));
-    asked.is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
+    // Signal 0 is not sent, and only asks whether one could be.
+    signal_group(leader, 0).is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
 }
 
 /// Signals the process group that `child` leads, or `child` alone if it has left that.

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::Child;
+use super::process::{Process, as_result};
 use super::stopping::KILL_AHEAD;
 use crate::wait::Latch;
 use crate::{Loop, Signal, Timer, sys};
@@ -23,7 +23,7 @@ const LONGEST_WAIT_AFTER_KILL: Duration = Duration::from_millis(200);
 /// A long-running command and every process that it starts: `npm start`, its shell and the server
 /// behind them, say. Clones are the same group.
 ///
-/// Unlike a [`Child`] it does not keep the loop alive, so a drain does not wait for it.
+/// Unlike a [`Child`](super::Child) it does not keep the loop alive, so a drain does not wait for it.
 /// [`stop`](Self::stop) it as a [resource](crate::Lifecycle::on_close), after the drain. If the loop
 /// is dropped first, the group gets SIGKILL. On Linux, so does its first process if ours is killed.
 ///
@@ -41,36 +41,26 @@ const LONGEST_WAIT_AFTER_KILL: Duration = Duration::from_millis(200);
 pub struct ProcessGroup(Rc<Shared>);
 
 struct Shared {
-    leader: Child,
+    leader: Rc<Process>,
     phase: Cell<Phase>,
-    ended: Latch<Ending>,
+    ended: Latch,
 }
 
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
-    /// It has been asked to stop.
-    Terminated {
-        signal: Signal,
-        whom: Whom,
-        at: Instant,
-        grace: Duration,
-    },
-    Killed {
-        at: Instant,
-    },
+    Asked(Request),
+    Killed { at: Instant },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Whom {
-    Leader,
-    All,
-}
-
+/// That the group should stop.
 #[derive(Clone, Copy)]
-enum Ending {
-    InTime,
-    Killed,
+struct Request {
+    signal: Signal,
+    at: Instant,
+    grace: Duration,
+    /// At first only the leader has had the signal.
+    has_reached_all: bool,
 }
 
 /// The loop's hold on a group, which it drops at the group's end or with itself.
@@ -80,7 +70,7 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         if !self.0.has_ended() {
             self.0.send(sys::kill_group);
-            self.0.0.leader.0.process.kill_and_reap();
+            self.0.0.leader.kill_and_reap();
         }
     }
 }
@@ -97,24 +87,18 @@ impl ProcessGroup {
     pub fn spawn(lp: &mut Loop, command: &mut Command) -> io::Result<ProcessGroup> {
         sys::start_session(command);
         sys::die_with_parent(command);
-        let leader = Child::spawn_as_given(lp, command)?;
-        leader.unref(lp);
+        let leader = Process::spawn(lp, command)?;
         let (phase, ended) = (Cell::new(Phase::Running), Latch::new(lp.callback_queue()));
         let group = ProcessGroup(Rc::new(Shared { leader, phase, ended }));
-        group.watch(lp)?;
-        Ok(group)
-    }
-
-    fn watch(&self, lp: &mut Loop) -> io::Result<()> {
-        let watcher = Watcher(self.clone());
+        let watcher = Watcher(group.clone());
         let listener = lp.on_signal(Signal::CHLD, move |lp| watcher.0.check(lp))?;
-        self.0.ended.on_open(move |lp, _| lp.destroy(listener));
-        let group = self.clone();
-        self.on_exit(move |lp, _| {
-            let timer = group.check_until_it_ends(lp);
+        group.0.ended.on_open(move |lp, ()| lp.destroy(listener));
+        let orphaned = group.clone();
+        group.on_exit(move |lp, _| {
+            let timer = orphaned.check_until_it_ends(lp);
             lp.unref(timer);
         });
-        Ok(())
+        Ok(group)
     }
 
     /// The pid of its first process, which is also the id of the group.
@@ -153,23 +137,32 @@ impl ProcessGroup {
         grace: Duration,
         callback: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static,
     ) {
+        self.ask_to_stop(lp, signal, grace);
+        self.check_until_it_ends(lp);
+        let group = self.clone();
+        self.0.ended.on_open(move |lp, ()| callback(lp, group.outcome()));
+    }
+
+    fn ask_to_stop(&self, lp: &mut Loop, signal: Signal, grace: Duration) {
         self.check(lp);
         if let (Phase::Running, false) = (self.0.phase.get(), self.has_ended()) {
-            self.0.phase.set(Phase::Terminated { signal, whom: Whom::Leader, at: lp.now(), grace });
-            if self.0.leader.0.process.reap().is_none() {
+            self.0.phase.set(Phase::Asked(Request {
+                signal,
+                at: lp.now(),
+                grace,
+                has_reached_all: false,
+            }));
+            if self.0.leader.reap().is_none() {
                 self.send(|pid| sys::signal_process(pid, signal.number()));
             }
             self.send(sys::wake_group);
         }
-        self.check_until_it_ends(lp);
-        let group = self.clone();
-        self.0.ended.on_open(move |lp, ending| callback(lp, group.outcome(ending)));
     }
 
     fn check_until_it_ends(&self, lp: &mut Loop) -> Timer {
         let group = self.clone();
         let timer = lp.set_interval(CHECK_INTERVAL, move |lp, _| group.check(lp));
-        lp.set_label(timer, format!("the group of {}", self.0.leader.0.name));
+        lp.set_label(timer, format!("the group of {}", self.0.leader.name));
         self.0.ended.on_open(move |lp, _| lp.clear_interval(timer));
         timer
     }
@@ -178,24 +171,24 @@ impl ProcessGroup {
         if self.has_ended() {
             return;
         }
-        let has_leader = self.0.leader.0.process.reap().is_none();
+        let has_leader = self.0.leader.reap().is_none();
         let is_empty = !has_leader && sys::is_group_empty(self.pid());
         match self.0.phase.get() {
-            Phase::Killed { at } if is_empty || lp.now() - at >= LONGEST_WAIT_AFTER_KILL => {
-                self.0.ended.open(Ending::Killed);
+            _ if is_empty => self.0.ended.open(()),
+            Phase::Killed { at } if lp.now() - at >= LONGEST_WAIT_AFTER_KILL => {
+                self.0.ended.open(())
             }
-            _ if is_empty => self.0.ended.open(Ending::InTime),
-            Phase::Terminated { signal, whom, at, grace } => {
-                let passed = lp.now() - at;
+            Phase::Asked(mut request) => {
+                let passed = lp.now() - request.at;
                 let in_shutdown = lp.drain_time_left().unwrap_or(Duration::MAX);
-                let left = grace.saturating_sub(passed).min(in_shutdown.saturating_sub(KILL_AHEAD));
+                let left = request.grace.saturating_sub(passed);
+                let left = left.min(in_shutdown.saturating_sub(KILL_AHEAD));
                 if left.is_zero() {
                     self.0.phase.set(Phase::Killed { at: lp.now() });
                     self.send(sys::kill_group);
-                } else if whom == Whom::Leader && (!has_leader || passed >= left) {
-                    let sent = self.terminate_the_rest(signal, has_leader);
-                    let whom = if sent.is_ok() { Whom::All } else { whom };
-                    self.0.phase.set(Phase::Terminated { signal, whom, at, grace });
+                } else if !request.has_reached_all && (!has_leader || passed >= left) {
+                    request.has_reached_all = self.ask_the_rest(request.signal, has_leader).is_ok();
+                    self.0.phase.set(Phase::Asked(request));
                 }
             }
             Phase::Running | Phase::Killed { .. } => {}
@@ -204,14 +197,14 @@ impl ProcessGroup {
 
     /// Not the first process again: a second signal kills one whose handler runs only once. If the
     /// others cannot be listed, they are left until it has gone.
-    fn terminate_the_rest(&self, signal: Signal, has_leader: bool) -> io::Result<()> {
+    fn ask_the_rest(&self, signal: Signal, has_leader: bool) -> io::Result<()> {
         if !has_leader {
             return sys::signal_group(self.pid(), signal.number());
         }
         let others = sys::members_of_group(self.pid())?.into_iter().filter(|&it| it != self.pid());
         // One may have ended since.
         if others.filter(|&pid| sys::signal_process(pid, signal.number()).is_ok()).count() > 0 {
-            let name = &self.0.leader.0.name;
+            let name = &self.0.leader.name;
             log::warn!(
                 "half of the time has passed: sent {signal} to the rest of the group of {name}"
             );
@@ -226,25 +219,23 @@ impl ProcessGroup {
     fn send(&self, signal: impl Fn(u32) -> io::Result<()>) {
         match signal(self.pid()) {
             Err(error) if !sys::is_group_empty(self.pid()) => {
-                log::warn!("cannot signal the group of {}: {error}", self.0.leader.0.name);
+                log::warn!("cannot signal the group of {}: {error}", self.0.leader.name);
             }
             _ => {}
         }
     }
 
-    fn outcome(&self, ending: Ending) -> io::Result<ExitStatus> {
-        match (ending, self.0.leader.0.process.reap()) {
-            (Ending::InTime, Some(status)) => status.into_result(),
-            _ => {
-                let why = "it outlasted its time to stop, and was sent SIGKILL";
-                Err(io::Error::new(io::ErrorKind::TimedOut, why))
-            }
+    fn outcome(&self) -> io::Result<ExitStatus> {
+        if let Phase::Killed { .. } = self.0.phase.get() {
+            let why = "it outlasted its time to stop, and was sent SIGKILL";
+            return Err(io::Error::new(io::ErrorKind::TimedOut, why));
         }
+        as_result(self.0.leader.reap().flatten())
     }
 }
 
 impl fmt::Debug for ProcessGroup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ProcessGroup").field(&self.0.leader.0.name).finish()
+        f.debug_tuple("ProcessGroup").field(&self.0.leader.name).finish()
     }
 }

@@ -17,15 +17,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod ending;
 mod group;
 mod orphans;
 mod pipes;
 mod port;
-mod process;
+pub(crate) mod process;
 mod stopping;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::rc::Rc;
@@ -35,11 +34,11 @@ pub use group::ProcessGroup;
 pub use orphans::reap_orphans;
 use pipes::Pipes;
 pub use port::{Port, PortListener};
-use process::{Process, Status};
+use process::{Process, Status, as_result, cannot_start};
 
 use crate::fd::{Readable, Writable};
 use crate::wait::Latch;
-use crate::{Guard, Loop, Signal, Timer};
+use crate::{Loop, Signal, Timer};
 
 /// A child process. Clones are the same child, and dropping them does nothing to it.
 ///
@@ -59,13 +58,8 @@ use crate::{Guard, Loop, Signal, Timer};
 pub struct Child(Rc<Shared>);
 
 struct Shared {
-    /// For the log.
-    name: String,
-    process: Process,
+    process: Rc<Process>,
     pipes: Pipes,
-    /// Held while it is referenced and has not closed.
-    guard: RefCell<Option<Guard>>,
-    exited: Latch<Status>,
     closed: Latch<Status>,
     next_step: Cell<stopping::Step>,
     step_timer: Cell<Option<Timer>>,
@@ -84,29 +78,22 @@ impl Child {
     /// # Errors
     /// If it cannot be started. The error names the program.
     pub fn spawn(lp: &mut Loop, command: &mut Command) -> io::Result<Child> {
-        Child::spawn_as_given(lp, command.process_group(0))
-    }
-
-    fn spawn_as_given(lp: &mut Loop, command: &mut Command) -> io::Result<Child> {
-        let program = command.get_program().to_string_lossy().into_owned();
-        let started = ending::watch(lp, |lp| Child::start(lp, command, &program));
-        started.map_err(|why| io::Error::new(why.kind(), format!("cannot start {program}: {why}")))
-    }
-
-    fn start(lp: &mut Loop, command: &mut Command, program: &str) -> io::Result<Child> {
-        let process = Process::spawn(command)?;
+        let process = Process::spawn(lp, command.process_group(0))?;
         let pipes = Pipes::take(lp, &mut process.child.borrow_mut());
-        let pipes = pipes.inspect_err(|_| process.kill_and_reap())?;
-        let child = Child(Rc::new(Shared {
-            name: format!("child process {} ({program})", process.pid()),
-            process,
-            pipes,
-            guard: RefCell::new(None),
-            exited: Latch::new(lp.callback_queue()),
-            closed: Latch::new(lp.callback_queue()),
-            next_step: Cell::default(),
-            step_timer: Cell::new(None),
-        }));
+        let pipes = pipes
+            .inspect_err(|_| process.kill_and_reap())
+            .map_err(|why| cannot_start(command, why))?;
+        let (closed, (next_step, step_timer)) =
+            (Latch::new(lp.callback_queue()), Default::default());
+        let child = Child(Rc::new(Shared { process, pipes, closed, next_step, step_timer }));
+        let (reader, planner) = (Rc::downgrade(&child.0), child.clone());
+        child.on_exit(move |lp, _| {
+            let Some(child) = reader.upgrade().map(Child) else { return };
+            // Behind the other listeners, which may yet ask for the output.
+            lp.callback_queue().defer(move |lp| child.finish_reading(lp));
+        });
+        let deadline = lp.on_deadline_change(move |lp, left| planner.plan_within(lp, Some(left)));
+        child.on_close(move |lp, _| lp.remove_deadline_listener(deadline));
         child.add_ref(lp);
         Ok(child)
     }
@@ -148,54 +135,42 @@ impl Child {
     ///
     /// The status is an error only if other code in this process has reaped the child.
     pub fn on_exit(&self, listener: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static) {
-        self.0.exited.on_open(|lp, status| listener(lp, status.into_result()));
+        self.0.process.on_exit(listener);
     }
 
     /// Like [`on_exit`](Self::on_exit), but only after the last of its output. If a process that it
     /// started keeps its pipes open, they are read for one more second.
     /// You still get all that the child itself wrote, however long you have paused the stream.
     pub fn on_close(&self, listener: impl FnOnce(&mut Loop, io::Result<ExitStatus>) + 'static) {
-        self.0.closed.on_open(|lp, status| listener(lp, status.into_result()));
+        self.0.closed.on_open(|lp, status| listener(lp, as_result(status)));
     }
 
     /// Sends `signal` to the child and the rest of its process group, and says whether it did. It
     /// sends nothing once the child has exited.
     pub fn kill(&self, signal: Signal) -> bool {
-        let sent = self.0.process.signal(signal);
-        sent.inspect_err(|error| log::warn!("cannot send {signal} to {}: {error}", self.0.name))
-            .unwrap_or(false)
+        self.0.process.kill(signal)
     }
 
     /// Stops it from keeping the loop alive. A shutdown then neither waits for it nor signals it, so
     /// it can outlive this process. Its pipes cannot.
     /// If the loop is dropped and the program goes on, nothing reaps it.
     pub fn unref(&self, lp: &mut Loop) {
-        self.0.guard.take();
-        self.plan_next_step(lp);
+        self.0.process.guard.take();
+        self.plan_within(lp, lp.drain_time_left());
     }
 
     /// Undoes [`unref`](Self::unref).
     #[doc(alias = "ref")]
     pub fn add_ref(&self, lp: &mut Loop) {
-        if !self.has_ref() && self.0.closed.value().is_none() {
-            self.0.guard.replace(Some(lp.guard(self.0.name.clone())));
-            self.plan_next_step(lp);
+        if !self.0.process.has_ref() && self.0.closed.value().is_none() {
+            self.0.process.guard.replace(Some(lp.guard(self.0.process.name.clone())));
+            self.plan_within(lp, lp.drain_time_left());
         }
-    }
-
-    fn has_ref(&self) -> bool {
-        self.0.guard.borrow().is_some()
-    }
-
-    /// One of our methods as a callback.
-    fn callback(&self, method: fn(&Child, &mut Loop)) -> impl Fn(&mut Loop) + use<> {
-        let child = self.clone();
-        move |lp| method(&child, lp)
     }
 }
 
 impl fmt::Debug for Child {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Child").field(&self.0.name).finish()
+        f.debug_tuple("Child").field(&self.0.process.name).finish()
     }
 }

@@ -20,23 +20,20 @@ pub(super) enum Step {
 }
 
 impl Child {
-    /// It is called again whenever the child's reference comes or goes.
-    pub(super) fn plan_next_step(&self, lp: &mut Loop) {
-        self.plan_within(lp, lp.drain_time_left());
-    }
-
+    /// It is called again whenever the deadline moves, or the child's reference comes or goes.
     pub(super) fn plan_within(&self, lp: &mut Loop, left: Option<Duration>) {
         if let Some(timer) = self.0.step_timer.take() {
             lp.clear_timeout(timer);
         }
-        let Some(left) = left.filter(|_| self.has_ref()) else { return };
+        let Some(left) = left.filter(|_| self.0.process.has_ref()) else { return };
         let (ahead, step): (_, fn(&Child, &mut Loop)) = match self.0.next_step.get() {
             Step::Done => return,
             _ if left.is_zero() => return self.cut_off(lp),
             Step::Terminate => (TERM_AHEAD, Child::terminate),
             Step::Kill => (KILL_AHEAD, Child::cut_off),
         };
-        let timer = lp.set_timeout(left - ahead.min(left / 2), self.callback(step));
+        let child = self.clone();
+        let timer = lp.set_timeout(left - ahead.min(left / 2), move |lp| step(&child, lp));
         lp.unref(timer);
         self.0.step_timer.set(Some(timer));
     }
@@ -45,9 +42,9 @@ impl Child {
         self.0.next_step.set(Step::Kill);
         match self.0.process.reap() {
             None => self.cut_short_with(lp, Signal::TERM),
-            Some(_) => self.stop_waiting_for_pipes(lp),
+            Some(_) => self.0.pipes.cut_off.open(()),
         }
-        self.plan_next_step(lp);
+        self.plan_within(lp, lp.drain_time_left());
     }
 
     fn cut_off(&self, lp: &mut Loop) {
@@ -55,16 +52,14 @@ impl Child {
         if self.0.process.reap().is_none() {
             self.cut_short_with(lp, Signal::KILL);
         } else if self.0.pipes.outputs().next().is_some() {
-            lp.report_cut(format_args!(
-                "out of time: dropping the unread output of {}",
-                self.0.name
-            ));
+            let name = &self.0.process.name;
+            lp.report_cut(format_args!("out of time: dropping the unread output of {name}"));
         }
         self.0.pipes.outputs().for_each(Readable::destroy);
     }
 
     fn cut_short_with(&self, lp: &mut Loop, signal: Signal) {
-        lp.report_cut(format_args!("out of time: sending {signal} to {}", self.0.name));
+        lp.report_cut(format_args!("out of time: sending {signal} to {}", self.0.process.name));
         self.kill(signal);
     }
 }

@@ -5,14 +5,14 @@ use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::protocol::{Claim, GROUP_VARIABLE, Offer, Verdict};
 use super::{Channel, Restart};
-use crate::child::Child;
+use crate::child::process::Process;
 use crate::lifecycle::pid_file::PidFile;
 use crate::lifecycle::supervision::{OFFER_VARIABLE, Role};
 use crate::sys::{self, watchdog};
@@ -35,7 +35,7 @@ enum Progress {
 
 pub(super) struct Attempt {
     pid: u32,
-    successor: Child,
+    successor: Rc<Process>,
     channel: Channel,
     progress: Cell<Progress>,
     timer: Timer,
@@ -99,7 +99,7 @@ impl Restart {
         lp: &mut Loop,
         channel: &UnixStream,
         lifeline: &UnixStream,
-    ) -> io::Result<Child> {
+    ) -> io::Result<Rc<Process>> {
         let launch = self.launch.as_ref();
         let launch = launch
             .map_err(|error| io::Error::other(format!("cannot find the executable: {error}")))?;
@@ -119,9 +119,7 @@ impl Restart {
         }
         sys::pass_descriptors(&mut command, offer.descriptors());
         self.predecessors.pass_on(&mut command, lifeline);
-        let (child, restart) = (Child::spawn(lp, &mut command)?, self.clone());
-        // It is meant to outlive this process.
-        child.unref(lp);
+        let (child, restart) = (Process::spawn(lp, command.process_group(0))?, self.clone());
         child.on_exit(move |lp, status| restart.successor_ended(lp, &describe(status)));
         // Or it would take the watchdog's exit for a crash, and go on serving after a stop signal.
         watchdog::set_group_to_kill(Some(child.pid()));
