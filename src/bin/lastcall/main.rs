@@ -18,32 +18,39 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use cli::{Command, Options};
+use cli::{Action, Arguments, Options};
 use lastcall::metrics::Metrics;
 use lastcall::{Exit, Lifecycle, Loop, Server, ShutdownReason};
 
+const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
+
 fn main() -> Exit {
-    match cli::parse(std::env::args_os().skip(1)) {
-        Ok(Command::Serve(options)) => serve(*options, start),
-        Ok(Command::Run(options)) => serve(*options, run::start),
-        Ok(Command::Probe { target, config }) => match probe::run(&target, &config) {
+    obey().unwrap_or_else(|error| print(io::stderr(), &format!("lastcall: {error}"), Exit::USAGE))
+}
+
+/// An error means that the command line or a setting is bad.
+fn obey() -> Result<Exit, Box<dyn Error>> {
+    let arguments = Arguments::read(&Vec::from_iter(std::env::args_os().skip(1)))?;
+    Ok(match arguments.action {
+        Action::Serve => serve(Options::for_serving(&arguments)?.into(), start),
+        Action::Run => serve(Options::for_run(&arguments)?.into(), run::start),
+        Action::Probe => match probe::run(&Options::for_probe(&arguments)?, arguments.operand) {
             Ok(answer) => print(io::stdout(), &answer, Exit::SUCCESS),
             Err(error) => print(io::stderr(), &format!("lastcall probe: {error}"), Exit::FAILURE),
         },
-        Ok(Command::Ask { target, question }) => match control::ask(&target, question) {
+        Action::Ask(question) => match control::ask(&Options::for_asking(&arguments)?, question) {
             Ok(()) => Exit::SUCCESS,
             Err(error) => print(io::stderr(), &format!("lastcall: {error}"), Exit::FAILURE),
         },
-        Ok(Command::Help) => print(io::stdout(), &cli::help(), Exit::SUCCESS),
-        Ok(Command::Version) => print(io::stdout(), cli::VERSION, Exit::SUCCESS),
-        Err(error) => print(io::stderr(), &format!("lastcall: {error}"), Exit::USAGE),
-    }
+        Action::Help => print(io::stdout(), &cli::help(), Exit::SUCCESS),
+        Action::Version => print(io::stdout(), VERSION, Exit::SUCCESS),
+    })
 }
 
 type Started = Result<Server, Box<dyn Error>>;
 
-fn serve(options: Options, start: fn(&mut Loop, &Lifecycle, &Options) -> Started) -> Exit {
-    logging::init(&options.log_filter, options.log_format);
+fn serve(options: Rc<Options>, start: fn(&mut Loop, &Lifecycle, &Rc<Options>) -> Started) -> Exit {
+    logging::init(options.log_filter.as_deref().unwrap_or("info"), options.log_format);
     let has_started = Rc::new(Cell::new(false));
     let exit = Lifecycle::run_with(options.config.clone(), |lp, lifecycle| {
         let server = start(lp, lifecycle, &options)?;
@@ -67,19 +74,17 @@ fn serve(options: Options, start: fn(&mut Loop, &Lifecycle, &Options) -> Started
     exit
 }
 
-fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Options) -> Started {
+fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Rc<Options>) -> Started {
     lifecycle.enable_hot_restart(lp)?;
     let metrics = Metrics::new();
     let routes = match &options.site {
-        Some(site) => routes::folder(lifecycle, site.files.clone()),
+        Some(site) => {
+            routes::folder(lifecycle, options.file_settings.apply(site.files.clone(), ""))
+        }
         None => routes::demos(lifecycle, &metrics),
     };
     let routes = if options.faults { faults::mount(routes) } else { routes };
-    let server = serving::listen(lp, lifecycle, options, &Metrics::new(), routes)?[0];
-    if options.site.is_none() {
-        serving::measure(lp, lifecycle, server, &metrics);
-    }
-    Ok(server)
+    Ok(serving::listen(lp, lifecycle, options, &metrics, Box::new(routes))?[0])
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone, as `head` does.

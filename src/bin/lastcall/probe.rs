@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::error::Error;
+use std::ffi::OsString;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,15 +11,14 @@ use lastcall::client::{Client, ClientLimits, Response};
 use lastcall::proxy::TrustedProxies;
 use lastcall::{Config, Loop};
 
-pub const DEFAULT_TARGET: &str = "/readyz";
-
 /// From connecting to the end of the response.
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// How much of a failing response's first line is shown.
 const REASON_CHARS: usize = 200;
 
 /// Asks for `target`, which is a URL, or a path on the server that `config` describes.
-pub fn run(target: &str, config: &Config) -> Result<String, Box<dyn Error>> {
+pub fn run(config: &Config, target: Option<OsString>) -> Result<String, Box<dyn Error>> {
+    let target = target.as_ref().map_or("/readyz".into(), |it| it.to_string_lossy());
     let (target, client) = (target.trim(), Client::new(ClientLimits::default()));
     let url = match target.starts_with('/') {
         true => own_origin(&client, config)? + target,

@@ -6,47 +6,36 @@ use std::net::{Ipv6Addr, SocketAddr};
 use lastcall::proxy::RealClient;
 use lastcall::{ConfigError, HttpError, Plan, Request};
 
-use crate::cli::Options;
-
 const HTTP_PORT: u16 = 80;
 const HTTPS_PORT: u16 = 443;
 
+#[derive(Default)]
 pub struct Redirect {
-    /// To a health check a redirect is a success, so it would hide a drain.
-    spares_probes: bool,
-    ports: Cell<Ports>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Ports {
     /// `None` for a Unix socket.
-    https: Option<u16>,
-    has_usual_http: bool,
+    https_port: Cell<Option<u16>>,
+    has_usual_http: Cell<bool>,
 }
 
 impl Redirect {
-    pub fn new(options: &Options) -> Redirect {
-        Redirect { spares_probes: options.application.command.is_empty(), ports: Cell::default() }
-    }
-
     /// Only the server knows where it listens, as a port may be 0 or come from systemd.
     pub fn aim(&self, urls: &[String]) -> Result<(), ConfigError> {
-        let (secure, plain): (Vec<_>, Vec<_>) =
-            urls.iter().partition(|it| it.starts_with("https:"));
-        if secure.is_empty() || plain.is_empty() {
+        let secure = || urls.iter().filter(|url| url.starts_with("https:"));
+        let mut plain = urls.iter().filter(|url| !url.starts_with("https:"));
+        if [0, urls.len()].contains(&secure().count()) {
             let needs = "a certificate (TLS_CERT), and an address with TLS beside a plain one, \
                          as in --listen :443,http://:80";
             return Err(ConfigError::new("REDIRECT_TO_HTTPS", "on", needs));
         }
-        let https = secure.iter().filter_map(|it| port_of(it)).min_by_key(|&it| it != HTTPS_PORT);
-        let has_usual_http = plain.iter().any(|it| port_of(it) == Some(HTTP_PORT));
-        self.ports.set(Ports { https, has_usual_http });
+        self.https_port
+            .set(secure().filter_map(|it| port_of(it)).min_by_key(|&it| it != HTTPS_PORT));
+        self.has_usual_http.set(plain.any(|it| port_of(it) == Some(HTTP_PORT)));
         Ok(())
     }
 
     /// It acts on the head, so that no body is sent in the clear for nothing.
-    pub fn plan(&self, head: &Request) -> Plan {
-        let is_probe = self.spares_probes && matches!(head.path(), "/readyz" | "/livez");
+    pub fn plan(&self, head: &Request, has_probes: bool) -> Plan {
+        // To a health check a redirect is a success, so it would hide a drain.
+        let is_probe = has_probes && matches!(head.path(), "/readyz" | "/livez");
         if is_probe || RealClient::of(head).is_https() {
             return Plan::buffer();
         }
@@ -59,10 +48,9 @@ impl Redirect {
 
     fn location(&self, head: &Request) -> Option<String> {
         let (host, asked_port) = split_host(RealClient::host_asked_for(head)?)?;
-        let Ports { https, has_usual_http } = self.ports.get();
         // Whatever brought port 80 to another port of ours, as Docker does, will bring 443 too.
-        let is_mapped = asked_port == HTTP_PORT && !has_usual_http;
-        let port = https.filter(|&it| it != HTTPS_PORT && !is_mapped);
+        let is_mapped = asked_port == HTTP_PORT && !self.has_usual_http.get();
+        let port = self.https_port.get().filter(|&it| it != HTTPS_PORT && !is_mapped);
         let port = port.map(|it| format!(":{it}")).unwrap_or_default();
         let path = if head.path().starts_with('/') { head.path() } else { "/" };
         let query = head.target().find('?').map_or("", |at| &head.target()[at..]);
@@ -82,7 +70,7 @@ fn split_host(text: &str) -> Option<(&str, u16)> {
     };
     let is_valid = match host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
         Some(address) => address.parse::<Ipv6Addr>().is_ok(),
-        None => host.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it)),
+        None => host.bytes().all(|it| it.is_ascii_alphanumeric() || b"-._".contains(&it)),
     };
     (is_valid && !host.is_empty()).then_some((host, port))
 }

@@ -11,39 +11,39 @@ use crate::cli::Options;
 use crate::redirect::Redirect;
 use crate::routes;
 
-/// Returns the main server first. `metrics` are for the other to show.
+/// Returns the main server first. `metrics` watch it, if a route shows them.
 pub fn listen(
     lp: &mut Loop,
     lifecycle: &Lifecycle,
     options: &Options,
     metrics: &Metrics,
-    handler: impl Handler,
+    mut handler: Box<dyn Handler>,
 ) -> io::Result<Vec<Server>> {
     // First, as the main server takes all of systemd's sockets that are left.
     let for_status = options.status_listen.as_deref().map(|it| lifecycle.bind(it)).transpose()?;
-    let redirect = options.redirects_to_https.then(|| Rc::new(Redirect::new(options)));
-    let planner = redirect.clone();
-    let handler =
-        handler.on_head(move |_, head| planner.as_ref().map_or(Plan::buffer(), |it| it.plan(head)));
-    let server = match options.plan_with_headers() {
-        Some(plan) => lifecycle.serve(lp, handler.with_plan(plan))?,
-        None => lifecycle.serve(lp, handler)?,
-    };
+    let has_own_routes = options.app.command.is_empty();
+    let redirect = options.redirects_to_https.then(Rc::<Redirect>::default);
+    if let Some(redirect) = redirect.clone() {
+        handler = Box::new(handler.on_head(move |_, head| redirect.plan(head, has_own_routes)));
+    }
+    if !options.headers.is_empty() {
+        // Those of a plan are also on the errors that come before any handler, such as a 413.
+        let add = |plan: Plan, (name, value): (String, String)| plan.header(name, value);
+        handler =
+            Box::new(handler.with_plan(options.headers.iter().cloned().fold(Plan::buffer(), add)));
+    }
+    let server = lifecycle.serve(lp, handler)?;
     redirect.map_or(Ok(()), |it| it.aim(server.urls(lp)))?;
     if options.logs_requests {
         server.on_complete(lp, access_log);
     }
+    if for_status.is_some() || has_own_routes && options.site.is_none() {
+        metrics.watch_server(lp, server);
+        lifecycle.shedder().inspect(|shedder| metrics.watch_shedder(shedder));
+    }
     let Some(listeners) = for_status else { return Ok(vec![server]) };
-    measure(lp, lifecycle, server, metrics);
     let status =
         Server::start(lp, listeners, Limits::default(), routes::status(lifecycle, metrics))?;
     lifecycle.manage(lp, status);
     Ok(vec![server, status])
-}
-
-pub fn measure(lp: &Loop, lifecycle: &Lifecycle, server: Server, metrics: &Metrics) {
-    metrics.watch_server(lp, server);
-    if let Some(shedder) = lifecycle.shedder() {
-        metrics.watch_shedder(shedder);
-    }
 }

@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::iter::{Peekable, once};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::slice;
 
 use lastcall::settings::Value;
 
@@ -23,7 +24,6 @@ pub enum Action {
     Version,
 }
 
-#[derive(Clone)]
 pub struct Flag {
     pub setting: &'static Setting,
     pub value: OsString,
@@ -38,98 +38,91 @@ pub struct Arguments {
     pub command: Vec<OsString>,
 }
 
-pub fn read(words: Vec<OsString>) -> Result<Arguments, String> {
-    let begins_with = |verb| words.first().is_some_and(|first| first.eq_ignore_ascii_case(verb));
-    if begins_with("probe") {
-        return sort(Action::Probe, &words[1..]);
-    }
-    // Even beside a folder of that name, which a deploy script must never publish.
-    for (verb, question) in [("deploy", Question::Deploy), ("status", Question::Status)] {
-        if begins_with(verb) {
-            return sort(Action::Ask(question), &words[1..]);
-        }
-    }
-    if begins_with("run") {
-        let arguments = sort(Action::Run, &words[1..])?;
-        // With nothing to run, the word can still be the name of a folder to serve.
-        let lacks_command = arguments.action == Action::Run && arguments.command.is_empty();
-        if !lacks_command || words.contains(&"--".into()) || !Path::new(&words[0]).is_dir() {
-            return Ok(arguments);
-        }
-    }
-    sort(Action::Serve, &words)
-}
-
-fn sort(action: Action, words: &[OsString]) -> Result<Arguments, String> {
-    let mut words = words.iter().cloned().peekable();
-    let mut arguments = Arguments { action, flags: Vec::new(), operand: None, command: Vec::new() };
-    while let Some(word) = words.next() {
-        match word.as_bytes() {
-            b"-h" | b"--help" => return Ok(Arguments { action: Action::Help, ..arguments }),
-            b"-V" | b"--version" => return Ok(Arguments { action: Action::Version, ..arguments }),
-            b"--json" if matches!(action, Action::Ask(Question::Status)) => {
-                arguments.action = Action::Ask(Question::StatusAsJson);
-            }
-            b"--" if action == Action::Run => arguments.command.extend(&mut words),
-            b"--" => words.try_for_each(|word| arguments.add_operand(word))?,
-            _ if is_flag(&word) => arguments.add_flag(&word, &mut words)?,
-            // From the command's name on, the flags are its own.
-            _ if action == Action::Run => arguments.command.extend(once(word).chain(&mut words)),
-            _ => arguments.add_operand(word)?,
-        }
-    }
-    Ok(arguments)
-}
+type Words<'a> = Peekable<slice::Iter<'a, OsString>>;
 
 impl Arguments {
-    fn add_operand(&mut self, word: OsString) -> Result<(), String> {
-        if let Action::Ask(_) = self.action {
-            return Err(format!("unexpected {word:?}: name the server by --port or --listen"));
+    pub fn read(words: &[OsString]) -> Result<Arguments, String> {
+        let action =
+            match words.first().cloned().unwrap_or_default().to_ascii_lowercase().as_bytes() {
+                b"run" => Action::Run,
+                b"probe" => Action::Probe,
+                // Even beside a folder of that name, which a deploy script must never publish.
+                b"deploy" => Action::Ask(Question::Deploy),
+                b"status" => Action::Ask(Question::Status),
+                _ => return Arguments::sort(Action::Serve, words),
+            };
+        let arguments = Arguments::sort(action, &words[1..])?;
+        // With nothing to run, the word can still be the name of a folder to serve.
+        let lacks_command = arguments.action == Action::Run && arguments.command.is_empty();
+        if lacks_command && !words.contains(&"--".into()) && Path::new(&words[0]).is_dir() {
+            return Arguments::sort(Action::Serve, words);
         }
-        let what = if self.action == Action::Probe { "path or URL" } else { "folder" };
-        match self.operand.replace(word.clone()) {
-            Some(first) => {
-                let advice = suggestion::for_port(&word).or(suggestion::for_port(&first));
-                let advice = advice.map(|it| format!("; {it}")).unwrap_or_default();
-                Err(format!("give one {what}, not both {first:?} and {word:?}{advice}"))
-            }
-            None => Ok(()),
-        }
+        Ok(arguments)
     }
 
-    fn add_flag(
-        &mut self,
-        word: &OsStr,
-        rest: &mut Peekable<impl Iterator<Item = OsString>>,
-    ) -> Result<(), String> {
+    fn sort(action: Action, words: &[OsString]) -> Result<Arguments, String> {
+        let mut words = words.iter().peekable();
+        let mut sorted =
+            Arguments { action, flags: Vec::new(), operand: None, command: Vec::new() };
+        while let Some(word) = words.next() {
+            match word.as_bytes() {
+                b"-h" | b"--help" => return Ok(Arguments { action: Action::Help, ..sorted }),
+                b"-V" | b"--version" => return Ok(Arguments { action: Action::Version, ..sorted }),
+                b"--json" if action == Action::Ask(Question::Status) => {
+                    sorted.action = Action::Ask(Question::StatusAsJson);
+                }
+                b"--" if action == Action::Run => {
+                    sorted.command = words.by_ref().cloned().collect()
+                }
+                b"--" => words.try_for_each(|word| sorted.add_operand(word))?,
+                _ if is_flag(word) => sorted.add_flag(word, &mut words)?,
+                // From the command's name on, the flags are its own.
+                _ if action == Action::Run => {
+                    sorted.command = once(word).chain(&mut words).cloned().collect()
+                }
+                _ => sorted.add_operand(word)?,
+            }
+        }
+        Ok(sorted)
+    }
+
+    fn add_operand(&mut self, word: &OsStr) -> Result<(), String> {
+        let what = match self.action {
+            Action::Ask(_) => {
+                return Err(format!("unexpected {word:?}: name the server by --port or --listen"));
+            }
+            Action::Probe => "path or URL",
+            _ => "folder",
+        };
+        let Some(first) = self.operand.replace(word.into()) else { return Ok(()) };
+        let advice =
+            suggestion::for_port(word).or(suggestion::for_port(&first)).unwrap_or_default();
+        Err(format!("give one {what}, not both {first:?} and {word:?}{advice}"))
+    }
+
+    fn add_flag(&mut self, word: &OsStr, rest: &mut Words) -> Result<(), String> {
         let (flag, attached) = split(word.as_bytes());
         let flag = String::from_utf8_lossy(flag);
         let setting = settings::with_flag(&flag).ok_or_else(|| suggestion::no_such_flag(&flag))?;
         let value = match attached {
-            Some(value) => OsStr::from_bytes(value).into(),
-            None if setting.is_switch() => self.value_of_switch(setting, rest)?,
-            None => rest.next_if(|it| !is_flag(it)).ok_or_else(|| no_value(&flag, rest.peek()))?,
+            Some(value) => OsStr::from_bytes(value),
+            None if setting.is_switch() => self.value_of_switch(setting.name(), rest)?,
+            None => rest.next_if(|it| !is_flag(it)).ok_or_else(|| no_value(&flag, rest))?,
         };
-        self.flags.push(Flag { setting, value });
+        self.flags.push(Flag { setting, value: value.into() });
         Ok(())
     }
 
     /// A switch takes the next word only if that says on or off, so a folder may follow it.
-    fn value_of_switch(
-        &self,
-        setting: &Setting,
-        rest: &mut Peekable<impl Iterator<Item = OsString>>,
-    ) -> Result<OsString, String> {
-        let is_value = |word: &OsString| Value::new(setting.name(), word).switch().is_ok();
-        if let Some(value) = rest.next_if(is_value) {
+    fn value_of_switch<'a>(&self, name: &str, rest: &mut Words<'a>) -> Result<&'a OsStr, String> {
+        if let Some(value) = rest.next_if(|word| Value::new(name, word).switch().is_ok()) {
             return Ok(value);
         }
         match rest.peek().filter(|next| self.action == Action::Serve && !is_flag(next)) {
             Some(next) if !Path::new(next).is_dir() => Err(format!(
-                "{} cannot be {next:?}: it takes 1, 0 or no value, and no folder has that name",
-                setting.name()
+                "{name} cannot be {next:?}: it takes 1, 0 or no value, and no folder has that name"
             )),
-            _ => Ok("1".into()),
+            _ => Ok("1".as_ref()),
         }
     }
 }
@@ -150,8 +143,8 @@ fn split(word: &[u8]) -> (&[u8], Option<&[u8]>) {
     }
 }
 
-fn no_value(flag: &str, next: Option<&OsString>) -> String {
-    match next.map(|next| next.to_string_lossy()) {
+fn no_value(flag: &str, rest: &mut Words) -> String {
+    match rest.peek().map(|next| next.to_string_lossy()) {
         Some(next) => {
             format!("{flag} needs a value; if {next:?} is that value, write {flag}={next}")
         }

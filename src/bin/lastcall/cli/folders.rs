@@ -1,50 +1,25 @@
-//! The folders of `--static`, and the settings for files, which may be given before any folder exists.
-
-use std::path::PathBuf;
-use std::rc::Rc;
+//! The settings for files, which may be given before any folder exists.
 
 use lastcall::files::Files;
 
-#[derive(Clone, Default)]
-pub struct Statics {
-    /// Each with the prefix that it is served at. That has no `/` at its end, so the root's is empty.
-    pub folders: Vec<(String, PathBuf)>,
-    pub settings: FileSettings,
-}
-
-impl Statics {
-    pub(super) const ACCEPTS: &str =
-        "PATH=FOLDER, such as /assets=dist/assets, with a plain PATH that is given once";
-
-    pub(super) fn add(&mut self, pair: &str) -> Option<()> {
-        let (path, folder) = pair.split_once('=')?;
-        let prefix = path.strip_suffix('/').unwrap_or(path);
-        // These are the same whether or not a client escapes what it may.
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._~@".contains(letter);
-        let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.chars().all(is_plain);
-        let is_path = path.starts_with('/') && prefix.split('/').skip(1).all(is_name);
-        let is_new = self.folders.iter().all(|(other, _)| other != prefix);
-        (is_path && is_new && !folder.is_empty())
-            .then(|| self.folders.push((prefix.into(), folder.into())))
-    }
-}
-
 /// It is also given the prefix that the files are served at.
-type Change = Rc<dyn Fn(Files, &str) -> Files>;
+type Change = Box<dyn Fn(Files, &str) -> Files>;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct FileSettings(Vec<Change>);
 
 impl FileSettings {
     pub(super) fn add(&mut self, change: impl Fn(Files, &str) -> Files + 'static) {
-        self.0.push(Rc::new(change));
+        self.0.push(Box::new(change));
     }
 
-    pub(super) fn add_immutable(&mut self, pattern: String) {
+    pub(super) fn add_immutable(&mut self, pattern: &str) -> Option<()> {
+        let pattern = pattern.to_owned();
         self.add(move |files, prefix| match below(prefix, &pattern) {
             Some(pattern) => files.immutable(pattern),
             None => files,
         });
+        Some(())
     }
 
     pub(super) fn add_media_type(&mut self, pair: &str) -> Option<()> {

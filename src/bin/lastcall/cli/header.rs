@@ -13,26 +13,19 @@ const SERVERS_OWN: [&str; 9] = [
     "Upgrade",
 ];
 
-pub struct Header {
-    pub name: String,
-    pub value: String,
-}
-
-impl Header {
-    /// Reads `Name: value`. The error says what it would have accepted.
-    pub fn parse(line: &str) -> Result<Header, String> {
-        let (name, value) = line.split_once(':').unwrap_or_default();
-        let (name, value) = (name.trim(), value.trim());
-        let is_in_name = |it: char| it.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(it);
-        if name.is_empty() || !name.chars().all(is_in_name) {
-            return Err("a header such as 'X-Frame-Options: DENY'".into());
-        }
-        if value.chars().any(|it| it.is_ascii_control() && it != '\t') {
-            return Err("a header with no control character in its value".into());
-        }
-        match SERVERS_OWN.iter().find(|own| own.eq_ignore_ascii_case(name)) {
-            Some(own) => Err(format!("a header other than {own}, which the server sets itself")),
-            None => Ok(Header { name: name.into(), value: value.into() }),
-        }
+/// Reads `Name: value`. The error says what it would have accepted.
+pub fn parse(line: &str) -> Result<(String, String), String> {
+    let (name, value) = line.split_once(':').unwrap_or_default();
+    let (name, value) = (name.trim(), value.trim());
+    let is_in_name = |it: u8| it.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&it);
+    if name.is_empty() || !name.bytes().all(is_in_name) {
+        return Err("a header such as 'X-Frame-Options: DENY'".into());
+    }
+    if value.bytes().any(|it| it.is_ascii_control() && it != b'\t') {
+        return Err("a header with no control character in its value".into());
+    }
+    match SERVERS_OWN.iter().find(|own| own.eq_ignore_ascii_case(name)) {
+        Some(own) => Err(format!("a header other than {own}, which the server sets itself")),
+        None => Ok((name.into(), value.into())),
     }
 }

@@ -1,6 +1,6 @@
 //! The text of `--help`.
 
-use lastcall::settings::Group::*;
+use std::iter;
 
 use super::settings::{SETTINGS, Setting, flags, has_bare_variable, prefixed_name};
 
@@ -63,7 +63,8 @@ Exit codes: 0 nothing was cut short, 1 forced exit or failure, 2 bad usage.
 
 pub fn help() -> String {
     let mut text = INTRODUCTION.to_owned();
-    for group in [Everyday, Files, Run, Network, Stopping, Limits, Observing] {
+    let groups = || SETTINGS.iter().map(Setting::group);
+    for group in iter::successors(groups().min(), |last| groups().filter(|it| it > last).min()) {
         text += &format!("\n{group}:\n");
         text.extend(SETTINGS.iter().filter(|it| it.group() == group).map(entry));
     }

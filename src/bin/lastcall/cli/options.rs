@@ -1,23 +1,23 @@
 //! What the variables and the flags add up to.
 
 use std::error::Error;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{self, PathBuf};
+use std::{env, fs, io};
 
+use lastcall::Config;
 use lastcall::files::Files;
 use lastcall::logging::Format;
 use lastcall::settings::Group;
-use lastcall::{Config, Plan};
 use log::Level;
 
 use super::application::Application;
-use super::arguments::Flag;
+use super::arguments::Arguments;
 use super::folders::FileSettings;
-use super::header::Header;
 use super::settings::{
     IMMUTABLE, ROOT, STATUS_LISTEN, Setting, flags, is_for_routes, prefixed_name,
 };
-use super::sources::{Given, Mode, Source, Value, variable};
+use super::sources::{Given, Source, Value, variable};
 use super::suggestion;
 use crate::control::Target;
 
@@ -29,53 +29,46 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 #[derive(Default)]
 pub struct Options {
     pub config: Config,
-    pub log_filter: String,
+    pub log_filter: Option<String>,
     pub log_format: Format,
     pub logs_requests: bool,
     pub faults: bool,
     pub site: Option<Site>,
-    pub application: Application,
+    pub app: Application,
     pub status_listen: Option<String>,
     pub redirects_to_https: bool,
-    pub(super) file_settings: FileSettings,
-    pub(super) headers: Vec<Header>,
+    pub file_settings: FileSettings,
+    pub headers: Vec<(String, String)>,
     /// About settings that are ignored. They wait here until there is a logger.
     pub remarks: Vec<(Level, String)>,
 }
 
 /// The folder to serve.
-#[derive(Clone)]
 pub struct Site {
     pub path: PathBuf,
     pub files: Files,
 }
 
 impl Options {
-    fn new() -> Options {
-        Options { log_filter: "info".into(), ..Options::default() }
-    }
-
-    /// `folder` is the one that was given with no flag.
-    pub(super) fn gather(flags: &[Flag], folder: Option<&OsStr>) -> Outcome<Options> {
-        let mut given = Given::read(flags, Mode::Serve);
+    pub fn for_serving(arguments: &Arguments) -> Outcome<Options> {
+        let (mut given, folder) = (Given::read(arguments), arguments.operand.as_deref());
         if let Some(name) = given.first(|it| it.group() == Group::Run) {
             return Err(format!("{name} needs an application, as in `{RUN_EXAMPLE}`").into());
         }
-        let mut options = Options::new();
+        let mut options = Options::default();
         if let Some(folder) = folder {
             if let Some(Value { source: Source::Flag, text, .. }) = given.take(ROOT) {
                 return Err(format!("give one folder, not both {folder:?} and {text:?}").into());
             }
-            options.site = Some(Site::open(folder).map_err(|error| with_advice(folder, error))?);
+            let advice = suggestion::for_port(folder);
+            let advice = advice.as_deref().unwrap_or("; give a folder, or see lastcall --help");
+            options.site = Some(Site::open(folder).map_err(|error| format!("{error}{advice}"))?);
         }
-        let has_folder = folder.is_some() || given.source_of(ROOT).is_some();
+        let has_folder = folder.is_some() || given.has(ROOT);
         if let Some(name) = given.first(|it| it.group() == Group::Files).filter(|_| !has_folder) {
             return Err(format!("{name} needs a folder to serve, as in `lastcall public`").into());
         }
         options.set_all(&given)?;
-        if let Some(site) = &mut options.site {
-            site.files = options.file_settings.apply(site.files.clone(), "");
-        }
         options.config.check()?;
         options.remark_on_host(&given);
         options.remark_on_publishing(&given);
@@ -83,29 +76,28 @@ impl Options {
         Ok(options)
     }
 
-    pub(super) fn gather_for_run(flags: &[Flag], command: Vec<OsString>) -> Outcome<Options> {
-        if command.is_empty() {
+    pub fn for_run(arguments: &Arguments) -> Outcome<Options> {
+        if arguments.command.is_empty() {
             return Err(format!("run needs the command of a server, as in `{RUN_EXAMPLE}`").into());
         }
-        let given = Given::read(flags, Mode::Run);
+        let given = Given::read(arguments);
         if let Some(name) = given.first(|it| is_for_routes(it) && it.group() != Group::Files) {
             return Err(
                 format!("{name} does not go with run: every path is the application's").into()
             );
         }
-        let mut options = Options::new();
+        let mut options = Options::default();
         // The application has a deadline and a body limit of its own.
         options.config.limits.deadline = None;
         options.config.limits.max_body_bytes = u64::MAX;
-        options.application.command = command;
+        options.app.command = arguments.command.clone();
+        options.app.folder = folder_as_typed().unwrap_or(options.app.folder);
         options.set_all(&given)?;
-        let statics = &mut options.application.statics;
-        if let (Some(name), []) = (given.first(is_for_routes), &*statics.folders) {
+        if let (Some(name), []) = (given.first(is_for_routes), &*options.app.statics) {
             return Err(format!("{name} needs a folder to serve, as in `--static /=public`").into());
         }
-        statics.settings = options.file_settings.clone();
         options.config.check()?;
-        options.application.check(&given)?;
+        options.app.check(&given)?;
         options.remark_on_host(&given);
         options.remark_on_caching(&given);
         options.remark_on_applications_variables(&given);
@@ -113,18 +105,17 @@ impl Options {
     }
 
     /// The settings of the server to ask: that of `STATUS_LISTEN`, unless a flag names the other.
-    pub(super) fn gather_for_probe(flags: &[Flag]) -> Outcome<Config> {
-        let mut given = Given::read(flags, Mode::Probe);
+    pub fn for_probe(arguments: &Arguments) -> Outcome<Config> {
+        let mut given = Given::read(arguments);
         // Under `run` the list may be the application's, and only a PROXY header depends on it.
         let proxies = given.take("TRUSTED_PROXIES");
-        let mut options = Options::new();
+        let mut options = Options::default();
         options.set_all(&given)?;
-        if let Some(Value { setting, text, .. }) = proxies.filter(|_| options.config.proxy_protocol)
-        {
-            setting.set(&mut options, text)?;
+        if let Some(proxies) = proxies.filter(|_| options.config.proxy_protocol) {
+            proxies.setting.set(&mut options, &proxies.text)?;
         }
-        let is_flag = |name| given.source_of(name) == Some(Source::Flag);
-        let asks_main = ADDRESS.into_iter().any(is_flag) && !is_flag(STATUS_LISTEN);
+        let asks_main =
+            ADDRESS.iter().any(|it| given.has_flag(it)) && !given.has_flag(STATUS_LISTEN);
         if let Some(addresses) = options.status_listen.filter(|_| !asks_main) {
             (options.config.listen, options.config.proxy_protocol) = (addresses, false);
         }
@@ -132,7 +123,8 @@ impl Options {
     }
 
     /// The server that `deploy` or `status` is for.
-    pub(super) fn gather_for_asking(flags: &[Flag]) -> Outcome<Target> {
+    pub fn for_asking(arguments: &Arguments) -> Outcome<Target> {
+        let flags = &arguments.flags;
         let is_address = |name| ADDRESS.contains(&name) || name == STATUS_LISTEN;
         if let Some(name) = flags.iter().map(|it| it.setting.name()).find(|&it| !is_address(it)) {
             return Err(
@@ -144,28 +136,21 @@ impl Options {
                 Ok(pid) => Ok(Target::Pid(pid)),
                 Err(_) => Err(format!("MAINPID cannot be {pid:?}: it takes a process id").into()),
             },
-            None => Ok(Target::At(Options::gather_for_probe(flags)?.listen)),
+            None => Ok(Target::At(Options::for_probe(arguments)?.listen)),
         }
-    }
-
-    /// Headers in a plan are also on the errors that come before any handler, such as a 413.
-    pub fn plan_with_headers(&self) -> Option<Plan> {
-        let add = |plan: Plan, it: &Header| plan.header(it.name.clone(), it.value.clone());
-        (!self.headers.is_empty()).then(|| self.headers.iter().fold(Plan::buffer(), add))
     }
 
     fn set_all(&mut self, given: &Given) -> Outcome {
         // Whoever types `--host 127.0.0.1` must not get a server that is open to the network.
-        let [port, host, listen] = ADDRESS.map(|name| given.source_of(name) == Some(Source::Flag));
-        if listen && (port || host) {
+        if given.has_flag("LISTEN") && (given.has_flag("PORT") || given.has_flag("LISTEN_HOST")) {
             return Err("--listen has the host and the port, so leave out --host and --port".into());
         }
-        Ok(given.0.iter().try_for_each(|it| it.setting.set(self, &it.text))?)
+        Ok(given.values.iter().try_for_each(|it| it.setting.set(self, &it.text))?)
     }
 
     fn remark_on_caching(&mut self, given: &Given) {
-        let is_for_caches = |header: &Header| header.name.eq_ignore_ascii_case("cache-control");
-        if given.source_of(IMMUTABLE).is_some() && self.headers.iter().any(is_for_caches) {
+        let is_for_caches = |(name, _): &(String, _)| name.eq_ignore_ascii_case("cache-control");
+        if given.has(IMMUTABLE) && self.headers.iter().any(is_for_caches) {
             let warning =
                 "IMMUTABLE has no effect, as a Cache-Control header is given for all files";
             self.remarks.push((Level::Warn, warning.into()));
@@ -173,7 +158,7 @@ impl Options {
     }
 
     fn remark_on_publishing(&mut self, given: &Given) {
-        for setting in given.passed_over().filter(|it| is_for_routes(it)) {
+        for setting in given.passed_over.iter().copied().filter(|it| is_for_routes(it)) {
             let (name, flag, ours) = (setting.name(), &flags(setting)[0], prefixed_name(setting));
             if name != ROOT || self.site.is_none() {
                 let hint =
@@ -184,7 +169,8 @@ impl Options {
     }
 
     fn remark_on_applications_variables(&mut self, given: &Given) {
-        let names = given.passed_over().filter(|it| !is_for_routes(it)).map(Setting::name);
+        let names =
+            given.passed_over.iter().copied().filter(|it| !is_for_routes(it)).map(Setting::name);
         let names = Vec::from_iter(names).join(", ");
         if !names.is_empty() {
             let cure = "for our own settings, use flags or put LASTCALL_ in front";
@@ -194,7 +180,7 @@ impl Options {
 
     /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
     fn remark_on_host(&mut self, given: &Given) {
-        let is_chosen = given.source_of("LISTEN_HOST").or(given.source_of("LISTEN")).is_some();
+        let is_chosen = given.has("LISTEN_HOST") || given.has("LISTEN");
         if let Some(host) = variable("HOST").filter(|_| !is_chosen) {
             let hint =
                 format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
@@ -204,15 +190,13 @@ impl Options {
 }
 
 impl Site {
-    pub(super) fn open(folder: &OsStr) -> std::io::Result<Site> {
+    pub(super) fn open(folder: &OsStr) -> io::Result<Site> {
         Ok(Site { files: Files::folder(folder)?, path: path::absolute(folder)? })
     }
 }
 
-/// For a word that was taken for a folder, and is none.
-fn with_advice(word: &OsStr, error: std::io::Error) -> String {
-    match suggestion::for_port(word) {
-        Some(advice) => format!("{error}; {advice}"),
-        None => format!("{error}; give a folder, or see lastcall --help"),
-    }
+/// Our working folder by the path that a shell took to it.
+fn folder_as_typed() -> Option<PathBuf> {
+    let typed = PathBuf::from(env::var_os("PWD")?);
+    (fs::canonicalize(&typed).ok()? == env::current_dir().ok()?).then_some(typed)
 }

@@ -3,12 +3,11 @@
 use std::sync::LazyLock;
 
 use lastcall::files::Files;
-use lastcall::settings::Group::{self, Everyday, Observing, Run};
+use lastcall::settings::Group::{self, Everyday, Network, Observing, Run};
 use lastcall::{Config, ConfigError, settings};
 
-use super::application;
-use super::header::Header;
 use super::options::{Options, Site};
+use super::{application, header};
 use crate::logging::is_filter;
 
 pub const ROOT: &str = "ROOT";
@@ -32,9 +31,7 @@ pub type Setting = settings::Setting<Options>;
 pub static SETTINGS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
     let library =
         Config::settings().iter().map(|it| it.within(|all: &mut Options| &mut all.config));
-    let for_run = application::settings().into_iter();
-    let for_run = for_run.map(|it| it.within(|all: &mut Options| &mut all.application));
-    library.chain(own_settings()).chain(for_run).collect()
+    library.chain(own_settings()).chain(application::settings()).collect()
 });
 
 fn own_settings() -> Vec<Setting> {
@@ -67,17 +64,14 @@ fn own_settings() -> Vec<Setting> {
             IMMUTABLE,
             "Paths that browsers may keep for a year, such as /assets/,*.woff2; repeatable",
             "paths such as /assets/ or *.woff2",
-            |options: &mut Options, pattern| {
-                options.file_settings.add_immutable(pattern.into());
-                Some(())
-            },
+            |options, pattern| options.file_settings.add_immutable(pattern),
         ),
         list(
             Group::Files,
             MEDIA_TYPES,
             "More types, such as gpx=application/gpx+xml,log=text/plain; repeatable",
             "comma-separated pairs such as gpx=application/gpx+xml",
-            |options: &mut Options, pair| options.file_settings.add_media_type(pair),
+            |options, pair| options.file_settings.add_media_type(pair),
         ),
         file_switch(
             "OUTSIDE_LINKS",
@@ -95,82 +89,83 @@ fn own_settings() -> Vec<Setting> {
             "Add 'Name: value' to every response; repeat the flag, or give one a line",
             |options, value| {
                 for line in value.text().lines().filter(|line| !line.trim().is_empty()) {
-                    let header =
-                        Header::parse(line).map_err(|it| ConfigError::new(HEADERS, line, &it));
-                    options.headers.push(header?);
+                    let refusal = |accepts: String| ConfigError::new(HEADERS, line, &accepts);
+                    options.headers.push(header::parse(line).map_err(refusal)?);
                 }
                 Ok(())
             },
         ),
-        Setting::switch(
-            Group::Network,
+        switch(
+            Network,
             "REDIRECT_TO_HTTPS",
             "Answer plain requests with a redirect to the address that speaks TLS",
-            |options, on| options.redirects_to_https = on,
+            |options| &mut options.redirects_to_https,
         ),
-        Setting::new(
+        text(
             Observing,
             STATUS_LISTEN,
             "Serve /metrics, /readyz and /livez at these addresses, written as for LISTEN",
-            |options, value| {
-                value.parse("addresses such as 9090 or :9090", |text| {
-                    Config::default()
-                        .set("LISTEN", text)
-                        .ok()
-                        .map(|()| options.status_listen = Some(text.into()))
-                })
+            "addresses such as 9090 or :9090",
+            |options, text| {
+                let is_valid = Config::default().set("LISTEN", text).is_ok();
+                is_valid.then(|| options.status_listen = Some(text.into()))
             },
         ),
-        Setting::new(
+        text(
             Observing,
             "RUST_LOG",
             "What to log on stderr: off, error, warn, info or debug",
-            |options, value| {
-                let accepts =
-                    "a level such as info, or filters such as warn,lastcall::shutdown=info";
-                value.parse(accepts, |text| {
-                    is_filter(text).then(|| options.log_filter = text.into())
-                })
-            },
+            "a level such as info, or filters such as warn,lastcall::shutdown=info",
+            |options, text| is_filter(text).then(|| options.log_filter = Some(text.into())),
         )
         .by_default("info"),
-        Setting::new(
-            Observing,
-            "LOG_FORMAT",
-            "How log lines look: text or json",
-            |options, value| value.text().parse().map(|it| options.log_format = it),
-        )
+        Setting::new(Observing, "LOG_FORMAT", "How log lines look: text or json", |all, value| {
+            value.text().parse().map(|format| all.log_format = format)
+        })
         .by_default("text"),
-        Setting::switch(
+        switch(
             Everyday,
             "ACCESS_LOG",
             "Log a line for each request, whatever RUST_LOG says",
-            |options, on| options.logs_requests = on,
+            |all| &mut all.logs_requests,
         ),
-        Setting::switch(
+        switch(
             Observing,
             FAULTS,
             "Mount /panic and /block?ms=N, with which any client can stop the process",
-            |options, on| options.faults = on,
+            |options| &mut options.faults,
         ),
     ]
 }
 
-fn file_switch(name: &'static str, help: &'static str, set: fn(Files, bool) -> Files) -> Setting {
+/// A name, a line of help, or the words for what a setting accepts.
+type Words = &'static str;
+
+/// It gives `None` for a text that it does not accept.
+type Store = fn(&mut Options, &str) -> Option<()>;
+
+pub fn switch(
+    group: Group,
+    name: Words,
+    help: Words,
+    at: fn(&mut Options) -> &mut bool,
+) -> Setting {
+    Setting::switch(group, name, help, move |options, on| *at(options) = on)
+}
+
+fn file_switch(name: Words, help: Words, set: fn(Files, bool) -> Files) -> Setting {
     Setting::switch(Group::Files, name, help, move |options, on| {
         options.file_settings.add(move |files, _| set(files, on));
     })
 }
 
+pub fn text(group: Group, name: Words, help: Words, accepts: Words, store: Store) -> Setting {
+    Setting::new(group, name, help, move |all, value| value.parse(accepts, |it| store(all, it)))
+}
+
 /// Its items are comma-separated.
-pub fn list<T: 'static>(
-    group: Group,
-    name: &'static str,
-    help: &'static str,
-    accepts: &'static str,
-    add: fn(&mut T, &str) -> Option<()>,
-) -> settings::Setting<T> {
-    settings::Setting::new(group, name, help, move |options, value| {
+pub fn list(group: Group, name: Words, help: Words, accepts: Words, add: Store) -> Setting {
+    Setting::new(group, name, help, move |options, value| {
         value.parse(accepts, |text| {
             let mut items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
             items.try_for_each(|item| add(options, item))
@@ -178,13 +173,18 @@ pub fn list<T: 'static>(
     })
 }
 
+pub fn named(name: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.name() == name)
+}
+
 /// A long flag may be written in any letter case, and with `_` for `-`.
 pub fn with_flag(typed: &str) -> Option<&'static Setting> {
-    let typed = match typed.starts_with("--") {
-        true => typed.to_ascii_lowercase().replace('_', "-"),
-        false => typed.into(),
-    };
-    SETTINGS.iter().find(|setting| flags(setting).contains(&typed))
+    let is_long = typed.starts_with("--");
+    let is_typed = |flag: &str| flag == typed || is_long && flag.eq_ignore_ascii_case(typed);
+    match ALIASES.iter().find(|(_, flag)| is_typed(flag)) {
+        Some((name, _)) => named(name),
+        None => named(&typed.strip_prefix("--")?.to_ascii_uppercase().replace('-', "_")),
+    }
 }
 
 pub fn flags(setting: &Setting) -> Vec<String> {

@@ -3,10 +3,12 @@
 //! A bare name may be in the environment for another program, so not every one is read.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
-use super::arguments::Flag;
-use super::settings::{LISTS, SETTINGS, STATUS_LISTEN, Setting, has_bare_variable, prefixed_name};
+use super::arguments::{Action, Arguments};
+use super::settings::{
+    LISTS, SETTINGS, STATUS_LISTEN, Setting, has_bare_variable, named, prefixed_name,
+};
 
 /// Under `run` the environment is the application's, but for these and `PORT`. An application that
 /// acted on them would take our address or our files, or expect TLS or a PROXY header from us.
@@ -35,18 +37,11 @@ const FOR_A_PROBE: [&str; 7] = [
 ];
 
 /// Each wins over those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     BareVariable,
     PrefixedVariable,
     Flag,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Serve,
-    Run,
-    Probe,
 }
 
 /// The value of a setting, or one of a list's.
@@ -56,60 +51,74 @@ pub struct Value {
     pub text: OsString,
 }
 
-/// All that was given, in the order in which to set it. What wins comes last, so that `--port`
-/// wins over the variable `LISTEN` as well.
-pub struct Given(pub Vec<Value>);
+pub struct Given {
+    /// In the order in which to set them. What wins comes last, so that `--port` wins over the
+    /// variable `LISTEN` as well.
+    pub values: Vec<Value>,
+    /// The settings that have only a bare variable, which was not read.
+    pub passed_over: Vec<&'static Setting>,
+}
 
 impl Given {
-    pub fn read(flags: &[Flag], mode: Mode) -> Given {
-        let mut by_source = [(); 3].map(|()| Vec::new());
-        for value in SETTINGS.iter().flat_map(|it| values_of(it, flags, mode)) {
-            by_source[value.source as usize].push(value);
+    pub fn read(arguments: &Arguments) -> Given {
+        let (mut by_source, mut passed_over) = <([Vec<Value>; 3], Vec<_>)>::default();
+        let variables = Vec::from_iter(env::vars_os().filter_map(|(name, _)| setting_of(&name)));
+        for setting in SETTINGS.iter() {
+            let mut values = from_flags(setting, arguments);
+            if values.is_empty() && variables.contains(&setting.name()) {
+                values.extend(from_environment(setting, arguments.action));
+                if values.is_empty() && variable(setting.name()).is_some() {
+                    passed_over.push(setting);
+                }
+            }
+            values.into_iter().for_each(|value| by_source[value.source as usize].push(value));
         }
-        Given(by_source.into_iter().flatten().collect())
+        Given { values: by_source.into_iter().flatten().collect(), passed_over }
     }
 
-    pub fn source_of(&self, name: &str) -> Option<Source> {
-        self.0.iter().find(|value| value.setting.name() == name).map(|value| value.source)
+    pub fn has(&self, name: &str) -> bool {
+        self.values.iter().any(|value| value.setting.name() == name)
+    }
+
+    pub fn has_flag(&self, name: &str) -> bool {
+        self.values.iter().any(|it| it.setting.name() == name && it.source == Source::Flag)
     }
 
     pub fn take(&mut self, name: &str) -> Option<Value> {
-        let index = self.0.iter().position(|value| value.setting.name() == name)?;
-        Some(self.0.remove(index))
+        let index = self.values.iter().position(|value| value.setting.name() == name)?;
+        Some(self.values.remove(index))
     }
 
     /// The name of the first setting that `fits`.
     pub fn first(&self, fits: fn(&Setting) -> bool) -> Option<&'static str> {
-        self.0.iter().map(|value| value.setting).find(|&it| fits(it)).map(Setting::name)
-    }
-
-    /// The settings that have only a bare variable, which was not read.
-    pub fn passed_over(&self) -> impl Iterator<Item = &'static Setting> {
-        SETTINGS
-            .iter()
-            .filter(|it| self.source_of(it.name()).is_none() && variable(it.name()).is_some())
+        self.values.iter().map(|value| value.setting).find(|&it| fits(it)).map(Setting::name)
     }
 }
 
-fn values_of(setting: &'static Setting, flags: &[Flag], mode: Mode) -> Vec<Value> {
-    let flags = flags.iter().filter(|flag| flag.setting.name() == setting.name());
-    let as_value = |flag: &Flag| Value { setting, source: Source::Flag, text: flag.value.clone() };
-    let mut values = Vec::from_iter(flags.map(as_value));
-    if values.is_empty() {
-        values.extend(from_environment(setting, mode));
-    } else if !LISTS.contains(&setting.name()) {
-        values.drain(..values.len() - 1);
+fn from_flags(setting: &'static Setting, arguments: &Arguments) -> Vec<Value> {
+    let mut values = Vec::new();
+    for flag in arguments.flags.iter().filter(|flag| flag.setting.name() == setting.name()) {
+        if !LISTS.contains(&setting.name()) {
+            values.clear();
+        }
+        values.push(Value { setting, source: Source::Flag, text: flag.value.clone() });
     }
     values
 }
 
-fn from_environment(setting: &'static Setting, mode: Mode) -> Option<Value> {
+/// Few settings have a variable, so it is quicker to begin from those than to look for each.
+fn setting_of(variable: &OsStr) -> Option<&'static str> {
+    let name = variable.to_str()?;
+    named(name.strip_prefix("LASTCALL_").unwrap_or(name)).map(Setting::name)
+}
+
+fn from_environment(setting: &'static Setting, action: Action) -> Option<Value> {
     let name = setting.name();
-    let reads_bare = match mode {
-        Mode::Serve => has_bare_variable(setting),
-        Mode::Run => name == "PORT" || OURS_UNDER_RUN.contains(&name),
-        Mode::Probe if FOR_A_PROBE.contains(&name) => true,
-        Mode::Probe => return None,
+    let reads_bare = match action {
+        Action::Serve => has_bare_variable(setting),
+        Action::Run => name == "PORT" || OURS_UNDER_RUN.contains(&name),
+        _ if FOR_A_PROBE.contains(&name) => true,
+        _ => return None,
     };
     let (source, text) = match setting.prefixed_variable() {
         Some(text) => (Source::PrefixedVariable, text),

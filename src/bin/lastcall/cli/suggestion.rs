@@ -5,21 +5,15 @@ use std::ffi::OsStr;
 use super::settings::{SETTINGS, flags};
 
 /// Flags of other servers, which no spelling would lead from to ours.
-const HABITS: [(&str, &str); 14] = [
-    ("a", "--host"),
-    ("addr", "--host"),
-    ("address", "--host"),
-    ("autoindex", "--listing"),
-    ("b", "--host"),
-    ("bind", "--host"),
-    ("cors", "--header 'Access-Control-Allow-Origin: *'"),
-    ("d", "--root"),
-    ("dir", "--root"),
-    ("directory", "--root"),
-    ("gzip", "--precompressed"),
-    ("l", "--listen"),
-    ("single", "--spa"),
-    ("v", "--version"),
+const HABITS: [(&[&str], &str); 8] = [
+    (&["a", "addr", "address", "b", "bind"], "--host"),
+    (&["autoindex"], "--listing"),
+    (&["cors"], "--header 'Access-Control-Allow-Origin: *'"),
+    (&["d", "dir", "directory"], "--root"),
+    (&["gzip"], "--precompressed"),
+    (&["l"], "--listen"),
+    (&["single"], "--spa"),
+    (&["v"], "--version"),
 ];
 
 /// A shorter piece is part of too many flags to say anything.
@@ -34,14 +28,14 @@ pub fn no_such_flag(typed: &str) -> String {
     }
 }
 
-/// Python's server takes its port with no flag.
+/// Python's server takes its port with no flag. The advice is for the end of a message.
 pub fn for_port(word: &OsStr) -> Option<String> {
     let port: u16 = word.to_str()?.parse().ok()?;
-    Some(format!("for a port, write -p {port}"))
+    Some(format!("; for a port, write -p {port}"))
 }
 
 fn nearest(typed: &str) -> Option<String> {
-    if let Some((_, ours)) = HABITS.iter().find(|(theirs, _)| *theirs == typed) {
+    if let Some((_, ours)) = HABITS.iter().find(|(theirs, _)| theirs.contains(&typed)) {
         return Some((*ours).into());
     }
     if typed.len() > LONGEST_FLAG {

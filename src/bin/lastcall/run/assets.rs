@@ -7,7 +7,7 @@ use std::rc::Rc;
 use lastcall::files::Files;
 use lastcall::{Handler, HttpError, Loop, Request, Responder, Router};
 
-use crate::cli::Statics;
+use crate::cli::Options;
 
 /// The folders of one copy of the application. Clones are the same, and the default has none.
 #[derive(Clone, Default)]
@@ -24,12 +24,12 @@ struct Folders {
 
 impl Assets {
     /// For a copy that has become ready, as its command may build them.
-    pub fn open(statics: &Statics, real_folder: &Path) -> Result<Assets, String> {
+    pub fn open(options: &Options, real_folder: &Path) -> Result<Assets, String> {
         let (mut prefixes, mut root, mut routes) = (Vec::new(), None, Router::new());
-        for (prefix, path) in &statics.folders {
+        for (prefix, path) in &options.app.statics {
             let files = Files::folder(real_folder.join(path))
                 .map_err(|error| format!("{error} (--static)"))?;
-            let files = statics.settings.apply(files, prefix);
+            let files = options.file_settings.apply(files, prefix);
             if prefix.is_empty() {
                 root = Some(files.clone());
                 routes = routes.fallback(files);

@@ -81,8 +81,9 @@ pub fn ask(
     let Ok(endpoint) = Endpoint::new(&format!("http://{address}"), limits) else {
         return done(lp, Finding::Unknown);
     };
+    let host = if ready.host.is_empty() { endpoint.authority() } else { ready.host.clone() };
     let request = (endpoint.request("GET", ready.path.clone()))
-        .header("Host", ready.host.clone().unwrap_or(endpoint.authority()))
+        .header("Host", host)
         .header("User-Agent", "lastcall-check")
         .header("X-Forwarded-Proto", if ready.is_https { "https" } else { "http" });
     let (signal, ready) = (cancelled.clone(), ready.clone());

@@ -70,7 +70,7 @@ impl Health {
         let health = Rc::new(Health {
             address,
             proxy,
-            path: app.ready_path(),
+            path: app.ready_path().cloned(),
             interval: app.check_interval,
             hung_timeout: app.hung_timeout,
             probation_ends: lp.now() + app.probation,

@@ -21,11 +21,11 @@ use lastcall::{Config, Exit, Loop, Signal};
 use super::assets::Assets;
 use super::exposure::PrivatePort;
 use super::health::{Health, Verdict};
-use super::launch::Launcher;
+use super::launch;
 use super::machine::{Event, Failure, Fault, Id};
 use super::readiness::Readiness;
 use super::status;
-use crate::cli::Application;
+use crate::cli::Options;
 
 /// Someone at a terminal should not have to sit out the whole timeout to learn what is wrong.
 const HINT_AFTER: Duration = Duration::from_secs(3);
@@ -79,14 +79,14 @@ impl Instance {
     pub fn spawn(
         lp: &mut Loop,
         id: Id,
-        launcher: &Launcher,
         folder: PathBuf,
-        app: &Rc<Application>,
+        options: &Rc<Options>,
         listener: Listener,
     ) -> Result<Rc<Instance>, Box<dyn Error>> {
+        let app = &options.app;
         let port = Port::reserve()
             .map_err(|error| format!("cannot find a port for the application: {error}"))?;
-        let group = launcher.spawn(lp, &folder, port.number())?;
+        let group = launch::spawn(lp, &app.command, &folder, port.number())?;
         let port = Rc::new(PrivatePort::new(port, group.clone(), app.may_be_exposed));
         log::info!("started {} in {folder:?} with PORT={}", name(&group), port.number());
         let instance = Rc::new(Instance {
@@ -98,14 +98,14 @@ impl Instance {
             assets: RefCell::default(),
             signal: app.signal,
             phase: Cell::new(Phase::Starting),
-            readiness: Readiness::start(lp, port.clone(), app.ready_path()),
+            readiness: Readiness::start(lp, port.clone(), app.ready_path().cloned()),
             has_started: Latch::new(lp.callback_queue()),
             proxy: OnceCell::new(),
             health: OnceCell::new(),
             stopped: Latch::new(lp.callback_queue()),
             listener,
         });
-        let (this, app) = (instance.clone(), app.clone());
+        let (this, app) = (instance.clone(), options.clone());
         instance.readiness.ended.on_open(move |lp, address| {
             port.keep_secure_until(lp, &this.stopped);
             if let Err(why) = address.and_then(|address| this.become_ready(lp, address, &app)) {
@@ -140,13 +140,13 @@ impl Instance {
         self: &Rc<Self>,
         lp: &mut Loop,
         address: SocketAddr,
-        app: &Application,
+        options: &Options,
     ) -> Result<(), String> {
         if self.phase.get() != Phase::Starting {
             return Ok(());
         }
         let proxy = proxy_to(address).map_err(|error| error.to_string())?;
-        self.assets.replace(Assets::open(&app.statics, &self.folder)?);
+        self.assets.replace(Assets::open(options, &self.folder)?);
         self.enter(lp, Phase::Ready);
         self.since.set(Timestamp::now());
         self.proxy.get_or_init(|| proxy.clone());
@@ -154,7 +154,7 @@ impl Instance {
         // After that, so that the check for the end of a probation never comes too early.
         let this = self.clone();
         let on_verdict = Box::new(move |lp: &mut Loop, verdict| this.note_verdict(lp, verdict));
-        self.health.get_or_init(|| Health::start(lp, address, proxy, app, on_verdict));
+        self.health.get_or_init(|| Health::start(lp, address, proxy, &options.app, on_verdict));
         Ok(())
     }
 

@@ -22,6 +22,7 @@ mod status;
 mod supervisor;
 
 use std::error::Error;
+use std::rc::Rc;
 
 use lastcall::child::reap_orphans;
 use lastcall::metrics::Metrics;
@@ -35,7 +36,7 @@ use crate::serving;
 pub fn start(
     lp: &mut Loop,
     lifecycle: &Lifecycle,
-    options: &Options,
+    options: &Rc<Options>,
 ) -> Result<Server, Box<dyn Error>> {
     // A successor would not be the parent of the application, and could not wait for it.
     if options.config.stop_signal != Some(Signal::USR2) {
@@ -46,8 +47,9 @@ pub fn start(
     reap_orphans(lp)?;
 
     let metrics = Metrics::new();
-    let supervisor = Supervisor::new(lifecycle, &options.application, &metrics)?;
-    let servers = serving::listen(lp, lifecycle, options, &metrics, supervisor.front.clone())?;
+    let supervisor = Supervisor::new(lifecycle, options, &metrics)?;
+    let servers =
+        serving::listen(lp, lifecycle, options, &metrics, Box::new(supervisor.front.clone()))?;
     let asked = supervisor.clone();
     control::listen(lp, &servers, move |lp, question, asker| {
         answer(lp, &asked, question, asker);

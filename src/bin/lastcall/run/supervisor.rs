@@ -12,17 +12,16 @@ use lastcall::{Closing, Exit, Lifecycle, Loop, ReadinessHold};
 use super::deploys::Deploys;
 use super::front::{Front, Way};
 use super::instance::{Instance, News, proxy_to};
-use super::launch::Launcher;
+use super::launch;
 use super::machine::{
     Action, Event, Failure, Fault, Id, MOST_OLD_COPIES, Machine, Outcome, Policy, Route, State,
 };
-use crate::cli::Application;
+use crate::cli::Options;
 use crate::logging;
 
 pub struct Supervisor {
     pub lifecycle: Lifecycle,
-    launcher: Launcher,
-    app: Rc<Application>,
+    options: Rc<Options>,
     pub front: Front,
     pub machine: RefCell<Machine>,
     /// Every instance that still has a process, oldest first.
@@ -39,9 +38,10 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(
         lifecycle: &Lifecycle,
-        app: &Application,
+        options: &Rc<Options>,
         metrics: &Metrics,
     ) -> Result<Rc<Self>, Box<dyn Error>> {
+        let app = &options.app;
         // Until there is an upstream, the front only asks a proxy for its plans.
         let front = Front::new(
             proxy_to((Ipv4Addr::LOCALHOST, 1).into())?,
@@ -51,8 +51,7 @@ impl Supervisor {
         let policy = Policy { probation: app.probation, most_restarts: app.most_restarts() };
         Ok(Rc::new(Supervisor {
             lifecycle: lifecycle.clone(),
-            launcher: Launcher::new(app),
-            app: Rc::new(app.clone()),
+            options: options.clone(),
             front,
             machine: RefCell::new(Machine::new(policy)),
             instances: RefCell::default(),
@@ -107,13 +106,13 @@ impl Supervisor {
         id: Id,
         folder: Option<PathBuf>,
     ) -> Result<Rc<Instance>, Box<dyn Error>> {
-        let folder = folder.map_or_else(|| self.launcher.real_folder(), Ok)?;
+        let folder = folder.map_or_else(|| launch::real_folder(&self.options.app.folder), Ok)?;
         let this = self.clone();
         let listener = Box::new(move |lp: &mut Loop, news| match news {
             News::Event(event) => this.handle(lp, event),
             News::Hint(hint) => this.deploys.tell(log::Level::Warn, &hint),
         });
-        let instance = Instance::spawn(lp, id, &self.launcher, folder, &self.app, listener)?;
+        let instance = Instance::spawn(lp, id, folder, &self.options, listener)?;
         instance.must_be_ready_within(lp, self.lifecycle.config().restart_timeout);
         self.instances.borrow_mut().push(instance.clone());
         Ok(instance)
@@ -144,7 +143,7 @@ impl Supervisor {
                 self.deploys
                     .tell(log::Level::Info, &format!("{new} is ready, and gets the requests"));
                 if let State::Probation { .. } = self.state() {
-                    let millis = self.app.probation.as_millis();
+                    let millis = self.options.app.probation.as_millis();
                     let news = format!("{new} is on probation for {millis} ms (--probation-ms)");
                     self.deploys.tell(log::Level::Info, &news);
                 }
@@ -257,7 +256,9 @@ impl Supervisor {
             self.lifecycle.abandon_start(lp, failure.why);
             return logging::hide_progress();
         }
-        if let (most @ 1.., None) = (self.app.most_restarts(), self.lifecycle.shutdown_reason()) {
+        if let (most @ 1.., None) =
+            (self.options.app.most_restarts(), self.lifecycle.shutdown_reason())
+        {
             log::error!(
                 "giving up after {most} restarts in a row (--max-restarts): {}",
                 failure.why
