@@ -13,7 +13,7 @@ mod settings;
 mod sources;
 mod suggestion;
 
-pub use application::{Application, ReadyPath};
+pub use application::ReadyPath;
 pub use arguments::{Action, Arguments};
 pub use help::help;
 pub use options::Options;

@@ -2,19 +2,15 @@
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::rc::Rc;
 
 use lastcall::files::Files;
 use lastcall::{Handler, HttpError, Loop, Request, Responder, Router};
 
 use crate::cli::Options;
 
-/// The folders of one copy of the application. Clones are the same, and the default has none.
-#[derive(Clone, Default)]
-pub struct Assets(Rc<Folders>);
-
+/// The folders of one copy of the application. The default has none.
 #[derive(Default)]
-struct Folders {
+pub struct Assets {
     /// All below these is ours. An application might answer for a missing script with a page.
     prefixes: Vec<String>,
     /// The folder at `/` shares its paths with the application, so only its files are ours.
@@ -38,19 +34,19 @@ impl Assets {
                 routes = routes.mount(prefix, files);
             }
         }
-        Ok(Assets(Rc::new(Folders { prefixes, root, routes: routes.into() })))
+        Ok(Assets { prefixes, root, routes: routes.into() })
     }
 
     /// Whether `req` is for these, and not for the application.
     pub fn take(&self, lp: &Loop, req: &Request) -> bool {
-        let mut rests = self.0.prefixes.iter().filter_map(|it| req.path().strip_prefix(it));
+        let mut rests = self.prefixes.iter().filter_map(|it| req.path().strip_prefix(it));
         // Many applications take WebSockets at `/`, which may have an `index.html` too.
         let is_websocket = || req.header("sec-websocket-version").is_some();
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
-            || self.0.root.as_ref().is_some_and(|root| !is_websocket() && root.has(lp, req))
+            || self.root.as_ref().is_some_and(|root| !is_websocket() && root.has(lp, req))
     }
 
     pub fn call(&self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        self.0.routes.borrow_mut().call(lp, req, res)
+        self.routes.borrow_mut().call(lp, req, res)
     }
 }

@@ -1,6 +1,6 @@
-//! The two ways to ask a copy, once, whether it can serve.
+//! The two ways to ask a copy whether it can serve.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, Read};
 use std::net::{Shutdown, SocketAddr};
 use std::rc::Rc;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use lastcall::client::{ClientError, ClientErrorKind, ClientLimits, Endpoint, Response};
 use lastcall::mio::Interest;
 use lastcall::mio::net::TcpStream;
-use lastcall::{AbortSignal, Loop};
+use lastcall::{AbortController, AbortReason, AbortSignal, Loop, Timer};
 
 use crate::cli::ReadyPath;
 
@@ -22,23 +22,66 @@ pub enum Finding {
     Unknown,
 }
 
+type Done = Rc<dyn Fn(&mut Loop, Finding)>;
+
+/// What is under way for one copy. None of it keeps the loop alive.
+#[derive(Default)]
+pub struct Checks {
+    next_step: Cell<Option<Timer>>,
+    /// The check that is waited for, and its latest repeat.
+    unanswered: RefCell<Vec<AbortController>>,
+}
+
+impl Checks {
+    /// It takes the place of the step that was planned before.
+    pub fn plan(&self, lp: &mut Loop, delay: Duration, step: impl FnOnce(&mut Loop) + 'static) {
+        let timer = lp.set_timeout(delay, step);
+        lp.unref(timer);
+        self.next_step.replace(Some(timer)).inspect(|&last| lp.clear_timeout(last));
+    }
+
+    /// Asks for `path`, or with none only knocks. The caller bounds the wait.
+    pub fn make(
+        &self,
+        lp: &mut Loop,
+        address: SocketAddr,
+        path: Option<&ReadyPath>,
+        done: impl Fn(&mut Loop, Finding) + 'static,
+    ) {
+        self.cancel_all_but(1);
+        let controller = AbortController::new(lp);
+        let (cancelled, signal) = (controller.signal(), controller.signal());
+        self.unanswered.borrow_mut().push(controller);
+        let done: Done = Rc::new(move |lp, finding| {
+            if !signal.is_aborted() {
+                done(lp, finding);
+            }
+        });
+        match path {
+            Some(path) => ask(lp, address, path.clone(), &cancelled, done),
+            None => knock(lp, address, &cancelled, done),
+        }
+    }
+
+    pub fn cancel(&self, lp: &mut Loop) {
+        self.cancel_all_but(0);
+        self.next_step.take().inspect(|&timer| lp.clear_timeout(timer));
+    }
+
+    fn cancel_all_but(&self, count: usize) {
+        let mut unanswered = self.unanswered.borrow_mut();
+        unanswered.iter().skip(count).for_each(|it| it.abort(AbortReason::Cancelled));
+        unanswered.truncate(count);
+    }
+}
+
 /// That a connection succeeds shows only that the kernel has queued it: gunicorn listens before
 /// it has loaded the application. So we close our half, and wait for the server to close its own.
-///
-/// `done` is not called once `cancelled` has fired.
-pub fn knock(
-    lp: &mut Loop,
-    address: SocketAddr,
-    cancelled: &AbortSignal,
-    done: impl Fn(&mut Loop, Finding) + Clone + 'static,
-) {
-    let listener = Rc::new(Cell::new(None));
-    let (signal, to_remove, answered) = (cancelled.clone(), listener.clone(), done.clone());
+fn knock(lp: &mut Loop, address: SocketAddr, cancelled: &AbortSignal, done: Done) {
+    let (answered, interest) = (done.clone(), Interest::READABLE | Interest::WRITABLE);
     let knocking = TcpStream::connect(address).and_then(|stream| {
-        let interest = Interest::READABLE | Interest::WRITABLE;
         lp.register(stream, interest, move |lp, source, stream, _| {
-            let Some(finding) = hear_back(stream).filter(|_| !signal.is_aborted()) else { return };
-            to_remove.take().inspect(|&it| signal.remove_listener(it));
+            let Some(finding) = hear_back(stream) else { return };
             lp.destroy(source);
             answered(lp, finding);
         })
@@ -46,7 +89,7 @@ pub fn knock(
     match knocking {
         Ok(source) => {
             lp.unref(source);
-            listener.set(Some(cancelled.on_abort(move |lp, _| lp.destroy(source))));
+            cancelled.on_abort(move |lp, _| lp.destroy(source));
         }
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => done(lp, Finding::Refused),
         Err(_) => done(lp, Finding::Unknown),
@@ -66,14 +109,7 @@ fn hear_back(stream: &mut TcpStream) -> Option<Finding> {
     })
 }
 
-/// Asks for the ready path. The caller bounds the wait, by `cancelled`.
-pub fn ask(
-    lp: &mut Loop,
-    address: SocketAddr,
-    ready: &ReadyPath,
-    cancelled: &AbortSignal,
-    done: impl FnOnce(&mut Loop, Finding) + 'static,
-) {
+fn ask(lp: &mut Loop, address: SocketAddr, ready: ReadyPath, cancelled: &AbortSignal, done: Done) {
     let mut limits = ClientLimits::default();
     limits.max_idle_per_host = 0;
     (limits.connect_timeout, limits.response_timeout, limits.total_timeout) =
@@ -83,15 +119,10 @@ pub fn ask(
     };
     let host = if ready.host.is_empty() { endpoint.authority() } else { ready.host.clone() };
     let request = (endpoint.request("GET", ready.path.clone()))
-        .header("Host", host)
+        .header("Host", host.as_str())
         .header("User-Agent", "lastcall-check")
         .header("X-Forwarded-Proto", if ready.is_https { "https" } else { "http" });
-    let (signal, ready) = (cancelled.clone(), ready.clone());
-    request.signal(cancelled).unguarded().send(lp, move |lp, result| {
-        if !signal.is_aborted() {
-            done(lp, judge(&ready, result));
-        }
-    });
+    request.signal(cancelled).unguarded().send(lp, move |lp, it| done(lp, judge(&ready, it)));
 }
 
 fn judge(ready: &ReadyPath, result: Result<Response, ClientError>) -> Finding {

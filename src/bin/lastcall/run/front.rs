@@ -1,9 +1,10 @@
 //! The handler of every request: it forwards to the copy that serves, or waits for one.
 
 use std::cell::{Cell, RefCell};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
-use lastcall::proxy::Proxy;
+use lastcall::proxy::{Proxy, ProxyLimits};
 use lastcall::wait::{WaitError, WaitQueue};
 use lastcall::{Config, Handler, HttpError, Loop, Plan, Request, Responder};
 
@@ -14,49 +15,55 @@ use super::assets::Assets;
 pub struct Front(Rc<Shared>);
 
 struct Shared {
-    /// The last that served. It makes the plans, even while requests are held.
-    upstream: RefCell<Proxy>,
-    /// Those of that copy. They need no process, so they are served while other requests are held.
-    assets: RefCell<Assets>,
+    /// The last that served. Even while requests are held, it makes the plans and serves its assets.
+    upstream: RefCell<Rc<Upstream>>,
     buffers_requests: bool,
-    way: RefCell<Way>,
+    way: Cell<Way>,
     switches: Cell<u64>,
     held: WaitQueue<(Request<'static>, Responder)>,
 }
 
-#[derive(Clone)]
+/// How one copy is served.
+pub struct Upstream {
+    pub proxy: Proxy,
+    assets: Assets,
+}
+
+impl Upstream {
+    pub fn new(address: SocketAddr, assets: Assets) -> Result<Rc<Upstream>, String> {
+        let proxy = Proxy::new(&format!("http://{address}"), ProxyLimits::default());
+        Ok(Rc::new(Upstream { proxy: proxy.map_err(|error| error.to_string())?, assets }))
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Way {
+    #[default]
     Hold,
-    /// With a fallback, a request that cannot reach the copy is kept for the next.
-    Forward {
-        to: Proxy,
-        assets: Assets,
-        has_fallback: bool,
-    },
+    Forward,
+    /// A request that cannot reach the copy is kept for the next.
+    ForwardOrHold,
     Refuse,
 }
 
 impl Front {
     /// It holds requests until it is first [switched](Self::switch).
-    pub fn new(first: Proxy, config: &Config, buffers_requests: bool) -> Front {
+    pub fn new(config: &Config, buffers_requests: bool) -> Result<Front, String> {
         let (most, longest) = (config.limits.max_connections, config.restart_timeout);
         let held = WaitQueue::new("a request that waits for the application", most, longest);
-        let (upstream, way) = (RefCell::new(first), RefCell::new(Way::Hold));
-        let (assets, switches) = Default::default();
-        Front(Rc::new(Shared { upstream, assets, buffers_requests, way, switches, held }))
+        // This one is only asked for its plans.
+        let upstream = Upstream::new((Ipv4Addr::LOCALHOST, 1).into(), Assets::default())?.into();
+        let (way, switches) = Default::default();
+        Ok(Front(Rc::new(Shared { upstream, buffers_requests, way, switches, held })))
     }
 
     /// The requests that were held go that way too.
-    pub fn switch(&self, lp: &mut Loop, way: Way) {
-        self.0.way.replace(way.clone());
+    pub fn switch(&self, lp: &mut Loop, way: Way, to: Option<&Rc<Upstream>>) {
+        self.0.way.set(way);
         self.0.switches.set(self.0.switches.get() + 1);
-        match way {
-            Way::Hold => return,
-            Way::Forward { to, assets, .. } => {
-                self.0.upstream.replace(to);
-                self.0.assets.replace(assets);
-            }
-            Way::Refuse => {}
+        to.inspect(|&to| _ = self.0.upstream.replace(to.clone()));
+        if way == Way::Hold {
+            return;
         }
         while let Some((req, res)) = self.0.held.pop(lp) {
             self.try_again(lp, &req, res);
@@ -91,20 +98,16 @@ impl Handler for Front {
     fn plan(&mut self, lp: &mut Loop, head: &Request) -> Plan {
         match self.0.buffers_requests {
             true => Plan::buffer(),
-            false => self.0.upstream.borrow_mut().plan(lp, head),
+            false => self.0.upstream.borrow().proxy.clone().plan(lp, head),
         }
     }
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
-        if self.0.assets.borrow().take(lp, req) {
-            return self.0.assets.borrow().call(lp, req, res);
-        }
-        let way = self.0.way.borrow().clone();
-        match way {
-            Way::Forward { to, has_fallback: true, .. } => {
-                return to.call_or(lp, req, res, self.fallback());
-            }
-            Way::Forward { mut to, .. } => return to.call(lp, req, res),
+        let upstream = self.0.upstream.borrow().clone();
+        match self.0.way.get() {
+            _ if upstream.assets.take(lp, req) => upstream.assets.call(lp, req, res)?,
+            Way::Forward => upstream.proxy.clone().call(lp, req, res)?,
+            Way::ForwardOrHold => upstream.proxy.call_or(lp, req, res, self.fallback())?,
             Way::Hold => self.hold(lp, req, res),
             Way::Refuse => refuse(res),
         }

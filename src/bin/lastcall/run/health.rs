@@ -3,17 +3,17 @@
 //! A server with one worker leaves a check waiting behind a long request, just as a hung one does.
 //! So only silence counts against it: time in which it sends no byte to anyone.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use lastcall::proxy::Proxy;
-use lastcall::{AbortController, AbortReason, Loop, Timer};
+use lastcall::{Exit, Loop};
 
-use super::check::{self, Finding};
-use super::machine::Fault;
-use crate::cli::{Application, ReadyPath};
+use super::check::Finding;
+use super::instance::Instance;
+use super::machine::{Event, Fault};
 
 /// A worker that is being replaced can fail one check, so a failure must repeat.
 const FAILURES_IN_A_ROW: u32 = 3;
@@ -25,28 +25,12 @@ const LATE_AFTER: Duration = Duration::from_secs(1);
 /// For a copy that has no request to keep it busy.
 const UNWELL_AFTER: Duration = Duration::from_secs(5);
 
-pub enum Verdict {
-    Passed,
-    Late,
-    Failed(Fault, String),
-}
-
-type Listener = Box<dyn Fn(&mut Loop, Verdict)>;
-
-pub struct Health {
+struct Health {
+    copy: Rc<Instance>,
     address: SocketAddr,
     proxy: Proxy,
-    path: Option<ReadyPath>,
-    interval: Duration,
-    hung_timeout: Duration,
     /// A check is made then too, as a deploy waits for it.
     probation_ends: Instant,
-    /// `None` once it is stopped.
-    listener: RefCell<Option<Rc<Listener>>>,
-    /// The next step. There is always one.
-    timer: Cell<Option<Timer>>,
-    /// The check that is waited for, and its latest repeat.
-    under_way: [RefCell<AbortController>; 2],
     failures: Cell<u32>,
 }
 
@@ -59,77 +43,56 @@ struct Wait {
     bytes_read: u64,
 }
 
+/// It goes on until the copy enters its next phase.
+pub fn watch(lp: &mut Loop, copy: &Rc<Instance>, address: SocketAddr, proxy: Proxy) {
+    let probation_ends = lp.now() + copy.options.app.probation;
+    let health = Health { copy: copy.clone(), address, proxy, probation_ends, failures: 0.into() };
+    Rc::new(health).check_after(lp, copy.options.app.check_interval);
+}
+
 impl Health {
-    pub fn start(
-        lp: &mut Loop,
-        address: SocketAddr,
-        proxy: Proxy,
-        app: &Application,
-        listener: Listener,
-    ) -> Rc<Health> {
-        let health = Rc::new(Health {
-            address,
-            proxy,
-            path: app.ready_path().cloned(),
-            interval: app.check_interval,
-            hung_timeout: app.hung_timeout,
-            probation_ends: lp.now() + app.probation,
-            listener: RefCell::new(Some(Rc::new(listener))),
-            timer: Cell::new(None),
-            under_way: [(); 2].map(|()| RefCell::new(AbortController::new(lp))),
-            failures: Cell::new(0),
-        });
-        health.check_after(lp, health.interval);
-        health
-    }
-
-    pub fn stop(&self, lp: &mut Loop) {
-        self.listener.take();
-        self.cancel_checks();
-        self.timer.take().inspect(|&timer| lp.clear_timeout(timer));
-    }
-
-    fn cancel_checks(&self) {
-        self.under_way.iter().for_each(|it| it.borrow().abort(AbortReason::Cancelled));
-    }
-
     fn check_after(self: &Rc<Self>, lp: &mut Loop, delay: Duration) {
         let on_probation = self.probation_ends.checked_duration_since(lp.now());
         let delay = on_probation.map_or(delay, |left| left.min(delay).min(LATE_AFTER));
-        self.next_step(lp, delay, |health, lp| {
-            let (in_all, in_silence) = Default::default();
-            let wait =
-                Wait { began: lp.now(), in_all, in_silence, bytes_read: health.proxy.bytes_read() };
-            health.next_step(lp, SILENCE_STEP, move |health, lp| health.go_on_waiting(lp, wait));
-            health.check(lp, &health.under_way[0]);
+        let this = self.clone();
+        self.copy.checks.cancel(lp);
+        self.copy.checks.plan(lp, delay, move |lp| {
+            let ((in_all, in_silence), bytes_read) = (Default::default(), this.proxy.bytes_read());
+            this.wait(lp, Wait { began: lp.now(), in_all, in_silence, bytes_read });
+            this.check(lp);
         });
     }
 
-    fn check(self: &Rc<Self>, lp: &mut Loop, place: &RefCell<AbortController>) {
-        place.replace(AbortController::new(lp)).abort(AbortReason::Cancelled);
-        let (health, cancelled) = (self.clone(), place.borrow().signal());
-        let done = move |lp: &mut Loop, finding| health.hear(lp, finding);
-        match &self.path {
-            Some(path) => check::ask(lp, self.address, path, &cancelled, done),
-            None => check::knock(lp, self.address, &cancelled, done),
-        }
+    fn check(self: &Rc<Self>, lp: &mut Loop) {
+        let (this, path) = (self.clone(), self.copy.options.app.ready_path());
+        self.copy.checks.make(lp, self.address, path, move |lp, finding| this.hear(lp, finding));
     }
 
     fn hear(self: &Rc<Self>, lp: &mut Loop, finding: Finding) {
-        self.cancel_checks();
-        let verdict = match finding {
-            Finding::Unknown => return self.check_after(lp, self.interval),
-            Finding::Passed => Verdict::Passed,
-            Finding::Refused => Verdict::Failed(Fault::Deaf, "its port refuses connections".into()),
-            Finding::Failed(why) => Verdict::Failed(Fault::Unwell, why),
+        self.check_after(lp, self.copy.options.app.check_interval);
+        let (fault, why) = match finding {
+            Finding::Unknown => return,
+            Finding::Passed => {
+                self.failures.set(0);
+                self.copy
+                    .failure
+                    .take()
+                    .inspect(|_| log::info!("{} passes its check again", self.copy));
+                return self.copy.tell(lp, Event::Passed(self.copy.id));
+            }
+            Finding::Refused => (Fault::Deaf, "its port refuses connections".into()),
+            Finding::Failed(why) => (Fault::Unwell, why),
         };
-        let has_passed = matches!(verdict, Verdict::Passed);
-        self.failures.set(if has_passed { 0 } else { self.failures.get().saturating_add(1) });
-        if (1..FAILURES_IN_A_ROW).contains(&self.failures.get()) {
-            return self.check_after(lp, RETRY_INTERVAL);
+        self.failures.set(self.failures.get().saturating_add(1));
+        match self.failures.get() {
+            ..FAILURES_IN_A_ROW => self.check_after(lp, RETRY_INTERVAL),
+            _ => self.fail(lp, fault, &why),
         }
-        self.check_after(lp, self.interval);
-        self.tell(lp, verdict);
+    }
+
+    fn wait(self: &Rc<Self>, lp: &mut Loop, wait: Wait) {
+        let this = self.clone();
+        self.copy.checks.plan(lp, SILENCE_STEP, move |lp| this.go_on_waiting(lp, wait));
     }
 
     fn go_on_waiting(self: &Rc<Self>, lp: &mut Loop, mut wait: Wait) {
@@ -139,46 +102,35 @@ impl Health {
         wait.in_silence = if is_silent { wait.in_silence + SILENCE_STEP } else { Duration::ZERO };
         wait.in_all += SILENCE_STEP;
         wait.bytes_read = self.proxy.bytes_read();
-        self.next_step(lp, SILENCE_STEP, move |health, lp| health.go_on_waiting(lp, wait));
+        self.wait(lp, wait);
+        self.judge(lp, wait);
         // It may have lost that one check, and be well. The first keeps its place in the queue.
-        if wait.in_all.as_millis() % self.hung_timeout.as_millis() < SILENCE_STEP.as_millis() {
-            self.check(lp, &self.under_way[1]);
+        let since_repeat = wait.in_all.as_millis() % self.copy.options.app.hung_timeout.as_millis();
+        if since_repeat < SILENCE_STEP.as_millis() && self.copy.is_ready() {
+            self.check(lp);
         }
-        self.judge(wait).into_iter().for_each(|verdict| self.tell(lp, verdict));
     }
 
-    fn judge(&self, Wait { in_all, in_silence, .. }: Wait) -> Option<Verdict> {
-        let limit = || format!("{} ms (--hung-timeout-ms)", self.hung_timeout.as_millis());
-        let (fault, why) = if in_silence >= self.hung_timeout {
-            (Fault::Hung, format!("it hangs: it has sent nothing for {}", limit()))
-        } else if in_all >= self.hung_timeout && in_silence.is_zero() {
-            (Fault::Unwell, format!("it has not answered the check in {}", limit()))
+    fn judge(&self, lp: &mut Loop, Wait { in_all, in_silence, .. }: Wait) {
+        let timeout = self.copy.options.app.hung_timeout;
+        let limit = format!("{} ms (--hung-timeout-ms)", timeout.as_millis());
+        if in_silence >= timeout {
+            self.fail(lp, Fault::Hung, &format!("it hangs: it has sent nothing for {limit}"));
+        } else if in_all >= timeout && in_silence.is_zero() {
+            self.fail(lp, Fault::Unwell, &format!("it has not answered the check in {limit}"));
         } else if in_silence >= UNWELL_AFTER && self.proxy.requests() == 0 {
-            (
-                Fault::Unwell,
-                "it does not answer the check, and has no request to keep it busy".into(),
-            )
-        } else {
-            return (in_silence >= LATE_AFTER).then_some(Verdict::Late);
-        };
-        Some(Verdict::Failed(fault, why))
+            let why = "it does not answer the check, and has no request to keep it busy";
+            self.fail(lp, Fault::Unwell, why);
+        } else if in_silence >= LATE_AFTER {
+            self.copy.tell(lp, Event::Late(self.copy.id));
+        }
     }
 
-    /// The last thing that a step does, as the listener may stop us.
-    fn tell(&self, lp: &mut Loop, verdict: Verdict) {
-        let listener = self.listener.borrow().clone();
-        listener.inspect(|listener| listener(lp, verdict));
-    }
-
-    fn next_step(
-        self: &Rc<Self>,
-        lp: &mut Loop,
-        delay: Duration,
-        step: impl FnOnce(&Rc<Self>, &mut Loop) + 'static,
-    ) {
-        let health = self.clone();
-        let timer = lp.set_timeout(delay, move |lp| step(&health, lp));
-        lp.unref(timer);
-        self.timer.replace(Some(timer)).inspect(|&last| lp.clear_timeout(last));
+    fn fail(&self, lp: &mut Loop, fault: Fault, why: &str) {
+        let why = format!("{} fails its check: {why}", self.copy);
+        if self.copy.failure.borrow().as_ref().is_none_or(|known| known.fault != fault) {
+            log::error!("{why}");
+        }
+        self.copy.fail(lp, fault, why, Exit::FAILURE);
     }
 }

@@ -2,20 +2,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::error::Error;
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use lastcall::metrics::Metrics;
 use lastcall::{Closing, Exit, Lifecycle, Loop, ReadinessHold};
+use log::Level::{Info, Warn};
 
 use super::deploys::Deploys;
 use super::front::{Front, Way};
-use super::instance::{Instance, News, proxy_to};
-use super::launch;
+use super::instance::Instance;
 use super::machine::{
     Action, Event, Failure, Fault, Id, MOST_OLD_COPIES, Machine, Outcome, Policy, Route, State,
 };
+use super::{launch, readiness};
 use crate::cli::Options;
 use crate::logging;
 
@@ -42,17 +42,11 @@ impl Supervisor {
         metrics: &Metrics,
     ) -> Result<Rc<Self>, Box<dyn Error>> {
         let app = &options.app;
-        // Until there is an upstream, the front only asks a proxy for its plans.
-        let front = Front::new(
-            proxy_to((Ipv4Addr::LOCALHOST, 1).into())?,
-            lifecycle.config(),
-            app.buffers_requests,
-        );
         let policy = Policy { probation: app.probation, most_restarts: app.most_restarts() };
         Ok(Rc::new(Supervisor {
             lifecycle: lifecycle.clone(),
             options: options.clone(),
-            front,
+            front: Front::new(lifecycle.config(), app.buffers_requests)?,
             machine: RefCell::new(Machine::new(policy)),
             instances: RefCell::default(),
             deploys: Deploys::new(metrics)?,
@@ -65,7 +59,8 @@ impl Supervisor {
     pub fn start(self: &Rc<Self>, lp: &mut Loop) -> Result<(), Box<dyn Error>> {
         let this = self.clone();
         self.lifecycle.on_reload(lp, move |lp| this.ask_for_deploy(lp))?;
-        self.spawn(lp, Machine::FIRST, None).inspect_err(|_| self.front.switch(lp, Way::Refuse))?;
+        let first = self.spawn(lp, Machine::FIRST, None);
+        first.inspect_err(|_| self.front.switch(lp, Way::Refuse, None))?;
         self.follow_route(lp);
         let this = self.clone();
         self.lifecycle.on_shutdown(move |lp, _| this.handle(lp, Event::ShutdownBegan));
@@ -105,17 +100,16 @@ impl Supervisor {
         lp: &mut Loop,
         id: Id,
         folder: Option<PathBuf>,
-    ) -> Result<Rc<Instance>, Box<dyn Error>> {
+    ) -> Result<(), String> {
         let folder = folder.map_or_else(|| launch::real_folder(&self.options.app.folder), Ok)?;
         let this = self.clone();
-        let listener = Box::new(move |lp: &mut Loop, news| match news {
-            News::Event(event) => this.handle(lp, event),
-            News::Hint(hint) => this.deploys.tell(log::Level::Warn, &hint),
-        });
-        let instance = Instance::spawn(lp, id, folder, &self.options, listener)?;
-        instance.must_be_ready_within(lp, self.lifecycle.config().restart_timeout);
-        self.instances.borrow_mut().push(instance.clone());
-        Ok(instance)
+        let listener = Box::new(move |lp: &mut Loop, event| this.handle(lp, event));
+        let copy = Instance::spawn(lp, id, folder, &self.options, listener)?;
+        let (this, timeout) = (self.clone(), self.lifecycle.config().restart_timeout);
+        readiness::wait_for(lp, &copy, timeout, move |hint| this.deploys.tell(Warn, hint));
+        self.deploys.show(&format!("started {copy} in {:?}", copy.folder));
+        self.instances.borrow_mut().push(copy);
+        Ok(())
     }
 }
 
@@ -140,20 +134,19 @@ impl Supervisor {
         match (event, switched_to) {
             (Event::Gone(id), _) => self.forget(lp, *id),
             (Event::Ready(_), Some(new)) => {
-                self.deploys
-                    .tell(log::Level::Info, &format!("{new} is ready, and gets the requests"));
+                self.deploys.tell(Info, &format!("{new} is ready, and gets the requests"));
                 if let State::Probation { .. } = self.state() {
                     let millis = self.options.app.probation.as_millis();
                     let news = format!("{new} is on probation for {millis} ms (--probation-ms)");
-                    self.deploys.tell(log::Level::Info, &news);
+                    self.deploys.tell(Info, &news);
                 }
             }
             (Event::Late(_), Some(old)) => {
                 let news = format!("the new copy is slow to answer its check: {old} stands in");
-                self.deploys.tell(log::Level::Warn, &news);
+                self.deploys.tell(Warn, &news);
             }
             (_, Some(copy)) => {
-                self.deploys.tell(log::Level::Info, &format!("{copy} gets the requests again"));
+                self.deploys.tell(Info, &format!("{copy} gets the requests again"));
             }
             (_, None) => {}
         }
@@ -180,16 +173,14 @@ impl Supervisor {
         if let (State::Serving { .. }, Some(copy)) = (self.state(), &serving) {
             self.proven_folder.replace(Some(copy.folder.clone()));
         }
-        let has_fallback = self.machine.borrow().has_fallback();
-        let way = match serving
-            .as_ref()
-            .and_then(|it| Some((it.proxy()?.clone(), it.assets.borrow().clone())))
-        {
-            Some((to, assets)) => Way::Forward { to, assets, has_fallback },
+        let upstream = serving.as_ref().and_then(|copy| copy.upstream.get());
+        let way = match upstream {
+            Some(_) if self.machine.borrow().has_fallback() => Way::ForwardOrHold,
+            Some(_) => Way::Forward,
             None if route == Route::Refuse => Way::Refuse,
             None => Way::Hold,
         };
-        self.front.switch(lp, way);
+        self.front.switch(lp, way, upstream);
     }
 
     fn perform(self: &Rc<Self>, lp: &mut Loop, action: Action) {
@@ -219,18 +210,15 @@ impl Supervisor {
     }
 
     fn start_copy(self: &Rc<Self>, lp: &mut Loop, id: Id, folder: Option<PathBuf>) {
-        match self.spawn(lp, id, folder) {
-            Ok(new) => self.deploys.show(&format!("started {new} in {:?}", new.folder)),
-            Err(error) => {
-                let failure =
-                    Failure { fault: Fault::NeverReady, why: error.to_string(), exit_code: 1 };
-                let this = self.clone();
-                lp.set_immediate(move |lp| {
-                    this.handle(lp, Event::Failed(id, failure));
-                    this.handle(lp, Event::Gone(id));
-                });
-            }
-        }
+        let Err(why) = self.spawn(lp, id, folder) else { return };
+        let this = self.clone();
+        lp.set_immediate(move |lp| {
+            this.handle(
+                lp,
+                Event::Failed(id, Failure { fault: Fault::NeverReady, why, exit_code: 1 }),
+            );
+            this.handle(lp, Event::Gone(id));
+        });
     }
 
     fn describe(&self, outcome: &Outcome) -> String {
