@@ -74,6 +74,29 @@ fn it_starts_the_last_good_release_and_not_one_whose_deploy_failed() {
 }
 
 #[test]
+fn an_old_copy_that_crashes_is_restarted_while_a_deploy_is_stuck_and_that_goes_on() {
+    let folder = Folder::new();
+    ["old", "new"].into_iter().for_each(|it| fs::create_dir(folder.join(it)).unwrap());
+    folder.flag("new/wait");
+    let current = folder.join("current");
+    symlink("old", &current).unwrap();
+    let mut command = run(&folder);
+    let running =
+        Running::start(command.args(["--restart", "--chdir", "current", "sh", "-c", GATED]));
+    fs::remove_file(&current).and_then(|()| symlink("new", &current)).unwrap();
+    let mut deploy = running.deploy();
+    deploy.wait_for("started the application");
+    assert_eq!(running.get("/exit").status, 502);
+    let (restarted, status) = (running.answering_pid(), running.status());
+    assert_eq!(status["serving"]["pid"], restarted);
+    assert_eq!(status["state"], "deploying");
+    fs::remove_file(folder.join("new/wait")).unwrap();
+    deploy.expect_exit(0);
+    assert_eq!(status["starting"]["pid"], running.answering_pid());
+    running.stop();
+}
+
+#[test]
 fn an_old_copy_that_hangs_in_a_probation_is_stopped_too() {
     let folder = Folder::new();
     let flags = ["--restart", "--hung-timeout-ms", "3s", "--probation-ms", "10m", APP];

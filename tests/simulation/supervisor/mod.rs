@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use super::{USUAL_SEEDS, number_in};
 
 /// A simulation that no longer gets to the hard cases would pass for ever.
-const MUST_BE_SEEN: [&str; 9] = [
+const MUST_BE_SEEN: [&str; 10] = [
     "a deploy that succeeds",
     "a deploy that fails",
     "a rollback",
@@ -20,6 +20,7 @@ const MUST_BE_SEEN: [&str; 9] = [
     "a deploy with no old copy",
     "the old copy standing in",
     "a restart",
+    "a restart during a deploy",
     "the limit of restarts",
     "the limit of copies",
 ];

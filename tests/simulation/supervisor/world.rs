@@ -252,6 +252,8 @@ impl World {
             }
             Route::Refuse => {}
         }
+        let restarts_left = self.policy.most_restarts as usize - self.pauses_in_a_row.len();
+        self.expect(state != State::Spent || restarts_left == 0, "a restart waits for a deploy");
         let in_use = self.copies.iter().filter(|it| !it.is_dismissed).count();
         self.expect(in_use <= 1 + usize::from(self.deploying.is_some()), "a copy is forgotten");
         // Only a copy that was started after the asking can have read the new code.
@@ -261,12 +263,14 @@ impl World {
             !is_owed || is_over || self.machine.has_waiting_deploy(),
             "a deploy is dropped",
         );
-        if let (State::Serving { .. }, true) = (state, self.machine.has_waiting_deploy()) {
+        let is_idle = matches!(state, State::Serving { .. }) && self.deploying.is_none();
+        if is_idle && self.machine.has_waiting_deploy() {
             self.expect(self.alive() > MOST_OLD_COPIES, "a deploy waits needlessly");
             self.seen.insert("the limit of copies");
         }
         self.seen.extend(match state {
-            State::Deploying { old: None, .. } => Some("a deploy with no old copy"),
+            State::Spent => Some("a deploy with no old copy"),
+            State::Starting(_) if self.deploying.is_some() => Some("a restart during a deploy"),
             State::Probation { old: Some(_), is_late: true, .. } => {
                 Some("the old copy standing in")
             }

@@ -27,11 +27,6 @@ pub enum State {
         copy: Id,
         since: Instant,
     },
-    /// `new` is starting. There is no `old` if that has crashed.
-    Deploying {
-        old: Option<Id>,
-        new: Id,
-    },
     /// `new` is ready, and `old` stands by. While `new` is late with a check, `old` stands in.
     Probation {
         old: Option<Id>,
@@ -43,6 +38,8 @@ pub enum State {
     Pausing {
         until: Instant,
     },
+    /// No restart is left, but the deploy that is under way may still succeed.
+    Spent,
     /// No copy serves, and none will.
     Ended,
 }
@@ -127,6 +124,8 @@ pub struct Policy {
 pub struct Machine {
     policy: Policy,
     state: State,
+    /// The new copy of a deploy, until it is ready. Meanwhile the state goes on as if it were not there.
+    candidate: Option<Id>,
     /// Every copy that still has a process.
     copies: Vec<Id>,
     copies_started: u64,
@@ -146,6 +145,7 @@ impl Machine {
         Machine {
             policy,
             state: State::Starting(Machine::FIRST),
+            candidate: None,
             copies: vec![Machine::FIRST],
             copies_started: 1,
             restarts: None,
@@ -164,7 +164,7 @@ impl Machine {
             _ => {}
         }
         self.state = self.next(now, event);
-        self.state = self.with_waiting_deploy();
+        self.begin_waiting_deploy();
         mem::take(&mut self.actions)
     }
 
@@ -186,23 +186,22 @@ impl Machine {
                 self.lose(now, copy, failure)
             }
 
-            (Deploying { old, new }, Ready(id)) if id == new => match self.policy.probation {
-                Duration::ZERO => self.promote(now, old, new),
-                time => Probation { old, new, until: now + time, is_late: false },
-            },
-            (Deploying { old, new }, Failed(id, failure)) if id == new => {
-                self.end_deploy(Outcome::Failed(failure.why.clone()));
-                self.go_back(now, old, new, failure)
-            }
-            (Deploying { old: Some(old), new }, Failed(id, failure))
-                if id == old && self.ends(&failure) =>
-            {
-                self.discard(old, failure.fault);
-                if self.may_restart() {
-                    return Deploying { old: None, new };
+            (state, Ready(new)) if self.candidate == Some(new) => {
+                self.candidate = None;
+                if let Starting(restarted) = state {
+                    self.actions.push(Action::Retire(restarted));
                 }
-                self.call_off(now, None, new);
-                self.exit(failure)
+                let old = if let Serving { copy, .. } = state { Some(copy) } else { None };
+                match self.policy.probation {
+                    Duration::ZERO => self.promote(now, old, new),
+                    time => Probation { old, new, until: now + time, is_late: false },
+                }
+            }
+            (state, Failed(id, failure)) if self.candidate == Some(id) => {
+                self.candidate = None;
+                self.end_deploy(Outcome::Failed(failure.why.clone()));
+                self.discard(id, failure.fault);
+                if state == Spent { self.exit(failure) } else { state }
             }
 
             (Probation { old, new, until, .. }, Passed(id)) if id == new => match now >= until {
@@ -212,11 +211,15 @@ impl Machine {
             (Probation { old, new, until, .. }, Late(id)) if id == new => {
                 Probation { old, new, until, is_late: true }
             }
-            (Probation { old, new, .. }, Failed(id, failure)) if id == new => {
-                let outcome = if old.is_some() { Outcome::RolledBack } else { Outcome::Failed };
-                self.end_deploy(outcome(failure.why.clone()));
-                match old.is_some() || self.may_restart() || self.ends(&failure) {
-                    true => self.go_back(now, old, new, failure),
+            (Probation { old: Some(old), new, .. }, Failed(id, failure)) if id == new => {
+                self.end_deploy(Outcome::RolledBack(failure.why));
+                self.discard(new, failure.fault);
+                Serving { copy: old, since: now }
+            }
+            (Probation { old: None, new, .. }, Failed(id, failure)) if id == new => {
+                self.end_deploy(Outcome::Failed(failure.why.clone()));
+                match self.may_restart() || self.ends(&failure) {
+                    true => self.lose(now, new, failure),
                     // It is all that there is.
                     false => Serving { copy: new, since: now },
                 }
@@ -233,12 +236,14 @@ impl Machine {
                 Starting(self.start(Action::Restart))
             }
 
-            (Probation { old: None, new, .. }, ShutdownBegan) => {
+            (Probation { old, new, .. }, ShutdownBegan) => {
                 self.end_deploy(Outcome::CalledOff);
-                Serving { copy: new, since: now }
+                self.actions.extend(old.map(|_| Action::Retire(new)));
+                Serving { copy: old.unwrap_or(new), since: now }
             }
-            (Deploying { old, new } | Probation { old, new, .. }, ShutdownBegan) => {
-                self.call_off(now, old, new)
+            (state, ShutdownBegan) => {
+                self.call_off_candidate();
+                if state == Spent { Ended } else { state }
             }
             (Starting(_) | Pausing { .. }, OutOfPatience) => Ended,
             (_, Drained) => {
@@ -251,17 +256,13 @@ impl Machine {
     }
 
     /// A deploy need not wait for a restart's pause: it may well be the cure.
-    fn with_waiting_deploy(&mut self) -> State {
+    fn begin_waiting_deploy(&mut self) {
         self.has_waiting_deploy &= !self.is_shutting_down && self.state != State::Ended;
-        let old = match self.state {
-            State::Serving { copy, .. } => Some(copy),
-            State::Pausing { .. } => None,
-            state => return state,
-        };
-        if self.has_too_many_copies() || !mem::take(&mut self.has_waiting_deploy) {
-            return self.state;
+        let is_settled = matches!(self.state, State::Serving { .. } | State::Pausing { .. });
+        let has_room = self.candidate.is_none() && !self.has_too_many_copies();
+        if is_settled && has_room && mem::take(&mut self.has_waiting_deploy) {
+            self.candidate = Some(self.start(Action::Deploy));
         }
-        State::Deploying { old, new: self.start(Action::Deploy) }
     }
 
     fn start(&mut self, action: fn(Id) -> Action) -> Id {
@@ -279,16 +280,11 @@ impl Machine {
         State::Serving { copy: new, since: now }
     }
 
-    fn go_back(&mut self, now: Instant, old: Option<Id>, new: Id, failure: Failure) -> State {
-        let Some(old) = old else { return self.lose(now, new, failure) };
-        self.discard(new, failure.fault);
-        State::Serving { copy: old, since: now }
-    }
-
-    fn call_off(&mut self, now: Instant, old: Option<Id>, new: Id) -> State {
-        self.end_deploy(Outcome::CalledOff);
-        self.actions.push(Action::Retire(new));
-        old.map_or(State::Ended, |copy| State::Serving { copy, since: now })
+    fn call_off_candidate(&mut self) {
+        if let Some(new) = self.candidate.take() {
+            self.end_deploy(Outcome::CalledOff);
+            self.actions.push(Action::Retire(new));
+        }
     }
 
     /// `copy` has failed, and there is no other.
@@ -301,6 +297,7 @@ impl Machine {
                 self.actions.push(Action::Pause(pause));
                 State::Pausing { until: now + pause }
             }
+            None if self.may_restart() && self.candidate.is_some() => State::Spent,
             None => self.exit(failure),
         }
     }
@@ -312,6 +309,7 @@ impl Machine {
     }
 
     fn exit(&mut self, failure: Failure) -> State {
+        self.call_off_candidate();
         self.actions.push(Action::Exit(failure));
         State::Ended
     }
@@ -333,13 +331,16 @@ impl Machine {
         self.state
     }
 
+    pub fn candidate(&self) -> Option<Id> {
+        self.candidate
+    }
+
     pub fn route(&self) -> Route {
         match self.state {
             State::Serving { copy, .. }
-            | State::Deploying { old: Some(copy), .. }
             | State::Probation { old: Some(copy), is_late: true, .. }
             | State::Probation { new: copy, .. } => Route::To(copy),
-            State::Starting(_) | State::Deploying { .. } | State::Pausing { .. } => Route::Hold,
+            State::Starting(_) | State::Pausing { .. } | State::Spent => Route::Hold,
             State::Ended => Route::Refuse,
         }
     }

@@ -56,10 +56,11 @@ impl Supervisor {
     fn state_name(&self) -> &'static str {
         match self.state() {
             _ if self.lifecycle.shutdown_reason().is_some() => "stopping",
+            _ if self.machine.borrow().candidate().is_some() => "deploying",
             State::Starting(_) if self.deploys.restarts.get() == 0 => "starting",
             State::Starting(_) | State::Pausing { .. } => "restarting",
             State::Serving { .. } => "serving",
-            State::Deploying { .. } | State::Probation { .. } => "deploying",
+            State::Probation { .. } | State::Spent => "deploying",
             State::Ended => "stopping",
         }
     }
@@ -69,12 +70,13 @@ impl Supervisor {
     }
 
     fn role_of(&self, copy: &Instance) -> &'static str {
+        let (id, candidate) = (copy.id, self.machine.borrow().candidate());
         match self.state() {
-            _ if self.serving().is_some_and(|it| it.id == copy.id) => "serving",
-            State::Starting(new) | State::Deploying { new, .. } if new == copy.id => "starting",
-            State::Probation { old, new, .. } if [old, Some(new)].contains(&Some(copy.id)) => {
-                "standby"
-            }
+            _ if self.serving().is_some_and(|it| it.id == id) => "serving",
+            _ if candidate == Some(id) => "starting",
+            State::Starting(it) if it == id && candidate.is_none() => "starting",
+            State::Starting(restarted) if restarted == id => "standby",
+            State::Probation { old, new, .. } if old == Some(id) || new == id => "standby",
             _ => "draining",
         }
     }

@@ -116,8 +116,11 @@ impl Supervisor {
 /// What is done about them.
 impl Supervisor {
     fn handle(self: &Rc<Self>, lp: &mut Loop, event: Event) {
-        if let (State::Starting(_), Event::Failed(_, failure)) = (self.state(), &event) {
-            self.proven_folder.borrow().as_ref().inspect(|_| log::error!("{}", failure.why));
+        if let (Event::Failed(id, failure), Some(_)) = (&event, &*self.proven_folder.borrow()) {
+            // A first start or a deploy has its own way to say this.
+            if self.state() == State::Starting(*id) {
+                log::error!("{}", failure.why);
+            }
         }
         let (before, cause) = (self.serving(), event.clone());
         let actions = self.machine.borrow_mut().handle(lp.now(), event);
