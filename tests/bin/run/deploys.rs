@@ -261,6 +261,26 @@ fn over_tls_sighup_reloads_the_certificate_and_then_deploys() {
 }
 
 #[test]
+#[cfg(feature = "tls")]
+#[ignore = "needs openssl"]
+fn deploy_fails_and_keeps_the_old_copy_if_the_certificate_cannot_be_used() {
+    use crate::ext::tls::authority::{Authority, serve_https};
+
+    let ca = Authority::new();
+    let (log, address) = serve_https(ca.configure(run(&ca.0)).arg(APP));
+    let running = Running { log, address };
+    let pid = || ca.connect(address).get("/pid").text().to_owned();
+    let (old, key) = (pid(), ca.read("localhost.key"));
+    ca.write("localhost.key", "");
+    assert_has(&running.deploy().expect_exit(1), "localhost.key is empty");
+    assert_eq!(pid(), old);
+    ca.write("localhost.key", key);
+    running.deploy().expect_exit(0);
+    assert_ne!(pid(), old);
+    running.stop();
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn no_kind_of_deploy_leaves_a_descriptor_open() {
     let folder = Folder::new();

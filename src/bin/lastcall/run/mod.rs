@@ -51,9 +51,7 @@ pub fn start(
     let servers =
         serving::listen(lp, lifecycle, options, &metrics, Box::new(supervisor.front.clone()))?;
     let asked = supervisor.clone();
-    control::listen(lp, &servers, move |lp, question, asker| {
-        answer(lp, &asked, question, asker);
-    });
+    control::listen(lp, &servers, move |lp, question, asker| answer(lp, &asked, question, asker));
     // Last, so that an address which is taken starts no application.
     supervisor.start(lp)?;
     Ok(servers[0])
@@ -63,13 +61,24 @@ fn answer(lp: &mut Loop, supervisor: &Supervisor, question: Question, asker: Ask
     match question {
         Question::Status => asker.answer(Ok(&supervisor.report())),
         Question::StatusAsJson => asker.answer(Ok(&supervisor.report_as_json())),
-        Question::Deploy if supervisor.lifecycle.shutdown_reason().is_some() => {
-            asker.answer(Err("the server is shutting down"));
-        }
-        Question::Deploy => {
-            supervisor.deploys.add_asker(asker);
-            // As SIGHUP does, so the certificate is read again too.
-            supervisor.lifecycle.reload(lp);
-        }
+        Question::Deploy => match check_before_deploy(&supervisor.lifecycle) {
+            Err(why) => asker.answer(Err(&why)),
+            Ok(()) => {
+                supervisor.deploys.add_asker(asker);
+                // As SIGHUP does, so the certificate is read again too.
+                supervisor.lifecycle.reload(lp);
+            }
+        },
     }
+}
+
+/// Beforehand, as a script takes a failure to mean that the old release still serves.
+fn check_before_deploy(lifecycle: &Lifecycle) -> Result<(), String> {
+    #[cfg(feature = "tls")]
+    if let lastcall::Config { tls_cert: Some(cert), tls_key, .. } = lifecycle.config() {
+        let read = lastcall::tls::read_pem_files(cert, tls_key.as_ref().unwrap_or(cert));
+        read.map_err(|error| format!("not deploying: {error}"))
+            .inspect_err(|why| log::error!("{why}"))?;
+    }
+    lifecycle.shutdown_reason().map_or(Ok(()), |_| Err("the server is shutting down".into()))
 }
