@@ -8,14 +8,10 @@ pub fn log(options: &Options, urls: &[String]) {
     for (level, remark) in &options.remarks {
         log::log!(*level, "{remark}");
     }
-    if let (Some(site), Some(url)) = (&options.site, to_click(urls)) {
+    let to_click = urls.iter().find_map(|url| for_browser(url)).or_else(|| urls.first().cloned());
+    if let (Some(site), Some(url)) = (&options.site, to_click) {
         log::info!("serving {} at {url}", site.path.display());
     }
-}
-
-/// The first URL that a browser can open, or else the first of all.
-fn to_click(urls: &[String]) -> Option<String> {
-    urls.iter().find_map(|url| for_browser(url)).or_else(|| urls.first().cloned())
 }
 
 /// Browsers refuse to open `0.0.0.0` and `[::]`.

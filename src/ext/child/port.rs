@@ -83,7 +83,7 @@ impl PortListener {
     /// `None` for a socket in any other state.
     fn parse(row: &str) -> Option<PortListener> {
         const LISTEN: &str = "0A";
-        let fields = Vec::from_iter(row.split_whitespace());
+        let fields = Vec::from_iter(row.split_ascii_whitespace());
         let [_, local, _, LISTEN, _, _, _, _, _, inode, ..] = fields[..] else { return None };
         let (ip, port) = local.split_once(':')?;
         // The address is printed as 32-bit words, each in this machine's byte order.

@@ -15,8 +15,6 @@ use crate::probe::{authority_of, without_scheme};
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 const MOST_BYTES: u64 = 1 << 20;
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
-
 /// Which server to ask.
 pub enum Target {
     /// Written as for `LISTEN`.
@@ -25,7 +23,7 @@ pub enum Target {
     Pid(u32),
 }
 
-pub fn ask(target: &Target, question: Question) -> Outcome<()> {
+pub fn ask(target: &Target, question: Question) -> Result<(), Box<dyn Error>> {
     let mut server = connect(target)?;
     server.set_read_timeout(Some(LONGEST_SILENCE))?;
     // If it has refused us and closed, the read says why.
@@ -48,37 +46,36 @@ pub fn ask(target: &Target, question: Question) -> Outcome<()> {
     Err("the server ended the connection before it had answered".into())
 }
 
-fn connect(target: &Target) -> Outcome<UnixStream> {
+fn connect(target: &Target) -> Result<UnixStream, String> {
     let all = Name::all().map_err(|error| format!("cannot list the servers: {error}"))?;
-    let (mut found, mut strangers) = (Vec::new(), Vec::new());
+    let (mut found, mut stranger) = (Vec::new(), None);
     for name in all.iter().filter(|name| target.is(name)) {
-        match reach(name) {
+        match reach(name).map_err(|error| error.kind()) {
             Ok((socket, _)) if target.is_other_than(&socket) => {}
             Ok((socket, (we, they))) if we == they || we == ROOT => {
                 found.push((name, they, socket))
             }
-            Ok(_) => strangers.push(name.pid),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => strangers.push(name.pid),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                return Err(format!("the server (pid {}) takes no connection", name.pid).into());
+            Ok(_) | Err(ErrorKind::PermissionDenied) => stranger = stranger.or(Some(name.pid)),
+            Err(ErrorKind::WouldBlock) => {
+                return Err(format!("the server (pid {}) takes no connection", name.pid));
             }
             Err(_) => {}
         }
     }
     // One user's older server can only be draining. But any user can make a socket with such a name.
-    let newest = (0..found.len()).max_by_key(|&at| found[at].0.started).map(|at| found.remove(at));
-    let rival = found.iter().find(|(_, user, _)| newest.as_ref().is_some_and(|it| it.1 != *user));
-    Err(match (newest, rival, strangers.first()) {
-        (Some((.., socket)), None, _) => return Ok(socket),
-        (Some((Name { pid: one, .. }, ..)), Some((Name { pid: other, .. }, ..)), _) => {
-            format!("pid {one} and pid {other} both claim to be {target}; ask as the server's user")
-        }
-        (None, _, Some(pid)) => {
-            format!("the server (pid {pid}) is another user's: only that user or root may ask")
-        }
-        (None, _, None) => format!("no `lastcall run` is {target}{}", hint(&all, target)),
-    }
-    .into())
+    let Some(newest) = (0..found.len()).max_by_key(|&at| found[at].0.started) else {
+        return Err(match stranger {
+            Some(pid) => {
+                format!("the server (pid {pid}) is another user's: only that user or root may ask")
+            }
+            None => format!("no `lastcall run` is {target}{}", hint(&all, target)),
+        });
+    };
+    let (Name { pid, .. }, user, socket) = found.remove(newest);
+    let Some((Name { pid: rival, .. }, ..)) = found.iter().find(|other| other.1 != user) else {
+        return Ok(socket);
+    };
+    Err(format!("pid {pid} and pid {rival} both claim to be {target}; ask as the server's user"))
 }
 
 /// It does not wait for a server whose queue is full.

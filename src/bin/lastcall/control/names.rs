@@ -16,11 +16,10 @@ const PREFIX: &str = "lastcall-run";
 /// A socket's name holds about a hundred bytes.
 const PATH_CHARS: usize = 56;
 
-#[derive(Clone)]
 pub struct Name {
     pub pid: u32,
     /// When the server started, in microseconds.
-    pub started: u128,
+    pub started: u64,
     /// Where that server takes requests: `127.0.0.1:3800`, or the end of a Unix socket's path.
     pub address: String,
 }
@@ -28,7 +27,7 @@ pub struct Name {
 impl Name {
     /// For each of this process's `urls`.
     pub fn ours<'a>(urls: impl Iterator<Item = &'a String>) -> Vec<Name> {
-        let (pid, started) = (process::id(), Timestamp::now().0.as_micros());
+        let (pid, started) = (process::id(), Timestamp::now().0.as_micros() as u64);
         let address = |url: &str| match url.split_once("unix:") {
             Some((_, path)) => shorten(Path::new(path)),
             None => url.split_once("://").map_or(url, |(_, address)| address).into(),
@@ -42,15 +41,10 @@ impl Name {
     }
 
     fn parse(text: &str) -> Option<Name> {
-        let [PREFIX, pid, started, address] = Vec::from_iter(text.splitn(4, ','))[..] else {
-            return None;
-        };
-        let address = Some(address).filter(|it| it.bytes().all(|it| it.is_ascii_graphic()))?;
-        Some(Name {
-            pid: pid.parse().ok()?,
-            started: started.parse().ok()?,
-            address: address.into(),
-        })
+        let mut parts = text.strip_prefix(PREFIX)?.strip_prefix(',')?.splitn(3, ',');
+        let (pid, started) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let address = parts.next().filter(|it| it.bytes().all(|it| it.is_ascii_graphic()))?;
+        Some(Name { pid, started, address: address.into() })
     }
 
     /// Whether a client that calls `wanted` gets to this address.

@@ -1,5 +1,6 @@
 //! The end that `lastcall run` holds. Nothing here keeps the loop alive.
 
+use std::cell::Cell;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -62,33 +63,27 @@ fn listen_as(lp: &mut Loop, name: Name, shared: Rc<Shared>) -> io::Result<()> {
 
 fn admit(lp: &mut Loop, socket: UnixStream, shared: &Rc<Shared>) -> io::Result<()> {
     socket.set_nonblocking(true)?;
-    let (socket, place) = (Rc::new(socket), shared.askers.clone());
-    let (asker, (we, they)) = (Asker(socket.clone()), users(&socket)?);
+    let ((we, they), asker) = (users(&socket)?, Asker(Rc::new(socket)));
     if they != we && they != ROOT {
         asker.answer(Err(&format!("only the server's user (uid {we}) or root may ask")));
-    } else if Rc::strong_count(&place) > MOST_ASKERS + 1 {
+    } else if Rc::strong_count(&shared.askers) > MOST_ASKERS {
         asker.answer(Err(&format!("{MOST_ASKERS} others are asking already")));
     } else {
-        converse(lp, socket, shared.clone(), place)?;
+        converse(lp, asker, shared.clone())?;
     }
     Ok(())
 }
 
 /// The connection lasts until the asker closes it, or has been answered and sees our close.
-fn converse(
-    lp: &mut Loop,
-    socket: Rc<UnixStream>,
-    shared: Rc<Shared>,
-    place: Rc<()>,
-) -> io::Result<()> {
-    let (asker, has_asked) = (Asker(socket.clone()), Rc::new(std::cell::Cell::new(false)));
-    let may_stay = has_asked.clone();
+fn converse(lp: &mut Loop, asker: Asker, shared: Rc<Shared>) -> io::Result<()> {
+    let (has_asked, place) = (Rc::new(Cell::new(false)), shared.askers.clone());
+    let (waiting, may_stay) = (asker.clone(), has_asked.clone());
     let pulse = lp.set_interval(PULSE, move |_, _| match may_stay.get() {
-        true => asker.show(""),
-        false => asker.close(),
+        true => waiting.show(""),
+        false => waiting.close(),
     });
     lp.unref(pulse);
-    let source = lp.watch(socket, Interest::READABLE, move |lp, source, socket, _| {
+    let source = lp.watch(asker.0.clone(), Interest::READABLE, move |lp, source, socket, _| {
         let (mut byte, _counted) = ([0], &place);
         let question = match (&**socket).read(&mut byte) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return,
@@ -97,16 +92,17 @@ fn converse(
         };
         let Some(question) = question else {
             lp.clear_interval(pulse);
-            Asker(socket.clone()).close();
+            asker.close();
             return lp.destroy(source);
         };
         lp.resume(source);
-        (shared.answer)(lp, question, Asker(socket.clone()));
+        (shared.answer)(lp, question, asker.clone());
     });
     source.map(|source| lp.unref(source)).inspect_err(|_| lp.clear_interval(pulse))
 }
 
 /// A `lastcall deploy` or `lastcall status` that waits. It may have gone, which changes nothing.
+#[derive(Clone)]
 pub struct Asker(Rc<UnixStream>);
 
 impl Asker {
