@@ -130,6 +130,10 @@ impl Lifecycle {
     /// Called before [`Loop::run`], it runs the loop itself until the resources are closed, so that
     /// `main` can return straight afterwards.
     pub fn abandon_start(&self, lp: &mut Loop, error: impl fmt::Display) {
+        self.fail_start(lp, &error);
+    }
+
+    fn fail_start(&self, lp: &mut Loop, error: &dyn fmt::Display) {
         log::error!("{error}");
         lp.set_exit_code(Exit::FAILURE);
         self.shutdown().leave_at_once();

@@ -7,9 +7,10 @@ use crate::sockets::{Protocol, address, connections_that_fit};
 use crate::{ConfigError, Handler, Limits, Listener, Loop, Server};
 
 impl Lifecycle {
-    /// Serves `handler` on [`Config::listen`], with the limits, the certificate and the proxies of
-    /// the settings. Sockets from systemd take the place of those addresses. For another address,
-    /// [`bind`](Self::bind) it, start a [`Server`] and [`manage`](Self::manage) that.
+    /// Serves `handler` on [`Config::listen`](crate::Config::listen), with the limits, the
+    /// certificate and the proxies of the settings. Sockets from systemd take the place of those
+    /// addresses. For another address, [`bind`](Self::bind) it, start a [`Server`] and
+    /// [`manage`](Self::manage) that.
     ///
     /// It raises the process's soft limit on descriptors to allow two for each connection. If the
     /// hard limit is too low for that, it takes fewer connections.
@@ -18,7 +19,11 @@ impl Lifecycle {
     /// If an address cannot be bound. It has then done [`abandon_start`](Self::abandon_start), so
     /// returning the error from `main` leaves no resource open.
     pub fn serve(&self, lp: &mut Loop, handler: impl Handler) -> io::Result<Server> {
-        let server = self.start_server(lp, Box::new(handler));
+        self.serve_boxed(lp, Box::new(handler))
+    }
+
+    fn serve_boxed(&self, lp: &mut Loop, handler: Box<dyn Handler>) -> io::Result<Server> {
+        let server = self.start_server(lp, handler);
         let server = server.inspect_err(|error| self.abandon_start(lp, error))?;
         self.manage(lp, server);
         Ok(server)
