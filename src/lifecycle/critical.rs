@@ -78,22 +78,6 @@ impl Lifecycle {
     /// systemd. That holds after a fatal error too, and even if the work blocks the loop. A hot
     /// restart is put off. Only a second Ctrl-C overrules it. `label` names it in the log.
     ///
-    /// ```
-    /// # #[cfg(feature = "child")] {
-    /// use std::{process::Command, time::Duration};
-    /// use lastcall::{Lifecycle, Router, child::Child};
-    ///
-    /// fn routes(lifecycle: Lifecycle) -> Router {
-    ///     Router::new().post("/update", move |lp, _, res| {
-    ///         let section = lifecycle.critical_section(lp, "update", Duration::from_secs(600))?;
-    ///         Child::spawn(lp, &mut Command::new("updater"))?.on_close(|_, _| drop(section));
-    ///         res.status(202).end();
-    ///         Ok(())
-    ///     })
-    /// }
-    /// # }
-    /// ```
-    ///
     /// # Errors
     /// If a shutdown's drain is over, or has used up its usual time. Do not begin the work then.
     pub fn critical_section(

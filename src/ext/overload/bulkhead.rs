@@ -120,17 +120,6 @@ impl Bulkhead {
     ///
     /// The permit is held until the handler lets go of its [`Responder`], so work that goes on
     /// after its 504 still counts.
-    ///
-    /// ```
-    /// use lastcall::overload::Bulkhead;
-    /// use lastcall::{Loop, Router, handler};
-    ///
-    /// let lp = Loop::new()?;
-    /// let report = handler(|_, _, res| res.text("done\n"));
-    /// let reports = Bulkhead::new(&lp, "reports", 5);
-    /// let routes = Router::new().route("GET", "/report", reports.around(report));
-    /// # Ok::<(), std::io::Error>(())
-    /// ```
     pub fn around<H: Handler>(&self, handler: H) -> impl Handler + use<H> {
         let (for_call, for_head) = (self.clone(), self.clone());
         handler

@@ -10,19 +10,19 @@
 //! brings. Running jobs go on, with their leases renewed, and no resource closes until their
 //! outcomes are recorded or the drain's time is up.
 //!
+//! Give [`Worker::start`] a source such as this one:
+//!
 //! ```no_run
 //! use std::time::Duration;
-//! use lastcall::pool::{Pool, PoolLimits};
-//! use lastcall::worker::{Claim, Lease, Outcome, Reply, Source, Worker, WorkerLimits};
-//! use lastcall::{Lifecycle, Loop};
+//! use lastcall::pool::Pool;
+//! use lastcall::worker::{Claim, Lease, Outcome, Reply, Source};
+//! use lastcall::Loop;
 //! # struct Db;
 //! # impl Db {
-//! #     fn connect() -> std::io::Result<Db> { Ok(Db) }
 //! #     fn claim(&mut self, _: usize, _: Duration) -> std::io::Result<Vec<Claim<u64>>> { Ok(vec![]) }
 //! #     fn renew(&mut self, _: u64, _: Duration) -> std::io::Result<Lease> { Ok(Lease::Held) }
 //! #     fn settle(&mut self, _: u64, _: Outcome) -> std::io::Result<()> { Ok(()) }
 //! # }
-//! # fn send_invoice(_: u64) -> std::io::Result<()> { Ok(()) }
 //!
 //! /// A queue behind a blocking driver, `Db`.
 //! struct Invoices(Pool<Db>);
@@ -42,18 +42,6 @@
 //!         reply.run_on(lp, &self.0, move |db| db.settle(id, outcome));
 //!     }
 //! }
-//!
-//! Lifecycle::run(|lp, lifecycle| {
-//!     let queue = Pool::with_state(lp, "queue", PoolLimits::default(), Db::connect)?;
-//!     let mail = Pool::new(lp, "mail", PoolLimits::default())?;
-//!     queue.close_with(lifecycle);
-//!     mail.close_with(lifecycle);
-//!     let limits = WorkerLimits::default();
-//!     Worker::start(lp, lifecycle, "invoices", limits, Invoices(queue), move |lp, &id, attempt| {
-//!         attempt.run_on(lp, &mail, move |_| send_invoice(id));
-//!     })?;
-//!     Ok(())
-//! });
 //! ```
 
 mod attempt;

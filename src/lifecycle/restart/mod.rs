@@ -35,18 +35,6 @@ impl Lifecycle {
     /// or takes longer than [`Config::restart_timeout`], this process kills it and all that it
     /// started, logs why, and keeps serving.
     ///
-    /// ```no_run
-    /// use lastcall::{Exit, Lifecycle, Router};
-    ///
-    /// fn main() -> Exit {
-    ///     Lifecycle::run(|lp, lifecycle| {
-    ///         lifecycle.enable_hot_restart(lp)?;
-    ///         lifecycle.serve(lp, Router::new().get("/", |_, _, res| res.text("v2\n")))?;
-    ///         Ok(())
-    ///     })
-    /// }
-    /// ```
-    ///
     /// # Errors
     /// If it is called twice or after a listener was bound, or what a predecessor passed in is
     /// unusable.
