@@ -1,7 +1,6 @@
 //! Abort signals: how work learns that nobody wants its result any more.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::fmt;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -51,7 +50,8 @@ struct State {
     /// How many [`AbortSignal`]s there are for it. Leaders and the timer do not count.
     holders: Cell<usize>,
     leaders: RefCell<Vec<Weak<State>>>,
-    followers: RefCell<VecDeque<Rc<State>>>,
+    /// In the order of their numbers.
+    followers: RefCell<Vec<Rc<State>>>,
     timer: Cell<Option<Timer>>,
 }
 
@@ -70,12 +70,11 @@ impl State {
         }
     }
 
-    /// The signals whose firing fires this one, which is itself unless it follows others.
-    /// Followers are in the order of their numbers.
     fn place_of(&self, follower: &State) -> Result<usize, usize> {
         self.followers.borrow().binary_search_by_key(&follower.number, |it| it.number)
     }
 
+    /// The signals whose firing fires this one, which is itself unless it follows others.
     fn origins(self: &Rc<State>) -> Vec<Rc<State>> {
         match &self.leaders.borrow()[..] {
             [] => vec![self.clone()],
@@ -92,7 +91,7 @@ impl State {
 
     /// Once nobody could notice it firing, whatever would fire it lets go of it.
     fn release_if_unobserved(&self) {
-        let is_heard = self.fired.count_listeners() > 0 || !self.followers.borrow().is_empty();
+        let is_heard = self.fired.has_listeners() || !self.followers.borrow().is_empty();
         if self.holders.get() > 0 || is_heard {
             return;
         }
@@ -150,7 +149,7 @@ impl AbortSignal {
 
     /// Whether it has fired.
     pub fn is_aborted(&self) -> bool {
-        self.reason().is_some()
+        self.0.fired.is_open()
     }
 
     /// Why it fired, if it has.

@@ -1,8 +1,10 @@
 //! Something that happens once.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::fmt;
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use super::{CallbackQueue, Domain, Loop};
@@ -16,7 +18,7 @@ thread_local! {
     static LISTENERS_ADDED: Cell<u64> = const { Cell::new(0) };
 }
 
-type Listener<T> = Box<dyn FnOnce(&mut Loop, T)>;
+type Listener = Box<dyn FnOnce(&mut Loop, &dyn Any)>;
 
 /// Opens once, with a value, and stays open. Clones are the same latch.
 ///
@@ -29,50 +31,47 @@ type Listener<T> = Box<dyn FnOnce(&mut Loop, T)>;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Latch<T = ()>(Rc<Shared<T>>);
+pub struct Latch<T = ()>(Rc<Shared>, PhantomData<T>);
 
-struct Shared<T> {
+/// It does not know the type of the value, so a program has one copy of its code for all latches.
+struct Shared {
     callbacks: CallbackQueue,
-    value: OnceCell<T>,
+    value: OnceCell<Box<dyn Any>>,
     /// In the order of their ids, which is the order in which they came.
-    listeners: RefCell<VecDeque<(LatchListener, Domain, Listener<T>)>>,
+    listeners: RefCell<VecDeque<(LatchListener, Domain, Listener)>>,
 }
 
 impl<T: Clone + 'static> Latch<T> {
     /// A closed latch, whose listeners will run from `callbacks`.
     pub fn new(callbacks: &CallbackQueue) -> Latch<T> {
-        let (value, listeners) = Default::default();
-        Latch(Rc::new(Shared { callbacks: callbacks.clone(), value, listeners }))
+        Latch(Shared::new(callbacks), PhantomData)
     }
 
     /// Opens it, unless it is open. The listeners run later, from the loop.
     pub fn open(&self, value: T) {
-        if self.0.value.set(value).is_ok() {
-            self.tell_listeners();
+        if !self.is_open() {
+            self.0.value.get_or_init(|| Box::new(value));
+            self.0.tell_listeners();
         }
+    }
+
+    /// Whether it has been opened.
+    pub fn is_open(&self) -> bool {
+        self.0.value.get().is_some()
     }
 
     /// What it was opened with, if it is open.
     pub fn value(&self) -> Option<&T> {
-        self.0.value.get()
+        self.0.value.get()?.downcast_ref()
     }
 
     /// Has the loop call `listener` once the latch opens, or soon if it is open already.
     pub fn on_open(&self, listener: impl FnOnce(&mut Loop, T) + 'static) -> LatchListener {
-        self.add_listener(Box::new(listener))
-    }
-
-    fn add_listener(&self, listener: Listener<T>) -> LatchListener {
-        let id = LatchListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
-        let mut listeners = self.0.listeners.borrow_mut();
-        if listeners.capacity() == 0 {
-            // Most have only one, and every connection has several latches.
-            listeners.reserve_exact(1);
-        }
-        listeners.push_back((id, self.0.callbacks.domain(), listener));
-        drop(listeners);
-        self.tell_listeners();
-        id
+        self.0.add_listener(Box::new(|lp, value| {
+            if let Some(value) = value.downcast_ref::<T>() {
+                listener(lp, value.clone());
+            }
+        }))
     }
 
     /// Drops a listener that has not run.
@@ -90,26 +89,52 @@ impl<T: Clone + 'static> Latch<T> {
         &self.0.callbacks
     }
 
-    pub(super) fn count_listeners(&self) -> usize {
-        self.0.listeners.borrow().len()
-    }
-
-    fn tell_listeners(&self) {
-        let Some(value) = self.value().cloned() else { return };
-        let latch = self.clone();
-        self.0.callbacks.defer(move |lp| {
-            // One at a time, as a listener may remove a later one.
-            for _ in 0..latch.count_listeners() {
-                let next = latch.0.listeners.borrow_mut().pop_front();
-                let Some((_, domain, listener)) = next else { break };
-                lp.protect(|lp| domain.bind(listener)(lp, value.clone()));
-            }
-        });
+    pub(super) fn has_listeners(&self) -> bool {
+        !self.0.listeners.borrow().is_empty()
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for Latch<T> {
+impl Shared {
+    fn new(callbacks: &CallbackQueue) -> Rc<Shared> {
+        let (value, listeners) = Default::default();
+        Rc::new(Shared { callbacks: callbacks.clone(), value, listeners })
+    }
+
+    fn add_listener(self: &Rc<Self>, listener: Listener) -> LatchListener {
+        let id = LatchListener(LISTENERS_ADDED.replace(LISTENERS_ADDED.get() + 1));
+        let mut listeners = self.listeners.borrow_mut();
+        if listeners.capacity() == 0 {
+            // Most have only one, and every connection has several latches.
+            listeners.reserve_exact(1);
+        }
+        listeners.push_back((id, self.callbacks.domain(), listener));
+        drop(listeners);
+        self.tell_listeners();
+        id
+    }
+
+    fn tell_listeners(self: &Rc<Self>) {
+        if self.value.get().is_some() && !self.listeners.borrow().is_empty() {
+            let latch = self.clone();
+            self.callbacks.defer(move |lp| latch.call_listeners(lp));
+        }
+    }
+
+    /// One at a time, as a listener may remove a later one.
+    fn call_listeners(&self, lp: &mut Loop) {
+        let count = self.listeners.borrow().len();
+        for _ in 0..count {
+            let next = self.listeners.borrow_mut().pop_front();
+            let (Some((_, domain, listener)), Some(value)) = (next, self.value.get()) else {
+                break;
+            };
+            lp.protect(|lp| domain.bind(listener)(lp, &**value));
+        }
+    }
+}
+
+impl<T> fmt::Debug for Latch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Latch").field(&self.0.value.get()).finish()
+        f.debug_struct("Latch").field("is_open", &self.0.value.get().is_some()).finish()
     }
 }

@@ -56,7 +56,7 @@ impl Shutdown {
     }
 
     pub fn was_ever_ready(&self) -> bool {
-        self.0.ready.value().is_some()
+        self.0.ready.is_open()
     }
 
     /// Calls `callback` when the process is first ready.

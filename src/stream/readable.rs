@@ -8,7 +8,8 @@ use super::{Budget, Charge, StreamError, Writable};
 use crate::event_loop::wait::Latch;
 use crate::event_loop::{CallbackQueue, Handle, Loop};
 
-/// It takes what it has used off the front of the bytes. It is given none once, at a whole stream's end.
+/// It takes what it has used off the front of the bytes. It is given none once, if a whole stream
+/// ends in the middle of a line.
 type Listener<E> = Box<dyn FnMut(&mut Loop, &Readable<E>, &mut &[u8])>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,7 +139,7 @@ impl<E: StreamError> Readable<E> {
 
     /// Whether the last piece has been given, or the stream has failed or been destroyed.
     pub fn has_ended(&self) -> bool {
-        self.0.ended.value().is_some()
+        self.0.ended.is_open()
     }
 
     /// Stops it from keeping the loop alive, if it has a descriptor of its own.
@@ -294,10 +295,13 @@ impl<E: StreamError> Readable<E> {
 
     /// Only the first result counts.
     pub(super) fn finish(&self, mut result: Result<(), E>) {
-        if result.is_ok() && self.0.may_break_off.get() && self.0.is_in_line.get() {
+        let has_last_line = result.is_ok() && self.0.is_in_line.get();
+        if has_last_line && self.0.may_break_off.get() {
             result = Err(E::because("the stream ended in the middle of a line"));
         }
-        if let Some(mut listener) = self.0.listener.take().filter(|_| result.is_ok()) {
+        if let Some(mut listener) =
+            self.0.listener.take().filter(|_| has_last_line && result.is_ok())
+        {
             let stream = self.clone();
             self.0.callbacks.defer(move |lp| listener(lp, &stream, &mut &[][..]));
         }

@@ -411,7 +411,7 @@ impl Sink {
 
     /// Whether it has been closed, from here or by [`Writable::destroy`].
     pub fn is_closed(&self) -> bool {
-        self.0.closed.value().is_some()
+        self.0.closed.is_open()
     }
 
     /// For taking bytes off the queue with no copy.

@@ -1,6 +1,6 @@
 //! A response body that the application pushes over time.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 use std::{fmt, io};
@@ -45,7 +45,7 @@ pub(in crate::http) struct OutgoingBody {
     keep_open: KeepOpen,
     server_closing: Latch,
     /// The writer, if it counts on hearing of the drain.
-    endless: Cell<Option<Finder>>,
+    endless: RefCell<Option<Finder>>,
 }
 
 impl OutgoingBody {
@@ -64,10 +64,7 @@ impl OutgoingBody {
 
     /// Whether it could keep its connection for ever.
     pub fn may_last(&self) -> bool {
-        let endless = self.endless.take();
-        let is_endless = endless.is_some();
-        self.endless.set(endless);
-        is_endless || self.kind == Pushed::Streamed
+        self.endless.borrow().is_some() || self.kind == Pushed::Streamed
     }
 
     /// Moves the bytes that were copied in to `out`, and returns the shared ones that follow them.
@@ -200,7 +197,7 @@ impl BodyWriter {
     /// A writer with such a callback stops holding back a shutdown once its connection is gone.
     /// Any other holds it back until it is ended or dropped, like a [`Responder`](crate::Responder).
     pub fn on_server_close(&self, callback: impl FnOnce(&mut Loop, &BodyWriter) + 'static) {
-        self.body.endless.set(Some(Box::new(self.stream.downgrade())));
+        self.body.endless.replace(Some(Box::new(self.stream.downgrade())));
         if self.is_closed() {
             return self.body.cut();
         }
