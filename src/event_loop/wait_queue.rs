@@ -1,7 +1,7 @@
 //! Waiting for a turn, within bounds.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -42,8 +42,8 @@ struct Shared<T> {
     label: String,
     capacity: usize,
     timeout: Duration,
-    /// By the number that each got as it joined.
-    waiters: RefCell<BTreeMap<u64, Waiter<T>>>,
+    /// Each with the number that it got as it joined. Boxed, so that leaving the middle moves little.
+    waiters: RefCell<VecDeque<(u64, Box<Waiter<T>>)>>,
     next_number: Cell<u64>,
 }
 
@@ -101,13 +101,13 @@ impl<T: 'static> WaitQueue<T> {
         let abort = signal.map(|signal| (signal.clone(), signal.on_abort(give_up)));
         let waiter =
             Waiter { item, on_failure: Box::new(on_failure), timer, abort, domain: lp.domain() };
-        self.0.waiters.borrow_mut().insert(number, waiter);
+        self.0.waiters.borrow_mut().push_back((number, Box::new(waiter)));
     }
 
     /// Takes out the item that has waited longest.
     pub fn pop(&self, lp: &mut Loop) -> Option<T> {
         loop {
-            let (_, waiter) = self.0.waiters.borrow_mut().pop_first()?;
+            let (_, waiter) = self.0.waiters.borrow_mut().pop_front()?;
             // A signal's listeners run a little after it fires.
             match waiter.stop_waiting(lp) {
                 None => return Some(waiter.item),
@@ -132,7 +132,10 @@ impl<T: 'static> WaitQueue<T> {
     }
 
     fn give_up(&self, lp: &mut Loop, number: u64) {
-        let Some(waiter) = self.0.waiters.borrow_mut().remove(&number) else { return };
+        let Ok(place) = self.0.waiters.borrow().binary_search_by_key(&number, |it| it.0) else {
+            return;
+        };
+        let Some((_, waiter)) = self.0.waiters.borrow_mut().remove(place) else { return };
         let why = waiter.stop_waiting(lp).map_or(WaitError::TimedOut, WaitError::Aborted);
         (waiter.on_failure)(lp, waiter.item, why);
     }

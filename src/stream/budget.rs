@@ -1,7 +1,6 @@
 //! The one count of the memory that a server holds for its clients. `docs/limits.md` has the rules.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::{Rc, Weak};
 
@@ -27,8 +26,8 @@ pub struct Budget {
     total: Cell<u64>,
     /// The part of the total that is in unfinished uploads.
     uploads: Cell<u64>,
-    /// How many hold each run of shared bytes, by its address.
-    shared: RefCell<BTreeMap<*const Vec<u8>, usize>>,
+    /// How many hold each run of shared bytes, in the order of their addresses.
+    shared: RefCell<Vec<(*const Vec<u8>, usize)>>,
     /// The most that a request has been refused for since the server last looked.
     refused: Cell<u64>,
     watched: RefCell<Slab<Watched>>,
@@ -231,10 +230,12 @@ pub(crate) struct SharedCharge {
 impl SharedCharge {
     pub fn new(budget: &Rc<Budget>, of: &Rc<Vec<u8>>) -> SharedCharge {
         let (mut shared, bytes) = (budget.shared.borrow_mut(), of.capacity() as u64);
-        let holders = shared.entry(Rc::as_ptr(of)).or_default();
-        *holders += 1;
-        if *holders == 1 {
-            budget.change(0, bytes);
+        match shared.binary_search_by_key(&Rc::as_ptr(of), |it| it.0) {
+            Ok(place) => shared[place].1 += 1,
+            Err(place) => {
+                shared.insert(place, (Rc::as_ptr(of), 1));
+                budget.change(0, bytes);
+            }
         }
         SharedCharge { budget: budget.clone(), of: Rc::downgrade(of), bytes }
     }
@@ -247,10 +248,10 @@ impl SharedCharge {
 impl Drop for SharedCharge {
     fn drop(&mut self) {
         let mut shared = self.budget.shared.borrow_mut();
-        let holders = shared.entry(self.of.as_ptr()).or_insert(1);
-        *holders -= 1;
-        if *holders == 0 {
-            shared.remove(&self.of.as_ptr());
+        let Ok(place) = shared.binary_search_by_key(&self.of.as_ptr(), |it| it.0) else { return };
+        shared[place].1 -= 1;
+        if shared[place].1 == 0 {
+            shared.remove(place);
             self.budget.change(self.bytes, 0);
         }
     }

@@ -4,7 +4,6 @@
 //! fault for every page. With several large uploads at once, that nearly triples their CPU time.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::mem;
 use std::rc::Rc;
 
@@ -16,7 +15,7 @@ const MAX_KEPT_BYTES: usize = 4 * 1024 * 1024;
 #[derive(Default)]
 pub(super) struct RecentBodies {
     /// A share in each of the last few large bodies. A response or a handler may hold another.
-    kept: VecDeque<Rc<Vec<u8>>>,
+    kept: Vec<Rc<Vec<u8>>>,
     lent_bytes: Rc<Cell<usize>>,
     /// For the next upload that finds no large one.
     small: Vec<u8>,
@@ -52,10 +51,10 @@ impl RecentBodies {
         let body = Rc::new(body);
         let room = MAX_KEPT_BYTES - self.lent_bytes.get();
         if body.capacity() <= room {
-            self.kept.push_back(body.clone());
+            self.kept.push(body.clone());
         }
         while self.kept.iter().map(|kept| kept.capacity()).sum::<usize>() > room {
-            self.kept.pop_front();
+            self.kept.remove(0);
         }
         body
     }
@@ -67,7 +66,7 @@ impl RecentBodies {
         let is_usable =
             |kept: &Rc<Vec<u8>>| Rc::strong_count(kept) == 1 && fitting.contains(&kept.capacity());
         let newest = self.kept.iter().rposition(is_usable)?;
-        let mut buffer = Rc::into_inner(self.kept.remove(newest)?)?;
+        let mut buffer = Rc::into_inner(self.kept.remove(newest))?;
         buffer.clear();
         let bytes = buffer.capacity();
         self.lent_bytes.set(self.lent_bytes.get() + bytes);
