@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{ExitCode, Termination};
 use std::{fmt, mem};
 
-use super::{Domain, Listener, Loop};
+use super::{Domain, Loop};
 use crate::probe::Event;
 use crate::util::OneLine;
 
@@ -59,26 +59,15 @@ impl fmt::Display for Fatal {
 
 impl std::error::Error for Fatal {}
 
-type FatalListener = Box<dyn FnMut(&mut Loop, &Fatal)>;
+type Listeners<T> = Vec<Box<dyn FnMut(&mut Loop, &T)>>;
 
+#[derive(Default)]
 pub(super) struct Outcome {
-    pub exit: Exit,
-    before_exit: Vec<Listener>,
-    on_fatal: Vec<FatalListener>,
-    on_caught_panic: Vec<FatalListener>,
+    pub failure: Option<Exit>,
+    before_exit: Listeners<()>,
+    on_fatal: Listeners<Fatal>,
+    on_caught_panic: Listeners<Fatal>,
     unannounced_fatals: usize,
-}
-
-impl Default for Outcome {
-    fn default() -> Outcome {
-        Outcome {
-            exit: Exit::SUCCESS,
-            before_exit: vec![],
-            on_fatal: vec![],
-            on_caught_panic: vec![],
-            unannounced_fatals: 0,
-        }
-    }
 }
 
 impl Loop {
@@ -87,7 +76,7 @@ impl Loop {
     pub fn set_exit_code(&mut self, exit: impl Into<Exit>) {
         let exit = exit.into();
         if exit != Exit::SUCCESS {
-            self.outcome.exit = exit;
+            self.outcome.failure = Some(exit);
         }
     }
 
@@ -103,19 +92,29 @@ impl Loop {
 
     /// Calls `listener` each time the loop runs empty, like Node's `beforeExit`. If it adds
     /// referenced work the loop goes on. It is not called after [`stop`](Self::stop).
-    pub fn on_before_exit(&mut self, listener: impl FnMut(&mut Loop) + 'static) {
-        self.outcome.before_exit.push(Box::new(listener));
+    pub fn on_before_exit(&mut self, mut listener: impl FnMut(&mut Loop) + 'static) {
+        self.outcome.before_exit.push(Box::new(move |lp, ()| listener(lp)));
     }
 
     pub(super) fn run_before_exit_listeners(&mut self) {
-        if self.stop_requested {
-            return;
+        if !self.stop_requested {
+            self.call_listeners(|it| &mut it.before_exit, &());
         }
-        let mut listeners = mem::take(&mut self.outcome.before_exit);
-        // A listener that panics is dropped: announcing its panic is work, so it would run again.
-        listeners.retain_mut(|listener| self.protect(listener).is_some());
-        listeners.append(&mut self.outcome.before_exit);
-        self.outcome.before_exit = listeners;
+    }
+
+    /// Says whether any is left of those that it called. One that panics is dropped, as telling of
+    /// its panic would run it again, for ever.
+    fn call_listeners<T>(
+        &mut self,
+        list: fn(&mut Outcome) -> &mut Listeners<T>,
+        value: &T,
+    ) -> bool {
+        let mut listeners = mem::take(list(&mut self.outcome));
+        listeners.retain_mut(|listener| self.protect(|lp| listener(lp, value)).is_some());
+        let is_any_left = !listeners.is_empty();
+        listeners.append(list(&mut self.outcome));
+        *list(&mut self.outcome) = listeners;
+        is_any_left
     }
 
     /// Declares that the process cannot go on: logs `error`, sets the exit code to 1 and tells
@@ -182,24 +181,14 @@ impl Loop {
         let panic = Fatal { message: format!("{owner}: {message}") };
         log::error!("{}", OneLine(&panic));
         owner.fail();
-        self.callbacks.defer(move |lp| {
-            let mut listeners = mem::take(&mut lp.outcome.on_caught_panic);
-            listeners.iter_mut().for_each(|listener| _ = lp.protect(|lp| listener(lp, &panic)));
-            listeners.append(&mut lp.outcome.on_caught_panic);
-            lp.outcome.on_caught_panic = listeners;
-        });
+        self.callbacks.defer(move |lp| _ = lp.call_listeners(|it| &mut it.on_caught_panic, &panic));
     }
 
     fn announce(&mut self, fatal: &Fatal) {
         self.outcome.unannounced_fatals -= 1;
-        let mut listeners = mem::take(&mut self.outcome.on_fatal);
-        // A listener that panics is dropped, or it would be told of its own panic for ever.
-        listeners.retain_mut(|listener| self.protect(|lp| listener(lp, fatal)).is_some());
-        if listeners.is_empty() {
+        if !self.call_listeners(|it| &mut it.on_fatal, fatal) {
             self.stop();
         }
-        listeners.append(&mut self.outcome.on_fatal);
-        self.outcome.on_fatal = listeners;
     }
 }
 

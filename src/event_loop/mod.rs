@@ -89,8 +89,9 @@ impl Loop {
         self.enter()?;
         let result = self.run_until_empty();
         self.leave();
-        self.emit(Event::Exit(self.outcome.exit.code()));
-        result.map(|()| self.outcome.exit)
+        let exit = self.outcome.failure.unwrap_or(Exit::SUCCESS);
+        self.emit(Event::Exit(exit.code()));
+        result.map(|()| exit)
     }
 
     fn run_until_empty(&mut self) -> io::Result<()> {
@@ -257,7 +258,7 @@ impl Loop {
     /// Tells the [probes](Probe) that want to know.
     pub(crate) fn emit(&self, event: Event) {
         if self.probes.want(event.detail()) {
-            self.probes.tell(self, &event);
+            self.probes.tell(self, event.detail(), &event);
         }
     }
 

@@ -68,10 +68,11 @@ impl Watches {
     #[inline(always)]
     fn mark_ready(&mut self, watch: Watch, ready: Ready, since: Moment) {
         let Some(entry) = self.entries.get_mut(watch.0) else { return };
-        if entry.ready.is_none() {
-            self.ready.push_back((watch, since));
+        if let Some(queued) = &mut entry.ready {
+            return queued.add(ready);
         }
-        entry.ready.get_or_insert_default().add(ready);
+        entry.ready = Some(ready);
+        self.ready.push_back((watch, since));
     }
 }
 

@@ -2,14 +2,12 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::cmp::Reverse;
 use std::io;
 use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Loop;
 use crate::probe::{Detail, Event, Queued};
-use crate::util::sort_few;
 
 /// Hears of [`Event`]s as they happen, in the middle of the core's work. So it may only look, and
 /// must not call the application or add a probe.
@@ -54,11 +52,11 @@ impl Loop {
         let Probes { added, most_detail, .. } = &self.probes;
         most_detail.set(most_detail.get().max(detail));
         // For the moment it is alone, as the others have heard of those handles.
-        let others = added.replace(vec![Added { detail, probe: probe.clone(), any: probe }]);
+        let new = Added { detail, probe: probe.clone(), any: probe };
+        let mut all = added.replace(vec![new.clone()]);
         self.emit_open_handles();
-        let mut added = added.borrow_mut();
-        added.splice(..0, others);
-        sort_few(&mut added, |it| Reverse(it.detail));
+        all.insert(all.partition_point(|it| it.detail >= detail), new);
+        added.replace(all);
     }
 
     /// The first probe of this type.
@@ -90,6 +88,7 @@ impl Loop {
     }
 }
 
+#[derive(Clone)]
 struct Added {
     detail: Detail,
     probe: Rc<dyn Probe>,
@@ -112,8 +111,7 @@ impl Probes {
 
     /// One copy, not one at each place that emits an event.
     #[inline(never)]
-    pub(super) fn tell(&self, lp: &Loop, event: &Event) {
-        let detail = event.detail();
+    pub(super) fn tell(&self, lp: &Loop, detail: Detail, event: &Event) {
         for added in self.added.borrow().iter().take_while(|added| detail <= added.detail) {
             added.probe.on_event(lp, event);
         }
