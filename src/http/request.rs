@@ -14,13 +14,18 @@ use crate::proto::{Head, Method, Version};
 /// A request. It borrows the server's buffers, so it lasts only for the handler's call;
 /// [`to_owned`](Self::to_owned) makes one to keep.
 pub struct Request<'a> {
-    head: Cow<'a, RequestHead>,
+    head: HeadStorage<'a>,
     body: Body<'a>,
-    peer: Peer,
     /// Of the route that matched it.
-    pattern: Cow<'a, str>,
+    pattern: Option<Rc<str>>,
     /// The patterns of the mounts on its way, joined.
-    mount: Cow<'a, str>,
+    mount: Option<Rc<str>>,
+}
+
+/// A `Cow` would make every request as large as a head, and slower to make and to drop.
+enum HeadStorage<'a> {
+    Borrowed(&'a RequestHead),
+    Owned(Rc<RequestHead>),
 }
 
 /// An extension.
@@ -40,6 +45,7 @@ pub(super) struct RequestHead {
     path_len: usize,
     pub is_path_escaped: bool,
     pub headers: Vec<u8>,
+    pub peer: Peer,
     pub extensions: Extensions,
     pub connection: Extensions,
 }
@@ -74,67 +80,73 @@ impl RequestHead {
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn new(head: &'a RequestHead, body: Body<'a>, peer: Peer) -> Request<'a> {
-        Request { head: Cow::Borrowed(head), body, peer, pattern: "".into(), mount: "".into() }
+    pub(super) fn new(head: &'a RequestHead, body: Body<'a>) -> Request<'a> {
+        Request { head: HeadStorage::Borrowed(head), body, pattern: None, mount: None }
     }
 
     /// This request, with the pattern of the route that matched it.
-    pub(super) fn routed_by<'r>(&'r self, pattern: &'r str) -> Request<'r> {
-        let body = if self.body.is_unread() { Body::UNREAD } else { Body::from(&self.body) };
-        let (pattern, mount) = (pattern.into(), Cow::from(&*self.mount));
-        Request { pattern, mount, ..Request::new(&self.head, body, self.peer) }
+    pub(super) fn routed_by(&self, pattern: &Rc<str>) -> Request<'_> {
+        Request { pattern: Some(pattern.clone()), mount: self.mount.clone(), ..self.borrowed() }
     }
 
     /// This request, as the handler that is mounted at `prefix` sees it.
-    pub(super) fn mounted_at<'r>(&'r self, prefix: &'r str) -> Request<'r> {
-        Request { mount: Cow::from(&*self.mount) + prefix, ..self.routed_by("") }
+    pub(super) fn mounted_at(&self, prefix: &Rc<str>) -> Request<'_> {
+        let joined = self.mount.as_ref().map(|outer| format!("{outer}{prefix}").into());
+        Request { mount: joined.or_else(|| Some(prefix.clone())), ..self.borrowed() }
+    }
+
+    fn borrowed(&self) -> Request<'_> {
+        let body = if self.body.is_unread() { Body::UNREAD } else { Body::from(&self.body) };
+        Request::new(self.head(), body)
     }
 
     pub(super) fn head(&self) -> &RequestHead {
-        &self.head
+        match &self.head {
+            HeadStorage::Borrowed(head) => head,
+            HeadStorage::Owned(head) => head,
+        }
     }
 
     /// A copy that can move into a callback.
     pub fn to_owned(&self) -> Request<'static> {
         Request {
-            head: Cow::Owned(self.head().clone()),
+            head: HeadStorage::Owned(Rc::new(self.head().clone())),
             body: self.body.to_shared(),
-            peer: self.peer,
-            pattern: self.pattern.to_string().into(),
-            mount: self.mount.to_string().into(),
+            pattern: self.pattern.clone(),
+            mount: self.mount.clone(),
         }
     }
 
     /// `GET`, `POST` and so on. Methods are case-sensitive.
     pub fn method(&self) -> &str {
-        self.head.method_name()
+        self.head().method_name()
     }
 
     /// `1.0` or `1.1`.
     pub fn http_version(&self) -> &'static str {
-        if self.head.version == Version::Http10 { "1.0" } else { "1.1" }
+        if self.head().version == Version::Http10 { "1.0" } else { "1.1" }
     }
 
     /// The path and query as the client sent them.
     pub fn target(&self) -> &str {
-        &self.head.target
+        &self.head().target
     }
 
     /// The path without the query, still percent-encoded.
     pub fn path(&self) -> &str {
-        self.head.path()
+        self.head().path()
     }
 
     /// The start of the path that [mounts](crate::Router::mount) have matched, such as `/api`. It is
     /// empty outside any, and still percent-encoded.
     pub fn mount_path(&self) -> &str {
-        pattern::matched_start(&self.mount, self.path())
+        self.mount.as_ref().map_or("", |mount| pattern::matched_start(mount, self.path()))
     }
 
     /// The path after [`mount_path`](Self::mount_path), which is what a router matches. It is `/` if
     /// nothing is left.
     pub fn route_path(&self) -> &str {
-        if self.mount.is_empty() { self.path() } else { self.path_below_mount() }
+        if self.mount.is_none() { self.path() } else { self.path_below_mount() }
     }
 
     fn path_below_mount(&self) -> &str {
@@ -151,13 +163,14 @@ impl<'a> Request<'a> {
     }
 
     fn encoded_param(&self, name: &str) -> Option<&str> {
-        let in_route = pattern::capture(&self.pattern, self.route_path(), name);
-        in_route.or_else(|| pattern::capture(&self.mount, self.path(), name))
+        let capture =
+            |pattern: &Option<Rc<str>>, path| pattern::capture(pattern.as_ref()?, path, name);
+        capture(&self.pattern, self.route_path()).or_else(|| capture(&self.mount, self.path()))
     }
 
     /// What the route's `{*wildcard}` matched, still percent-encoded, whatever its name.
     pub fn wildcard(&self) -> Option<&str> {
-        pattern::capture_rest(&self.pattern, self.route_path())
+        pattern::capture_rest(self.pattern.as_ref()?, self.route_path())
     }
 
     /// A path parameter as a number or another type.
@@ -195,12 +208,12 @@ impl<'a> Request<'a> {
     /// The first header called `name`, in any letter case, if it is UTF-8.
     /// [`headers`](Self::headers) has the others, as bytes.
     pub fn header(&self, name: &str) -> Option<&str> {
-        str::from_utf8(find_header(&self.head.headers, name)?).ok()
+        str::from_utf8(find_header(&self.head().headers, name)?).ok()
     }
 
     /// Every header's name and value, in the order and letter case that they came in.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let lines = header_lines(&self.head.headers);
+        let lines = header_lines(&self.head().headers);
         lines.filter_map(|(name, value)| Some((str::from_utf8(name).ok()?, value)))
     }
 
@@ -225,23 +238,23 @@ impl<'a> Request<'a> {
 
     /// The client's address, or its proxy's. `None` if the connection is not TCP.
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.peer.map(SocketAddr::from)
+        self.head().peer.map(SocketAddr::from)
     }
 
     /// The values that travel with this request. Clone them for a callback.
     pub fn extensions(&self) -> &Extensions {
-        &self.head.extensions
+        &self.head().extensions
     }
 
     /// What the server knows of the connection, by type. Store nothing here: it may not be kept.
     pub fn connection(&self) -> &Extensions {
-        &self.head.connection
+        &self.head().connection
     }
 
     /// What the log calls this request, if it has been given an id. See
     /// [`logging::request_id`](crate::logging::request_id).
     pub fn id(&self) -> Option<Rc<str>> {
-        self.head.id()
+        self.head().id()
     }
 
     /// Gives it an id, which the server's log lines about it will carry.

@@ -1,6 +1,7 @@
 //! Choosing a handler by method and path.
 
 use std::fmt;
+use std::rc::Rc;
 
 use super::pattern::Wildcard;
 use super::route_tree::{RouteTree, WHOLE_SERVER};
@@ -8,11 +9,10 @@ use super::{Handler, HandlerResult, HttpError, Plan, Request, Responder, pattern
 use crate::Loop;
 use crate::proto::Method;
 use crate::proto::syntax::is_token;
-use crate::util::sort_few;
 
 struct Route {
     kind: Kind,
-    pattern: String,
+    pattern: Rc<str>,
     wildcard: Wildcard,
     handler: Box<dyn Handler>,
 }
@@ -26,6 +26,13 @@ enum Kind {
     },
     /// It takes every method, and every path below its pattern.
     Mount,
+}
+
+/// Why no route takes a request.
+#[derive(PartialEq)]
+enum Miss {
+    UnknownPath,
+    OtherMethod,
 }
 
 impl Route {
@@ -155,15 +162,11 @@ impl Router {
     /// If the prefix is not a valid pattern, has a wildcard, or is mounted already.
     #[track_caller]
     pub fn mount(mut self, prefix: &str, handler: impl Handler) -> Router {
-        let pattern = prefix.strip_suffix('/').unwrap_or(prefix).to_owned();
+        let (pattern, handler) = (prefix.strip_suffix('/').unwrap_or(prefix), Box::new(handler));
         let below = format!("{pattern}/{{*rest}}");
-        let places = [pattern.clone(), below.clone()];
-        let route = Route {
-            kind: Kind::Mount,
-            pattern,
-            wildcard: Wildcard::Path,
-            handler: Box::new(handler),
-        };
+        let places = [pattern, &below];
+        let route =
+            Route { kind: Kind::Mount, pattern: pattern.into(), wildcard: Wildcard::Path, handler };
         if let Some(fault) = pattern::fault(&below).or_else(|| self.insert(route, &places).err()) {
             panic!("cannot mount at {prefix}: {fault}");
         }
@@ -196,14 +199,14 @@ impl Router {
         let fault = pattern::fault(pattern)
             .filter(|_| !is_whole_server)
             .or((!is_token(method.as_bytes())).then_some("the method is not valid"))
-            .or_else(|| self.insert(route, &[pattern.into()]).err());
+            .or_else(|| self.insert(route, &[pattern]).err());
         if let Some(fault) = fault {
             panic!("cannot add the route {method} {pattern}: {fault}");
         }
         self
     }
 
-    fn insert(&mut self, route: Route, patterns: &[String]) -> Result<(), &'static str> {
+    fn insert(&mut self, route: Route, patterns: &[&str]) -> Result<(), &'static str> {
         let (new, routes) = (self.routes.len(), &mut self.routes);
         routes.push(route);
         for pattern in patterns {
@@ -211,9 +214,8 @@ impl Router {
             if here.iter().any(|&old| routes[old].method_name() == routes[new].method_name()) {
                 return Err("it is already there");
             }
-            here.push(new);
-            // A route for one method is more specific than a mount.
-            sort_few(here, |&route| routes[route].kind == Kind::Mount);
+            // A route for one method is more specific than a mount, which stays last.
+            here.insert(here.partition_point(|&old| routes[old].kind != Kind::Mount), new);
         }
         Ok(())
     }
@@ -226,19 +228,32 @@ impl Router {
 
     /// A HEAD that has no route of its own goes where a GET would.
     #[inline(always)]
-    fn find(&self, req: &Request) -> Option<usize> {
-        let mut method = req.head().method;
+    fn find(&self, req: &Request) -> Result<usize, Miss> {
+        let (mut method, mut miss) = (req.head().method, Miss::UnknownPath);
         if method == Method::Head {
             match self.find_where(req, |route| route.takes(Method::Head, req)) {
-                Some(own) if self.routes[own].kind != Kind::Mount => return Some(own),
+                Some(own) if self.routes[own].kind != Kind::Mount => return Ok(own),
                 _ => method = Method::Get,
             }
         }
-        self.find_where(req, |route| route.takes(method, req))
+        let found = self.find_where(req, |route| {
+            miss = Miss::OtherMethod;
+            route.takes(method, req)
+        });
+        found.ok_or(miss)
     }
 
     /// For a request that no route takes: the fallback, or else the 404 or 405.
-    fn miss(&mut self, req: &Request) -> Result<&mut dyn Handler, HttpError> {
+    fn miss(&mut self, req: &Request, miss: Miss) -> Result<&mut dyn Handler, HttpError> {
+        if miss == Miss::OtherMethod {
+            let allowed = self.allowed_methods(req);
+            let error = HttpError::new(405, format!("this path allows only {allowed}"));
+            return Err(error.header("Allow", allowed));
+        }
+        self.fallback.as_deref_mut().ok_or_else(|| HttpError::new(404, "no route has this path"))
+    }
+
+    fn allowed_methods(&self, req: &Request) -> String {
         let mut allowed = Vec::<String>::new();
         self.find_where(req, |route| {
             let head = route.takes(Method::Get, req).then_some("HEAD");
@@ -249,12 +264,7 @@ impl Router {
             }
             false
         });
-        if !allowed.is_empty() {
-            let allowed = allowed.join(", ");
-            let error = HttpError::new(405, format!("this path allows only {allowed}"));
-            return Err(error.header("Allow", allowed));
-        }
-        self.fallback.as_deref_mut().ok_or_else(|| HttpError::new(404, "no route has this path"))
+        allowed.join(", ")
     }
 }
 
@@ -264,8 +274,8 @@ impl Handler for Router {
             return Plan::buffer();
         }
         let plan = match self.find(head) {
-            Some(found) => self.routes[found].enter(head, |handler, head| handler.plan(lp, head)),
-            None => self.miss(head).map(|fallback| fallback.plan(lp, head)),
+            Ok(found) => self.routes[found].enter(head, |handler, head| handler.plan(lp, head)),
+            Err(miss) => self.miss(head, miss).map(|fallback| fallback.plan(lp, head)),
         };
         match plan {
             Ok(plan) => plan,
@@ -279,10 +289,10 @@ impl Handler for Router {
         // For middleware that is a `Handler` of its own, and so has no `Next`.
         let res = res.passed_on();
         match self.find(req) {
-            Some(found) => {
+            Ok(found) => {
                 self.routes[found].enter(req, |handler, req| handler.call(lp, req, res))?
             }
-            None => self.miss(req)?.call(lp, req, res),
+            Err(miss) => self.miss(req, miss)?.call(lp, req, res),
         }
     }
 }

@@ -98,7 +98,7 @@ impl ActiveConnection<'_> {
         }
         if !self.work.record.is_open {
             self.work.record.head = Default::default();
-            self.work.record.open(&self.conn.extensions, self.now());
+            self.work.record.open(self.conn.peer, &self.conn.extensions, self.now());
         }
         let error = match refusal.status() {
             503 => HttpError::unavailable(refusal.to_string()),
@@ -166,7 +166,7 @@ impl ActiveConnection<'_> {
         }
         let renderer = self.work.record.error_renderer(&self.shared.error_renderer);
         let Some(ErrorRenderer(render)) = renderer else { return };
-        let request = Request::new(&self.work.record.head, Body::UNREAD, self.conn.peer);
+        let request = Request::new(&self.work.record.head, Body::UNREAD);
         if let Some(page) = self.lp.protect(|_| render(error, &request)) {
             slot.response.borrow_mut().set_error_page(page);
         }

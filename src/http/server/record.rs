@@ -5,7 +5,7 @@ use std::{fmt, mem};
 
 use crate::event_loop::{AbortReason, Loop};
 use crate::http::outbox::{DetachedWork, Outbox};
-use crate::http::request::RequestHead;
+use crate::http::request::{Peer, RequestHead};
 use crate::http::response::Response;
 use crate::http::response_slot::ResponseSlot;
 use crate::http::{Completion, Ending, ErrorRenderer, Extensions, HttpError, Plan};
@@ -29,9 +29,9 @@ pub(super) struct RequestRecord {
 }
 
 impl RequestRecord {
-    pub fn open(&mut self, connection: &Extensions, now: Moment) {
+    pub fn open(&mut self, peer: Peer, connection: &Extensions, now: Moment) {
         (self.is_open, self.began, self.response, self.bytes) = (true, now, None, 0);
-        self.head.connection = connection.share();
+        (self.head.peer, self.head.connection) = (peer, connection.share());
     }
 
     pub fn is_get(&self) -> bool {
@@ -72,7 +72,6 @@ impl RequestRecord {
         lp: &mut Loop,
         outbox: &Outbox,
         slot: u32,
-        peer: Option<SocketAddr>,
         cut_by: Option<CloseReason>,
     ) {
         if !mem::take(&mut self.is_open) {
@@ -80,19 +79,12 @@ impl RequestRecord {
         }
         self.body_charge = None;
         if outbox.has_observers() || lp.probes.want(Detail::Everything) {
-            self.report(lp, outbox, slot, peer, cut_by);
+            self.report(lp, outbox, slot, cut_by);
         }
         (self.head.extensions, self.head.connection, self.kept_headers) = Default::default();
     }
 
-    fn report(
-        &self,
-        lp: &mut Loop,
-        outbox: &Outbox,
-        slot: u32,
-        peer: Option<SocketAddr>,
-        cut_by: Option<CloseReason>,
-    ) {
+    fn report(&self, lp: &mut Loop, outbox: &Outbox, slot: u32, cut_by: Option<CloseReason>) {
         let (status, answered) = self.response.unzip();
         let ending = cut_by.map(Ending::Cut).or(answered).unwrap_or(Ending::Failed);
         let (method, duration) = (self.head.method_name(), lp.clock.cached().since(self.began));
@@ -101,7 +93,7 @@ impl RequestRecord {
             lp.emit(Event::RequestEnded { slot, method, path, status, ending, duration });
         }
         let (RequestHead { target, extensions, connection, .. }, id) = (&self.head, self.head.id());
-        let (bytes, id) = (self.bytes, id.as_deref());
+        let (bytes, id, peer) = (self.bytes, id.as_deref(), self.head.peer.map(SocketAddr::from));
         let completion = Completion {
             method,
             target,

@@ -46,7 +46,6 @@ impl ActiveConnection<'_> {
                 Err(refusal) => self.answer_to_refusal(refusal),
             };
             if let Some(answer) = answer {
-                self.settle_last_request();
                 self.encode(answer);
             }
             if self.work.input.is_empty() || self.now() >= share_ends {
@@ -78,7 +77,6 @@ impl ActiveConnection<'_> {
     /// Encodes an answer that does not come from `serve`: a callback's, or one that time has forced.
     pub fn respond(&mut self, find_answer: impl FnOnce(&mut Self) -> Option<Answer>) {
         if let Some(answer) = find_answer(self) {
-            self.settle_last_request();
             self.encode(answer);
         }
     }
@@ -126,7 +124,7 @@ impl ActiveConnection<'_> {
         let Some(head) = self.conn.protocol.read_head(input, known_host, limits, now)? else {
             return super::memory::check_room_for_head(budget, input.len()).map(|()| None);
         };
-        work.record.open(&self.conn.extensions, now);
+        work.record.open(self.conn.peer, &self.conn.extensions, now);
         work.record.head.fill(&head);
         let body = Announced { framing: head.framing, expects_continue: head.expects_continue };
         work.input.consume(head.len);
@@ -138,7 +136,7 @@ impl ActiveConnection<'_> {
     fn route(&mut self, announced: Announced) -> Result<Option<Routed>, Refusal> {
         let whole = announced.framing.whole_body(self.work.input.unread());
         let body = whole.map_or(Body::UNREAD, Body::from);
-        let request = Request::new(&self.work.record.head, body, self.conn.peer);
+        let request = Request::new(&self.work.record.head, body);
         self.lp.emit(Event::HandlerCalled { method: request.method(), path: request.path() });
         let plan = self.shared.plan(self.lp, &request);
         plan.own_write_timeout().inspect(|&it| self.conn.protocol.set_write_timeout(it));
@@ -161,7 +159,7 @@ impl ActiveConnection<'_> {
             self.lp.emit(Event::HandlerCalled { method: head.method_name(), path: head.path() });
             began = self.now();
         }
-        let request = Request::new(head, body.bytes(self.work.input.unread()), self.conn.peer);
+        let request = Request::new(head, body.bytes(self.work.input.unread()));
         let call = self.shared.call(self.lp, &request, &plan, self.key, body.incoming());
         self.lp.emit(Event::HandlerReturned);
         match body {
@@ -199,6 +197,7 @@ impl ActiveConnection<'_> {
 
     /// Puts the head, and a small body, in the output. Any other body follows in `write`.
     fn encode(&mut self, Answer { slot, ending }: Answer) {
+        self.settle_last_request();
         let (now, conn, work) = (self.now(), &mut *self.conn, &mut *self.work);
         let mut response = slot.response.borrow_mut();
         let source = response.source.take();

@@ -47,8 +47,7 @@ impl ActiveConnection<'_> {
 
     /// Ends the request in progress, if there is one, with its completion record.
     pub fn complete(&mut self, cut_by: Option<CloseReason>) {
-        let (slot, peer) = (self.conn.watch.slot(), self.conn.peer());
-        self.work.record.complete(self.lp, &self.shared.outbox, slot, peer, cut_by);
+        self.work.record.complete(self.lp, &self.shared.outbox, self.conn.watch.slot(), cut_by);
     }
 }
 
