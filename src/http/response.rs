@@ -184,7 +184,7 @@ impl Response {
             push_line(&mut self.header_lines, name, value);
         } else if is_name(name, b"content-type") {
             if std::mem::replace(&mut self.has_own_type, true) {
-                self.remove_headers(&["content-type"]);
+                self.remove_headers_where(&|name, _| is_name(name, b"content-type"));
             }
             push_line(&mut self.header_lines, name, value);
         } else if !is_servers_own(name) {
@@ -200,15 +200,11 @@ impl Response {
         let mut defaults = header_lines(&self.header_lines).take(self.default_lines);
         if defaults.any(|(name, value)| is_replaced(name, value)) {
             drop(defaults);
-            self.remove_headers_where(is_replaced);
+            self.remove_headers_where(&is_replaced);
         }
     }
 
-    fn remove_headers(&mut self, names: &[&str]) {
-        self.remove_headers_where(|name, _| is_among(names, name));
-    }
-
-    fn remove_headers_where(&mut self, is_unwanted: impl Fn(&[u8], &[u8]) -> bool) {
+    fn remove_headers_where(&mut self, is_unwanted: &dyn Fn(&[u8], &[u8]) -> bool) {
         let (lines, default_lines) = (std::mem::take(&mut self.header_lines), self.default_lines);
         for (index, (name, value)) in header_lines(&lines).enumerate() {
             if !is_unwanted(name, value) {
@@ -237,7 +233,7 @@ impl Response {
     pub fn set_error(&mut self, error: &HttpError) {
         self.set_status(error.status());
         self.header_lines = self.lines_for_error();
-        self.remove_headers(&BODY_HEADERS);
+        self.remove_headers_where(&|name, _| is_among(&BODY_HEADERS, name));
         if error.status() >= 500 {
             self.remove_lifetime();
         }
@@ -253,11 +249,11 @@ impl Response {
     fn remove_lifetime(&mut self) {
         let is_lifetime = |rule: &[u8]| {
             let name = rule.split(|&byte| byte == b'=').next().unwrap_or_default();
-            [&b"max-age"[..], b"s-maxage"].iter().any(|it| name.eq_ignore_ascii_case(it))
+            is_name(name, b"max-age") || is_name(name, b"s-maxage")
         };
-        self.remove_headers_where(|name, value| {
-            name.eq_ignore_ascii_case(b"expires")
-                || name.eq_ignore_ascii_case(b"cache-control")
+        self.remove_headers_where(&|name, value| {
+            is_name(name, b"expires")
+                || is_name(name, b"cache-control")
                     && list(value).any(is_lifetime)
                     && !list_has(value, "no-store")
         });

@@ -122,8 +122,8 @@ impl<const N: usize> AtomicText<N> {
 
 impl<const N: usize> fmt::Display for AtomicText<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (len, bytes) =
-            (self.len.load(Acquire), self.bytes.each_ref().map(|it| it.load(Relaxed)));
+        let (len, mut bytes) = (self.len.load(Acquire), [0; N]);
+        bytes.iter_mut().zip(&self.bytes).for_each(|(copy, byte)| *copy = byte.load(Relaxed));
         // It may end part-way through a character.
         f.write_str(bytes[..len].utf8_chunks().next().map_or("", |chunk| chunk.valid()))
     }

@@ -427,7 +427,7 @@ impl Connection {
 
 fn too_large(head: &[u8], limit: u64) -> Refusal {
     match head.is_empty() || head.contains(&b'\n') {
-        true => Refusal::HeadTooLarge { limit },
-        false => Refusal::TargetTooLong { limit },
+        true => Refusal::HeadTooLarge(limit),
+        false => Refusal::TargetTooLong(limit),
     }
 }

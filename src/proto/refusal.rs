@@ -5,27 +5,20 @@ use std::fmt;
 use super::CloseReason;
 use super::limits::MAX_HEADERS;
 
-/// Why a request was not read to its end. `Display` gives the body of the response.
+/// Why a request was not read to its end. A number is the limit that it passed, and `Display`
+/// gives the body of the response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     Malformed(&'static str),
     Unfinished,
     HeadTooSlow,
     BodyTooSlow,
-    BodyTooLarge {
-        limit: u64,
-    },
+    BodyTooLarge(u64),
     /// It is allowed, but is to be buffered, and the whole budget could not hold it.
-    BodyNeverFits {
-        limit: u64,
-    },
-    TargetTooLong {
-        limit: u64,
-    },
+    BodyNeverFits(u64),
+    TargetTooLong(u64),
     UnknownExpectation,
-    HeadTooLarge {
-        limit: u64,
-    },
+    HeadTooLarge(u64),
     TooManyHeaders,
     /// Of a streamed body.
     ReaderPanicked,
@@ -43,10 +36,10 @@ impl Refusal {
         match self {
             Refusal::Malformed(_) | Refusal::Unfinished => 400,
             Refusal::HeadTooSlow | Refusal::BodyTooSlow | Refusal::UnfinishedAtShutdown => 408,
-            Refusal::BodyTooLarge { .. } | Refusal::BodyNeverFits { .. } => 413,
-            Refusal::TargetTooLong { .. } => 414,
+            Refusal::BodyTooLarge(_) | Refusal::BodyNeverFits(_) => 413,
+            Refusal::TargetTooLong(_) => 414,
             Refusal::UnknownExpectation => 417,
-            Refusal::HeadTooLarge { .. } | Refusal::TooManyHeaders => 431,
+            Refusal::HeadTooLarge(_) | Refusal::TooManyHeaders => 431,
             Refusal::ReaderPanicked => 500,
             Refusal::UnknownTransferCoding | Refusal::Connect => 501,
             Refusal::BuffersFull | Refusal::PlaceNeeded => 503,
@@ -71,12 +64,12 @@ impl fmt::Display for Refusal {
         let mut over =
             |what, limit| write!(f, "the request {what} is over the limit of {limit} bytes");
         let cause = match *self {
-            Refusal::BodyTooLarge { limit } => return over("body", limit),
-            Refusal::BodyNeverFits { limit } => {
+            Refusal::BodyTooLarge(limit) => return over("body", limit),
+            Refusal::BodyNeverFits(limit) => {
                 return over("body", limit).and_then(|()| f.write_str(" (MAX_BUFFERED_BYTES)"));
             }
-            Refusal::TargetTooLong { limit } => return over("target", limit),
-            Refusal::HeadTooLarge { limit } => return over("head", limit),
+            Refusal::TargetTooLong(limit) => return over("target", limit),
+            Refusal::HeadTooLarge(limit) => return over("head", limit),
             Refusal::TooManyHeaders => {
                 return write!(f, "there are more than {MAX_HEADERS} headers");
             }

@@ -26,8 +26,7 @@ pub(crate) enum Address {
 impl Address {
     /// Reads what `Display` writes, or a port alone. It looks up no name.
     pub fn literal(text: &str) -> Option<Address> {
-        if text.get(..UNIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(UNIX)) {
-            let path = text[UNIX.len()..].trim_start();
+        if let Some(path) = after(UNIX, text).map(str::trim_start) {
             // As in a URL, `unix:///run/app.sock`.
             let path = if path.starts_with("///") { &path[2..] } else { path };
             return (!path.is_empty()).then(|| Address::Unix(path.into()));
@@ -66,7 +65,6 @@ impl fmt::Display for Address {
 }
 
 /// One entry of a list of addresses.
-#[derive(Clone)]
 pub(super) struct Wanted {
     pub scheme: Option<Scheme>,
     pub address: Address,
@@ -90,7 +88,7 @@ pub(crate) fn are_well_formed(addresses: &str) -> bool {
 pub(crate) fn are_all_local(addresses: &str) -> bool {
     split(addresses).iter().all(|(_, address)| match Address::literal(address) {
         Some(address) => address.is_local(),
-        None => address.to_ascii_lowercase().starts_with("localhost:"),
+        None => after("localhost:", address).is_some(),
     })
 }
 
@@ -134,12 +132,18 @@ fn split(addresses: &str) -> Vec<(Option<Scheme>, &str)> {
 }
 
 fn take_scheme(address: &str) -> (Option<Scheme>, &str) {
-    let (scheme, rest) = match address.split_once("://") {
-        Some((name, rest)) if name.eq_ignore_ascii_case("http") => (Scheme::Http, rest),
-        Some((name, rest)) if name.eq_ignore_ascii_case("https") => (Scheme::Https, rest),
+    let (scheme, rest) = match (after("http://", address), after("https://", address)) {
+        (Some(rest), _) => (Scheme::Http, rest),
+        (_, Some(rest)) => (Scheme::Https, rest),
         _ => return (None, address),
     };
     (Some(scheme), rest.strip_suffix('/').unwrap_or(rest))
+}
+
+/// What follows `start` in `text`, if that begins with it in any letter case.
+fn after<'a>(start: &str, text: &'a str) -> Option<&'a str> {
+    let (found, rest) = text.split_at_checked(start.len())?;
+    found.eq_ignore_ascii_case(start).then_some(rest)
 }
 
 fn resolve(scheme: Option<Scheme>, text: &str) -> io::Result<Wanted> {
@@ -154,12 +158,12 @@ fn resolve(scheme: Option<Scheme>, text: &str) -> io::Result<Wanted> {
 /// `:PORT`, `*:PORT` and `localhost:PORT`. Browsers try both loopback addresses for `localhost`
 /// whatever `/etc/hosts` says, so it is not looked up.
 fn in_both_versions(text: &str) -> Option<[SocketAddr; 2]> {
-    let (host, port) = text.rsplit_once(':')?;
-    let ips: [IpAddr; 2] = match host.to_ascii_lowercase().as_str() {
+    let (ips, port): ([IpAddr; 2], _) = match after(":", text).or(after("*:", text)) {
         // IPv6 first, as that one socket usually serves both.
-        "" | "*" => [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
-        "localhost" => [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-        _ => return None,
+        Some(port) => ([Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()], port),
+        None => {
+            ([Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()], after("localhost:", text)?)
+        }
     };
     let port = port.parse().ok()?;
     Some(ips.map(|ip| SocketAddr::new(ip, port)))

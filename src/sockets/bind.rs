@@ -6,7 +6,6 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::Listener;
 use super::address::{self, Address, Scheme, Wanted};
-use crate::util::sort_few;
 
 impl Listener {
     /// Like [`bind`](Self::bind), but `open` comes by the listener for each address.
@@ -17,12 +16,11 @@ impl Listener {
         let mut open = |scheme: Option<Scheme>, address: &Address| {
             open(address).map(|listener| Listener { scheme, ..listener })
         };
-        let mut wanted = address::resolve_all(addresses)?;
-        let all = wanted.clone();
-        sort_few(&mut wanted, |one| may_be_covered(one, &all));
+        let all = address::resolve_all(addresses)?;
+        let (covered, first): (Vec<_>, _) = all.iter().partition(|one| may_be_covered(one, &all));
 
         let (mut bound, mut twins) = (Vec::new(), Vec::new());
-        for one in &wanted {
+        for one in [first, covered].concat() {
             match (open(one.scheme, &one.address), one.twin) {
                 (Ok(listener), twin) => {
                     let twin = twin.map(|it| on_port_of(&listener, it.ip()));

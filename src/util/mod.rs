@@ -5,7 +5,6 @@ mod config_error;
 mod json_string;
 mod moment;
 mod slab;
-mod sort;
 pub(crate) mod text;
 
 pub use config_error::ConfigError;
@@ -14,6 +13,5 @@ pub use json_string::JsonString;
 pub(crate) use moment::Moment;
 pub use slab::Key;
 pub(crate) use slab::Slab;
-pub(crate) use sort::sort_few;
 pub use text::Timestamp;
 pub(crate) use text::{OneLine, Utc};

@@ -1,14 +1,12 @@
 //! Choosing between a file and the compressed copies beside it (RFC 9110, section 12.5.3).
 
-use std::cmp::Reverse;
 use std::path::Path;
-use std::str;
+use std::{iter, mem, str};
 
 use super::entry::{Entry, Found};
 use super::path::with_ending;
 use super::stamp::FileTime;
 use crate::proto::syntax::list;
-use crate::util::sort_few;
 use crate::{HttpError, Request};
 
 /// Each encoding with its files' ending. The one that is usually smallest is first, and wins a tie.
@@ -40,8 +38,12 @@ fn accepted(req: &Request) -> impl Iterator<Item = (&'static str, &'static str)>
     let weight_of = |name| weight(req, "accept-encoding", name);
     let (of_others, of_plain) = (weight_of("*").unwrap_or(0), weight_of("identity").unwrap_or(0));
     let mut weighed = ENCODINGS.map(|it| (it, weight_of(it.0).unwrap_or(of_others)));
-    sort_few(&mut weighed, |&(_, weight)| Reverse(weight));
-    weighed.into_iter().filter(move |&(_, it)| it > 0 && it >= of_plain).map(|(it, _)| it)
+    iter::from_fn(move || {
+        // Of those that tie, this takes the last.
+        let (best, weight) = weighed.iter_mut().rev().max_by_key(|(_, weight)| *weight)?;
+        let weight = mem::take(weight);
+        (weight > 0 && weight >= of_plain).then_some(*best)
+    })
 }
 
 /// The `q` of `member` in a header such as `gzip, br;q=0.5`, in thousandths. The default is 1.

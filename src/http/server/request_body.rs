@@ -73,8 +73,8 @@ impl Arriving {
     pub fn new(framing: Framing, plan: &Plan, limits: &Limits) -> Result<Arriving, Refusal> {
         let (decoder, limit) = (BodyDecoder::new(framing), plan.body_limit(limits));
         let over_limit = match limit < plan.max_body_bytes_or(limits) {
-            true => Refusal::BodyNeverFits { limit },
-            false => Refusal::BodyTooLarge { limit },
+            true => Refusal::BodyNeverFits(limit),
+            false => Refusal::BodyTooLarge(limit),
         };
         let arriving = Arriving { decoder, size: 0, limit, over_limit, pace: plan.pace(limits) };
         arriving.check_size(0).map(|()| arriving)
