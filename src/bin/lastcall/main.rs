@@ -5,7 +5,6 @@ mod any_certificate;
 mod cli;
 mod control;
 mod faults;
-mod greeting;
 mod logging;
 mod probe;
 mod redirect;
@@ -59,7 +58,7 @@ fn serve(options: Rc<Options>, start: fn(&mut Loop, &Lifecycle, &Rc<Options>) ->
         lp.set_immediate(move |lp| {
             has_started.set(lifecycle.shutdown_reason() != Some(ShutdownReason::FailedStart));
             match lifecycle.shutdown_reason() {
-                None => greeting::log(&options, server.urls(lp)),
+                None => cli::greet(&options, server.urls(lp)),
                 Some(ShutdownReason::FailedStart) => logging::hide_progress(),
                 Some(_) => {}
             }

@@ -6,6 +6,7 @@
 mod application;
 mod arguments;
 mod folders;
+mod greeting;
 mod header;
 mod help;
 mod options;
@@ -15,6 +16,7 @@ mod suggestion;
 
 pub use application::ReadyPath;
 pub use arguments::{Action, Arguments};
+pub use greeting::greet;
 pub use help::help;
 pub use options::Options;
 pub use sources::our_variables;

@@ -9,14 +9,11 @@ use lastcall::Config;
 use lastcall::files::Files;
 use lastcall::logging::Format;
 use lastcall::settings::Group;
-use log::Level;
 
 use super::application::Application;
 use super::arguments::Arguments;
 use super::folders::FileSettings;
-use super::settings::{
-    IMMUTABLE, ROOT, STATUS_LISTEN, Setting, flags, is_for_routes, prefixed_name,
-};
+use super::settings::{ROOT, STATUS_LISTEN, is_for_routes};
 use super::sources::{Given, Source, Value, variable};
 use super::suggestion;
 use crate::control::Target;
@@ -39,8 +36,8 @@ pub struct Options {
     pub redirects_to_https: bool,
     pub file_settings: FileSettings,
     pub headers: Vec<(String, String)>,
-    /// About settings that are ignored. They wait here until there is a logger.
-    pub remarks: Vec<(Level, String)>,
+    /// Kept until there is a logger, to say what is ignored.
+    pub(super) given: Given,
 }
 
 /// The folder to serve.
@@ -70,10 +67,7 @@ impl Options {
         }
         options.set_all(&given)?;
         options.config.check()?;
-        options.remark_on_host(&given);
-        options.remark_on_publishing(&given);
-        options.remark_on_caching(&given);
-        Ok(options)
+        Ok(Options { given, ..options })
     }
 
     pub fn for_run(arguments: &Arguments) -> Outcome<Options> {
@@ -82,9 +76,8 @@ impl Options {
         }
         let given = Given::read(arguments);
         if let Some(name) = given.first(|it| is_for_routes(it) && it.group() != Group::Files) {
-            return Err(
-                format!("{name} does not go with run: every path is the application's").into()
-            );
+            let why = "every path is the application's";
+            return Err(format!("{name} does not go with run: {why}").into());
         }
         let mut options = Options::default();
         // The application has a deadline and a body limit of its own.
@@ -98,10 +91,7 @@ impl Options {
         }
         options.config.check()?;
         options.app.check(&given)?;
-        options.remark_on_host(&given);
-        options.remark_on_caching(&given);
-        options.remark_on_applications_variables(&given);
-        Ok(options)
+        Ok(Options { given, ..options })
     }
 
     /// The settings of the server to ask: that of `STATUS_LISTEN`, unless a flag names the other.
@@ -127,9 +117,8 @@ impl Options {
         let flags = &arguments.flags;
         let is_address = |name| ADDRESS.contains(&name) || name == STATUS_LISTEN;
         if let Some(name) = flags.iter().map(|it| it.setting.name()).find(|&it| !is_address(it)) {
-            return Err(
-                format!("{name} is a setting of the server: give it to `lastcall run`").into()
-            );
+            let cure = "give it to `lastcall run`";
+            return Err(format!("{name} is a setting of the server: {cure}").into());
         }
         match variable("MAINPID").filter(|_| flags.is_empty()) {
             Some(pid) => match pid.to_string_lossy().trim().parse() {
@@ -146,46 +135,6 @@ impl Options {
             return Err("--listen has the host and the port, so leave out --host and --port".into());
         }
         Ok(given.values.iter().try_for_each(|it| it.setting.set(self, &it.text))?)
-    }
-
-    fn remark_on_caching(&mut self, given: &Given) {
-        let is_for_caches = |(name, _): &(String, _)| name.eq_ignore_ascii_case("cache-control");
-        if given.has(IMMUTABLE) && self.headers.iter().any(is_for_caches) {
-            let warning =
-                "IMMUTABLE has no effect, as a Cache-Control header is given for all files";
-            self.remarks.push((Level::Warn, warning.into()));
-        }
-    }
-
-    fn remark_on_publishing(&mut self, given: &Given) {
-        for setting in given.passed_over.iter().copied().filter(|it| is_for_routes(it)) {
-            let (name, flag, ours) = (setting.name(), &flags(setting)[0], prefixed_name(setting));
-            if name != ROOT || self.site.is_none() {
-                let hint =
-                    format!("ignoring the variable {name}: if it is for us, use {flag} or {ours}");
-                self.remarks.push((Level::Info, hint));
-            }
-        }
-    }
-
-    fn remark_on_applications_variables(&mut self, given: &Given) {
-        let names =
-            given.passed_over.iter().copied().filter(|it| !is_for_routes(it)).map(Setting::name);
-        let names = Vec::from_iter(names).join(", ");
-        if !names.is_empty() {
-            let cure = "for our own settings, use flags or put LASTCALL_ in front";
-            self.remarks.push((Level::Info, format!("leaving {names} to the application: {cure}")));
-        }
-    }
-
-    /// Other servers listen on `HOST`. We do not, as some shells set it to the machine's name.
-    fn remark_on_host(&mut self, given: &Given) {
-        let is_chosen = given.has("LISTEN_HOST") || given.has("LISTEN");
-        if let Some(host) = variable("HOST").filter(|_| !is_chosen) {
-            let hint =
-                format!("ignoring HOST={host:?}: to listen there, use --host or LISTEN_HOST");
-            self.remarks.push((Level::Info, hint));
-        }
     }
 }
 

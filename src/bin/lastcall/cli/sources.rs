@@ -51,6 +51,7 @@ pub struct Value {
     pub text: OsString,
 }
 
+#[derive(Default)]
 pub struct Given {
     /// In the order in which to set them. What wins comes last, so that `--port` wins over the
     /// variable `LISTEN` as well.
