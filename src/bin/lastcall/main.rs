@@ -19,7 +19,8 @@ use std::rc::Rc;
 
 use cli::{Action, Arguments, Options};
 use lastcall::metrics::Metrics;
-use lastcall::{Exit, Lifecycle, Loop, Server, ShutdownReason};
+use lastcall::{Exit, Lifecycle, Loop, ShutdownReason};
+use serving::Started;
 
 const VERSION: &str = concat!("lastcall ", env!("CARGO_PKG_VERSION"));
 
@@ -45,8 +46,6 @@ fn obey() -> Result<Exit, Box<dyn Error>> {
         Action::Version => print(io::stdout(), VERSION, Exit::SUCCESS),
     })
 }
-
-type Started = Result<Server, Box<dyn Error>>;
 
 fn serve(options: Rc<Options>, start: fn(&mut Loop, &Lifecycle, &Rc<Options>) -> Started) -> Exit {
     logging::init(options.log_filter.as_deref().unwrap_or("info"), options.log_format);

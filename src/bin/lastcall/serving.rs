@@ -1,5 +1,6 @@
 //! The main server, whether it serves our own routes or an application's, and that of `STATUS_LISTEN`.
 
+use std::error::Error;
 use std::io;
 use std::rc::Rc;
 
@@ -10,6 +11,9 @@ use lastcall::{Handler, Lifecycle, Limits, Loop, Plan, Server};
 use crate::cli::Options;
 use crate::redirect::Redirect;
 use crate::routes;
+
+/// The main server, or why there is none.
+pub type Started = Result<Server, Box<dyn Error>>;
 
 /// Returns the main server first. `metrics` watch it, if a route shows them.
 pub fn listen(

@@ -12,7 +12,7 @@ use super::{FAILURE, NEWS, Question, ROOT, SUCCESS, users};
 use crate::probe::{authority_of, without_scheme};
 
 /// A server that runs says something every few seconds.
-const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const MOST_SILENT_SECONDS: u64 = 20;
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Which server to ask.
@@ -25,12 +25,14 @@ pub enum Target {
 
 pub fn ask(target: &Target, question: Question) -> Result<(), Box<dyn Error>> {
     let mut server = connect(target)?;
-    server.set_read_timeout(Some(LONGEST_SILENCE))?;
+    server.set_read_timeout(Some(Duration::from_secs(MOST_SILENT_SECONDS)))?;
     // If it has refused us and closed, the read says why.
     let _ = server.write_all(&[question as u8]);
     for line in BufReader::new(server.take(MOST_BYTES)).lines() {
         let line = line.map_err(|error| match error.kind() {
-            ErrorKind::WouldBlock => format!("the server has been silent for {LONGEST_SILENCE:?}"),
+            ErrorKind::WouldBlock => {
+                format!("the server has been silent for {MOST_SILENT_SECONDS}s")
+            }
             _ => format!("lost the server: {error}"),
         })?;
         let mut text = line.chars();

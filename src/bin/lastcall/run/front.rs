@@ -9,6 +9,7 @@ use lastcall::wait::{WaitError, WaitQueue};
 use lastcall::{Config, Handler, HttpError, Loop, Plan, Request, Responder};
 
 use super::assets::Assets;
+use super::machine::Route;
 
 /// Clones are the same front.
 #[derive(Clone)]
@@ -18,7 +19,9 @@ struct Shared {
     /// The last that served. Even while requests are held, it makes the plans and serves its assets.
     upstream: RefCell<Rc<Upstream>>,
     buffers_requests: bool,
-    way: Cell<Way>,
+    route: Cell<Route>,
+    /// Whether a request that cannot reach the copy is kept for the next.
+    has_fallback: Cell<bool>,
     switches: Cell<u64>,
     held: WaitQueue<(Request<'static>, Responder)>,
 }
@@ -36,16 +39,6 @@ impl Upstream {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Way {
-    #[default]
-    Hold,
-    Forward,
-    /// A request that cannot reach the copy is kept for the next.
-    ForwardOrHold,
-    Refuse,
-}
-
 impl Front {
     /// It holds requests until it is first [switched](Self::switch).
     pub fn new(config: &Config, buffers_requests: bool) -> Result<Front, String> {
@@ -53,16 +46,30 @@ impl Front {
         let held = WaitQueue::new("a request that waits for the application", most, longest);
         // This one is only asked for its plans.
         let upstream = Upstream::new((Ipv4Addr::LOCALHOST, 1).into(), Assets::default())?.into();
-        let (way, switches) = Default::default();
-        Ok(Front(Rc::new(Shared { upstream, buffers_requests, way, switches, held })))
+        let (route, (has_fallback, switches)) = (Route::Hold.into(), Default::default());
+        Ok(Front(Rc::new(Shared {
+            upstream,
+            buffers_requests,
+            route,
+            has_fallback,
+            switches,
+            held,
+        })))
     }
 
     /// The requests that were held go that way too.
-    pub fn switch(&self, lp: &mut Loop, way: Way, to: Option<&Rc<Upstream>>) {
-        self.0.way.set(way);
+    pub fn switch(
+        &self,
+        lp: &mut Loop,
+        route: Route,
+        to: Option<&Rc<Upstream>>,
+        has_fallback: bool,
+    ) {
+        self.0.route.set(route);
+        self.0.has_fallback.set(has_fallback);
         self.0.switches.set(self.0.switches.get() + 1);
         to.inspect(|&to| _ = self.0.upstream.replace(to.clone()));
-        if way == Way::Hold {
+        if route == Route::Hold {
             return;
         }
         while let Some((req, res)) = self.0.held.pop(lp) {
@@ -104,12 +111,15 @@ impl Handler for Front {
 
     fn call(&mut self, lp: &mut Loop, req: &Request, res: Responder) -> Result<(), HttpError> {
         let upstream = self.0.upstream.borrow().clone();
-        match self.0.way.get() {
-            _ if upstream.assets.take(lp, req) => upstream.assets.call(lp, req, res)?,
-            Way::Forward => upstream.proxy.clone().call(lp, req, res)?,
-            Way::ForwardOrHold => upstream.proxy.call_or(lp, req, res, self.fallback())?,
-            Way::Hold => self.hold(lp, req, res),
-            Way::Refuse => refuse(res),
+        let Upstream { proxy, assets } = &*upstream;
+        match self.0.route.get() {
+            _ if assets.take(lp, req) => assets.call(lp, req, res)?,
+            Route::To(_) if self.0.has_fallback.get() => {
+                proxy.call_or(lp, req, res, self.fallback())?
+            }
+            Route::To(_) => proxy.clone().call(lp, req, res)?,
+            Route::Hold => self.hold(lp, req, res),
+            Route::Refuse => refuse(res),
         }
         Ok(())
     }

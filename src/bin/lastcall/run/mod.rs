@@ -21,23 +21,18 @@ mod report;
 mod status;
 mod supervisor;
 
-use std::error::Error;
 use std::rc::Rc;
 
 use lastcall::child::reap_orphans;
 use lastcall::metrics::Metrics;
-use lastcall::{Lifecycle, Loop, Server, Signal};
+use lastcall::{Lifecycle, Loop, Signal};
 use supervisor::Supervisor;
 
 use crate::cli::Options;
 use crate::control::{self, Asker, Question};
-use crate::serving;
+use crate::serving::{self, Started};
 
-pub fn start(
-    lp: &mut Loop,
-    lifecycle: &Lifecycle,
-    options: &Rc<Options>,
-) -> Result<Server, Box<dyn Error>> {
+pub fn start(lp: &mut Loop, lifecycle: &Lifecycle, options: &Rc<Options>) -> Started {
     // A successor would not be the parent of the application, and could not wait for it.
     if options.config.stop_signal != Some(Signal::USR2) {
         lp.on_signal(Signal::USR2, |_| {

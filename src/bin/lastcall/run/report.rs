@@ -55,7 +55,7 @@ impl Supervisor {
 
     fn state_name(&self) -> &'static str {
         match self.state() {
-            _ if self.lifecycle.shutdown_reason().is_some() => "stopping",
+            _ if self.is_shutting_down() => "stopping",
             _ if self.machine.borrow().candidate().is_some() => "deploying",
             State::Starting(_) if self.deploys.restarts.get() == 0 => "starting",
             State::Starting(_) | State::Pausing { .. } => "restarting",

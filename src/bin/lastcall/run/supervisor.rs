@@ -10,7 +10,7 @@ use lastcall::{Closing, Exit, Lifecycle, Loop, ReadinessHold};
 use log::Level::{Info, Warn};
 
 use super::deploys::Deploys;
-use super::front::{Front, Way};
+use super::front::Front;
 use super::instance::Instance;
 use super::machine::{
     Action, Event, Failure, Fault, Id, MOST_OLD_COPIES, Machine, Outcome, Policy, Route, State,
@@ -18,6 +18,8 @@ use super::machine::{
 use super::{launch, readiness};
 use crate::cli::Options;
 use crate::logging;
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
 
 pub struct Supervisor {
     pub lifecycle: Lifecycle,
@@ -40,7 +42,7 @@ impl Supervisor {
         lifecycle: &Lifecycle,
         options: &Rc<Options>,
         metrics: &Metrics,
-    ) -> Result<Rc<Self>, Box<dyn Error>> {
+    ) -> Fallible<Rc<Self>> {
         let app = &options.app;
         let policy = Policy { probation: app.probation, most_restarts: app.most_restarts() };
         Ok(Rc::new(Supervisor {
@@ -56,11 +58,11 @@ impl Supervisor {
         }))
     }
 
-    pub fn start(self: &Rc<Self>, lp: &mut Loop) -> Result<(), Box<dyn Error>> {
+    pub fn start(self: &Rc<Self>, lp: &mut Loop) -> Fallible<()> {
         let this = self.clone();
         self.lifecycle.on_reload(lp, move |lp| this.ask_for_deploy(lp))?;
         let first = self.spawn(lp, Machine::FIRST, None);
-        first.inspect_err(|_| self.front.switch(lp, Way::Refuse, None))?;
+        first.inspect_err(|_| self.front.switch(lp, Route::Refuse, None, false))?;
         self.follow_route(lp);
         let this = self.clone();
         self.lifecycle.on_shutdown(move |lp, _| this.handle(lp, Event::ShutdownBegan));
@@ -95,12 +97,7 @@ impl Supervisor {
     }
 
     /// With no `folder`, it takes the one that the links lead to now.
-    fn spawn(
-        self: &Rc<Self>,
-        lp: &mut Loop,
-        id: Id,
-        folder: Option<PathBuf>,
-    ) -> Result<(), String> {
+    fn spawn(self: &Rc<Self>, lp: &mut Loop, id: Id, folder: Option<PathBuf>) -> Fallible<()> {
         let folder = folder.map_or_else(|| launch::real_folder(&self.options.app.folder), Ok)?;
         let this = self.clone();
         let listener = Box::new(move |lp: &mut Loop, event| this.handle(lp, event));
@@ -127,7 +124,7 @@ impl Supervisor {
         self.note(lp, &cause, before);
         self.follow_route(lp);
         actions.into_iter().for_each(|action| self.perform(lp, action));
-        if self.lifecycle.shutdown_reason().is_some() {
+        if self.is_shutting_down() {
             self.deploys.give_up_on_waiting();
         }
     }
@@ -159,15 +156,14 @@ impl Supervisor {
     fn forget(&self, lp: &mut Loop, id: Id) {
         let counts = |it: &Rc<Instance>| it.proxy().is_some() && it.failure.borrow().is_none();
         let exit = self.instance(id).filter(counts).and_then(|it| it.stopped.value().copied());
-        if exit.is_some_and(|it| it != Exit::SUCCESS) && self.lifecycle.shutdown_reason().is_some()
-        {
+        if exit.is_some_and(|it| it != Exit::SUCCESS) && self.is_shutting_down() {
             lp.set_exit_code(Exit::FAILURE);
         }
         self.instances.borrow_mut().retain(|it| it.id != id);
     }
 
     fn follow_route(&self, lp: &mut Loop) {
-        let (route, serving) = (self.machine.borrow().route(), self.serving());
+        let (machine, serving) = (self.machine.borrow(), self.serving());
         let why_not_ready = match &serving {
             Some(copy) => copy.failure.borrow().as_ref().map(|it| it.why.clone()),
             None => Some("the application is starting".into()),
@@ -177,13 +173,7 @@ impl Supervisor {
             self.proven_folder.replace(Some(copy.folder.clone()));
         }
         let upstream = serving.as_ref().and_then(|copy| copy.upstream.get());
-        let way = match upstream {
-            Some(_) if self.machine.borrow().has_fallback() => Way::ForwardOrHold,
-            Some(_) => Way::Forward,
-            None if route == Route::Refuse => Way::Refuse,
-            None => Way::Hold,
-        };
-        self.front.switch(lp, way, upstream);
+        self.front.switch(lp, machine.route(), upstream, machine.has_fallback());
     }
 
     fn perform(self: &Rc<Self>, lp: &mut Loop, action: Action) {
@@ -213,13 +203,11 @@ impl Supervisor {
     }
 
     fn start_copy(self: &Rc<Self>, lp: &mut Loop, id: Id, folder: Option<PathBuf>) {
-        let Err(why) = self.spawn(lp, id, folder) else { return };
+        let Err(error) = self.spawn(lp, id, folder) else { return };
+        let failure = Failure { fault: Fault::NeverReady, why: error.to_string(), exit_code: 1 };
         let this = self.clone();
         lp.set_immediate(move |lp| {
-            this.handle(
-                lp,
-                Event::Failed(id, Failure { fault: Fault::NeverReady, why, exit_code: 1 }),
-            );
+            this.handle(lp, Event::Failed(id, failure));
             this.handle(lp, Event::Gone(id));
         });
     }
@@ -241,19 +229,15 @@ impl Supervisor {
         }
     }
 
-    fn exit_because(&self, lp: &mut Loop, failure: Failure) {
-        self.exit.set(Some(failure.exit_code.into()));
+    fn exit_because(&self, lp: &mut Loop, Failure { why, exit_code, .. }: Failure) {
+        self.exit.set(Some(exit_code.into()));
         if self.proven_folder.borrow().is_none() {
-            self.lifecycle.abandon_start(lp, failure.why);
+            self.lifecycle.abandon_start(lp, why);
             return logging::hide_progress();
         }
-        if let (most @ 1.., None) =
-            (self.options.app.most_restarts(), self.lifecycle.shutdown_reason())
-        {
-            log::error!(
-                "giving up after {most} restarts in a row (--max-restarts): {}",
-                failure.why
-            );
+        let most = self.options.app.most_restarts();
+        if most > 0 && !self.is_shutting_down() {
+            log::error!("giving up after {most} restarts in a row (--max-restarts): {why}");
         }
         self.lifecycle.shut_down(lp);
     }
@@ -261,24 +245,23 @@ impl Supervisor {
     fn stop_all(self: &Rc<Self>, lp: &mut Loop, closing: Closing) {
         let last = self.serving();
         self.handle(lp, Event::Drained);
-        self.close_when_all_have_gone(lp, last, closing);
+        self.wait_for_all(lp, last, closing);
     }
 
-    fn close_when_all_have_gone(
-        self: &Rc<Self>,
-        lp: &mut Loop,
-        last: Option<Rc<Instance>>,
-        closing: Closing,
-    ) {
+    fn wait_for_all(self: &Rc<Self>, lp: &mut Loop, last: Option<Rc<Instance>>, closing: Closing) {
         if let Some(next) = self.instances.borrow().first() {
             let this = self.clone();
-            next.stopped.on_open(move |lp, _| this.close_when_all_have_gone(lp, last, closing));
+            next.stopped.on_open(move |lp, _| this.wait_for_all(lp, last, closing));
             return;
         }
         // Last, as the application's own code says more than a 1 of ours.
         let stopped = last.and_then(|it| it.stopped.value().copied());
         lp.set_exit_code(self.exit.get().or(stopped).unwrap_or(Exit::SUCCESS));
         closing.ok();
+    }
+
+    pub fn is_shutting_down(&self) -> bool {
+        self.lifecycle.shutdown_reason().is_some()
     }
 
     pub fn state(&self) -> State {
