@@ -10,6 +10,9 @@ const MAX_HANDLES: usize = 100;
 const MAX_DETAILS_PER_HANDLE: usize = 100;
 
 pub(super) fn log(lifecycle: &Lifecycle, lp: &mut Loop) {
+    if !log::log_enabled!(log::Level::Info) {
+        return;
+    }
     let state = match lifecycle.shutdown_reason() {
         Some(reason) => format!("shutting down ({reason})"),
         None if lifecycle.is_ready() => "ready".into(),

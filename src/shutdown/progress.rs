@@ -29,6 +29,10 @@ impl Shutdown {
     }
 
     pub(super) fn report_progress(&self, lp: &mut Loop) {
+        // With many connections, the lines take a while to gather.
+        if !log::log_enabled!(log::Level::Info) {
+            return;
+        }
         let awaited = match self.stage() {
             Stage::Draining => {
                 lp.active_handles().into_iter().flat_map(|handle| self.work_of(handle)).collect()

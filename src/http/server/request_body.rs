@@ -235,6 +235,11 @@ impl StreamedUpload {
         Ok(self.arriving.decoder.is_done())
     }
 
+    pub fn abandon(self: Box<Self>, protocol: &mut proto::Connection, why: HttpError) {
+        protocol.abandon_body();
+        self.incoming.end(Err(why));
+    }
+
     /// Stops the clock of a minimum rate while the handler is not reading, and starts it again after.
     pub fn follow_back_pressure(&mut self, protocol: &mut proto::Connection, now: Moment) {
         if self.arriving.pace.is_some() && !self.incoming.is_flowing() {

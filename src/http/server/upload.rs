@@ -106,15 +106,13 @@ impl Workspace {
     }
 
     /// The rest of a streamed body will not be read, so the request is the connection's last.
-    #[inline(always)]
     pub fn abandon_streamed_body(
         &mut self,
         protocol: &mut proto::Connection,
         why: impl FnOnce() -> HttpError,
     ) {
         if let Some(body) = self.streamed.take() {
-            protocol.abandon_body();
-            body.incoming.end(Err(why()));
+            body.abandon(protocol, why());
         }
     }
 
