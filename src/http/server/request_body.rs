@@ -235,7 +235,7 @@ impl StreamedUpload {
         Ok(self.arriving.decoder.is_done())
     }
 
-    pub fn abandon(self: Box<Self>, protocol: &mut proto::Connection, why: HttpError) {
+    pub fn abandon(&self, protocol: &mut proto::Connection, why: HttpError) {
         protocol.abandon_body();
         self.incoming.end(Err(why));
     }
