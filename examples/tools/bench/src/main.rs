@@ -35,7 +35,8 @@ use report::{chart, json, manual};
 use results::Results;
 use rig::{Rig, Setup};
 
-const ROUNDS: usize = 6;
+/// With fewer, a lead of a tenth is often called a tie.
+const ROUNDS: usize = 15;
 const QUICK_ROUNDS: usize = 4;
 const QUICK_MEASURES: [&str; 5] = ["instructions", "keep-alive", "pipelined", "close", "memory"];
 const QUICK_RIVALS: [Contender; 3] = [Contender::Hyper, Contender::HyperFull, Contender::May];
@@ -56,7 +57,7 @@ struct Options {
     #[arg(long, value_name = "SERVERS", value_delimiter = ',')]
     #[arg(value_parser = |name: &str| Contender::try_from(name.to_owned()))]
     against: Vec<Contender>,
-    /// How many times to measure each server [default: 6, or 4 with --quick]
+    /// How many times to measure each server [default: 15, or 4 with --quick]
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
     /// Measure nothing, and report an earlier run's results.json
