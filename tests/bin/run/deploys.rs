@@ -281,6 +281,30 @@ fn deploy_fails_and_keeps_the_old_copy_if_the_certificate_cannot_be_used() {
 }
 
 #[test]
+#[cfg(feature = "tls")]
+#[ignore = "needs openssl"]
+fn a_key_that_came_through_a_pipe_does_not_stand_in_the_way_of_a_deploy() {
+    use std::process::{Command, Stdio};
+
+    use crate::ext::tls::authority::{Authority, next_https_address};
+    use crate::support::process::Process;
+
+    let ca = Authority::new();
+    let mut cat =
+        Command::new("cat").arg(ca.path("localhost.key")).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut command, key) = (ca.configure(run(&ca.0)), cat.stdout.take().unwrap());
+    cat.wait().unwrap();
+    let mut log =
+        Process::spawn_with_stdin(command.env("TLS_KEY", "/dev/stdin").arg(APP), key.into());
+    let running = Running { address: next_https_address(&mut log), log };
+    let pid = || ca.connect(running.address).get("/pid").text().to_owned();
+    let old = pid();
+    running.deploy().expect_exit(0);
+    assert_ne!(pid(), old);
+    running.stop();
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn no_kind_of_deploy_leaves_a_descriptor_open() {
     let folder = Folder::new();

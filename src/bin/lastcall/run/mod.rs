@@ -71,9 +71,14 @@ fn answer(lp: &mut Loop, supervisor: &Supervisor, question: Question, asker: Ask
 fn check_before_deploy(lifecycle: &Lifecycle) -> Result<(), String> {
     #[cfg(feature = "tls")]
     if let lastcall::Config { tls_cert: Some(cert), tls_key, .. } = lifecycle.config() {
-        let read = lastcall::tls::read_pem_files(cert, tls_key.as_ref().unwrap_or(cert));
-        read.map_err(|error| format!("not deploying: {error}"))
-            .inspect_err(|why| log::error!("{why}"))?;
+        let key = tls_key.as_ref().unwrap_or(cert);
+        // A pipe was emptied at the start, so it has nothing to renew.
+        let is_pipe = |path: &std::path::Path| path.exists() && !path.is_file() && !path.is_dir();
+        if !is_pipe(cert) && !is_pipe(key) {
+            lastcall::tls::read_pem_files(cert, key)
+                .map_err(|error| format!("not deploying: {error}"))
+                .inspect_err(|why| log::error!("{why}"))?;
+        }
     }
     lifecycle.shutdown_reason().map_or(Ok(()), |_| Err("the server is shutting down".into()))
 }
