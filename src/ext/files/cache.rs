@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
@@ -47,7 +47,8 @@ thread_local! {
 struct Cache {
     files: HashMap<CacheKey, Cached>,
     bytes: usize,
-    snapshots: usize,
+    /// One counts for as long as a slow client keeps it open, as the memory bound does not see it.
+    snapshots: Vec<Weak<FileSource>>,
     emptied_at: Option<Instant>,
 }
 
@@ -55,13 +56,15 @@ impl Cache {
     /// Puts `bytes` where `sendfile` can take them from. The file itself would not do: it could change
     /// under the kernel, and its disk could not be unmounted while we kept it open.
     fn snapshot(&mut self, bytes: &[u8]) -> Option<Bytes> {
-        if bytes.len() < MIN_SNAPSHOT_BYTES || self.snapshots == MAX_SNAPSHOTS {
+        self.snapshots.retain(|it| it.strong_count() > 0);
+        if bytes.len() < MIN_SNAPSHOT_BYTES || self.snapshots.len() == MAX_SNAPSHOTS {
             return None;
         }
         let (file, length) = (sys::file_in_memory(bytes).ok()?, bytes.len() as u64);
-        self.snapshots += 1;
         let source = FileSource { file, length, stamp: None, is_log: false, allows_sendfile: true };
-        Some(Bytes::File(Rc::new(source)))
+        let source = Rc::new(source);
+        self.snapshots.push(Rc::downgrade(&source));
+        Some(Bytes::File(source))
     }
 }
 
@@ -92,7 +95,7 @@ impl Cached {
 pub(super) fn get(key: &CacheKey, now: Instant) -> Option<Found> {
     CACHE.with_borrow_mut(|cache| {
         if cache.emptied_at.is_none_or(|then| now < then || now - then >= LIFETIME) {
-            *cache = Cache { emptied_at: Some(now), ..Cache::default() };
+            (cache.files, cache.bytes, cache.emptied_at) = (HashMap::new(), 0, Some(now));
         }
         let cached = cache.files.get(key)?;
         let on_disk = fs::symlink_metadata(OsStr::from_bytes(&key.0)).ok()?;

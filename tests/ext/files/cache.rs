@@ -119,6 +119,7 @@ fn with_sendfile_a_few_files_go_from_snapshots_that_no_write_reaches() {
     use std::os::unix::fs::FileExt;
 
     use super::sending::{get_range, serve};
+    use crate::http::rig::FLOOD_BYTES;
     use crate::support::client::get;
 
     let (site, contents) = (Site::with(&[]), pattern(100_000));
@@ -138,6 +139,15 @@ fn with_sendfile_a_few_files_go_from_snapshots_that_no_write_reaches() {
         }
     }
     assert!(rig.seen().completed.iter().all(|it| it.1 == lastcall::Ending::Answered));
-    let open = fs::read_dir("/proc/self/fd").unwrap().flat_map(|it| fs::read_link(it?.path()));
-    assert_eq!(open.filter(|it| it.to_string_lossy().starts_with("/memfd:lastcall")).count(), 16);
+    let count_snapshots = || {
+        let open = fs::read_dir("/proc/self/fd").unwrap().flat_map(|it| fs::read_link(it?.path()));
+        open.filter(|it| it.to_string_lossy().starts_with("/memfd:lastcall")).count()
+    };
+    assert_eq!(count_snapshots(), 16);
+
+    // A client that does not read keeps its snapshot after the cache is emptied.
+    let _stalled = rig.send(get("/1").repeat(FLOOD_BYTES / contents.len()));
+    rig.advance(1000);
+    (1..20).for_each(|name| assert!(peer.get(&format!("/{name}")).body == contents));
+    assert_eq!(count_snapshots(), 16);
 }
