@@ -50,7 +50,7 @@ fn sendfile_reaches_past_4_gib() {
 }
 
 #[test]
-fn a_cached_file_goes_by_sendfile_too_unless_the_process_may_write_no_file() {
+fn a_cached_file_goes_by_sendfile_too_unless_the_process_may_write_no_file_so_large() {
     let (site, contents) = (Site::with(&[]), pattern(100_000));
     site.write("large", &contents);
     let_age(&site);
@@ -58,7 +58,7 @@ fn a_cached_file_goes_by_sendfile_too_unless_the_process_may_write_no_file() {
         tries_sendfile(&site, 0, &contents, command.env("LASTCALL_SENDFILE", "true"))
     };
     assert!(tries(lastcall()));
-    assert!(!tries(lastcall_under(&["sh", "-c", r#"ulimit -f 0 && exec "$0""#])));
+    assert!(!tries(lastcall_under(&["sh", "-c", r#"ulimit -f 64 && exec "$0""#])));
 }
 
 #[test]
