@@ -8,7 +8,7 @@ use super::stream::OutgoingBody;
 use super::{Body, ErrorPage, HttpError};
 use crate::event_loop::{Domain, Loop};
 use crate::proto::syntax::{
-    decimal, header_lines, is_header_value, is_name, is_token, list, list_has,
+    decimal, header_lines, is_header_value, is_name, is_token, list, list_has, push_header,
 };
 use crate::proto::{HeadCache, MediaType, Method, ResponseHead};
 use crate::sockets::Upgraded;
@@ -180,15 +180,15 @@ impl Response {
             self.declared_length = decimal(value.trim_ascii());
         } else if is_name(name, b"upgrade") {
             // It is meant for the next hop alone, and `Connection` has to say so.
-            push_line(&mut self.header_lines, b"Connection", b"Upgrade");
-            push_line(&mut self.header_lines, name, value);
+            push_header(&mut self.header_lines, b"Connection", b"Upgrade");
+            push_header(&mut self.header_lines, name, value);
         } else if is_name(name, b"content-type") {
             if std::mem::replace(&mut self.has_own_type, true) {
                 self.remove_headers_where(&|name, _| is_name(name, b"content-type"));
             }
-            push_line(&mut self.header_lines, name, value);
+            push_header(&mut self.header_lines, name, value);
         } else if !is_servers_own(name) {
-            push_line(&mut self.header_lines, name, value);
+            push_header(&mut self.header_lines, name, value);
         }
     }
 
@@ -208,7 +208,7 @@ impl Response {
         let (lines, default_lines) = (std::mem::take(&mut self.header_lines), self.default_lines);
         for (index, (name, value)) in header_lines(&lines).enumerate() {
             if !is_unwanted(name, value) {
-                push_line(&mut self.header_lines, name, value);
+                push_header(&mut self.header_lines, name, value);
             } else if index < default_lines {
                 self.default_lines -= 1;
             }
@@ -336,11 +336,4 @@ impl Response {
 
 fn is_among(names: &[&str], name: &[u8]) -> bool {
     names.iter().any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
-}
-
-fn push_line(lines: &mut Vec<u8>, name: &[u8], value: &[u8]) {
-    lines.extend_from_slice(name);
-    lines.extend_from_slice(b": ");
-    lines.extend_from_slice(value);
-    lines.extend_from_slice(b"\r\n");
 }

@@ -84,6 +84,14 @@ pub(crate) fn header_lines(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])>
     })
 }
 
+/// Appends one such line.
+pub(crate) fn push_header(lines: &mut Vec<u8>, name: impl AsRef<[u8]>, value: &[u8]) {
+    lines.extend_from_slice(name.as_ref());
+    lines.extend_from_slice(b": ");
+    lines.extend_from_slice(value);
+    lines.extend_from_slice(b"\r\n");
+}
+
 /// Where `wanted` first is. It looks at eight bytes at a time: XOR turns a match into zero, and
 /// taking one from each byte sets the top bit of the first that was zero.
 pub(crate) fn find_byte(bytes: &[u8], wanted: u8) -> Option<usize> {

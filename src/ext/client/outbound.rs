@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::host::Host;
 use crate::AbortSignal;
 use crate::proto::Framing;
-use crate::proto::syntax::{find_header, is_header_value, is_name, is_token, list_has};
+use crate::proto::syntax::{
+    find_header, is_header_value, is_name, is_token, list_has, push_header,
+};
 use crate::proto::url::push_form_field;
 use crate::stream::{LargeBody, OutputQueue};
 
@@ -159,11 +161,4 @@ impl OutboundRequest {
             OutboundBody::Streamed(framing) => Some(*framing),
         }
     }
-}
-
-fn push_header(out: &mut Vec<u8>, name: &str, value: &[u8]) {
-    out.extend_from_slice(name.as_bytes());
-    out.extend_from_slice(b": ");
-    out.extend_from_slice(value);
-    out.extend_from_slice(b"\r\n");
 }
