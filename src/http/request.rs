@@ -91,8 +91,13 @@ impl<'a> Request<'a> {
 
     /// This request, as the handler that is mounted at `prefix` sees it.
     pub(super) fn mounted_at(&self, prefix: &Rc<str>) -> Request<'_> {
-        let joined = self.mount.as_ref().map(|outer| format!("{outer}{prefix}").into());
-        Request { mount: joined.or_else(|| Some(prefix.clone())), ..self.borrowed() }
+        // A mount at the root has an empty pattern, and joining that needs no allocation.
+        let mount = match &self.mount {
+            Some(outer) if prefix.is_empty() => outer.clone(),
+            Some(outer) if !outer.is_empty() => [&**outer, prefix].concat().into(),
+            _ => prefix.clone(),
+        };
+        Request { mount: Some(mount), ..self.borrowed() }
     }
 
     fn borrowed(&self) -> Request<'_> {
