@@ -213,7 +213,7 @@ impl ProcessGroup {
     }
 
     fn has_ended(&self) -> bool {
-        self.0.ended.value().is_some()
+        self.0.ended.is_open()
     }
 
     fn send(&self, signal: impl Fn(u32) -> io::Result<()>) {

@@ -162,7 +162,7 @@ impl Child {
     /// Undoes [`unref`](Self::unref).
     #[doc(alias = "ref")]
     pub fn add_ref(&self, lp: &mut Loop) {
-        if !self.0.process.has_ref() && self.0.closed.value().is_none() {
+        if !self.0.process.has_ref() && !self.0.closed.is_open() {
             self.0.process.guard.replace(Some(lp.guard(self.0.process.name.clone())));
             self.plan_within(lp, lp.drain_time_left());
         }

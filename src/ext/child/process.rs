@@ -115,7 +115,7 @@ impl Process {
 
     /// `None` while it runs.
     pub(super) fn reap(&self) -> Option<Status> {
-        if self.exited.value().is_none() {
+        if !self.exited.is_open() {
             let status = self.child.borrow_mut().try_wait().transpose()?;
             self.exited.open(status.ok());
             forget(self.pid());
@@ -136,7 +136,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.exited.value().is_none() {
+        if !self.exited.is_open() {
             forget(self.pid());
         }
     }

@@ -100,7 +100,7 @@ impl Reader {
 
     /// `None` means nothing for now, and 0 the end.
     fn read(&mut self, file: &mut File, piece: &mut [u8]) -> io::Result<Option<usize>> {
-        if self.cut_off.value().is_none() {
+        if !self.cut_off.is_open() {
             let count = unless_blocked(file.read(piece))?;
             return Ok(count.filter(|&count| count > 0 || !self.is_live_terminal));
         }

@@ -211,6 +211,6 @@ impl Upload {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.ended.value().is_some()
+        self.ended.is_open()
     }
 }
